@@ -1,0 +1,34 @@
+"""THING: five attributes of ten values, as one-hot vectors.
+
+    python experiments/run.py --config=configs/thing.py
+
+Five seeds take well under a minute on two cores, and reach ACC and CBM of 1.00 in D, CtD-ZS and CtD.
+Variants: `thing.py:paper` is the published recipe, and `thing.py:smoke` takes seconds.
+"""
+
+from ml_collections import ConfigDict
+
+from ctd_jax.config import make_config
+
+FAST = {
+    "world": "thing",
+    "agents.encoder": "mlp",
+    "agents.centre": True,
+    "decompose.steps": 1000,
+    "decompose.learning_rate": 5e-3,
+    "decompose.rounds": 128,
+    "decompose.sender_pool": 256,
+    "decompose.receiver_pool": 128,
+    "decompose.validations": 5,
+    "compose.steps": 200,
+    "compose.learning_rate": 5e-4,
+    "compose.rounds": 128,
+    "compose.sender_pool": 128,
+    "compose.receiver_pool": 128,
+    "compose.validations": 2,
+}
+PAPER = {"agents.hidden": 100}
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    return make_config(variant, FAST, PAPER)

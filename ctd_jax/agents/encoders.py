@@ -1,0 +1,77 @@
+"""Encoders: each turns a batch of inputs into `[n, latent]` vectors."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+
+from ctd_jax.agents.convolution import Convolution
+from ctd_jax.agents.layers import BatchNorm, Centre, dense
+from ctd_jax.errors import UserError
+from ctd_jax.settings import AgentSettings
+
+
+class Encoder(nn.Module):
+    """Base of all encoders: a subclass supplies `features`, and this adds the hidden and latent layers."""
+
+    settings: AgentSettings
+
+    def features(self, inputs: Array, training: bool) -> Array:
+        raise NotImplementedError
+
+    @nn.compact
+    def __call__(self, inputs: Array, training: bool) -> Array:
+        features = self.features(inputs, training)
+        if self.settings.hidden:
+            features = nn.relu(dense(self.settings.hidden, "hidden")(features))
+        latents = dense(self.settings.latent, "latent")(features)
+        return Centre(name="centre")(latents, training) if self.settings.centre else latents
+
+
+class Mlp(Encoder):
+    """Fully connected layers over the flattened input."""
+
+    def features(self, inputs: Array, training: bool) -> Array:
+        return inputs.reshape(len(inputs), -1)
+
+
+class Strided(Encoder):
+    """The fast recipe: strided convolutions, then a global maximum, and row and column means for position."""
+
+    def features(self, inputs: Array, training: bool) -> Array:
+        maps = _images(inputs, self.settings)
+        for size, stride, channels in self.settings.blocks:
+            missing = [max(size - side, (size - side) % stride) for side in maps.shape[1:3]]
+            maps = jnp.pad(maps, [(0, 0), *((gap // 2, gap - gap // 2) for gap in missing), (0, 0)])
+            maps = Convolution(size, stride, channels, self.settings.convolution)(maps)
+            maps = nn.relu(BatchNorm()(maps, training))
+        pooled = [maps.max(axis=(1, 2))]
+        if self.settings.positions:
+            pooled += [maps.mean(axis=axis).reshape(len(maps), -1) for axis in (1, 2)]
+        return jnp.concatenate(pooled, axis=-1)
+
+
+class Conv4(Encoder):
+    """The published encoder: four blocks of 3×3 convolution, batch norm, ReLU and 2×2 max-pooling."""
+
+    def features(self, inputs: Array, training: bool) -> Array:
+        maps = _images(inputs, self.settings)
+        for _ in range(4):
+            maps = jnp.pad(maps, [(0, 0), (1, 1), (1, 1), (0, 0)])
+            maps = Convolution(3, 1, 64, self.settings.convolution)(maps)
+            maps = max_pool(nn.relu(BatchNorm()(maps, training)))
+        return maps.reshape(len(maps), -1)
+
+
+def max_pool(maps: Array) -> Array:
+    """2×2 max-pooling by reshaping, which beats `reduce_window` on CPU. An odd last row or column is dropped."""
+    count, rows, columns = len(maps), maps.shape[1] // 2, maps.shape[2] // 2
+    return maps[:, : 2 * rows, : 2 * columns].reshape(count, rows, 2, columns, 2, -1).max(axis=(2, 4))
+
+
+def _images(inputs: Array, settings: AgentSettings) -> Array:
+    if inputs.ndim != 4:
+        raise UserError(f"agents.encoder={settings.encoder} needs images, but this world has vectors; choose mlp.")
+    return inputs
+
+
+ENCODERS: dict[str, type[Encoder]] = {"mlp": Mlp, "strided": Strided, "conv4": Conv4}

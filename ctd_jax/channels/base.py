@@ -1,0 +1,77 @@
+"""What every channel provides: a way to say a latent in words and a way to read the words."""
+
+from typing import ClassVar, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ctd_jax.settings import ChannelSettings
+
+
+class Message(NamedTuple):
+    """A batch of messages.
+
+    Attributes:
+        words: `[rounds, length]` word ids.
+        vectors: `[rounds, length, size]`, which is what the receiver gets.
+        mask: `[rounds, length]`, true for the words that were sent.
+        penalty: `[rounds]`, the channel's own term of the loss.
+        ends: `[rounds, length]` chance that each place holds the end token, for channels that have one.
+        log_prob: `[rounds]` log-probability of the message, for channels that learn from it.
+    """
+
+    words: Array
+    vectors: Array
+    mask: Array
+    penalty: Array
+    ends: Array | None = None
+    log_prob: Array | None = None
+
+
+class Reading(NamedTuple):
+    """What the receiver understands at each point where a message may stop, and the chance that it stops there."""
+
+    meanings: Array  # [stops, rounds, latent]
+    weights: Array  # [stops, rounds]
+
+
+class Channel(nn.Module):
+    """Base of all channels. Variables outside the optimiser go in the `stats` collection."""
+
+    settings: ChannelSettings
+    num_words: int
+    latent: int
+    has_words: ClassVar[bool] = True
+
+    def send(self, latents: Array, length: int, blend: Array, training: bool) -> Message:
+        """Says each latent in at most `length` words. `blend` rises from 0 to 1 as the continuous start ends."""
+        raise NotImplementedError
+
+    def read(self, message: Message) -> Reading:
+        """Pools the bag of word vectors, which is what lets one-word training transfer to longer messages."""
+        mask = message.mask[..., None]
+        meaning = jnp.sum(message.vectors * mask, axis=1) / jnp.maximum(mask.sum(axis=1), 1)
+        return Reading(meaning[None], jnp.ones((1, len(meaning))))
+
+    def loss(self, message: Message, task_loss: Array, training: bool) -> Array:
+        """Returns what the channel adds to each round's task loss."""
+        return message.penalty
+
+    def revise(self, latents: Array, message: Message, progress: Array) -> None:
+        """Changes the channel's variables after an optimiser step. `progress` runs from 0 to 1 over a stage."""
+
+    @nn.nowrap
+    def check_length(self, length: int) -> None:
+        """Raises `UserError` if messages of `length` words are impossible."""
+
+
+def unit(vectors: Array) -> Array:
+    """Scales vectors to length 1 along the last axis; zero stays zero."""
+    return vectors * jax.lax.rsqrt(jnp.sum(vectors**2, axis=-1, keepdims=True) + 1e-12)
+
+
+def straight_through(soft: Array, hard: Array, blend: Array | float = 1.0) -> Array:
+    """Returns `soft` moved the share `blend` of the way to `hard`, with the gradient of `soft`."""
+    return soft + blend * jax.lax.stop_gradient(hard - soft)

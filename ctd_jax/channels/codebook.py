@@ -1,0 +1,73 @@
+"""The codebook channel: a message is the `length` code words nearest to the sender's latent (section 3.2)."""
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.lax import stop_gradient
+
+from ctd_jax.channels import restarts
+from ctd_jax.channels.base import Channel, Message, straight_through, unit
+from ctd_jax.errors import UserError
+
+LAST_RESTART = 0.8  # Share of a stage after which a restarted word would have no time to settle.
+
+
+def nearest_words(latent: Array, codebook: Array, length: int) -> Array:
+    """Returns the ids of the `length` code words closest to `latent`, closest first."""
+    chex.assert_rank([latent, codebook], [1, 2])
+    return jax.lax.top_k(2 * codebook @ latent - jnp.sum(codebook**2, axis=-1), length)[1]
+
+
+def codebook_loss(latent: Array, words: Array, dictionary: Array | float, commitment: Array | float) -> Array:
+    """Equation 1 with a weight on each term, averaged over dimensions and over the message's words."""
+    chex.assert_rank([latent, words], [1, 2])
+    pull_words = jnp.mean((stop_gradient(latent) - words) ** 2)
+    pull_latent = jnp.mean((latent - stop_gradient(words)) ** 2)
+    return dictionary * pull_words + commitment * pull_latent
+
+
+class Codebook(Channel):
+    def setup(self) -> None:
+        shape, bound = (self.num_words, self.latent), 1 / self.num_words
+        self.codebook = self.variable(
+            "params", "words", lambda: jax.random.uniform(self.make_rng("params"), shape, minval=-bound, maxval=bound)
+        )
+        self.usage = self.variable("stats", "usage", jnp.zeros, self.num_words)
+
+    def send(self, latents: Array, length: int, blend: Array, training: bool) -> Message:
+        latents, codebook = self._project(latents), self._project(self.codebook.value)
+        ids = jax.vmap(nearest_words, (0, None, None))(latents, codebook, length)
+        words = codebook[ids]
+        loss = jax.vmap(codebook_loss, (0, 0, None, None))(
+            latents, words, 0.0 if self.settings.ema else 1.0, self.settings.beta2 * blend
+        )
+        vectors = straight_through(latents[:, None], words, blend) if training else words
+        return Message(ids, vectors, jnp.ones(ids.shape, bool), self.settings.beta1 * loss)
+
+    def revise(self, latents: Array, message: Message, progress: Array) -> None:
+        settings = self.settings
+        latents, codebook = self._project(latents), self._project(self.codebook.value)
+        shares = jax.nn.one_hot(message.words, self.num_words).sum(axis=1) / message.words.size
+        usage = restarts.average_usage(self.usage.value, shares.sum(axis=0), settings.usage_decay)
+        if settings.ema:
+            codebook = restarts.follow_latents(codebook, usage, latents, shares, settings.usage_decay)
+        if settings.restarts == "C-CB":
+            key = self.make_rng("channel")
+            codebook = restarts.pull_to_anchors(key, codebook, usage, latents, settings.usage_decay)
+        elif settings.restarts == "dead":
+            threshold = jnp.where(progress < LAST_RESTART, settings.dead_usage, 0.0)
+            codebook, usage = restarts.restart_dead_word(codebook, usage, latents, threshold)
+        self.codebook.value, self.usage.value = codebook, usage
+
+    @nn.nowrap
+    def check_length(self, length: int) -> None:
+        if length > self.num_words:
+            raise UserError(
+                f"A message of {length} words is longer than the codebook of {self.num_words}, and words do not "
+                "repeat; lower channel.message_length or raise channel.num_words."
+            )
+
+    def _project(self, vectors: Array) -> Array:
+        return unit(vectors) if self.settings.distance == "cosine" else vectors

@@ -1,0 +1,116 @@
+"""Finds config files, applies overrides, and holds what their variants share."""
+
+import dataclasses
+import inspect
+import runpy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from ctd_jax.errors import UserError, choose
+from ctd_jax.settings import DEFAULTS, Settings, flatten, unknown_key, validate
+
+# Table 11 and appendices E and G. An epoch is 30,000 rounds, or 3,000 steps; the paper trains for 200.
+PAPER_RECIPE: dict[str, Any] = {
+    "agents.latent": 100,
+    "agents.centre": False,
+    "agents.similarity": "dot",
+    "agents.logit_scale": 1.0,
+    "channel.distance": "l2",
+    "channel.restarts": "C-CB",
+    "channel.usage_decay": 0.99,
+    "channel.beta1": 1.0,
+    "channel.beta2": 1.0,
+    "channel.hidden": 100,
+    "channel.embedding": 500,
+    "channel.end_token": True,
+    "data.shift": 0,
+    "training.pooled": False,
+    "training.schedule": "constant",
+    "training.clip_norm": 0.0,
+    "training.continuous_share": 0.0,
+    "evaluation.validation_rounds": 1000,
+    **{
+        f"{stage}.{key}": value
+        for stage in ("decompose", "compose")
+        for key, value in {"steps": 600_000, "learning_rate": 5e-4, "rounds": 10, "validations": 200}.items()
+    },
+}
+
+SMOKE_RECIPE: dict[str, Any] = {
+    "num_seeds": 2,
+    "decompose.steps": 40,
+    "decompose.validations": 2,
+    "compose.steps": 10,
+    "compose.validations": 1,
+    "evaluation.rounds": 100,
+    "evaluation.validation_rounds": 20,
+}
+
+
+def make_config(variant: str, fast: Mapping[str, Any], paper: Mapping[str, Any]) -> ConfigDict:
+    """Builds one world's config from the keys of its fast recipe and those its published recipe changes."""
+    variants = {"fast": {}, "paper": {**PAPER_RECIPE, **paper}, "smoke": SMOKE_RECIPE}
+    changes = choose("The config's variant", variant or "fast", variants)
+    return _with_overrides(dataclasses.asdict(Settings()), {**fast, **changes})
+
+
+def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
+    """Loads a shipped config by name or any config by path, as in `mnist`, `mnist:smoke` or `mine.py:paper`.
+
+    `overrides` maps dotted keys to values; text is parsed to the key's type.
+    """
+    location, variant = str(name), ""
+    if ":" in Path(location).name:
+        location, variant = location.rsplit(":", 1)
+    path = _find(location)
+    try:
+        get_config = runpy.run_path(str(path))["get_config"]
+        config = get_config(variant) if variant or _needs_argument(get_config) else get_config()
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(f"get_config() of {path} gave no config: {type(error).__name__}: {error}") from error
+    return _with_overrides(dataclasses.asdict(to_settings(config)), overrides or {})
+
+
+def to_settings(config: ConfigDict | Mapping[str, Any]) -> Settings:
+    return validate(config.to_dict() if isinstance(config, ConfigDict) else config)
+
+
+def _needs_argument(function: Any) -> bool:
+    return any(parameter.default is parameter.empty for parameter in inspect.signature(function).parameters.values())
+
+
+def _find(location: str) -> Path:
+    if Path(location).is_file():
+        return Path(location)
+    package = Path(__file__).parent  # A wheel holds the configs inside the package, a checkout beside it.
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    shipped = {path.stem: path for path in sorted(folder.glob("[a-z]*.py"))}
+    if location.removesuffix(".py") not in shipped:
+        raise UserError(f"There is no config {location!r}; give the path of a file or one of {', '.join(shipped)}.")
+    return shipped[location.removesuffix(".py")]
+
+
+def _with_overrides(config: dict[str, Any], overrides: Mapping[str, Any]) -> ConfigDict:
+    for key, value in flatten(overrides).items():
+        if key not in DEFAULTS:
+            raise unknown_key(key)
+        section, _, name = key.rpartition(".")
+        (config[section] if section else config)[name] = _parse(value, type(DEFAULTS[key]))
+    return ConfigDict(dataclasses.asdict(validate(config))).lock()
+
+
+def _parse(value: Any, kind: type) -> Any:
+    """Reads text as `kind`. What does not parse is left for validation to name."""
+    if not isinstance(value, str):
+        return value
+    if kind is bool:
+        return {"true": True, "1": True, "false": False, "0": False}.get(value.lower(), value)
+    try:
+        return kind(value)
+    except ValueError:
+        return value

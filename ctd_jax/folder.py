@@ -1,0 +1,133 @@
+"""A run folder: where each file lives and how it is read. docs/runs.md describes the format. Imports no JAX."""
+
+import contextlib
+import csv
+import io
+import json
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from ctd_jax.errors import UserError
+from ctd_jax.files import write_text
+from ctd_jax.settings import DEFAULTS, flatten
+
+FORMAT_VERSION = 1
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser().absolute()  # Orbax refuses relative paths.
+
+    @classmethod
+    def fresh(cls, world: str) -> "RunFolder":
+        """Makes a new folder under `runs/`."""
+        with _writable(Path("runs")):
+            Path("runs").mkdir(exist_ok=True)
+            name = tempfile.mkdtemp(prefix=f"{world}-{time.strftime('%Y%m%d-%H%M%S')}-", dir="runs")
+            Path(name).chmod(Path("runs").stat().st_mode)
+        return cls(name)
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / "results.json").exists()
+
+    def checkpoint(self, stage: str) -> Path:
+        return self.path / "checkpoints" / stage
+
+    def description(self) -> dict[str, Any]:
+        """Returns config.json: the resolved config and what data it saw."""
+        return self._read_json("config.json", ("config", "data"))
+
+    def results(self) -> dict[str, Any]:
+        return self._read_json("results.json", ("config", "seeds", "regimes"))
+
+    def transcript(self, regime: str, seed: int) -> list[dict[str, Any]]:
+        return [json.loads(line) for line in self._transcript_path(regime, seed).read_text("utf-8").splitlines()]
+
+    def curves(self, stage: str) -> list[dict[str, float]]:
+        lines = (self.path / "curves" / f"{stage}.csv").read_text("utf-8").splitlines()
+        return [{key: float(value or "nan") for key, value in row.items()} for row in csv.DictReader(lines)]
+
+    def write_results(self, results: Mapping[str, Any]) -> None:
+        self._write_json("results.json", results)
+
+    def write_transcript(self, regime: str, seed: int, rounds: Sequence[Mapping[str, Any]]) -> None:
+        write_text(self._transcript_path(regime, seed), "".join(json.dumps(row) + "\n" for row in rounds))
+
+    def write_curves(self, stage: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+        write_text(self.path / "curves" / f"{stage}.csv", text.getvalue())
+
+    @contextlib.contextmanager
+    def claim(self, config: Mapping[str, Any], data: Mapping[str, Any]) -> Iterator[None]:
+        """Holds the folder for one run. It must be new, or hold a run of the same config on the same data."""
+        self._check_vacant_or_same(config, data)
+        lock = filelock.FileLock(self.path / ".lock")
+        with _writable(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(timeout=0)
+            except filelock.Timeout as error:
+                raise UserError(f"Another process is running in {self.path}; wait or give a new --workdir.") from error
+        try:
+            if not self._check_vacant_or_same(config, data):
+                self._write_json("config.json", {"format_version": FORMAT_VERSION, "config": config, "data": data})
+            yield
+        finally:
+            lock.release()
+
+    def _check_vacant_or_same(self, config: Mapping[str, Any], data: Mapping[str, Any]) -> bool:
+        """Returns whether the folder already holds this run."""
+        if not (self.path / "config.json").exists():
+            for name in ("results.json", "checkpoints", "curves", "transcripts"):
+                if (self.path / name).exists():
+                    raise UserError(f"{self.path} holds {name} of an unknown run; give a new --workdir.")
+            return False
+        stored = self.description()
+        if changes := differences(stored["config"], config):
+            raise UserError(f"{self.path} holds a different run: {changes}. Give a new --workdir.")
+        if stored["data"]["fingerprint"] != data["fingerprint"]:
+            raise UserError(f"{self.path} holds a different run: the data have changed since. Give a new --workdir.")
+        return True
+
+    def _transcript_path(self, regime: str, seed: int) -> Path:
+        return self.path / "transcripts" / regime.replace("/", "-") / f"seed-{seed}.jsonl"
+
+    def _write_json(self, name: str, content: Mapping[str, Any]) -> None:
+        write_text(self.path / name, json.dumps(content, indent=1, allow_nan=False) + "\n")
+
+    def _read_json(self, name: str, keys: Sequence[str]) -> dict[str, Any]:
+        path = self.path / name
+        try:
+            content = json.loads(path.read_text("utf-8"))
+        except (OSError, ValueError) as error:
+            raise UserError(f"{path} cannot be read ({error}); is {self.path} a run folder?") from error
+        version = content.get("format_version") if isinstance(content, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise UserError(f"{path} has format version {version}, newer than {FORMAT_VERSION}; upgrade ctd-jax.")
+        if version is None or not all(key in content for key in keys):
+            raise UserError(f"{path} was not written by ctd-jax; give another folder.")
+        return content
+
+
+def differences(stored: Mapping[str, Any], config: Mapping[str, Any], only: tuple[str, ...] = ("",)) -> str:
+    """Lists in words the keys, among those that start with one of `only`, on which two configs differ."""
+    there, here = DEFAULTS | flatten(stored), DEFAULTS | flatten(config)
+    keys = [key for key in there if key.startswith(only) and there[key] != here.get(key)]
+    return "; ".join(f"{key} is {there[key]!r} there and {here.get(key)!r} here" for key in keys)
+
+
+@contextlib.contextmanager
+def _writable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"Cannot write to {path} ({error.strerror}); give another --workdir.") from error

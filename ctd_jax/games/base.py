@@ -1,0 +1,59 @@
+"""What every game provides: who sees what, and the task loss. A game holds both agents and their channel."""
+
+from typing import ClassVar, NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+
+from ctd_jax.agents import Sender
+from ctd_jax.channels import Channel, Message
+from ctd_jax.games.rounds import Cast, Rounds, View
+from ctd_jax.settings import AgentSettings
+from ctd_jax.worlds import Stimuli
+
+
+class Outcome(NamedTuple):
+    """A played batch. The losses have one value per round, and `scores` is `[rounds, receiver's sightings]`."""
+
+    task_loss: Array
+    channel_loss: Array
+    scores: Array
+    latents: Array
+    message: Message
+
+
+class Game(nn.Module):
+    agents: AgentSettings
+    channel: Channel
+    labels_candidates: ClassVar[bool] = False  # Whether a positive score says that a candidate is a target.
+
+    @staticmethod
+    def cast(targets: int, distractors: int) -> Cast:
+        """Returns who sees what, given the configured numbers of targets and distractors."""
+        raise NotImplementedError
+
+    def judge(self, meanings: Array, inputs: Array, view: View, training: bool) -> tuple[Array, Array]:
+        """Returns `[stops, rounds, sightings]` scores and `[stops, rounds]` losses for the receiver's meanings."""
+        raise NotImplementedError
+
+    @nn.compact
+    def __call__(self, stimuli: Stimuli, rounds: Rounds, length: int, blend: Array, training: bool) -> Outcome:
+        seen = stimuli.observe(rounds.sender.sightings, training)
+        distractors = rounds.sender.distractors if self.cast(1, 1).sender_distractors else None
+        latents = Sender(self.agents, name="sender")(seen, rounds.sender.targets, distractors, training)
+        message = self.channel.send(latents, length, blend, training)
+        meanings, weights = self.channel.read(message)
+        candidates = stimuli.observe(rounds.receiver.sightings, training)
+        scores, losses = self.judge(meanings, candidates, rounds.receiver, training)
+        task_loss = jnp.sum(weights * losses, axis=0)
+        channel_loss = self.channel.loss(message, task_loss, training)
+        return Outcome(task_loss, channel_loss, jnp.sum(weights[..., None] * scores, axis=0), latents, message)
+
+    def revise(self, latents: Array, message: Message, progress: Array) -> None:
+        self.channel.revise(latents, message, progress)
+
+
+def mean_where(values: Array, mask: Array) -> Array:
+    """Averages over the last axis where `mask` is true; 0 where it never is."""
+    return jnp.sum(values * mask, axis=-1) / jnp.maximum(mask.sum(axis=-1), 1)

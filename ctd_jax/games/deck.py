@@ -1,0 +1,122 @@
+"""A deck: the phrases that one stage and split may ask for, and the objects it may show."""
+
+from typing import Any
+
+import numpy as np
+from flax import struct
+
+from ctd_jax.errors import UserError
+from ctd_jax.settings import DataSettings
+from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, World
+
+# The splits whose phrases a deck may not show. Test decks show everything.
+_WITHHELD = {"train": ("validation", "test"), "validation": ("test",), "test": ()}
+
+
+@struct.dataclass
+class Deck:
+    """The targets of `phrases[p]` are `members[starts[p]:][:counts[p]]`. Distractors come from `visible`.
+
+    The methods take NumPy or JAX arrays of concept ids, and broadcast over all but the last axis.
+    """
+
+    objects: Any
+    visible: Any
+    phrases: Any
+    members: Any
+    starts: Any
+    counts: Any
+    composite: bool = struct.field(pytree_node=False)
+    mirror_distractors: bool = struct.field(pytree_node=False)
+
+    def is_target(self, phrase: Any, concepts: Any) -> Any:
+        if not self.composite:
+            return holds(phrase, concepts)
+        length = phrase.shape[-1]
+        return (concepts[..., :length] == phrase).all(-1) & (concepts[..., length:] == NO_CONCEPT).all(-1)
+
+    def is_distractor(self, phrase: Any, concepts: Any) -> Any:
+        """A mirror, as 73 is of 37, holds the phrase's concepts, so it is a distractor only on request."""
+        return ~(self.is_target(phrase, concepts) if self.mirror_distractors else holds(phrase, concepts))
+
+
+def holds(phrase: Any, concepts: Any) -> Any:
+    """Tells whether `concepts` has every concept of `phrase`, as often as the phrase has it."""
+
+    def occurrences(row: Any) -> Any:
+        return sum((phrase == row[..., place, None]).astype("int8") for place in range(row.shape[-1]))
+
+    return (occurrences(concepts) >= occurrences(phrase)).all(-1)
+
+
+def make_deck(world: World, composite: bool, split: str, data: DataSettings) -> Deck:
+    visible = np.flatnonzero(_visibility(world, composite, split, data.strict_holdout)).astype(np.int32)
+    concepts = world.objects[visible]
+    if composite:
+        phrases = world.phrases[split]
+        owners = _find_rows(concepts, _padded(phrases, concepts.shape[1]))
+        members = visible
+    else:
+        phrases = np.arange(len(world.concepts), dtype=np.int32)[:, None]
+        ordered = np.sort(concepts, axis=1)
+        owners = np.where(np.diff(ordered, axis=1, prepend=NO_CONCEPT) == 0, -1, ordered).ravel()
+        members = visible.repeat(concepts.shape[1])
+    members, owners = members[owners >= 0], owners[owners >= 0]
+    counts = np.bincount(owners, minlength=len(phrases)).astype(np.int32)
+    deck = Deck(
+        objects=world.objects,
+        visible=visible,
+        phrases=phrases[counts > 0],
+        members=members[np.argsort(owners, kind="stable")],
+        starts=(counts.cumsum(dtype=np.int32) - counts)[counts > 0],
+        counts=counts[counts > 0],
+        composite=composite,
+        mirror_distractors=data.mirror_distractors,
+    )
+    _check_playable(deck, world, split)
+    return deck
+
+
+def _visibility(world: World, composite: bool, split: str, strict_holdout: bool) -> np.ndarray:
+    visible = np.full(len(world.objects), True) & (world.in_compose if composite else world.in_decompose)
+    if world.homes is not None:
+        visible &= world.homes == SPLITS.index(split)
+    if composite or strict_holdout:
+        for withheld in _WITHHELD[split]:
+            visible &= ~_holds_any(world.phrases[withheld], world.objects)
+    return visible
+
+
+def _holds_any(phrases: np.ndarray, objects: np.ndarray) -> np.ndarray:
+    if phrases.shape[1] == objects.shape[1]:
+        return _find_rows(np.sort(objects, axis=1), np.sort(phrases, axis=1)) >= 0
+    return np.any([holds(phrase, objects) for phrase in phrases], axis=0)
+
+
+def _padded(phrases: np.ndarray, width: int) -> np.ndarray:
+    return np.pad(phrases, ((0, 0), (0, width - phrases.shape[1])), constant_values=NO_CONCEPT)
+
+
+def _find_rows(rows: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """Returns the index of each row in `table`, or -1."""
+
+    def as_bytes(array: np.ndarray) -> list[bytes]:
+        return np.ascontiguousarray(array, np.int32).view(f"V{4 * array.shape[1]}").ravel().tolist()
+
+    index = {row: place for place, row in enumerate(as_bytes(table))}
+    return np.array([index.get(row, -1) for row in as_bytes(rows)], np.int64)
+
+
+def _check_playable(deck: Deck, world: World, split: str) -> None:
+    """Makes sure that every phrase has a distractor, so that drawing one by rejection ends."""
+    kind = "composite" if deck.composite else "single-concept"
+    if len(deck.phrases) == 0:
+        raise UserError(f"The {len(deck.visible)} objects of the {split} split give no {kind} round; add more data.")
+    concepts = deck.objects[deck.visible]
+    in_every_object = [concept for concept in concepts[0] if (concepts == concept).any(axis=1).all()]
+    for phrase in deck.phrases[np.isin(deck.phrases, in_every_object).all(axis=1)]:
+        if not deck.is_distractor(phrase, concepts).any():
+            raise UserError(
+                f"All {len(concepts)} objects of the {split} split are {' '.join(world.concepts[c] for c in phrase)}, "
+                f"which leaves its {kind} rounds no distractor; add more data."
+            )

@@ -1,0 +1,78 @@
+"""The rounds that score a run. They are drawn once, on the host, and are the same for every seed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ctd_jax.games.deck import Deck
+from ctd_jax.games.rounds import Cast
+from ctd_jax.worlds.base import FIRST_PILE, NO_CONCEPT, SPLITS, Sightings
+
+
+class FixedRounds(NamedTuple):
+    """Rounds with their own images. Sightings are `[rounds, n, ...]`, targets first; the receiver has one target."""
+
+    phrases: np.ndarray
+    sender: Sightings
+    receiver: Sightings
+
+
+def fixed_rounds(
+    deck: Deck, cast: Cast, split: str, count: int, style_size: int, seed: int, hard: bool = False
+) -> FixedRounds:
+    """Draws `count` rounds that ask for each phrase equally often, give or take one.
+
+    `hard` changes only the receiver's distractors, to objects one concept away from its target.
+    """
+    stream = [seed, SPLITS.index(split), int(deck.composite)]
+    rng = np.random.default_rng(stream)
+    phrases = np.resize(rng.permutation(len(deck.phrases)), count)
+    asked, starts, counts = deck.phrases[phrases], deck.starts[phrases, None], deck.counts[phrases, None]
+    sender_side = rng.integers(2, size=(count, 1))
+
+    def sightings(objects: np.ndarray, side: np.ndarray) -> Sightings:
+        piles = np.broadcast_to(FIRST_PILE[split] + side, objects.shape).astype(np.int32)
+        return Sightings(objects, rng.random((*objects.shape, style_size), np.float32), piles)
+
+    chosen = rng.integers(counts)
+    target = deck.members[starts + chosen]
+    receiver = sightings(np.hstack([target, _distractors(rng, deck, asked, cast.receiver_distractors)]), 1 - sender_side)
+    if cast.same_target:
+        sender = Sightings(*(part[:, :1] for part in receiver))
+    else:
+        # The sender is shown the receiver's object only where the phrase has no other.
+        others = (chosen + 1 + rng.integers(np.maximum(counts - 1, 1), size=(count, cast.sender_targets))) % counts
+        objects = np.hstack([deck.members[starts + others], _distractors(rng, deck, asked, cast.sender_distractors)])
+        sender = sightings(objects, sender_side)
+    if hard:
+        near = _near_misses(np.random.default_rng([*stream, 1]), deck, asked, target[:, 0], cast.receiver_distractors)
+        receiver = receiver._replace(objects=np.hstack([target, near]))
+    return FixedRounds(asked, sender, receiver)
+
+
+def _distractors(rng: np.random.Generator, deck: Deck, phrases: np.ndarray, count: int) -> np.ndarray:
+    objects = rng.choice(deck.visible, (len(phrases), count))
+    while (rejected := ~deck.is_distractor(phrases[:, None], deck.objects[objects])).any():
+        objects[rejected] = rng.choice(deck.visible, rejected.sum())
+    return objects
+
+
+def _near_misses(
+    rng: np.random.Generator, deck: Deck, phrases: np.ndarray, targets: np.ndarray, count: int
+) -> np.ndarray:
+    """Draws distractors that lack just one of the target's concepts or, failing those, as few as possible."""
+    concepts = deck.objects[deck.visible]
+    tallies = np.zeros((deck.objects.max() + 2, len(concepts)), np.int8)  # The last row absorbs NO_CONCEPT.
+    for column in concepts.T:
+        tallies[column, np.arange(len(concepts))] += 1
+    drawn = []
+    for phrase, target in zip(phrases, deck.objects[targets], strict=True):
+        own, repeats = np.unique(target[target != NO_CONCEPT], return_counts=True)
+        shared = np.minimum(tallies[own], repeats[:, None].astype(np.int8)).sum(axis=0, dtype=np.int8)
+        for least in range(int(repeats.sum()) - 1, -1, -1):
+            near = np.flatnonzero(shared >= least)
+            near = near[deck.is_distractor(phrase, concepts[near])]
+            if len(near):
+                break
+        drawn.append(deck.visible[rng.choice(near, count)])
+    return np.array(drawn)

@@ -1,0 +1,77 @@
+"""How compositional a language is, from its messages and the phrases they describe. Imports no JAX."""
+
+import warnings
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ctd_jax.errors import UserError
+from ctd_jax.metrics.alignment import context_independence
+from ctd_jax.metrics.corpus import ABSENT, Sequences, encode, row_ids
+from ctd_jax.metrics.information import adjusted_mutual_information, bosdis, posdis
+from ctd_jax.metrics.matching import best_matching, matching_scores
+from ctd_jax.metrics.topography import topsim
+
+__all__ = ["lexicon", "score"]
+
+
+def score(messages: Iterable[Any], phrases: Iterable[Any], *, shared_concepts: bool | None = None) -> dict[str, Any]:
+    """Returns every language metric, with None for one that is undefined. docs/metrics.md defines them.
+
+    Args:
+        messages: one sequence of words per round. Words are any hashable values, and lengths may differ.
+        phrases: one sequence of concepts per round; place j is attribute j.
+        shared_concepts: whether a value is the same concept at every place, as a digit is. That is the default.
+            Pass False where each attribute numbers its own values.
+
+    >>> phrases = [["red", "star"], ["red", "ring"], ["blue", "star"], ["blue", "ring"]]
+    >>> scores = score([[0, 2], [3, 0], [1, 2], [1, 3]], phrases)
+    >>> scores["cbm"], scores["exact"], round(scores["ci"], 3), scores["num_words"]
+    (1.0, 1.0, 1.0, 4)
+    """
+    words, concepts = _corpus(messages, phrases, shared_concepts)
+    message_ids, phrase_ids = row_ids(words.codes), row_ids(concepts.codes)
+    ami, ami_max = adjusted_mutual_information(message_ids, phrase_ids)
+    return {
+        "ami": ami,
+        "ami_max": ami_max,
+        "ami_bag": adjusted_mutual_information(row_ids(np.sort(words.codes)), phrase_ids)[1],
+        "posdis": posdis(words, concepts),
+        "bosdis": bosdis(words, concepts),
+        "ci": context_independence(words, concepts),
+        **matching_scores(words, concepts),
+        "topsim": topsim(words, concepts),
+        "num_words": len(words.symbols),
+        "num_messages": int(message_ids.max()) + 1,
+    }
+
+
+def lexicon(
+    messages: Iterable[Any], phrases: Iterable[Any], *, shared_concepts: bool | None = None
+) -> dict[Hashable, Hashable]:
+    """Returns the concept that CBM matches with each word; a word without a match is left out.
+
+    >>> lexicon([["a"], ["b"], ["b"], ["c"]], [["red"], ["blue"], ["blue"], ["blue"]])
+    {'a': 'red', 'b': 'blue'}
+    """
+    words, concepts = _corpus(messages, phrases, shared_concepts)
+    matching = zip(words.symbols, best_matching(words, concepts), strict=True)
+    return {word: concepts.symbols[concept] for word, concept in matching if concept != ABSENT}
+
+
+def _corpus(messages: Iterable[Any], phrases: Iterable[Any], shared: bool | None) -> tuple[Sequences, Sequences]:
+    words, concepts = encode(messages, "messages"), encode(phrases, "phrases", by_place=shared is False)
+    if len(words.codes) != len(concepts.codes):
+        raise UserError(f"There are {len(words.codes)} messages but {len(concepts.codes)} phrases; give one of each.")
+    if not concepts.symbols:
+        raise UserError("There is nothing to score: no phrase holds a concept.")
+    if shared is None and all(isinstance(symbol, int | float | np.number) for symbol in concepts.symbols):
+        by_place = sum(len(np.unique(column[column != ABSENT])) for column in concepts.codes.T)
+        if by_place > len(concepts.symbols):
+            warnings.warn(
+                "The same number occurs at several places of the phrases and is read as one concept. Pass "
+                "shared_concepts=False if each attribute numbers its own values, or True to confirm.",
+                stacklevel=3,
+            )
+    return words, concepts

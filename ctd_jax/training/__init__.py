@@ -1,0 +1,1 @@
+"""Training: one seed's step, the loop over all seeds, regimes and checkpoints."""

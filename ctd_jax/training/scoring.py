@@ -1,0 +1,62 @@
+"""Turns played rounds into transcripts, and transcripts into a regime's results."""
+
+from typing import Any
+
+import numpy as np
+
+from ctd_jax import metrics
+from ctd_jax.folder import RunFolder
+from ctd_jax.training.loop import Selected
+from ctd_jax.training.stage import Stage
+
+Transcript = list[dict[str, Any]]
+
+LANGUAGE_KEYS = (
+    *("exact", "ami", "ami_max", "ami_bag", "posdis", "bosdis", "ci"),
+    *("cbm", "cbm_ambiguous", "cbm_paraphrase", "cbm_unmatched", "topsim", "num_words", "num_messages"),
+)
+RESULT_KEYS = ("acc", "acc_hard", "acc_binary", "message_length", *LANGUAGE_KEYS)
+
+
+def score_regime(regime: str, stage: Stage, selected: Selected, folder: RunFolder) -> dict[str, list[Any]]:
+    """Writes each seed's transcript and returns one value per seed for each key; None if the seed diverged."""
+    scores = []
+    for seed, transcript in zip(stage.settings.seeds, transcribe(stage, selected), strict=True):
+        if transcript:
+            folder.write_transcript(regime, seed, transcript)
+        scores.append(score_transcript(transcript) if transcript else {})
+    return {key: [values.get(key) for values in scores] for key in RESULT_KEYS}
+
+
+def transcribe(stage: Stage, selected: Selected) -> list[Transcript]:
+    """Returns each seed's record of the scored rounds, which is empty for a seed that diverged."""
+    rounds, hard_rounds = stage.scored_rounds
+    variables = stage.placement.scatter(selected.variables)
+    played, hard = stage.play(variables, rounds), stage.play(variables, hard_rounds)
+    phrases = [[stage.world.concepts[concept] for concept in phrase] for phrase in rounds.phrases]
+    correct = played.correct
+    columns = {
+        "correct": correct,
+        "correct_hard": hard.correct,
+        "choice": np.where(correct, 0, 1 + played.scores[..., 1:].argmax(axis=-1)),
+    }
+    if stage.learner.game.labels_candidates:
+        columns["binary"] = ((played.scores[..., 0] > 0) + (played.scores[..., 1:] <= 0).mean(axis=-1)) / 2
+
+    def transcript(seed: int) -> Transcript:
+        messages = [words[mask].tolist() for words, mask in zip(played.words[seed], played.mask[seed], strict=True)]
+        table = {"phrase": phrases, "message": messages if stage.learner.game.channel.has_words else [None] * len(phrases)}
+        table |= {name: values[seed].tolist() for name, values in columns.items()}
+        return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+
+    return [[] if diverged else transcript(seed) for seed, diverged in enumerate(selected.diverged)]
+
+
+def score_transcript(transcript: Transcript) -> dict[str, Any]:
+    columns = {name: [row[name] for row in transcript] for name in transcript[0]}
+    accuracies = {"acc": "correct", "acc_hard": "correct_hard", "acc_binary": "binary"}
+    scores = {key: float(np.mean(columns[name])) for key, name in accuracies.items() if name in columns}
+    if columns["message"][0] is not None:
+        scores["message_length"] = float(np.mean([len(message) for message in columns["message"]]))
+        scores |= metrics.score(columns["message"], columns["phrase"], shared_concepts=True)
+    return scores

@@ -1,0 +1,79 @@
+"""What every world provides: objects, their concepts, phrase splits and a way to look at an object."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import numpy as np
+from jax import Array
+
+SPLITS = ("train", "validation", "test")
+NO_CONCEPT = -1
+
+# Handwriting is dealt into piles. Each held-out split has two, so a round's agents never share a digit.
+FIRST_PILE = {"train": 0, "validation": 1, "test": 3}
+
+
+class Sightings(NamedTuple):
+    """Objects as an agent meets them: ids `[n]`, uniform draws `[n, style_size]` that fix their looks, piles `[n]`."""
+
+    objects: Any
+    styles: Any
+    piles: Any
+
+
+class Stimuli(Protocol):
+    """A pytree of a world's arrays that turns sightings into agents' inputs on the device."""
+
+    @property
+    def style_size(self) -> int: ...
+
+    def observe(self, sightings: Sightings, training: bool) -> Array: ...
+
+
+@dataclass(frozen=True)
+class World:
+    """A world on the host.
+
+    Attributes:
+        source: where the data came from, in words.
+        concepts: the name of each concept id.
+        objects: `[objects, attributes]` concept ids, padded with `NO_CONCEPT`.
+        phrases: for each split, its composite phrases as `[phrases, length]` concept ids.
+        stimuli: what agents see of an object.
+        in_decompose, in_compose: which objects each stage may show; all by default.
+        homes: for objects that are photographs, the index in `SPLITS` of the only split that may show each.
+    """
+
+    source: str
+    concepts: tuple[str, ...]
+    objects: np.ndarray
+    phrases: dict[str, np.ndarray]
+    stimuli: Stimuli
+    in_decompose: np.ndarray | bool = True
+    in_compose: np.ndarray | bool = True
+    homes: np.ndarray | None = None
+
+    @property
+    def phrase_length(self) -> int:
+        return self.phrases["train"].shape[1]
+
+    def fingerprint(self) -> str:
+        """Returns a digest of the data and its splits, which tells whether two runs saw the same world."""
+        digest = hashlib.sha256()
+        for array in jax.tree.leaves((self.objects, self.phrases, self.stimuli, self.homes)):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:16]
+
+
+def all_combinations(sizes: tuple[int, ...]) -> np.ndarray:
+    """Returns every object with one value per attribute. Concepts are numbered attribute by attribute."""
+    values = np.indices(sizes).reshape(len(sizes), -1).T
+    return (values + np.cumsum((0, *sizes[:-1]))).astype(np.int32)
+
+
+def split_phrases(phrases: np.ndarray, sizes: tuple[int, int, int], seed: int) -> dict[str, np.ndarray]:
+    """Deals disjoint random sets of phrases to training, validation and test."""
+    shuffled = np.random.default_rng(seed).permutation(phrases)
+    return dict(zip(SPLITS, np.split(shuffled, np.cumsum(sizes)), strict=False))

@@ -1,0 +1,110 @@
+"""Two-digit MNIST: the objects are the numbers 00 to 99, in fresh handwriting at each sighting."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jax import Array
+
+from ctd_jax.errors import UserError
+from ctd_jax.settings import DataSettings
+from ctd_jax.worlds.base import NO_CONCEPT, Sightings, World
+from ctd_jax.worlds.digits import SIDE, Digits, DigitSource, read_digits
+
+HELD_OUT_PAIRS = 7
+
+
+@struct.dataclass
+class Handwriting:
+    """Digit images sorted by pile and class, with a margin to shift into and a blank one last.
+
+    `starts` and `counts` are `[piles, 11]`; the last column, which `NO_CONCEPT` indexes, is the blank.
+    """
+
+    objects: Array
+    images: Array
+    starts: Array
+    counts: Array
+    style_size = 6
+
+    def observe(self, sightings: Sightings, training: bool) -> Array:
+        digits = self.objects[sightings.objects]
+        piles = sightings.piles[:, None]
+        styles = sightings.styles.reshape(-1, 2, 3)
+        counts = self.counts[piles, digits]
+        rows = self.starts[piles, digits] + jnp.minimum((styles[..., 0] * counts).astype(jnp.int32), counts - 1)
+        margin = (self.images.shape[-1] - SIDE) // 2
+        corners = (styles[..., 1:] * (2 * margin + 1)).astype(jnp.int32)
+        if not training:
+            corners = jnp.full_like(corners, margin)
+
+        def crop(row: Array, corner: Array) -> Array:
+            return jax.lax.dynamic_slice(self.images, (row, corner[0], corner[1]), (1, SIDE, SIDE))[0]
+
+        left, right = (jax.vmap(crop)(rows[:, place], corners[:, place]) for place in range(2))
+        return jnp.concatenate([left, right], axis=-1)[..., None].astype(jnp.float32) / 255
+
+
+def load(data: DataSettings) -> World:
+    source = read_digits(data.source)
+    numbers = list(itertools.product(range(10), repeat=2))
+    singles = [pair for digit in range(10) for pair in ((digit, NO_CONCEPT), (NO_CONCEPT, digit))]
+    objects = np.array(numbers + singles, np.int32)
+    is_number = np.arange(len(objects)) < len(numbers)
+    return World(
+        source=source.description,
+        concepts=tuple("0123456789"),
+        objects=objects,
+        phrases=split_numbers(data.seed),
+        stimuli=_handwriting(objects, deal_piles(source, data.seed), data.shift),
+        in_decompose=~is_number if data.blank_digit else is_number,
+        in_compose=is_number,
+    )
+
+
+def split_numbers(seed: int) -> dict[str, np.ndarray]:
+    """Gives validation and test seven pairs each, with their mirrors, and one double; training gets the other 70."""
+    rng = np.random.default_rng(seed)
+    pairs = np.split(rng.permutation(list(itertools.combinations(range(10), 2))), [HELD_OUT_PAIRS, 2 * HELD_OUT_PAIRS])
+    doubles = np.split(rng.permutation([(digit, digit) for digit in range(10)]), [1, 2])
+    return {
+        split: np.concatenate([pair, pair[:, ::-1], double]).astype(np.int32)
+        for split, pair, double in zip(("test", "validation", "train"), pairs, doubles, strict=True)
+    }
+
+
+def deal_piles(source: DigitSource, seed: int) -> list[list[np.ndarray]]:
+    """Returns the images of each class in the five piles: training, two of validation and two of test.
+
+    A tenth of each class validates. The source's test set tests, or else another tenth.
+    """
+    rng = np.random.default_rng(seed)
+
+    def shuffled(digits: Digits, digit: int, least: int, name: str) -> np.ndarray:
+        images = digits.images[digits.labels == digit]
+        if len(images) < least:
+            raise UserError(f"data.source has {len(images)} {name} images of the digit {digit}; it needs {least}.")
+        return images[rng.permutation(len(images))]
+
+    by_class = []
+    for digit in range(10):
+        images = shuffled(source.train, digit, 5, "training")
+        tenth = max(2, len(images) // 10)
+        validation, train = np.split(images, [tenth])
+        test, train = (shuffled(source.test, digit, 2, "test"), train) if source.test else np.split(train, [tenth])
+        by_class.append([train, *np.array_split(validation, 2), *np.array_split(test, 2)])
+    return [list(pile) for pile in zip(*by_class, strict=True)]
+
+
+def _handwriting(objects: np.ndarray, piles: list[list[np.ndarray]], margin: int) -> Handwriting:
+    groups = [images for pile in piles for images in pile]
+    counts = np.array([len(images) for images in groups], np.int32).reshape(len(piles), 10)
+    starts = counts.cumsum(dtype=np.int32).reshape(counts.shape) - counts
+    return Handwriting(
+        objects=objects,
+        images=np.pad(np.concatenate(groups), ((0, 1), (margin, margin), (margin, margin))),
+        starts=np.pad(starts, ((0, 0), (0, 1)), constant_values=counts.sum()),
+        counts=np.pad(counts, ((0, 0), (0, 1)), constant_values=1),
+    )
