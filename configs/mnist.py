@@ -3,7 +3,8 @@
     python experiments/run.py --config=configs/mnist.py
 
 Five seeds take a few minutes on two cores; docs/results.md has the scores to expect.
-Variants: `mnist.py:paper` is the published recipe, and `mnist.py:smoke` takes seconds.
+Variants: `mnist.py:paper` is the published recipe, and `mnist.py:smoke` takes seconds. `mnist.py:full` trains
+longer, for all 70,000 digits: add --config.data.source=FOLDER, or it reads them from tensorflow-datasets.
 """
 
 from ml_collections import ConfigDict
@@ -14,7 +15,8 @@ FAST = {
     "world": "mnist",
     "data.source": "sample",
     "agents.encoder": "strided",
-    "agents.layers": "4/2/16,3/2/32,4/2/64",
+    "agents.layers": "4/2/16,3/2/32,4/2/64,1/1/128",
+    "agents.hidden": 0,
     "training.continuous_share": 0.25,
     "decompose.steps": 1000,
     "decompose.learning_rate": 5e-3,
@@ -30,8 +32,9 @@ FAST = {
     "compose.validations": 2,
     "evaluation.validation_rounds": 300,
 }
-PAPER = {"agents.encoder": "conv4", "agents.hidden": 0}
+FULL = {"data.source": "tfds", "decompose.steps": 3000, "compose.steps": 400}
+PAPER = {"agents.encoder": "conv4"}
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    return make_config(variant, FAST, PAPER)
+    return make_config(variant, FAST, paper=PAPER, full=FULL)

@@ -13,7 +13,6 @@ from ctd_jax.config import make_config
 FAST = {
     "world": "thing",
     "agents.encoder": "mlp",
-    "agents.centre": True,
     "decompose.steps": 1000,
     "decompose.learning_rate": 5e-3,
     "decompose.rounds": 128,
@@ -31,4 +30,4 @@ PAPER = {"agents.hidden": 100}
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    return make_config(variant, FAST, PAPER)
+    return make_config(variant, FAST, paper=PAPER)

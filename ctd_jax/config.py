@@ -50,10 +50,11 @@ SMOKE_RECIPE: dict[str, Any] = {
 }
 
 
-def make_config(variant: str, fast: Mapping[str, Any], paper: Mapping[str, Any]) -> ConfigDict:
-    """Builds one world's config from the keys of its fast recipe and those its published recipe changes."""
-    variants = {"fast": {}, "paper": {**PAPER_RECIPE, **paper}, "smoke": SMOKE_RECIPE}
-    changes = choose("The config's variant", variant or "fast", variants)
+def make_config(variant: str, fast: Mapping[str, Any], **variants: Mapping[str, Any]) -> ConfigDict:
+    """Builds a world's config from its fast recipe and what each variant changes, beyond the recipes above."""
+    shared = {"fast": {}, "paper": PAPER_RECIPE, "smoke": SMOKE_RECIPE}
+    known = {name: {**shared.get(name, {}), **variants.get(name, {})} for name in (*shared, *variants)}
+    changes = choose("The config's variant", variant or "fast", known)
     return _with_overrides(dataclasses.asdict(Settings()), {**fast, **changes})
 
 

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+import numpy as np
 
 from ctd_jax.errors import UserError
-from ctd_jax.files import write_text
+from ctd_jax.files import replacing, write_text
 from ctd_jax.settings import DEFAULTS, flatten
 
 FORMAT_VERSION = 1
@@ -26,7 +27,7 @@ class RunFolder:
     @classmethod
     def fresh(cls, world: str) -> "RunFolder":
         """Makes a new folder under `runs/`."""
-        with _writable(Path("runs")):
+        with writable(Path("runs")):
             Path("runs").mkdir(exist_ok=True)
             name = tempfile.mkdtemp(prefix=f"{world}-{time.strftime('%Y%m%d-%H%M%S')}-", dir="runs")
             Path(name).chmod(Path("runs").stat().st_mode)
@@ -41,17 +42,25 @@ class RunFolder:
 
     def description(self) -> dict[str, Any]:
         """Returns config.json: the resolved config and what data it saw."""
-        return self._read_json("config.json", ("config", "data"))
+        return read_json(self.path / "config.json", ("config", "data"))
 
     def results(self) -> dict[str, Any]:
-        return self._read_json("results.json", ("config", "seeds", "regimes"))
+        return read_json(self.path / "results.json", ("config", "seeds", "regimes"))
 
     def transcript(self, regime: str, seed: int) -> list[dict[str, Any]]:
         return [json.loads(line) for line in self._transcript_path(regime, seed).read_text("utf-8").splitlines()]
 
-    def curves(self, stage: str) -> list[dict[str, float]]:
+    def curves(self, stage: str) -> list[dict[str, float | None]]:
         lines = (self.path / "curves" / f"{stage}.csv").read_text("utf-8").splitlines()
-        return [{key: float(value or "nan") for key, value in row.items()} for row in csv.DictReader(lines)]
+        return [{key: float(value) if value else None for key, value in row.items()} for row in csv.DictReader(lines)]
+
+    def code_words(self, regime: str, seed: int) -> np.ndarray:
+        """Returns the `[words, latent]` codebook that a regime was scored with."""
+        return np.load(self._code_words_path(regime), allow_pickle=False)[self.results()["seeds"].index(seed)]
+
+    def write_code_words(self, regime: str, words: np.ndarray) -> None:
+        with replacing(self._code_words_path(regime)) as draft:
+            np.save(draft, words)
 
     def write_results(self, results: Mapping[str, Any]) -> None:
         self._write_json("results.json", results)
@@ -71,7 +80,7 @@ class RunFolder:
         """Holds the folder for one run. It must be new, or hold a run of the same config on the same data."""
         self._check_vacant_or_same(config, data)
         lock = filelock.FileLock(self.path / ".lock")
-        with _writable(self.path):
+        with writable(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
             try:
                 lock.acquire(timeout=0)
@@ -87,7 +96,7 @@ class RunFolder:
     def _check_vacant_or_same(self, config: Mapping[str, Any], data: Mapping[str, Any]) -> bool:
         """Returns whether the folder already holds this run."""
         if not (self.path / "config.json").exists():
-            for name in ("results.json", "checkpoints", "curves", "transcripts"):
+            for name in ("results.json", "checkpoints", "codebooks", "curves", "transcripts"):
                 if (self.path / name).exists():
                     raise UserError(f"{self.path} holds {name} of an unknown run; give a new --workdir.")
             return False
@@ -101,21 +110,25 @@ class RunFolder:
     def _transcript_path(self, regime: str, seed: int) -> Path:
         return self.path / "transcripts" / regime.replace("/", "-") / f"seed-{seed}.jsonl"
 
+    def _code_words_path(self, regime: str) -> Path:
+        return self.path / "codebooks" / f"{regime.replace('/', '-')}.npy"
+
     def _write_json(self, name: str, content: Mapping[str, Any]) -> None:
         write_text(self.path / name, json.dumps(content, indent=1, allow_nan=False) + "\n")
 
-    def _read_json(self, name: str, keys: Sequence[str]) -> dict[str, Any]:
-        path = self.path / name
-        try:
-            content = json.loads(path.read_text("utf-8"))
-        except (OSError, ValueError) as error:
-            raise UserError(f"{path} cannot be read ({error}); is {self.path} a run folder?") from error
-        version = content.get("format_version") if isinstance(content, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise UserError(f"{path} has format version {version}, newer than {FORMAT_VERSION}; upgrade ctd-jax.")
-        if version is None or not all(key in content for key in keys):
-            raise UserError(f"{path} was not written by ctd-jax; give another folder.")
-        return content
+
+def read_json(path: Path, keys: Sequence[str]) -> dict[str, Any]:
+    """Reads one of our own JSON files, which has a format version and `keys`."""
+    try:
+        content = json.loads(path.read_text("utf-8"))
+    except (OSError, ValueError) as error:
+        raise UserError(f"{path} cannot be read ({error}); restore it or give another folder.") from error
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise UserError(f"{path} has format version {version}, newer than {FORMAT_VERSION}; upgrade ctd-jax.")
+    if version is None or not all(key in content for key in keys):
+        raise UserError(f"{path} was not written by ctd-jax; give another folder.")
+    return content
 
 
 def differences(stored: Mapping[str, Any], config: Mapping[str, Any], only: tuple[str, ...] = ("",)) -> str:
@@ -126,8 +139,8 @@ def differences(stored: Mapping[str, Any], config: Mapping[str, Any], only: tupl
 
 
 @contextlib.contextmanager
-def _writable(path: Path) -> Iterator[None]:
+def writable(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UserError(f"Cannot write to {path} ({error.strerror}); give another --workdir.") from error
+        raise UserError(f"Cannot write to {path} ({error.strerror}); give another folder.") from error

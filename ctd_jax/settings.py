@@ -30,6 +30,7 @@ class DataSettings:
     mirror_distractors: bool = False
     blank_digit: bool = False
     shift: int = _within(2, 0, 8)
+    backbone: str = "microsoft/resnet-50"
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class AgentSettings:
     positions: bool = False
     hidden: int = _within(128, 0, 16384)
     latent: int = _within(64, 1, 16384)
-    centre: bool = False
+    centre: bool = True
     similarity: str = _one_of("cosine", "dot")
     logit_scale: float = _within(10.0, 0)
     convolution: str = _one_of("auto", "patches", "native")

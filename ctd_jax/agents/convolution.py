@@ -23,12 +23,7 @@ def patch_convolution(images: Array, kernel: Array, stride: int) -> Array:
     """Returns the same as `native_convolution`."""
     chex.assert_rank([images, kernel], 4)
     size = kernel.shape[0]
-    if size == stride == 1:
-        patches = images
-    elif images.shape[-1] < 8:  # Slices of so few channels are too thin to copy quickly.
-        patches = _gather_patches(images, size, stride)
-    else:
-        patches = _slice_patches(images, images.shape, size, stride)
+    patches = images if size == stride == 1 else _patches(images, images.shape, size, stride)
     products = patches.reshape(-1, patches.shape[-1]) @ kernel.reshape(-1, kernel.shape[-1])
     return products.reshape(*patches.shape[:-1], -1)
 
@@ -50,11 +45,14 @@ def _gather_patches(images: Array, size: int, stride: int) -> Array:
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(1, 2, 3))
-def _slice_patches(images: Array, shape: tuple[int, ...], size: int, stride: int) -> Array:
-    """Slices are the quickest way forward, and the gather's transpose, a scatter, is the quickest way back."""
-    rows, columns = shape[1] - size + 1, shape[2] - size + 1
-    corners = [(top, left) for top in range(size) for left in range(size)]
-    return jnp.concatenate([images[:, y : y + rows : stride, x : x + columns : stride] for y, x in corners], axis=-1)
+def _patches(images: Array, shape: tuple[int, ...], size: int, stride: int) -> Array:
+    """Gathers inside a conditional, the one boundary that XLA will not fuse across on CPU.
+
+    Fused, whatever made the images is computed again for every patch, a pixel at a time, at several times the cost.
+    """
+    gather = functools.partial(_gather_patches, size=size, stride=stride)
+    poisoned = jax.eval_shape(gather, images)
+    return jax.lax.cond(jnp.isnan(images[0, 0, 0, 0]), lambda _: jnp.full_like(poisoned, jnp.nan), gather, images)
 
 
 def _scatter_patches(shape: tuple[int, ...], size: int, stride: int, _: None, cotangent: Array) -> tuple[Array]:
@@ -62,7 +60,7 @@ def _scatter_patches(shape: tuple[int, ...], size: int, stride: int, _: None, co
     return jax.linear_transpose(gather, jax.ShapeDtypeStruct(shape, cotangent.dtype))(cotangent)
 
 
-_slice_patches.defvjp(lambda *arguments: (_slice_patches(*arguments), None), _scatter_patches)
+_patches.defvjp(lambda *arguments: (_patches(*arguments), None), _scatter_patches)
 
 
 class Convolution(nn.Module):

@@ -2,9 +2,17 @@
 
 from ctd_jax.channels.base import Channel, Message, Reading
 from ctd_jax.channels.codebook import Codebook
+from ctd_jax.channels.continuous import Continuous
+from ctd_jax.channels.gumbel import Gumbel
+from ctd_jax.channels.quantized import Quantized
+from ctd_jax.channels.reinforce import Reinforce
 
 __all__ = ["CHANNELS", "Channel", "Message", "Reading"]
 
 CHANNELS: dict[str, type[Channel]] = {
     "codebook": Codebook,
+    "gumbel": Gumbel,
+    "quantized": Quantized,
+    "reinforce": Reinforce,
+    "continuous": Continuous,
 }

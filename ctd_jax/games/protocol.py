@@ -36,7 +36,9 @@ def fixed_rounds(
 
     chosen = rng.integers(counts)
     target = deck.members[starts + chosen]
-    receiver = sightings(np.hstack([target, _distractors(rng, deck, asked, cast.receiver_distractors)]), 1 - sender_side)
+    receiver = sightings(
+        np.hstack([target, _distractors(rng, deck, asked, cast.receiver_distractors)]), 1 - sender_side
+    )
     if cast.same_target:
         sender = Sightings(*(part[:, :1] for part in receiver))
     else:

@@ -13,6 +13,9 @@ from ctd_jax.games.rounds import Rounds, private_view
 from ctd_jax.training.placement import Placement
 from ctd_jax.worlds import Sightings, Stimuli
 
+ROUNDS_PER_CALL = 100
+BLOCK_VALUES = 150_000
+
 
 class Played(NamedTuple):
     """What happened in each round, as `[seeds, rounds, ...]`. The first of a round's `scores` is its target's."""
@@ -30,10 +33,9 @@ class Played(NamedTuple):
 
 
 def play_block(
-    game: Game, length: int, targets: int, variables: Any, block: tuple[Stimuli, Sightings, Sightings]
+    game: Game, length: int, targets: int, variables: Any, stimuli: Stimuli, sender: Sightings, receiver: Sightings
 ) -> Played:
     """Plays one seed on a few fixed rounds, in which the sender sees `targets` targets."""
-    stimuli, sender, receiver = block
     count = len(sender.objects)
 
     def interleaved(sightings: Sightings) -> Sightings:
@@ -46,19 +48,34 @@ def play_block(
 
 
 class Examiner:
-    """Plays any number of fixed rounds through one compiled program, `block` rounds at a time."""
+    """Plays any number of fixed rounds through one compiled program, in blocks of `block` rounds."""
 
     def __init__(self, game: Game, length: int, targets: int, block: int, placement: Placement) -> None:
-        self._program = placement.over_seeds(functools.partial(play_block, game, length, targets))
-        self._block = block
+        def play_blocks(variables: Any, shared: tuple[Stimuli, Sightings, Sightings]) -> Played:
+            play = functools.partial(play_block, game, length, targets, variables, shared[0])
+            return jax.lax.map(lambda sides: play(*sides), shared[1:])
+
+        self._program = placement.over_seeds(play_blocks)
+        self._layout = np.arange(ROUNDS_PER_CALL).reshape(-1, block)
         self._placement = placement
 
     def play(self, variables: Any, stimuli: Stimuli, rounds: FixedRounds) -> Played:
         """`variables` and `stimuli` are on the devices; the result is on the host."""
         count = len(rounds.phrases)
-        blocks = []
-        for start in range(0, count, self._block):
-            chosen = np.minimum(np.arange(start, start + self._block), count - 1)
+        calls = []
+        for start in range(0, count, ROUNDS_PER_CALL):
+            chosen = np.minimum(start + self._layout, count - 1)
             sender, receiver = (Sightings(*(part[chosen] for part in side)) for side in rounds[1:])
-            blocks.append(self._placement.gather(self._program(variables, (stimuli, sender, receiver))))
-        return Played(*(np.concatenate(parts, axis=1)[:, :count] for parts in zip(*blocks, strict=True)))
+            calls.append(self._program(variables, (stimuli, sender, receiver)))
+
+        def joined(*parts: np.ndarray) -> np.ndarray:
+            blocks = np.concatenate(parts, axis=1)
+            return blocks.reshape(len(blocks), -1, *blocks.shape[3:])[:, :count]
+
+        return jax.tree.map(joined, *self._placement.gather(calls))
+
+
+def block_size(values_per_round: int) -> int:
+    """Returns how many rounds to play at once so that their activations stay in a CPU's cache."""
+    budget = BLOCK_VALUES if jax.default_backend() == "cpu" else 100 * BLOCK_VALUES
+    return max(size for size in (1, 2, 4, 5, 10, 20) if size == 1 or size * values_per_round <= budget)

@@ -55,7 +55,7 @@ class Experiment:
         make_channel = choose("channel.kind", settings.channel.kind, CHANNELS)
         choose("agents.encoder", settings.agents.encoder, ENCODERS)
         configure_jax()
-        world = load_world(settings.data)
+        world = load_world(settings)
         num_words = settings.channel.num_words or len(world.concepts)
         game = make_game(settings.agents, make_channel(settings.channel, num_words, settings.agents.latent))
         placement = Placement(settings.num_seeds, settings.training.seed_batching)
@@ -107,7 +107,7 @@ class Experiment:
             checkpoints.save(folder.checkpoint(name), selected)
 
     def _plans(self) -> dict[str, tuple[Stage, Schedule, int]]:
-        """C/D has the steps and validations of both stages, and DECOMPOSE's schedule, which is made for a cold start."""
+        """C/D has the steps and validations of both stages, and DECOMPOSE's schedule, which suits a cold start."""
         first, second = self.settings.decompose, self.settings.compose
         cold = Schedule(first.steps, first.learning_rate, self.settings.training.continuous_share)
         plans = {}

@@ -20,6 +20,8 @@ RESULT_KEYS = ("acc", "acc_hard", "acc_binary", "message_length", *LANGUAGE_KEYS
 
 def score_regime(regime: str, stage: Stage, selected: Selected, folder: RunFolder) -> dict[str, list[Any]]:
     """Writes each seed's transcript and returns one value per seed for each key; None if the seed diverged."""
+    if stage.settings.channel.kind == "codebook":
+        folder.write_code_words(regime, selected.variables["params"]["channel"]["words"])
     scores = []
     for seed, transcript in zip(stage.settings.seeds, transcribe(stage, selected), strict=True):
         if transcript:
@@ -45,7 +47,10 @@ def transcribe(stage: Stage, selected: Selected) -> list[Transcript]:
 
     def transcript(seed: int) -> Transcript:
         messages = [words[mask].tolist() for words, mask in zip(played.words[seed], played.mask[seed], strict=True)]
-        table = {"phrase": phrases, "message": messages if stage.learner.game.channel.has_words else [None] * len(phrases)}
+        table = {
+            "phrase": phrases,
+            "message": messages if stage.learner.game.channel.has_words else [None] * len(phrases),
+        }
         table |= {name: values[seed].tolist() for name, values in columns.items()}
         return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
 

@@ -13,13 +13,10 @@ from ctd_jax.games.deck import make_deck
 from ctd_jax.games.protocol import FixedRounds, fixed_rounds
 from ctd_jax.games.rounds import draw_pooled_rounds, draw_private_rounds
 from ctd_jax.settings import Settings
-from ctd_jax.training.evaluation import Examiner, Played
+from ctd_jax.training.evaluation import Examiner, Played, block_size
 from ctd_jax.training.placement import Placement
 from ctd_jax.training.step import Learner, Schedule, State, Supplies, seed_keys
 from ctd_jax.worlds import Sightings, World
-
-BLOCK_VALUES = 1_000_000  # Input values per scoring call, which bounds its memory.
-MAX_BLOCK = 50
 
 
 class Stage:
@@ -43,8 +40,8 @@ class Stage:
             draw = functools.partial(draw_pooled_rounds, **batch, pools=(recipe.sender_pool, recipe.receiver_pool))
             self.images_per_step = recipe.sender_pool + recipe.receiver_pool
         self.learner = Learner(game, length, draw, settings.training)
-        block = BLOCK_VALUES // (_input_size(world) * (cast.sender_targets + cast.sender_distractors + cast[3] + 1))
-        self._examiner = Examiner(game, length, cast.sender_targets, min(max(block, 1), MAX_BLOCK), placement)
+        block = block_size(_input_size(world) * (sum(cast[:2]) + 1 + cast.receiver_distractors))
+        self._examiner = Examiner(game, length, cast.sender_targets, block, placement)
         self._trainers: dict[int, Callable[[Any, Any], Any]] = {}
 
     def variable_shapes(self) -> Any:

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 
-from ctd_jax.settings import DataSettings
-from ctd_jax.worlds import mnist, thing
+from ctd_jax.settings import Settings
+from ctd_jax.worlds import coco, mnist, qrc, shape, thing
 from ctd_jax.worlds.base import Sightings, Stimuli, World
 
 __all__ = ["WORLDS", "Sightings", "Stimuli", "World"]
 
-WORLDS: dict[str, Callable[[DataSettings], World]] = {
+WORLDS: dict[str, Callable[[Settings], World]] = {
     "thing": thing.load,
+    "shape": shape.load,
     "mnist": mnist.load,
+    "coco": coco.load,
+    "qrc": qrc.load,
 }

@@ -8,6 +8,9 @@ import jax
 import numpy as np
 from jax import Array
 
+from ctd_jax.errors import UserError
+from ctd_jax.settings import Settings
+
 SPLITS = ("train", "validation", "test")
 NO_CONCEPT = -1
 
@@ -65,6 +68,12 @@ class World:
         for array in jax.tree.leaves((self.objects, self.phrases, self.stimuli, self.homes)):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]
+
+
+def refuse_source(settings: Settings) -> None:
+    """Stops a generated world from seeming to have trained on someone's data."""
+    if settings.data.source:
+        raise UserError(f"The world {settings.world} is generated and takes no data.source; leave that key out.")
 
 
 def all_combinations(sizes: tuple[int, ...]) -> np.ndarray:

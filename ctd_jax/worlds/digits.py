@@ -51,7 +51,7 @@ def _read_sample() -> Digits:
 
 
 def _read_tfds(split: str) -> Digits:
-    batch = next(iter(tfds_split("mnist", split, batch_size=-1)))
+    batch = tfds_split("mnist", split, batch_size=-1)[0]
     return Digits(batch["image"][..., 0], batch["label"].astype(np.uint8))
 
 

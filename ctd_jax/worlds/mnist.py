@@ -9,7 +9,7 @@ from flax import struct
 from jax import Array
 
 from ctd_jax.errors import UserError
-from ctd_jax.settings import DataSettings
+from ctd_jax.settings import Settings
 from ctd_jax.worlds.base import NO_CONCEPT, Sightings, World
 from ctd_jax.worlds.digits import SIDE, Digits, DigitSource, read_digits
 
@@ -47,7 +47,8 @@ class Handwriting:
         return jnp.concatenate([left, right], axis=-1)[..., None].astype(jnp.float32) / 255
 
 
-def load(data: DataSettings) -> World:
+def load(settings: Settings) -> World:
+    data = settings.data
     source = read_digits(data.source)
     numbers = list(itertools.product(range(10), repeat=2))
     singles = [pair for digit in range(10) for pair in ((digit, NO_CONCEPT), (NO_CONCEPT, digit))]

@@ -4,8 +4,8 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from ctd_jax.settings import DataSettings
-from ctd_jax.worlds.base import Sightings, World, all_combinations, split_phrases
+from ctd_jax.settings import Settings
+from ctd_jax.worlds.base import Sightings, World, all_combinations, refuse_source, split_phrases
 
 ATTRIBUTES = {
     "shape": "circle ellipse square rectangle triangle oval pentagon hexagon star heart",
@@ -29,13 +29,14 @@ class OneHots:
         return (self.objects[sightings.objects, :, None] == jnp.arange(self.size)).any(axis=1).astype(jnp.float32)
 
 
-def load(data: DataSettings) -> World:
+def load(settings: Settings) -> World:
+    refuse_source(settings)
     concepts = tuple(" ".join(ATTRIBUTES.values()).split())
     objects = all_combinations((10,) * len(ATTRIBUTES))
     return World(
         source="100,000 generated objects",
         concepts=concepts,
         objects=objects,
-        phrases=split_phrases(objects, SPLIT_SIZES, data.seed),
+        phrases=split_phrases(objects, SPLIT_SIZES, settings.data.seed),
         stimuli=OneHots(objects, len(concepts)),
     )

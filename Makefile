@@ -1,0 +1,27 @@
+# Needs only Python 3.11+ and make. Each target first builds .venv with the versions in constraints.txt.
+PYTHON ?= python3
+EXTRAS ?= dev
+BIN := .venv/bin
+comma := ,
+INSTALLED := .venv/.installed-$(subst $(comma),-,$(EXTRAS))
+
+.PHONY: mnist test lint install
+
+mnist: install
+	$(BIN)/python experiments/run.py --config=configs/mnist.py $(FLAGS)
+
+test: install
+	$(BIN)/python -m pytest -n 2 $(FLAGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(INSTALLED)
+
+$(INSTALLED): setup.cfg constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".[$(EXTRAS)]"
+	touch $@

@@ -1,0 +1,36 @@
+"""QRC, the control: THING's objects as QR codes. The first run makes and caches the codes, in a few seconds.
+
+    python experiments/run.py --config=configs/qrc.py --config.regimes=D,CtD-ZS,CtD,C/D
+
+Five seeds take a few minutes on two cores; docs/results.md has the scores to expect.
+Variants: `qrc.py:paper` is the published recipe, and `qrc.py:smoke` takes seconds.
+"""
+
+from ml_collections import ConfigDict
+
+from ctd_jax.config import make_config
+
+FAST = {
+    "world": "qrc",
+    "agents.encoder": "mlp",
+    "agents.hidden": 256,
+    "training.continuous_share": 0.25,
+    "decompose.steps": 1500,
+    "decompose.learning_rate": 3e-3,
+    "decompose.rounds": 128,
+    "decompose.sender_pool": 256,
+    "decompose.receiver_pool": 128,
+    "decompose.validations": 4,
+    "compose.steps": 300,
+    "compose.learning_rate": 5e-4,
+    "compose.rounds": 128,
+    "compose.sender_pool": 128,
+    "compose.receiver_pool": 128,
+    "compose.validations": 2,
+    "evaluation.validation_rounds": 500,
+}
+PAPER = {"agents.encoder": "conv4", "agents.hidden": 0}
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    return make_config(variant, FAST, paper=PAPER)

@@ -1,0 +1,49 @@
+"""The quantized channel: a word is a pattern of bits, rounded with an identity gradient (appendix A.2)."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ctd_jax.channels.base import straight_through
+from ctd_jax.channels.recurrent import Recurrent, Token
+
+
+def min_max_scale(outputs: Array) -> Array:
+    """Scales each word to [0, 1] as if it also held -1 and 1, so that all zeros and all ones are words too."""
+    low = jnp.minimum(outputs.min(axis=-1, keepdims=True), -1)
+    high = jnp.maximum(outputs.max(axis=-1, keepdims=True), 1)
+    return (outputs - low) / (high - low)
+
+
+class Quantized(Recurrent):
+    """Has the fewest bits that give `num_words` words. An end token is one more bit, which blanks the others."""
+
+    @property
+    def bits(self) -> int:
+        return max(1, (self.num_words - 1).bit_length())
+
+    @property
+    def token_size(self) -> int:
+        return self.bits + self.settings.end_token
+
+    def emit(self, outputs: Array, blend: Array, training: bool) -> Token:
+        def rounded(scaled: Array) -> Array:
+            return straight_through(scaled, jnp.round(scaled), blend) if training else jnp.round(scaled)
+
+        import os
+
+        mode = os.environ.get("QT", "")
+        raw = outputs[:, : self.bits]
+        if "g" in mode and training:
+            raw = raw + 0.5 * jax.random.normal(self.make_rng("channel"), raw.shape)
+        if "l" in mode and training:
+            raw = raw + jax.random.logistic(self.make_rng("channel"), raw.shape)
+        scaled = jax.nn.sigmoid(raw) if "s" in mode else min_max_scale(raw)
+        if "u" in mode and training:
+            scaled = jnp.clip(scaled + jax.random.uniform(self.make_rng("channel"), raw.shape) - 0.5, 0, 1)
+        bits = rounded(scaled)
+        word = (bits > 0.5) @ 2 ** jnp.arange(self.bits)
+        if not self.settings.end_token:
+            return Token(word, 2 * bits - 1, jnp.zeros(len(word)))
+        end = rounded(jax.nn.sigmoid(outputs[:, -1:] - 2))  # Untrained messages are full length.
+        return Token(word, jnp.concatenate([(2 * bits - 1) * (1 - end), end], axis=-1), end[:, 0])

@@ -1,0 +1,83 @@
+"""The LSTM sender and receiver that the Gumbel, quantized and REINFORCE channels share (appendix G)."""
+
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+
+from ctd_jax.channels.base import Channel, Message, Reading
+
+_INIT = nn.initializers.lecun_uniform()
+
+
+class Token(NamedTuple):
+    """One place of a batch of messages. `end` is the chance that it is the end token, which is 0 or 1 when scoring."""
+
+    word: Array
+    vector: Array
+    end: Array
+    log_prob: Array | None = None
+    entropy: Array | None = None
+
+
+class Recurrent(Channel):
+    """A subclass says how many numbers the LSTM emits per place, and how they become a token."""
+
+    @property
+    def token_size(self) -> int:
+        return self.num_words + self.settings.end_token
+
+    def emit(self, outputs: Array, blend: Array, training: bool) -> Token:
+        raise NotImplementedError
+
+    def setup(self) -> None:
+        hidden, embedding = self.settings.hidden, self.settings.embedding
+        self.start = self.param("start", nn.initializers.zeros, (embedding,))
+        self.first_state = nn.Dense(hidden, kernel_init=_INIT)
+        self.sender_cell = nn.OptimizedLSTMCell(hidden, kernel_init=_INIT, recurrent_kernel_init=_INIT)
+        self.sender_embedding = nn.Dense(embedding, kernel_init=_INIT)
+        self.outputs = nn.Dense(self.token_size, kernel_init=_INIT)
+        self.receiver_embedding = nn.Dense(embedding, kernel_init=nn.initializers.normal(1.0))
+        self.receiver_lstm = nn.RNN(nn.OptimizedLSTMCell(hidden, kernel_init=_INIT, recurrent_kernel_init=_INIT))
+        self.meaning = nn.Dense(self.latent, kernel_init=_INIT)
+
+    def send(self, latents: Array, length: int, blend: Array, training: bool) -> Message:
+        def place(channel: Recurrent, carry: Any, _: None) -> tuple[Any, Token]:
+            state, output = channel.sender_cell(*carry)
+            token = channel.emit(channel.outputs(output), blend, training)
+            return (state, channel.sender_embedding(token.vector)), token
+
+        scan = nn.scan(
+            place, variable_broadcast=True, split_rngs={"params": False, "channel": True}, length=length, out_axes=1
+        )
+        first = self.first_state(nn.standardize(latents))
+        tokens = scan(self, ((first, first), jnp.tile(self.start, (len(latents), 1))), None)[1]
+        ended = tokens.end > 0.5
+        mask = jnp.cumsum(ended, axis=1) == 0
+        message = Message(tokens.word, tokens.vector, mask, jnp.zeros(len(latents)), ends=tokens.end)
+        if tokens.log_prob is None or tokens.entropy is None:
+            return message
+        chosen = jnp.cumsum(ended, axis=1) - ended == 0  # The end token is a choice too.
+        entropy = jnp.sum(tokens.entropy * chosen, axis=1) / chosen.sum(axis=1)
+        return message._replace(
+            log_prob=jnp.sum(tokens.log_prob * chosen, axis=1), penalty=-self.settings.entropy_bonus * entropy
+        )
+
+    def read(self, message: Message) -> Reading:
+        states = self.receiver_lstm(self.receiver_embedding(message.vectors)).swapaxes(0, 1)
+        if not self.settings.end_token or message.ends is None:
+            return Reading(self.meaning(states[-1:]), jnp.ones((1, states.shape[1])))
+        return Reading(self.meaning(states), stop_chances(message.ends).T)
+
+    @nn.nowrap
+    def categorical_token(self, vector: Array) -> Token:
+        """Reads a one-hot or relaxed vector, whose last entry is the end token if there is one."""
+        end = vector[:, -1] if self.settings.end_token else jnp.zeros(len(vector))
+        return Token(vector.argmax(axis=-1), vector, end)
+
+
+def stop_chances(ends: Array) -> Array:
+    """Returns the chance that a message stops at each place. The last place takes whatever chance is left."""
+    reaches = jnp.cumprod(jnp.concatenate([jnp.ones_like(ends[:, :1]), 1 - ends[:, :-1]], axis=1), axis=1)
+    return reaches * ends.at[:, -1].set(1)

@@ -1,0 +1,23 @@
+"""Reads `--config.KEY=VALUE` flags."""
+
+from collections.abc import Sequence
+
+from ctd_jax.errors import UserError
+
+PREFIX = "--config."
+HELP = "Set any config key with --config.KEY=VALUE, as in --config.num_seeds=3; docs/config.md lists the keys."
+
+
+def parse_overrides(arguments: Sequence[str]) -> dict[str, str]:
+    """Takes `--config.KEY=VALUE`, `--config.KEY VALUE`, and a bare `--config.KEY` for True."""
+    overrides = {}
+    pending = list(arguments)
+    while pending:
+        flag = pending.pop(0)
+        if not flag.startswith(PREFIX):
+            raise UserError(f"{flag} is not a flag of this command. {HELP}")
+        key, equals, value = flag.removeprefix(PREFIX).partition("=")
+        if not equals:
+            value = pending.pop(0) if pending and not pending[0].startswith("--") else "True"
+        overrides[key] = value
+    return overrides

@@ -1,0 +1,54 @@
+"""Reproduce tables and figures of the paper by name, beside the published numbers."""
+
+import argparse
+from pathlib import Path
+
+from rich.console import Console
+
+import ctd_jax
+from ctd_jax.cli import overrides
+from ctd_jax.cli.display import display
+from ctd_jax.errors import UserError, choose
+from ctd_jax.reports.notebook import Notebook
+from ctd_jax.reports.studies import STUDIES, WORLDS
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("names", nargs="+", metavar="NAME", help=f"all, or some of {', '.join(STUDIES)}")
+    parser.add_argument("--out", type=Path, help="where tables and runs go; runs/paper or runs/paper-quick by default")
+    parser.add_argument("--quick", action="store_true", help="a few steps per cell, to try the whole path")
+    parser.add_argument("--worlds", default=",".join(WORLDS), help="train only these, as in thing,mnist")
+    parser.add_argument("--no-train", action="store_true", help="only write tables, from the cells that are finished")
+    parser.add_argument(
+        "--coco", default="", metavar="SOURCE", help="a COCO folder or tfds; without it COCO is not run"
+    )
+    parser.add_argument("--mnist", default="", metavar="SOURCE", help="IDX folder or tfds, for the rows on full MNIST")
+    parser.epilog = overrides.HELP + " It applies to every cell."
+
+
+def main(flags: argparse.Namespace, rest: list[str]) -> None:
+    # Matplotlib and pandas take a second to load, which other commands should not pay.
+    from ctd_jax.reports.figures import write_figure
+    from ctd_jax.reports.tables import write_tables
+
+    studies = STUDIES if "all" in flags.names else {name: choose("NAME", name, STUDIES) for name in flags.names}
+    worlds = [choose("--worlds", name.strip().lower(), {w: w for w in WORLDS}) for name in flags.worlds.split(",")]
+    changes = overrides.parse_overrides(rest)
+    if fixed := changes.keys() & {"world", "regimes", "channel.kind", "compose.init_from"}:
+        raise UserError(f"Each cell sets {min(fixed)} for itself; leave that key out.")
+    out = flags.out or Path("runs/paper-quick" if flags.quick else "runs/paper")
+    notebook = Notebook(out, changes, {"coco": flags.coco, "mnist": flags.mnist}, flags.quick)
+    cells = list({row.cell.name: row.cell for study in studies.values() for row in study.rows}.values())
+    pending = [] if flags.no_train else notebook.pending([cell for cell in cells if cell.world in worlds])
+
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    for number, cell in enumerate(pending, 1):
+        console.print(f"\nCell {number} of {len(pending)}: {cell.name}")
+        with display(console) as progress:
+            ctd_jax.run(notebook.config(cell), notebook.workdir(cell), progress)
+        notebook.record(cell)
+    records = notebook.records(cells)
+    for name, study in studies.items():
+        console.print("\n" + write_tables(name, study, records, out))
+        write_figure(name, study, records, out)
+    console.print(f"{len(records)} of {len(cells)} cells are finished. The tables and figures are in {out}.")

@@ -1,0 +1,1 @@
+"""Tables and figures. They read run folders and never train."""

@@ -1,0 +1,82 @@
+"""What a run prints when it ends: its scores beside the paper's, and a few of its messages."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from ctd_jax import metrics
+from ctd_jax.folder import RunFolder
+from ctd_jax.reports.published import counterpart
+from ctd_jax.reports.spread import format_spread
+
+NAMES = {
+    "acc": "ACC",
+    "acc_hard": "ACC hard",
+    "acc_binary": "ACC binary",
+    "cbm": "CBM",
+    "exact": "exact",
+    "ami": "AMI",
+    "posdis": "posdis",
+    "bosdis": "bosdis",
+    "ci": "CI",
+    "topsim": "topsim",
+}
+SAMPLE_MESSAGES = 5
+COLUMNS_PER_REGIME = 22
+
+
+def print_summary(folder: RunFolder, console: Console) -> None:
+    results = folder.results()
+    evaluation, seeds = results["config"]["evaluation"], results["seeds"]
+    which = f"seed {seeds[0]}" if len(seeds) == 1 else f"mean ± sd over seeds {seeds[0]} to {seeds[-1]}"
+    console.print(f"\n{evaluation['rounds']:,} {evaluation['split']} rounds, {which}")
+    regimes, per_table = list(results["regimes"]), max(1, (console.width - 12) // COLUMNS_PER_REGIME)
+    for start in range(0, len(regimes), per_table):
+        console.print(scores_table(results, regimes[start : start + per_table]))
+    for line in (*_divergences(results), *_sample_messages(folder, results)):
+        console.print(line, soft_wrap=True)
+    console.print(f"\nResults: {folder.path / 'results.json'}", soft_wrap=True)
+
+
+def scores_table(results: dict[str, Any], regimes: list[str]) -> Table:
+    config = results["config"]
+    table = Table("", box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), show_edge=False, pad_edge=False)
+    for regime in regimes:
+        table.add_column(regime, no_wrap=True)
+        table.add_column("paper", style="dim", no_wrap=True)
+    for key, name in NAMES.items():
+        if any(value is not None for regime in regimes for value in results["regimes"][regime][key]):
+            cells = []
+            for regime in regimes:
+                paper = counterpart(config["world"], config["game"]["kind"], config["channel"]["kind"], regime).get(key)
+                cells += [format_spread(results["regimes"][regime][key]), "" if paper is None else f"{paper:.2f}"]
+            table.add_row(name, *cells)
+    return table
+
+
+def _divergences(results: dict[str, Any]) -> Iterator[str]:
+    for regime, seeds in results["diverged"].items():
+        if seeds:
+            yield (
+                f"{regime}: {len(seeds)} of {len(results['seeds'])} seeds diverged ({', '.join(map(str, seeds))}) "
+                "and count in no mean. Try a lower learning rate."
+            )
+
+
+def _sample_messages(folder: RunFolder, results: dict[str, Any]) -> Iterator[str]:
+    """Glosses the first rounds of the first seed that has words, in the most advanced regime."""
+    for regime in ("CtD", "CtD-ZS", "C/D", "D"):
+        for seed, cbm in zip(results["seeds"], results["regimes"].get(regime, {}).get("cbm", []), strict=False):
+            if cbm is not None:
+                rounds = folder.transcript(regime, seed)
+                lexicon = metrics.lexicon([row["message"] for row in rounds], [row["phrase"] for row in rounds])
+                yield f"\nFirst messages of {regime}, seed {seed} (phrase: words = their reading in the lexicon)"
+                for row in rounds[:SAMPLE_MESSAGES]:
+                    words = " ".join(f"w{word}" for word in row["message"])
+                    gloss = " ".join(str(lexicon.get(word, "?")) for word in row["message"])
+                    pick = "right" if row["correct"] else "wrong"
+                    yield f"  {' '.join(row['phrase'])}: {words} = {gloss} ({pick} pick)"
+                return

@@ -1,0 +1,75 @@
+"""COCO: photographs as ResNet-50 features, with their object categories as concepts (appendix B)."""
+
+import collections
+
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jax import Array
+
+from ctd_jax.errors import UserError
+from ctd_jax.settings import Settings
+from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, Sightings, World, split_phrases
+from ctd_jax.worlds.embedding import embed
+from ctd_jax.worlds.photographs import MAX_CATEGORIES, read_album
+
+SPLIT_SIZES = (261, 14, 26)
+LEAST_PHRASES = 2  # Per split: one to ask for, and one to distract.
+DEAL = (0, 1, 0, 2, 0)  # Of every five photographs of a kind, three train, one validates and one tests.
+
+Kind = tuple[int, ...]
+
+
+@struct.dataclass
+class Features:
+    """Shows each object as its row of `rows`."""
+
+    rows: Array
+    style_size = 0
+
+    def observe(self, sightings: Sightings, training: bool) -> Array:
+        return self.rows[sightings.objects].astype(jnp.float32)
+
+
+def load(settings: Settings) -> World:
+    album = read_album(settings.data.source)
+    kinds = [photograph.categories for photograph in album.photographs]
+    singles = set(_common(kinds, 1, "decompose.targets", settings.decompose.targets))
+    pairs = _common(kinds, 2, "compose.targets", settings.compose.targets)[: sum(SPLIT_SIZES)]
+    validation, test = (max(LEAST_PHRASES, len(pairs) * size // sum(SPLIT_SIZES)) for size in SPLIT_SIZES[1:])
+    sizes = (len(pairs) - validation - test, validation, test)
+    phrases = split_phrases(np.array(pairs, np.int32), sizes, settings.data.seed)
+    return World(
+        source=f"{len(kinds):,} photographs with one to three categories, from {album.origin}",
+        concepts=album.categories,
+        objects=np.array([kind + (NO_CONCEPT,) * (MAX_CATEGORIES - len(kind)) for kind in kinds], np.int32),
+        phrases=phrases,
+        stimuli=Features(embed(album, settings.data.backbone)),
+        in_decompose=np.array([kind in singles for kind in kinds]),
+        in_compose=np.array([len(kind) > 1 for kind in kinds]),
+        homes=_deal(kinds, phrases, settings.data.seed),
+    )
+
+
+def _common(kinds: list[Kind], length: int, key: str, targets: int) -> list[Kind]:
+    """Returns the sets of `length` categories that enough photographs show with nothing else, commonest first."""
+    counts = collections.Counter(kind for kind in sorted(kinds) if len(kind) == length)
+    common = [kind for kind, count in counts.most_common() if count >= targets]
+    least = LEAST_PHRASES * (1 if length == 1 else len(SPLITS))
+    if len(common) < least:
+        name = "categories" if length == 1 else "pairs of categories"
+        raise UserError(
+            f"Too little data for {key}={targets}: {counts.total()} photographs show {len(counts)} {name} and nothing "
+            f"else, and {len(common)} of these have {targets} photographs or more (the most is "
+            f"{max(counts.values(), default=0)}); {least} are needed. Lower {key} or add photographs."
+        )
+    return common
+
+
+def _deal(kinds: list[Kind], phrases: dict[str, np.ndarray], seed: int) -> np.ndarray:
+    """Gives each photograph one split: its phrase's if that is held out, or else the next in `DEAL`."""
+    shuffled = np.random.default_rng(seed).permutation(len(kinds))
+    homes = np.empty(len(kinds), np.int32)
+    homes[sorted(shuffled, key=lambda index: (len(kinds[index]), kinds[index]))] = np.resize(DEAL, len(kinds))
+    held_out = {tuple(phrase): home for home in (1, 2) for phrase in phrases[SPLITS[home]].tolist()}
+    return np.array([held_out.get(kind, home) for kind, home in zip(kinds, homes, strict=True)], np.int32)

@@ -1,0 +1,79 @@
+"""SHAPE: one coloured shape on black, in one cell of a 3×3 grid, rendered on the device (appendix B)."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jax import Array
+
+from ctd_jax.settings import Settings
+from ctd_jax.worlds.base import Sightings, World, all_combinations, refuse_source, split_phrases
+
+SHAPES = ("circle", "ellipse", "square", "rectangle", "triangle")
+COLORS = {
+    "red": (1, 0, 0),
+    "green": (0, 1, 0),
+    "blue": (0, 0, 1),
+    "yellow": (1, 1, 0),
+    "white": (1, 1, 1),
+    "gray": (0.5, 0.5, 0.5),
+}
+COLUMNS = ("left", "center", "right")
+ROWS = ("top", "middle", "bottom")
+SIZES = (len(SHAPES), len(COLORS), len(COLUMNS), len(ROWS))
+SPLIT_SIZES = (203, 33, 34)
+
+SIDE = 64
+CELL = SIDE / 3
+RADII = (7.0, 10.0)  # Of the circle around a shape, in pixels.
+ASPECTS = (0.4, 0.6)  # Of ellipses and rectangles.
+SHADES = (0.8, 1.0)
+
+
+def render(values: Array, style: Array) -> Array:
+    """Draws one object from its four attribute values and six uniform draws, as `[64, 64, 3]`."""
+    shape, color, cell = values[0], values[1], values[2:]
+    radius = _between(RADII, style[0])
+    aspect = jnp.where((shape == 1) | (shape == 3), _between(ASPECTS, style[1]), 1.0)
+    cos, sin = jnp.cos(2 * jnp.pi * style[2]), jnp.sin(2 * jnp.pi * style[2])
+    centre = (cell + 0.5) * CELL + (2 * style[3:5] - 1) * (CELL / 2 - radius)
+    pixels = jnp.arange(SIDE) + 0.5
+    x, y = pixels - centre[0], pixels[:, None] - centre[1]
+    along, across = jnp.abs(cos * x + sin * y), cos * y - sin * x
+
+    # How far each pixel lies outside the outline; the ellipse's is a first-order estimate.
+    reach = jnp.sqrt(along**2 + (across / aspect) ** 2 + 1e-6)
+    oval = (reach - radius) * reach * jax.lax.rsqrt(along**2 + (across / aspect**2) ** 2 + 1e-6)
+    half_length = radius * jax.lax.rsqrt(1 + aspect**2)
+    box = jnp.maximum(along - half_length, jnp.abs(across) - half_length * aspect)
+    triangle = jnp.maximum(across, 3**0.5 / 2 * along - across / 2) - radius / 2
+    outside = jnp.where(shape < 2, oval, jnp.where(shape < 4, box, triangle))
+    paint = jnp.array(list(COLORS.values()))[color] * _between(SHADES, style[5])
+    return jnp.clip(0.5 - outside, 0, 1)[..., None] * paint
+
+
+def _between(bounds: tuple[float, float], uniform: Array) -> Array:
+    return bounds[0] + (bounds[1] - bounds[0]) * uniform
+
+
+@struct.dataclass
+class Drawings:
+    """`values` is `[objects, 4]`: the index of each object's shape, colour, column and row."""
+
+    values: Array
+    style_size = 6
+
+    def observe(self, sightings: Sightings, training: bool) -> Array:
+        return jax.vmap(render)(self.values[sightings.objects], sightings.styles)
+
+
+def load(settings: Settings) -> World:
+    refuse_source(settings)
+    objects = all_combinations(SIZES)
+    return World(
+        source="shapes drawn afresh at every sighting",
+        concepts=(*SHAPES, *COLORS, *COLUMNS, *ROWS),
+        objects=objects,
+        phrases=split_phrases(objects, SPLIT_SIZES, settings.data.seed),
+        stimuli=Drawings(objects - np.min(objects, axis=0)),
+    )

@@ -1,0 +1,8 @@
+"""Trains and scores one config: python experiments/run.py --config=configs/mnist.py"""
+
+import sys
+
+from ctd_jax.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["run", *sys.argv[1:]]))

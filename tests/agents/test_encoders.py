@@ -1,0 +1,67 @@
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy.signal import correlate
+
+from ctd_jax.agents import ENCODERS
+from ctd_jax.agents.convolution import native_convolution, patch_convolution
+from ctd_jax.agents.encoders import max_pool
+from ctd_jax.agents.layers import BatchNorm
+from ctd_jax.agents.sender import masked_mean
+from ctd_jax.settings import AgentSettings
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).normal(size=shape).astype("f")
+
+
+@pytest.mark.parametrize(("size", "stride", "channels"), [(3, 1, 1), (4, 2, 3), (3, 2, 16), (4, 4, 2), (1, 1, 5)])
+def test_both_convolution_forms_agree_with_scipy_and_in_their_gradients(size, stride, channels):
+    images, kernel = normal(2, 9, 12, channels), normal(size, size, channels, 4)
+    expected = correlate(images[1], kernel[..., 2], mode="valid")[::stride, ::stride, 0]
+    gradients = []
+    for form in (native_convolution, patch_convolution):
+        output, pullback = jax.vjp(lambda x, w, form=form: form(x, w, stride), images, kernel)
+        np.testing.assert_allclose(output[1, ..., 2], expected, atol=1e-4)
+        gradients.append(pullback(normal(*output.shape)))
+    for native, patches in zip(*gradients, strict=True):
+        np.testing.assert_allclose(patches, native, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["strided", "conv4"])
+def test_an_encoders_parameters_serve_both_forms_under_vmap(name):
+    patches, native = (
+        ENCODERS[name](AgentSettings(name, positions=True, convolution=c)) for c in ("patches", "native")
+    )
+    images = normal(2, 3, 28, 56, 1)
+    variables = jax.jit(lambda: patches.init(jax.random.key(0), images[0], False))()
+    outputs = [
+        jax.jit(jax.vmap(lambda x, e=encoder: e.apply(variables, x, False)))(images) for encoder in (patches, native)
+    ]
+    np.testing.assert_allclose(*outputs, atol=1e-4)
+
+
+def test_batch_norm_matches_flax_in_training_and_scoring():
+    inputs = 3 + 2 * normal(5, 4, 3)
+    ours, theirs = BatchNorm(), nn.BatchNorm(momentum=0.9)
+    our_start, their_start = ours.init(jax.random.key(0), inputs, False), theirs.init(jax.random.key(0), inputs, True)
+    output, our_stats = ours.apply(our_start, inputs, True, mutable="stats")
+    expected, their_stats = theirs.apply(their_start, inputs, False, mutable="batch_stats")
+    np.testing.assert_allclose(output, expected, atol=1e-5)
+    np.testing.assert_allclose(
+        ours.apply(our_start | our_stats, inputs, False),
+        theirs.apply(their_start | their_stats, inputs, True),
+        atol=1e-5,
+    )
+
+
+def test_max_pool_matches_flax_on_odd_sizes():
+    maps = normal(2, 7, 5, 3)
+    np.testing.assert_array_equal(max_pool(maps), nn.max_pool(maps, (2, 2), (2, 2)))
+
+
+def test_masked_mean():
+    mask = jnp.array([[True, False, True], [False, False, False]])
+    assert masked_mean(mask, jnp.array([[1.0], [50.0], [3.0]])).tolist() == [[2], [0]]

@@ -1,0 +1,69 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from ctd_jax.channels import CHANNELS, Message
+from ctd_jax.channels.quantized import min_max_scale
+from ctd_jax.channels.recurrent import stop_chances
+from ctd_jax.settings import ChannelSettings
+
+KEY = jax.random.key(0)
+
+
+def channel(kind, num_words=4, **settings):
+    return CHANNELS[kind](ChannelSettings(kind, hidden=8, embedding=4, **settings), num_words, 6)
+
+
+def emit(channel, outputs, training):
+    variables = channel.init(KEY, jnp.ones((1, 6)), 1, 1.0, False, method="send")
+    return channel.apply(variables, outputs, 1.0, training, method="emit", rngs=KEY)
+
+
+def test_stop_chances():
+    np.testing.assert_allclose(stop_chances(jnp.array([[0.5, 0.2, 0.1], [0, 1, 1]])), [[0.5, 0.1, 0.4], [0, 1, 0]])
+
+
+def test_quantized_words_are_bit_patterns_and_reach_all_zeros_and_all_ones():
+    outputs = jnp.array([[-0.5, -0.2, -0.9], [0.5, 0.2, 0.9], [4.0, -2.0, 3.0], [0.3, -0.1, -0.2]])
+    assert emit(channel("quantized", num_words=5), outputs, False).word.tolist() == [0, 7, 5, 1]
+    np.testing.assert_allclose(min_max_scale(outputs[2]), [1, 0, 5 / 6], rtol=1e-6)
+
+
+def test_quantized_rounding_has_an_identity_gradient():
+    gradient = jax.grad(lambda x: emit(channel("quantized"), x, True).vector.sum())(jnp.array([[0.3, -0.4]]))
+    assert gradient.tolist() == [[1, 1]]
+
+
+@pytest.mark.parametrize("kind", ["gumbel", "reinforce"])
+def test_training_samples_and_scoring_takes_the_argmax(kind):
+    chances = np.array([0.1, 0.2, 0.6, 0.1])
+    logits = jnp.log(jnp.tile(chances, (4000, 1)))
+    np.testing.assert_allclose(np.bincount(emit(channel(kind), logits, True).word) / 4000, chances, atol=0.025)
+    assert emit(channel(kind), logits, False).vector.tolist() == [[0, 0, 1, 0]] * 4000
+
+
+def test_reinforce_weighs_log_probability_by_loss_above_the_running_mean():
+    message = Message(None, None, None, jnp.array([-0.1, -0.1]), log_prob=jnp.array([-1.0, -2.0]))
+    variables = {"stats": {"baseline": jnp.array(2.0), "batches": jnp.array(100.0)}, "params": {"start": jnp.zeros(4)}}
+    loss, changed = channel("reinforce").apply(
+        variables, message, jnp.array([1.0, 5.0]), True, method="loss", mutable="stats"
+    )
+    np.testing.assert_allclose(loss, [0.9, -6.1], rtol=1e-6)
+    assert changed["stats"]["baseline"] == pytest.approx(2.1)
+
+
+@pytest.mark.parametrize("kind", ["gumbel", "quantized", "reinforce"])
+def test_the_end_token_is_stripped_and_nothing_after_it_is_read(kind):
+    def talk(channel, latents):
+        message = channel.send(latents, 4, 1.0, False)
+        return message, channel.read(message)
+
+    ending = channel(kind, end_token=True)
+    latents = jax.random.normal(KEY, (200, 6))
+    variables = ending.init(KEY, latents, method=talk)
+    variables["params"] = jax.tree.map(lambda leaf: 6 * leaf, variables["params"])
+    message, reading = ending.apply(variables, latents, method=talk)
+    lengths = message.mask.sum(axis=1)
+    assert len(set(lengths.tolist())) > 1 and message.words[message.mask].max() < 4
+    np.testing.assert_array_equal(reading.weights.T, np.eye(4)[np.minimum(lengths, 3)])

@@ -1,0 +1,26 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import ctd_jax
+from ctd_jax.training.placement import configure_jax
+
+# The user's cache is left alone, and the CPU is split into devices as it is for the command line.
+os.environ.setdefault("CTD_CACHE_DIR", str(Path(tempfile.gettempdir()) / f"ctd-jax-tests-{os.getuid()}"))
+configure_jax()
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not os.environ.get("CTD_TEST_DATA"):
+        pytest.skip("CTD_TEST_DATA does not name a folder that holds mnist/ and coco-sample/")
+    return Path(os.environ["CTD_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def smoke_run(tmp_path_factory):
+    """The folder and results of a finished THING run with seeds 0 and 1 and every regime. Do not change it."""
+    workdir = tmp_path_factory.mktemp("smoke")
+    return workdir, ctd_jax.run(ctd_jax.load_config("thing:smoke", {"regimes": "D,CtD-ZS,CtD,C/D"}), workdir)

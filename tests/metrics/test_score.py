@@ -1,0 +1,142 @@
+import json
+import subprocess
+import sys
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.stats import entropy, spearmanr
+from sklearn.metrics import adjusted_mutual_info_score, mutual_info_score
+
+from ctd_jax import UserError
+from ctd_jax.metrics import lexicon, score, topography
+
+CASES = sorted((Path(__file__).parents[1] / "data" / "metric-cases").glob("*.json"))
+OUR_NAMES = {
+    "ami_arithmetic": "ami",
+    "ami_max_sorted": "ami_bag",
+    "posdis_padded": "posdis",
+    "bosdis_padded": "bosdis",
+    "ci_korbak_counts": "ci",
+}
+
+
+def ragged_corpus(seed, rounds=60):
+    rng = np.random.default_rng(seed)
+    phrases = rng.integers(3, size=(rounds, 2)) + np.array([0, 3])
+    messages = [[*phrase[: rng.integers(3)], *rng.integers(8, size=rng.integers(3))] for phrase in phrases]
+    return messages, phrases.tolist()
+
+
+@pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
+def test_agrees_with_egg_sklearn_and_the_cbm_authors(path):
+    case = json.loads(path.read_text())
+    scores = score(case["messages"], case["attributes"], shared_concepts=case["shared_concepts"])
+    expected = {OUR_NAMES.get(key, key): value for key, value in case["expected"].items()}
+    compared = expected.keys() & scores.keys()
+    assert len(compared) >= 8
+    for key in compared:
+        assert scores[key] == pytest.approx(expected[key], abs=6e-4 if key.startswith("cbm") else 1e-5), key
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ami_agrees_with_sklearn(seed):
+    rng = np.random.default_rng(seed)
+    phrases = rng.zipf(1.5, 3000) % 10 ** (1 + seed % 3)
+    messages = np.where(rng.random(3000) < 0.7, phrases, rng.integers(500, size=3000))
+    scores = score(messages[:, None], phrases[:, None])
+    assert scores["ami"] == pytest.approx(adjusted_mutual_info_score(messages, phrases), abs=1e-8)
+    assert scores["ami_max"] == pytest.approx(adjusted_mutual_info_score(messages, phrases, average_method="max"))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_bosdis_of_ragged_messages_follows_equation_7(seed):
+    messages, phrases = ragged_corpus(seed)
+    gaps = []
+    for word in {word for message in messages for word in message}:
+        counts = [message.count(word) for message in messages]
+        second, first = sorted(mutual_info_score(counts, column) for column in zip(*phrases, strict=True))
+        gaps.append((first - second) / entropy(np.bincount(counts)))
+    assert score(messages, phrases)["bosdis"] == pytest.approx(np.mean(gaps))
+
+
+def test_ci_of_ragged_messages_follows_a_plain_model_one():
+    def model_one(sources, outputs):
+        chance = defaultdict(lambda: 1.0)
+        for _ in range(200):
+            counts, totals = Counter(), Counter()
+            for source, output in zip(sources, outputs, strict=True):
+                for token in output:
+                    for given in source:
+                        share = chance[given, token] / sum(chance[other, token] for other in source)
+                        counts[given, token] += share
+                        totals[given] += share
+            chance = {pair: count / totals[pair[0]] for pair, count in counts.items()}
+        return chance
+
+    messages, phrases = ragged_corpus(0)
+    concept_given_word, word_given_concept = model_one(messages, phrases), model_one(phrases, messages)
+    best = [max((p, word) for (word, c), p in concept_given_word.items() if c == concept) for concept in range(6)]
+    expected = np.mean([p * word_given_concept[concept, word] for concept, (p, word) in enumerate(best)])
+    assert score(messages, phrases)["ci"] == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_perfect_bag_of_words_scores_one():
+    rng = np.random.default_rng(0)
+    phrases = rng.integers(10, size=(1000, 5)) + 10 * np.arange(5)
+    scores = score(rng.permuted(49 - phrases, axis=1), phrases)
+    assert [scores[key] for key in ("cbm", "exact", "ami_bag", "ci")] == pytest.approx([1] * 4, abs=1e-5)
+    assert scores["bosdis"] == pytest.approx(0.975, abs=0.005)
+    assert scores["num_words"] == 50
+
+
+def test_exact_is_not_fooled_by_repeats_extra_words_or_silence():
+    phrases = [["a", "b"], ["a", "c"], ["b", "c"], ["a", "b"]]
+    assert score([[0, 1], [2, 0], [1, 2], [0, 0]], phrases)["cbm"] == 1
+    for last in ([0, 0], [0], [], [0, 1, 9], [0, 1, 1]):
+        assert score([[0, 1], [2, 0], [1, 2], last, *[[0, 1]] * 4], phrases + [["a", "b"]] * 4)["exact"] == 7 / 8
+
+
+def test_topsim_divides_edit_distance_by_mean_length():
+    scores = score([["a"], ["a", "b"], ["c", "b", "a"]], [["x", "p"], ["x", "q"], ["y", "q"]])
+    assert scores["topsim"] == pytest.approx(spearmanr([1, 2, 1], [1 / 1.5, 2 / 2, 2 / 2.5]).statistic)
+
+
+def test_sampled_topsim_is_repeatable_and_close(monkeypatch):
+    corpus = ragged_corpus(0, rounds=400)
+    whole = score(*corpus)["topsim"]
+    monkeypatch.setattr(topography, "MAX_PAIRS", 20_000)
+    assert score(*corpus)["topsim"] == score(*corpus)["topsim"] == pytest.approx(whole, abs=0.02)
+
+
+@pytest.mark.parametrize("message", [[], ["same"]])
+def test_undefined_scores_are_none(message):
+    scores = score([message] * 4, [["a"], ["b"], ["a"], ["b"]])
+    assert scores["posdis"] is scores["bosdis"] is scores["topsim"] is None
+    assert scores["ami"] == pytest.approx(0)
+    json.dumps(scores, allow_nan=False)
+
+
+def test_numbers_shared_between_places_get_a_warning():
+    with pytest.warns(UserWarning, match="shared_concepts"):
+        assert lexicon([[5, 6], [5, 5]], [[0, 1], [0, 0]]) == {5: 0, 6: 1}
+
+
+@pytest.mark.parametrize(
+    ("messages", "phrases", "cause"),
+    [
+        ([[1]], [[1], [2]], "1 messages but 2 phrases"),
+        ([], [], "nothing to score"),
+        (["red star"], [["red"]], "sequence of values"),
+        (np.zeros((2, 2, 2)), [[1], [2]], "hashable"),
+        ([[np.nan]], [[1]], "NaN"),
+    ],
+)
+def test_bad_corpora_are_named(messages, phrases, cause):
+    with pytest.raises(UserError, match=cause):
+        score(messages, phrases)
+
+
+def test_importing_metrics_leaves_jax_out():
+    subprocess.run([sys.executable, "-c", "import sys, ctd_jax.metrics; assert 'jax' not in sys.modules"], check=True)

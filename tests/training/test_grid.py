@@ -1,0 +1,60 @@
+import itertools
+
+import jax
+import numpy as np
+import pytest
+
+import ctd_jax
+from ctd_jax.channels import CHANNELS
+from ctd_jax.games import GAMES
+from ctd_jax.training.experiment import Experiment
+from ctd_jax.training.step import Schedule, initial_state
+from helpers import settings
+
+
+def run(workdir, overrides, name="thing:smoke"):
+    return ctd_jax.run(ctd_jax.load_config(name, {"num_seeds": 1, **overrides}), workdir)
+
+
+@pytest.mark.parametrize(("game", "channel"), itertools.product(GAMES, CHANNELS))
+def test_every_game_trains_both_agents_through_every_channel(game, channel):
+    overrides = {"game.kind": game, "channel.kind": channel, "channel.end_token": game in ("ref", "diff")}
+    stage = Experiment(settings("thing:smoke", {"num_seeds": 1, **overrides})).composite
+    shapes = stage.variable_shapes()
+    rng = np.random.default_rng(0)
+    before = jax.tree.map(lambda leaf: rng.uniform(-0.2, 0.2, (1, *leaf.shape)).astype("f"), shapes)
+    state, losses = stage.train(stage.placement.scatter(initial_state(before, [0], 1)), Schedule(2, 1e-2, 0.0), 2)
+    assert np.isfinite(losses).all()
+    moved = jax.tree.map(lambda old, new: (old != new).any(), before["params"], state.variables["params"])
+    assert all(any(jax.tree.leaves(part)) for part in moved.values())
+    played = stage.play(state.variables, stage.validation_rounds)
+    assert played.scores.shape == (1, 20, 21) and np.isfinite(played.scores).all()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "least"),
+    [
+        ({"channel.kind": "gumbel"}, 0.5),
+        ({"channel.kind": "quantized"}, 0.5),
+        ({"channel.kind": "reinforce"}, 0.3),
+        ({"channel.kind": "continuous"}, 0.95),
+        ({"channel.ema": True}, 0.9),
+        ({"game.kind": "ref"}, 0.4),
+        ({"game.kind": "diff"}, 0.9),
+        ({"game.kind": "recon"}, 0.4),
+    ],
+    ids=str,
+)
+def test_each_channel_and_game_learns_far_above_chance(tmp_path, overrides, least):
+    scores = run(tmp_path, {"regimes": "D", "decompose.steps": 600, **overrides})["regimes"]["D"]
+    assert scores["acc"][0] >= least
+    assert (scores["cbm"] == [None]) == (overrides.get("channel.kind") == "continuous")
+    assert (scores["acc_binary"] != [None]) == (overrides.get("game.kind") == "diff")
+
+
+@pytest.mark.parametrize("name", ["thing", "mnist"])
+def test_the_published_recipe_runs(tmp_path, name):
+    short = {"decompose.steps": 2, "decompose.validations": 1, "decompose.rounds": 2, "regimes": "D"}
+    few = {"decompose.targets": 2, "game.distractors": 2, "evaluation.rounds": 10, "evaluation.validation_rounds": 10}
+    results = run(tmp_path, short | few, f"{name}:paper")
+    assert results["diverged"] == {"D": []} and results["regimes"]["D"]["message_length"] == [1]
