@@ -2,7 +2,7 @@
 
     python experiments/run.py --config=configs/shape.py
 
-Five seeds take a few minutes on two cores; docs/results.md has the scores to expect.
+Five seeds take about ten minutes on two cores; docs/results.md has the scores to expect.
 Variants: `shape.py:paper` is the published recipe, and `shape.py:smoke` takes seconds.
 """
 
@@ -13,24 +13,28 @@ from ctd_jax.config import make_config
 FAST = {
     "world": "shape",
     "agents.encoder": "strided",
-    "agents.layers": "4/4/32,4/2/48,1/1/64",
+    "agents.layers": "4/4/32,3/1/32,1/1/64",
     "agents.positions": True,
-    "training.continuous_share": 0.3,
-    "decompose.steps": 1500,
+    "agents.hidden": 0,
+    "agents.logit_scale": 20.0,
+    "channel.beta2": 8.0,
+    "training.balanced": True,
+    "training.continuous_share": 0.45,
+    "decompose.steps": 1600,
     "decompose.learning_rate": 5e-3,
     "decompose.rounds": 32,
-    "decompose.sender_pool": 96,
+    "decompose.sender_pool": 72,
     "decompose.receiver_pool": 64,
-    "decompose.validations": 4,
-    "compose.steps": 200,
+    "decompose.validations": 2,
+    "compose.steps": 100,
     "compose.learning_rate": 5e-4,
-    "compose.rounds": 32,
-    "compose.sender_pool": 96,
+    "compose.rounds": 24,
+    "compose.sender_pool": 72,
     "compose.receiver_pool": 64,
-    "compose.validations": 2,
+    "compose.validations": 1,
     "evaluation.validation_rounds": 200,
 }
-PAPER = {"agents.encoder": "conv4", "agents.hidden": 0}
+PAPER = {"agents.encoder": "conv4"}
 
 
 def get_config(variant: str = "") -> ConfigDict:

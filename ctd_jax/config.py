@@ -28,6 +28,7 @@ PAPER_RECIPE: dict[str, Any] = {
     "channel.end_token": True,
     "data.shift": 0,
     "training.pooled": False,
+    "training.balanced": False,
     "training.schedule": "constant",
     "training.clip_norm": 0.0,
     "training.continuous_share": 0.0,

@@ -73,7 +73,7 @@ class ChannelSettings:
     embedding: int = _within(32, 1, 16384)
     end_token: bool = False
     temperature: float = _within(1.0, 1e-3)
-    entropy_bonus: float = _within(0.05, 0)
+    entropy_bonus: float = _within(0.2, 0)
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,7 @@ class ComposeSettings(StageSettings):
 @dataclass(frozen=True)
 class TrainingSettings:
     pooled: bool = True
+    balanced: bool = False
     schedule: str = _one_of("cosine", "constant")
     clip_norm: float = _within(1.0, 0)
     continuous_share: float = _within(0.0, 0, 0.6)

@@ -10,6 +10,13 @@ from jax import Array
 from ctd_jax.settings import ChannelSettings
 
 
+class Reading(NamedTuple):
+    """What the receiver understands at each point where a message may stop, and the chance that it stops there."""
+
+    meanings: Array  # [stops, rounds, latent]
+    weights: Array  # [stops, rounds]
+
+
 class Message(NamedTuple):
     """A batch of messages.
 
@@ -20,6 +27,7 @@ class Message(NamedTuple):
         penalty: `[rounds]`, the channel's own term of the loss.
         ends: `[rounds, length]` chance that each place holds the end token, for channels that have one.
         log_prob: `[rounds]` log-probability of the message, for channels that learn from it.
+        shortcut: the latents and their share of the loss, for channels whose continuous start bypasses the words.
     """
 
     words: Array
@@ -28,13 +36,7 @@ class Message(NamedTuple):
     penalty: Array
     ends: Array | None = None
     log_prob: Array | None = None
-
-
-class Reading(NamedTuple):
-    """What the receiver understands at each point where a message may stop, and the chance that it stops there."""
-
-    meanings: Array  # [stops, rounds, latent]
-    weights: Array  # [stops, rounds]
+    shortcut: Reading | None = None
 
 
 class Channel(nn.Module):

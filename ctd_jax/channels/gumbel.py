@@ -7,8 +7,8 @@ from ctd_jax.channels.recurrent import Recurrent, Token
 
 
 class Gumbel(Recurrent):
-    def emit(self, outputs: Array, blend: Array, training: bool) -> Token:
+    def emit(self, outputs: Array, training: bool) -> Token:
         if not training:
             return self.categorical_token(jax.nn.one_hot(outputs.argmax(axis=-1), self.token_size))
-        noise = blend * jax.random.gumbel(self.make_rng("channel"), outputs.shape)
+        noise = jax.random.gumbel(self.make_rng("channel"), outputs.shape)
         return self.categorical_token(jax.nn.softmax((outputs + noise) / self.settings.temperature))

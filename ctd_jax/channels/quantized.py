@@ -26,22 +26,11 @@ class Quantized(Recurrent):
     def token_size(self) -> int:
         return self.bits + self.settings.end_token
 
-    def emit(self, outputs: Array, blend: Array, training: bool) -> Token:
+    def emit(self, outputs: Array, training: bool) -> Token:
         def rounded(scaled: Array) -> Array:
-            return straight_through(scaled, jnp.round(scaled), blend) if training else jnp.round(scaled)
+            return straight_through(scaled, jnp.round(scaled)) if training else jnp.round(scaled)
 
-        import os
-
-        mode = os.environ.get("QT", "")
-        raw = outputs[:, : self.bits]
-        if "g" in mode and training:
-            raw = raw + 0.5 * jax.random.normal(self.make_rng("channel"), raw.shape)
-        if "l" in mode and training:
-            raw = raw + jax.random.logistic(self.make_rng("channel"), raw.shape)
-        scaled = jax.nn.sigmoid(raw) if "s" in mode else min_max_scale(raw)
-        if "u" in mode and training:
-            scaled = jnp.clip(scaled + jax.random.uniform(self.make_rng("channel"), raw.shape) - 0.5, 0, 1)
-        bits = rounded(scaled)
+        bits = rounded(min_max_scale(outputs[:, : self.bits]))
         word = (bits > 0.5) @ 2 ** jnp.arange(self.bits)
         if not self.settings.end_token:
             return Token(word, 2 * bits - 1, jnp.zeros(len(word)))

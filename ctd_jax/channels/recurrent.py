@@ -28,7 +28,7 @@ class Recurrent(Channel):
     def token_size(self) -> int:
         return self.num_words + self.settings.end_token
 
-    def emit(self, outputs: Array, blend: Array, training: bool) -> Token:
+    def emit(self, outputs: Array, training: bool) -> Token:
         raise NotImplementedError
 
     def setup(self) -> None:
@@ -45,7 +45,7 @@ class Recurrent(Channel):
     def send(self, latents: Array, length: int, blend: Array, training: bool) -> Message:
         def place(channel: Recurrent, carry: Any, _: None) -> tuple[Any, Token]:
             state, output = channel.sender_cell(*carry)
-            token = channel.emit(channel.outputs(output), blend, training)
+            token = channel.emit(channel.outputs(output), training)
             return (state, channel.sender_embedding(token.vector)), token
 
         scan = nn.scan(
@@ -56,6 +56,8 @@ class Recurrent(Channel):
         ended = tokens.end > 0.5
         mask = jnp.cumsum(ended, axis=1) == 0
         message = Message(tokens.word, tokens.vector, mask, jnp.zeros(len(latents)), ends=tokens.end)
+        if training:
+            message = message._replace(shortcut=Reading(latents[None], jnp.full((1, len(latents)), 1 - blend)))
         if tokens.log_prob is None or tokens.entropy is None:
             return message
         chosen = jnp.cumsum(ended, axis=1) - ended == 0  # The end token is a choice too.
@@ -65,6 +67,16 @@ class Recurrent(Channel):
         )
 
     def read(self, message: Message) -> Reading:
+        """The continuous start bypasses both LSTMs: words chosen before the encoders can see would stay merged."""
+        reading, shortcut = self._read_words(message), message.shortcut
+        if shortcut is None:
+            return reading
+        return Reading(
+            jnp.concatenate([reading.meanings, shortcut.meanings]),
+            jnp.concatenate([reading.weights * (1 - shortcut.weights), shortcut.weights]),
+        )
+
+    def _read_words(self, message: Message) -> Reading:
         states = self.receiver_lstm(self.receiver_embedding(message.vectors)).swapaxes(0, 1)
         if not self.settings.end_token or message.ends is None:
             return Reading(self.meaning(states[-1:]), jnp.ones((1, states.shape[1])))

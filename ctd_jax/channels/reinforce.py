@@ -17,7 +17,7 @@ class Reinforce(Recurrent):
         self.baseline = self.variable("stats", "baseline", jnp.zeros, ())
         self.batches = self.variable("stats", "batches", jnp.zeros, ())
 
-    def emit(self, outputs: Array, blend: Array, training: bool) -> Token:
+    def emit(self, outputs: Array, training: bool) -> Token:
         if not training:
             return self.categorical_token(jax.nn.one_hot(outputs.argmax(axis=-1), self.token_size))
         log_probs = jax.nn.log_softmax(outputs)

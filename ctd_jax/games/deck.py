@@ -1,11 +1,13 @@
 """A deck: the phrases that one stage and split may ask for, and the objects it may show."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
 from flax import struct
 
 from ctd_jax.errors import UserError
+from ctd_jax.games.balance import balanced_tour
 from ctd_jax.settings import DataSettings
 from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, World
 
@@ -17,6 +19,7 @@ _WITHHELD = {"train": ("validation", "test"), "validation": ("test",), "test": (
 class Deck:
     """The targets of `phrases[p]` are `members[starts[p]:][:counts[p]]`. Distractors come from `visible`.
 
+    With a `tour`, a pool is a stretch of it in place of independent draws.
     The methods take NumPy or JAX arrays of concept ids, and broadcast over all but the last axis.
     """
 
@@ -28,6 +31,7 @@ class Deck:
     counts: Any
     composite: bool = struct.field(pytree_node=False)
     mirror_distractors: bool = struct.field(pytree_node=False)
+    tour: Any = None
 
     def is_target(self, phrase: Any, concepts: Any) -> Any:
         if not self.composite:
@@ -75,6 +79,12 @@ def make_deck(world: World, composite: bool, split: str, data: DataSettings) -> 
     )
     _check_playable(deck, world, split)
     return deck
+
+
+def balanced(deck: Deck) -> Deck:
+    """Adds a tour that shows each object as often as drawing a phrase and then one of its targets would."""
+    chances = np.repeat(1 / deck.counts, deck.counts) / len(deck.phrases)
+    return dataclasses.replace(deck, tour=deck.members[balanced_tour(deck.objects[deck.members], chances)])
 
 
 def _visibility(world: World, composite: bool, split: str, strict_holdout: bool) -> np.ndarray:

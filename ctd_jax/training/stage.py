@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from ctd_jax.games import Game
-from ctd_jax.games.deck import make_deck
+from ctd_jax.games.deck import balanced, make_deck
 from ctd_jax.games.protocol import FixedRounds, fixed_rounds
 from ctd_jax.games.rounds import draw_pooled_rounds, draw_private_rounds
 from ctd_jax.settings import Settings
@@ -30,6 +30,8 @@ class Stage:
             split: make_deck(world, composite, split, settings.data)
             for split in dict.fromkeys(("train", "validation", settings.evaluation.split))
         }
+        if settings.training.balanced and settings.training.pooled and not composite:
+            self.decks["train"] = balanced(self.decks["train"])
         length = (settings.channel.message_length or world.phrase_length) if composite else 1
         game.channel.check_length(length)
 

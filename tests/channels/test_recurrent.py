@@ -17,7 +17,7 @@ def channel(kind, num_words=4, **settings):
 
 def emit(channel, outputs, training):
     variables = channel.init(KEY, jnp.ones((1, 6)), 1, 1.0, False, method="send")
-    return channel.apply(variables, outputs, 1.0, training, method="emit", rngs=KEY)
+    return channel.apply(variables, outputs, training, method="emit", rngs=KEY)
 
 
 def test_stop_chances():
@@ -67,3 +67,15 @@ def test_the_end_token_is_stripped_and_nothing_after_it_is_read(kind):
     lengths = message.mask.sum(axis=1)
     assert len(set(lengths.tolist())) > 1 and message.words[message.mask].max() < 4
     np.testing.assert_array_equal(reading.weights.T, np.eye(4)[np.minimum(lengths, 3)])
+
+
+@pytest.mark.parametrize("blend", [0.0, 0.25, 1.0])
+def test_the_continuous_start_fades_out_and_never_reaches_scoring(blend):
+    def talk(channel, latents, training):
+        return channel.read(channel.send(latents, 2, blend, training))
+
+    quantized, latents = channel("quantized"), jax.random.normal(KEY, (3, 6))
+    variables = quantized.init(KEY, latents, False, method=talk)
+    trained, scored = (quantized.apply(variables, latents, training, method=talk) for training in (True, False))
+    assert trained.weights.T.tolist() == [[blend, 1 - blend]] * 3 and scored.weights.tolist() == [[1, 1, 1]]
+    np.testing.assert_allclose(trained.meanings, [scored.meanings[0], latents], atol=1e-5)
