@@ -17,6 +17,8 @@ FAST = {
     "agents.encoder": "strided",
     "agents.layers": "4/2/16,3/2/32,4/2/64,1/1/128",
     "agents.hidden": 0,
+    "agents.lstm_logit_scale": 6.0,
+    "channel.beta2": 8.0,
     "training.balanced": True,
     "training.continuous_share": 0.35,
     "decompose.steps": 1000,
@@ -24,16 +26,23 @@ FAST = {
     "decompose.rounds": 32,
     "decompose.sender_pool": 56,
     "decompose.receiver_pool": 64,
-    "decompose.validations": 4,
-    "compose.steps": 200,
+    "decompose.validations": 2,
+    "compose.steps": 100,
     "compose.learning_rate": 5e-4,
     "compose.rounds": 24,
-    "compose.sender_pool": 96,
-    "compose.receiver_pool": 96,
-    "compose.validations": 2,
+    "compose.sender_pool": 72,
+    "compose.receiver_pool": 72,
+    "compose.validations": 1,
     "evaluation.validation_rounds": 300,
 }
-FULL = {"data.source": "tfds", "decompose.steps": 3000, "compose.steps": 400}
+FULL = {
+    "data.source": "tfds",
+    "agents.logit_scale": 20.0,
+    "decompose.steps": 3500,
+    "decompose.sender_pool": 48,
+    "decompose.receiver_pool": 96,
+    "evaluation.validation_rounds": 500,
+}
 PAPER = {"agents.encoder": "conv4"}
 
 

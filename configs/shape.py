@@ -17,6 +17,7 @@ FAST = {
     "agents.positions": True,
     "agents.hidden": 0,
     "agents.logit_scale": 20.0,
+    "agents.lstm_logit_scale": 6.0,
     "channel.beta2": 8.0,
     "training.balanced": True,
     "training.continuous_share": 0.45,

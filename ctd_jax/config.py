@@ -18,6 +18,7 @@ PAPER_RECIPE: dict[str, Any] = {
     "agents.centre": False,
     "agents.similarity": "dot",
     "agents.logit_scale": 1.0,
+    "agents.lstm_logit_scale": 1.0,
     "channel.distance": "l2",
     "channel.restarts": "C-CB",
     "channel.usage_decay": 0.99,

@@ -49,6 +49,7 @@ class AgentSettings:
     centre: bool = True
     similarity: str = _one_of("cosine", "dot")
     logit_scale: float = _within(10.0, 0)
+    lstm_logit_scale: float = _within(10.0, 0)
     convolution: str = _one_of("auto", "patches", "native")
 
     @property

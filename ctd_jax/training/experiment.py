@@ -14,6 +14,7 @@ from ml_collections import ConfigDict
 import ctd_jax
 from ctd_jax.agents import ENCODERS
 from ctd_jax.channels import CHANNELS
+from ctd_jax.channels.recurrent import Recurrent
 from ctd_jax.config import load_config, to_settings
 from ctd_jax.errors import choose
 from ctd_jax.folder import FORMAT_VERSION, RunFolder
@@ -57,7 +58,10 @@ class Experiment:
         configure_jax()
         world = load_world(settings)
         num_words = settings.channel.num_words or len(world.concepts)
-        game = make_game(settings.agents, make_channel(settings.channel, num_words, settings.agents.latent))
+        agents = settings.agents
+        if issubclass(make_channel, Recurrent):
+            agents = dataclasses.replace(agents, logit_scale=agents.lstm_logit_scale)
+        game = make_game(agents, make_channel(settings.channel, num_words, agents.latent))
         placement = Placement(settings.num_seeds, settings.training.seed_batching)
 
         self.settings = settings

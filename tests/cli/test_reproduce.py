@@ -1,0 +1,66 @@
+import csv
+import json
+import statistics
+
+import pytest
+
+import ctd_jax
+from ctd_jax.cli import main
+from helpers import contents
+
+QUICK = ["--quick", "--worlds=thing"]
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("paper")
+    assert main(["reproduce", "table2", "table7", "figure6", *QUICK, f"--out={folder}"]) == 0
+    return folder
+
+
+def record(out, name):
+    return json.loads((out / "cells" / f"{name}.json").read_text())
+
+
+def test_our_numbers_stand_beside_the_published_ones_in_three_formats(out):
+    values = record(out, "thing-codebook-scratch")["regimes"]["C/D"]["cbm"]
+    mean, sd = statistics.fmean(values), statistics.stdev(values)
+    assert f"{mean:.3f} ± {sd:.3f} [0.25] |" in (out / "table2.md").read_text("utf-8")
+    assert rf"{mean:.3f} $\pm$ {sd:.3f} [0.25] \\" in (out / "table2.tex").read_text()
+    rows = {
+        (row["world"], row["regime"], row["metric"]): row
+        for row in csv.DictReader((out / "table2.csv").read_text().splitlines())
+    }
+    assert float(rows["thing", "C/D", "cbm"]["mean"]) == pytest.approx(mean, rel=1e-5)
+    assert [rows["mnist", "CtD", "acc"][key] for key in ("mean", "paper", "cell")] == ["", "0.81", "not run"]
+    assert (out / "figure6.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_cell_that_borrows_decompose_equals_one_that_trains_it(out, tmp_path):
+    name = "thing-codebook-compose-targets-1"
+    assert not (out / "runs" / name / "curves" / "decompose.csv").exists()
+    borrowed = record(out, name)
+    assert str(out) not in json.dumps(borrowed)
+    assert ctd_jax.run(borrowed["config"], tmp_path)["regimes"] == borrowed["regimes"]
+
+
+def test_finished_cells_are_skipped(out, monkeypatch):
+    before = contents(out)
+    monkeypatch.setattr(ctd_jax, "run", pytest.fail)
+    assert main(["reproduce", "table2", *QUICK, f"--out={out}"]) == 0
+    assert contents(out) == before
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["table2", "--worlds=thing"], "is of a different run: num_seeds is 2 there and 5 here"),
+        (["table3"], "choose one of table2"),
+        (["table2", "--worlds=mars"], "--worlds is 'mars'"),
+        (["table2", "--config.channel.kind=gumbel"], "Each cell sets channel.kind"),
+    ],
+)
+def test_a_mistake_exits_2_and_changes_nothing(out, capsys, flags, cause):
+    before = contents(out)
+    assert main(["reproduce", *flags, f"--out={out}"]) == 2
+    assert cause in capsys.readouterr().err and contents(out) == before

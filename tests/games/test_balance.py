@@ -1,0 +1,40 @@
+import jax
+import numpy as np
+import pytest
+
+from ctd_jax.games import GAMES
+from ctd_jax.games.balance import balanced_tour
+from ctd_jax.games.deck import balanced, make_deck
+from ctd_jax.games.rounds import draw_pooled_rounds
+from ctd_jax.settings import DataSettings
+from helpers import world
+
+
+def test_a_tour_keeps_to_the_chances():
+    tour = balanced_tour(np.array([[0, 2], [0, 3], [1, -1]]), np.array([0.5, 0.3, 0.2]))
+    for start in (0, 17, 2000):
+        np.testing.assert_allclose(np.bincount(tour[start : start + 100]), [50, 30, 20], atol=2)
+
+
+def pools(deck):
+    def draw(key):
+        return draw_pooled_rounds(key, deck, GAMES["mref"].cast(20, 20), 32, 6, (72, 64))[1]
+
+    deck = jax.device_put(deck)
+    return jax.vmap(draw)(jax.random.split(jax.random.key(0), 50))
+
+
+@pytest.mark.parametrize("name", ["shape", "mnist"])
+def test_a_balanced_pool_serves_every_round_and_hides_what_is_withheld(name):
+    deck = balanced(make_deck(world(name), False, "train", DataSettings(strict_holdout=True)))
+    for view in pools(deck):
+        assert np.isin(view.sightings.objects, deck.visible).all() and view.targets.any(axis=-1).all()
+
+
+def test_a_balanced_pool_spreads_the_colours_evenly_over_each_shape():
+    def unevenness(deck):
+        concepts = deck.objects[np.asarray(pools(deck).sender.sightings.objects)]
+        return np.var([np.bincount(6 * pool[:, 0] + pool[:, 1] - 5, minlength=30) for pool in concepts])
+
+    deck = make_deck(world("shape"), False, "train", DataSettings())
+    assert unevenness(balanced(deck)) < unevenness(deck) / 3

@@ -1,0 +1,49 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ctd_jax.cli import main
+from ctd_jax.reports.notebook import Notebook
+from ctd_jax.reports.published import published
+from ctd_jax.reports.spread import format_spread
+from ctd_jax.reports.studies import STUDIES
+
+RESULTS = Path(__file__).parents[2] / "results"
+ROWS = [row for study in STUDIES.values() for row in study.rows]
+
+
+def test_spread_leaves_out_undefined_values():
+    assert [format_spread(values) for values in ([1, None, 3], [0.5], [None])] == ["2.000 ± 1.414", "0.500", "–"]
+
+
+def test_published_values():
+    assert published("table4", "thing", "gumbel", "C/D")["acc"] == 0.993
+    assert published("table2", "mnist", "codebook", "CtD-ZS")["cbm"] == 0.96
+    assert published("table8", "mnist", "codebook", "D", "C-CB 20")["cbm"] == 0.665
+
+
+def test_a_cells_name_stands_for_one_config_that_holds_its_rows(tmp_path):
+    notebook = Notebook(tmp_path, {}, {"coco": "tfds", "mnist": "tfds"}, quick=False)
+    configs = {}
+    for row in ROWS:
+        config = notebook.config(row.cell)
+        assert configs.setdefault(row.cell.name, config) == config
+        assert row.regime in config["regimes"].split(",")
+
+
+def test_the_committed_records_are_of_todays_configs():
+    cells = [row.cell for row in ROWS if (RESULTS / "cells" / f"{row.cell.name}.json").exists()]
+    assert {cell.name for cell in cells} == {path.stem for path in (RESULTS / "cells").iterdir()}
+    assert Notebook(RESULTS, {}, {"coco": "", "mnist": "digits"}, quick=False).pending(cells) == []
+
+
+@pytest.mark.parametrize("with_records", [True, False])
+def test_every_study_is_written_and_the_committed_tables_follow_from_the_records(tmp_path, with_records):
+    if with_records:
+        shutil.copytree(RESULTS / "cells", tmp_path / "cells")
+    assert main(["reproduce", "all", "--no-train", f"--out={tmp_path}"]) == 0
+    assert {path.stem for path in tmp_path.glob("*.tex")} == set(STUDIES)
+    assert {path.stem for path in tmp_path.glob("*.png")} == {name for name in STUDIES if name.startswith("figure")}
+    for committed in RESULTS.glob("*.md"):
+        assert (committed.read_bytes() == (tmp_path / committed.name).read_bytes()) == with_records
