@@ -2,6 +2,7 @@ import os
 import tempfile
 from pathlib import Path
 
+import jax
 import pytest
 
 import ctd_jax
@@ -10,6 +11,14 @@ from ctd_jax.training.placement import configure_jax
 # The user's cache is left alone, and the CPU is split into devices as it is for the command line.
 os.environ.setdefault("CTD_CACHE_DIR", str(Path(tempfile.gettempdir()) / f"ctd-jax-tests-{os.getuid()}"))
 configure_jax()
+
+
+@pytest.fixture
+def quick_compilation():
+    """For tests that compile much and run little."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
 
 
 @pytest.fixture(scope="session")

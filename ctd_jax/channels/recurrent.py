@@ -77,7 +77,8 @@ class Recurrent(Channel):
         )
 
     def _read_words(self, message: Message) -> Reading:
-        states = self.receiver_lstm(self.receiver_embedding(message.vectors)).swapaxes(0, 1)
+        outputs: Any = self.receiver_lstm(self.receiver_embedding(message.vectors))
+        states = outputs.swapaxes(0, 1)
         if not self.settings.end_token or message.ends is None:
             return Reading(self.meaning(states[-1:]), jnp.ones((1, states.shape[1])))
         return Reading(self.meaning(states), stop_chances(message.ends).T)

@@ -81,7 +81,7 @@ def draw_pooled_rounds(
     phrases = _below(round_draws[:, 0], len(deck.phrases))
 
     def pool(draws: Array) -> Sightings:
-        objects = _targets(deck, jnp.resize(phrases, len(draws)), draws[:, 0])
+        objects = _targets(deck, jnp.resize(phrases, (len(draws),)), draws[:, 0])
         if deck.tour is not None and not cast.same_target:
             objects = deck.tour[(_below(draws[0, 0], len(deck.tour)) + jnp.arange(len(draws))) % len(deck.tour)]
         return Sightings(objects, draws[:, 1 : 1 + style_size], jnp.zeros_like(objects))

@@ -15,7 +15,7 @@ def topsim(messages: Sequences, phrases: Sequences) -> float | None:
     lengths = messages.lengths
     texts = np.array(["".join(map(chr, row[:n])) for row, n in zip(messages.codes.tolist(), lengths, strict=True)], "O")
     edits = cpdist(texts[first], texts[second], scorer=Levenshtein.distance)
-    hamming = sum(column[first] != column[second] for column in phrases.codes.T)
+    hamming = np.sum([column[first] != column[second] for column in phrases.codes.T], axis=0)
     ranks = _ranks(hamming), _ranks(2 * edits / np.maximum(lengths[first] + lengths[second], 1))
     if len(first) == 0 or any(np.ptp(rank) == 0 for rank in ranks):
         return None

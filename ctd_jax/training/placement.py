@@ -21,10 +21,11 @@ def configure_jax() -> None:
 
     XLA's threads gain little within one small seed, so seeds get a device each and the system shares the cores out.
     """
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "xla"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-    if jax.config.jax_num_cpu_devices < 0 and "host_platform_device_count" not in os.environ.get("XLA_FLAGS", ""):
+    flagged = "host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    if jax.config.values["jax_num_cpu_devices"] < 0 and not flagged:
         with contextlib.suppress(RuntimeError):  # JAX is already running: its devices will do.
             jax.config.update("jax_num_cpu_devices", max(MIN_CPU_DEVICES, min(os.cpu_count() or 1, 64)))
 
@@ -35,7 +36,10 @@ class Placement:
     def __init__(self, num_seeds: int, batching: str) -> None:
         devices = jax.local_devices()
         per_device = math.ceil(num_seeds / len(devices))
-        self.mesh = Mesh(np.array(devices[: math.ceil(num_seeds / per_device)]), ("seeds",))
+        used = math.ceil(num_seeds / per_device)
+        if jax.default_backend() == "cpu":
+            used = max(used, 2)  # XLA compiles a program for one device differently, and a lone seed would round apart.
+        self.mesh = Mesh(np.array(devices[:used]), ("seeds",))
         self.num_seeds = num_seeds
         self.slots = per_device * self.mesh.size
         self.sequential = batching == "sequential" or (batching == "auto" and jax.default_backend() == "cpu")

@@ -35,7 +35,7 @@ class Stage:
         length = (settings.channel.message_length or world.phrase_length) if composite else 1
         game.channel.check_length(length)
 
-        batch = {"cast": cast, "rounds": recipe.rounds, "style_size": world.stimuli.style_size}
+        batch: dict[str, Any] = {"cast": cast, "rounds": recipe.rounds, "style_size": world.stimuli.style_size}
         draw: Any = functools.partial(draw_private_rounds, **batch)
         self.images_per_step = recipe.rounds * sum(cast[:4])
         if settings.training.pooled:

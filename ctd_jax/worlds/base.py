@@ -14,6 +14,8 @@ from ctd_jax.settings import Settings
 SPLITS = ("train", "validation", "test")
 NO_CONCEPT = -1
 
+Data = Array | np.ndarray  # A world's arrays are made on the host and move to the device with their pytree.
+
 # Handwriting is dealt into piles. Each held-out split has two, so a round's agents never share a digit.
 FIRST_PILE = {"train": 0, "validation": 1, "test": 3}
 

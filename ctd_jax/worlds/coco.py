@@ -9,7 +9,7 @@ from jax import Array
 
 from ctd_jax.errors import UserError
 from ctd_jax.settings import Settings
-from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, Sightings, World, split_phrases
+from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, Data, Sightings, World, split_phrases
 from ctd_jax.worlds.embedding import embed
 from ctd_jax.worlds.photographs import MAX_CATEGORIES, read_album
 
@@ -24,7 +24,7 @@ Kind = tuple[int, ...]
 class Features:
     """Shows each object as its row of `rows`."""
 
-    rows: Array
+    rows: Data
     style_size = 0
 
     def observe(self, sightings: Sightings, training: bool) -> Array:

@@ -10,7 +10,7 @@ from jax import Array
 
 from ctd_jax.errors import UserError
 from ctd_jax.settings import Settings
-from ctd_jax.worlds.base import NO_CONCEPT, Sightings, World
+from ctd_jax.worlds.base import NO_CONCEPT, Data, Sightings, World
 from ctd_jax.worlds.digits import SIDE, Digits, DigitSource, read_digits
 
 HELD_OUT_PAIRS = 7
@@ -23,10 +23,10 @@ class Handwriting:
     `starts` and `counts` are `[piles, 11]`; the last column, which `NO_CONCEPT` indexes, is the blank.
     """
 
-    objects: Array
-    images: Array
-    starts: Array
-    counts: Array
+    objects: Data
+    images: Data
+    starts: Data
+    counts: Data
     style_size = 6
 
     def observe(self, sightings: Sightings, training: bool) -> Array:

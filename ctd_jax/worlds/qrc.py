@@ -12,7 +12,7 @@ from jax import Array
 from ctd_jax.files import cache_folder, replacing
 from ctd_jax.settings import Settings
 from ctd_jax.worlds import thing
-from ctd_jax.worlds.base import Sightings, World
+from ctd_jax.worlds.base import Data, Sightings, World
 
 VERSION, SIDE = 3, 29  # The smallest QR code that holds the longest phrase.
 
@@ -21,7 +21,7 @@ VERSION, SIDE = 3, 29  # The smallest QR code that holds the longest phrase.
 class QrCodes:
     """Shows a code with one pixel per module and no margin: 1 for light and -1 for dark."""
 
-    packed: Array
+    packed: Data
     style_size = 0
 
     def observe(self, sightings: Sightings, training: bool) -> Array:

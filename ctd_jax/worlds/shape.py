@@ -7,7 +7,7 @@ from flax import struct
 from jax import Array
 
 from ctd_jax.settings import Settings
-from ctd_jax.worlds.base import Sightings, World, all_combinations, refuse_source, split_phrases
+from ctd_jax.worlds.base import Data, Sightings, World, all_combinations, refuse_source, split_phrases
 
 SHAPES = ("circle", "ellipse", "square", "rectangle", "triangle")
 COLORS = {
@@ -60,7 +60,7 @@ def _between(bounds: tuple[float, float], uniform: Array) -> Array:
 class Drawings:
     """`values` is `[objects, 4]`: the index of each object's shape, colour, column and row."""
 
-    values: Array
+    values: Data
     style_size = 6
 
     def observe(self, sightings: Sightings, training: bool) -> Array:

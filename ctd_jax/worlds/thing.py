@@ -5,7 +5,7 @@ from flax import struct
 from jax import Array
 
 from ctd_jax.settings import Settings
-from ctd_jax.worlds.base import Sightings, World, all_combinations, refuse_source, split_phrases
+from ctd_jax.worlds.base import Data, Sightings, World, all_combinations, refuse_source, split_phrases
 
 ATTRIBUTES = {
     "shape": "circle ellipse square rectangle triangle oval pentagon hexagon star heart",
@@ -21,7 +21,7 @@ SPLIT_SIZES = (25_024, 950, 958)
 class OneHots:
     """Shows an object as the concatenated one-hot vectors of its attributes."""
 
-    objects: Array
+    objects: Data
     size: int = struct.field(pytree_node=False)
     style_size = 0
 

@@ -87,7 +87,9 @@ def test_a_perfect_bag_of_words_scores_one():
     phrases = rng.integers(10, size=(1000, 5)) + 10 * np.arange(5)
     scores = score(rng.permuted(49 - phrases, axis=1), phrases)
     assert [scores[key] for key in ("cbm", "exact", "ami_bag", "ci")] == pytest.approx([1] * 4, abs=1e-5)
-    assert scores["bosdis"] == pytest.approx(0.975, abs=0.005)
+    said = [(phrases == concept).any(axis=1) for concept in range(50)]
+    information = np.sort([[mutual_info_score(word, column) for column in phrases.T] for word in said])
+    assert scores["bosdis"] == pytest.approx(np.mean(1 - information[:, -2] / information[:, -1]))
     assert scores["num_words"] == 50
 
 

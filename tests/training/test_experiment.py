@@ -62,7 +62,7 @@ def test_a_seeds_result_does_not_depend_on_its_company(smoke_run, tmp_path, firs
 
 
 def test_nor_does_it_on_images(tmp_path):
-    short = {"decompose.steps": 10, "regimes": "D"}
+    short = {"decompose.steps": 10, "regimes": "D", "agents.layers": "4/4/8,3/2/16"}
     alone, together = (
         run(tmp_path / str(n), {"first_seed": 3 - n, "num_seeds": n, **short}, "mnist:smoke") for n in (1, 3)
     )

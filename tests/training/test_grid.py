@@ -16,8 +16,8 @@ def run(workdir, overrides, name="thing:smoke"):
     return ctd_jax.run(ctd_jax.load_config(name, {"num_seeds": 1, **overrides}), workdir)
 
 
-@pytest.mark.parametrize(("game", "channel"), itertools.product(GAMES, CHANNELS))
-def test_every_game_trains_both_agents_through_every_channel(game, channel):
+@pytest.mark.parametrize(("game", "channel"), list(itertools.product(GAMES, CHANNELS)))
+def test_every_game_trains_both_agents_through_every_channel(quick_compilation, game, channel):
     overrides = {"game.kind": game, "channel.kind": channel, "channel.end_token": game in ("ref", "diff")}
     stage = Experiment(settings("thing:smoke", {"num_seeds": 1, **overrides})).composite
     shapes = stage.variable_shapes()

@@ -35,7 +35,7 @@ def test_schedules():
 
 
 @pytest.mark.parametrize("kind", ["codebook", "quantized"])
-def test_a_rounds_result_does_not_depend_on_its_batch(kind):
+def test_a_rounds_result_does_not_depend_on_its_batch(quick_compilation, kind):
     stage = Experiment(settings("mnist:smoke", {"channel.kind": kind, "num_seeds": 1})).composite
     variables, rounds = stage.placement.scatter(stage.initial_variables()), stage.validation_rounds
     order = np.random.default_rng(0).permutation(20)[:7]
