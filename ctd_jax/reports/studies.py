@@ -11,7 +11,7 @@ WORLDS = ("thing", "shape", "mnist", "coco", "qrc")
 CHANNELS = ("gumbel", "quantized", "codebook")
 PHRASE_LENGTHS = {"thing": 5, "shape": 4, "mnist": 2, "coco": 2}
 COMPOSITE = ("CtD-ZS", "CtD", "C/D")
-LANGUAGE = ("ami", "posdis", "bosdis", "ci", "cbm")
+LANGUAGE = ("ami", "posdis", "bosdis", "ci", "cbm", "exact")
 BASELINE_IMAGE_SEEDS = 2
 
 
@@ -143,6 +143,21 @@ def _check(worlds: tuple[str, ...], tag: str, changes: Mapping[str, Any], varian
             yield _beside_paper(replace(cell(world, "codebook", regime, tag, changes), variant=variant), regime)
 
 
+def _disagreements() -> Iterator[Row]:
+    """Moves the fast recipe towards the published one, where our C/D on THING and our CtD on QRC differ."""
+    yield _beside_paper(cell("thing", "codebook", "C/D"), "C/D", "fast recipe")
+    unnormalised = {"channel.distance": "l2", "agents.similarity": "dot", "agents.logit_scale": 1.0}
+    for tag, changes in (
+        ("uncentred", {"agents.centre": False}),
+        ("C-CB", {"channel.restarts": "C-CB", "channel.usage_decay": 0.99}),
+        ("unnormalised", unnormalised),
+    ):
+        yield _beside_paper(cell("thing", "codebook", "C/D", tag.lower(), changes), "C/D", tag)
+    yield _beside_paper(cell("qrc", "codebook", "CtD"), "CtD", "fast recipe")
+    longer = {"compose.steps": 3000, "compose.learning_rate": 3e-3}
+    yield _beside_paper(_recomposed("qrc", "codebook", "CtD", "longer", longer), "CtD", "longer COMPOSE")
+
+
 def _study(title: str, keys: tuple[str, ...], rows: Iterator[Row], setting: str = "setting") -> Study:
     return Study(title, keys, tuple(rows), setting)
 
@@ -151,7 +166,7 @@ _TEN_EPOCHS = {
     f"{stage}.{key}": n for stage in ("decompose", "compose") for key, n in (("steps", 30_000), ("validations", 10))
 }
 _MAIN, _COUNTS = ("acc", *LANGUAGE), ("num_words", "num_messages")
-_CHECKS, _CURVES = ("acc", "acc_hard", "cbm", "exact"), ("acc", "ami", "bosdis", "ci", "cbm")
+_CHECKS, _CURVES = ("acc", "acc_hard", "cbm", "exact"), ("acc", "ami", "bosdis", "ci", "cbm", "exact")
 _THREE = ("D", "C/D", "CtD")
 
 STUDIES: dict[str, Study] = {
@@ -200,6 +215,7 @@ STUDIES: dict[str, Study] = {
         _CHECKS,
         _check(("thing", "mnist"), "strict", {"data.strict_holdout": True}),
     ),
+    "disagreements": _study("What moves the results that differ from the paper's", _CHECKS, _disagreements()),
     "published-recipe": _study(
         "THING under the published recipe, ten epochs a stage", _MAIN, _check(("thing",), "paper", _TEN_EPOCHS, "paper")
     ),
