@@ -12,7 +12,7 @@ CHANNELS = ("gumbel", "quantized", "codebook")
 PHRASE_LENGTHS = {"thing": 5, "shape": 4, "mnist": 2, "coco": 2}
 COMPOSITE = ("CtD-ZS", "CtD", "C/D")
 LANGUAGE = ("ami", "posdis", "bosdis", "ci", "cbm", "exact")
-BASELINE_IMAGE_SEEDS = 2
+BASELINE_SEEDS = 2  # For Gumbel and quantized on images, and in the sweep over message length.
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def cell(world: str, channel: str, regime: str, tag: str = "", changes: Mapping[
     if regime == "C/D":
         changes["regimes"] = "C/D"
     if channel != "codebook" and world != "thing":
-        changes["num_seeds"] = BASELINE_IMAGE_SEEDS
+        changes["num_seeds"] = BASELINE_SEEDS
     name = "-".join(part for part in (base, tag, "scratch" if regime == "C/D" else "") if part)
     return Cell(
         name, world, channel, changes, needs="coco" if world == "coco" else "", detailed=name == f"{world}-codebook"
@@ -102,6 +102,8 @@ def _lengths(source: str, channels: tuple[str, ...]) -> Iterator[Row]:
             regime = "CtD" if channel == "codebook" else "C/D"
             for length in range(1, phrase_length + 4):
                 changes = {"channel.message_length": length, "channel.end_token": channel != "codebook"}
+                if channel != "codebook":
+                    changes["num_seeds"] = BASELINE_SEEDS
                 made = _recomposed(world, channel, regime, f"length-{length}", changes)
                 if channel == "codebook" and length == phrase_length:
                     made = cell(world, channel, regime)
@@ -144,7 +146,7 @@ def _check(worlds: tuple[str, ...], tag: str, changes: Mapping[str, Any], varian
 
 
 def _disagreements() -> Iterator[Row]:
-    """Moves the fast recipe towards the published one, where our C/D on THING and our CtD on QRC differ."""
+    """Changes one part of the fast recipe at a time, where our C/D, and our CtD on QRC, differ from the paper's."""
     yield _beside_paper(cell("thing", "codebook", "C/D"), "C/D", "fast recipe")
     unnormalised = {"channel.distance": "l2", "agents.similarity": "dot", "agents.logit_scale": 1.0}
     for tag, changes in (
@@ -153,9 +155,19 @@ def _disagreements() -> Iterator[Row]:
         ("unnormalised", unnormalised),
     ):
         yield _beside_paper(cell("thing", "codebook", "C/D", tag.lower(), changes), "C/D", tag)
+    yield _beside_paper(cell("mnist", "codebook", "C/D"), "C/D", "fast recipe")
+    yield _beside_paper(cell("mnist", "codebook", "C/D", "loose", {"channel.beta2": 0.25}), "C/D", "beta2 0.25")
     yield _beside_paper(cell("qrc", "codebook", "CtD"), "CtD", "fast recipe")
     longer = {"compose.steps": 3000, "compose.learning_rate": 3e-3}
     yield _beside_paper(_recomposed("qrc", "codebook", "CtD", "longer", longer), "CtD", "longer COMPOSE")
+
+
+def _longer_baselines() -> Iterator[Row]:
+    """The recipes' COMPOSE only refines a codebook. An LSTM has yet to learn a second word, so it gets more here."""
+    longer = {"compose.steps": 1000, "compose.learning_rate": 3e-3, "compose.validations": 4}
+    for world in ("thing", "mnist"):
+        for channel in CHANNELS[:2]:
+            yield _beside_paper(_recomposed(world, channel, "CtD", "longer", longer), "CtD")
 
 
 def _study(title: str, keys: tuple[str, ...], rows: Iterator[Row], setting: str = "setting") -> Study:
@@ -216,6 +228,7 @@ STUDIES: dict[str, Study] = {
         _check(("thing", "mnist"), "strict", {"data.strict_holdout": True}),
     ),
     "disagreements": _study("What moves the results that differ from the paper's", _CHECKS, _disagreements()),
+    "longer-baselines": _study("CtD baselines with 1,000 COMPOSE steps at 0.003", _CHECKS, _longer_baselines()),
     "published-recipe": _study(
         "THING under the published recipe, ten epochs a stage", _MAIN, _check(("thing",), "paper", _TEN_EPOCHS, "paper")
     ),
