@@ -9,9 +9,13 @@ from typing import Any
 from ctd_jax.errors import UserError
 
 __version__ = "0.1.0"
-__all__ = ["UserError", "load_config", "run"]
+__all__ = ["UserError", "load_config", "run", "run_together"]
 
-_HOMES = {"load_config": "ctd_jax.config", "run": "ctd_jax.training.experiment"}
+_HOMES = {
+    "load_config": "ctd_jax.config",
+    "run": "ctd_jax.training.experiment",
+    "run_together": "ctd_jax.training.experiment",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -11,6 +11,14 @@ class UserError(ValueError):
     """A mistake the user can mend. The command line prints the message and exits with status 2."""
 
 
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped the run. The command line exits with 128 plus its number."""
+
+    def __init__(self, signal: int) -> None:
+        super().__init__(signal)
+        self.signal = signal
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """Returns a question that offers the known name closest to `name`, or nothing if none is close."""
     return "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(name, list(known), n=1))

@@ -5,10 +5,20 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from ctd_jax.errors import UserError
+
 
 def cache_folder() -> Path:
     """Returns the folder for compiled programs and prepared data sets."""
     return Path(os.environ.get("CTD_CACHE_DIR") or "~/.cache/ctd-jax").expanduser().absolute()
+
+
+@contextlib.contextmanager
+def writable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"Cannot write to {path} ({error.strerror}); make room or give another folder.") from error
 
 
 @contextlib.contextmanager
@@ -24,5 +34,5 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as draft:
+    with writable(path), replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import json
+import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,10 +15,12 @@ import filelock
 import numpy as np
 
 from ctd_jax.errors import UserError
-from ctd_jax.files import replacing, write_text
-from ctd_jax.settings import DEFAULTS, flatten
+from ctd_jax.files import replacing, writable, write_text
+from ctd_jax.settings import DEFAULTS, INCIDENTAL, flatten
 
 FORMAT_VERSION = 1
+# The stage whose checkpoint each regime scores.
+CHECKPOINT_OF = {"D": "decompose", "CtD-ZS": "decompose", "CtD": "compose", "C/D": "scratch"}
 
 
 class RunFolder:
@@ -40,6 +43,13 @@ class RunFolder:
     def checkpoint(self, stage: str) -> Path:
         return self.path / "checkpoints" / stage
 
+    def snapshot(self, stage: str, step: int) -> Path:
+        return self.path / "snapshots" / f"{stage}-{step}"
+
+    def snapshot_steps(self, stage: str) -> list[int]:
+        steps = (path.name.removeprefix(f"{stage}-") for path in self.path.glob(f"snapshots/{stage}-*"))
+        return sorted(map(int, filter(str.isdigit, steps)))
+
     def description(self) -> dict[str, Any]:
         """Returns config.json: the resolved config and what data it saw."""
         return read_json(self.path / "config.json", ("config", "data"))
@@ -59,11 +69,12 @@ class RunFolder:
         return np.load(self._code_words_path(regime), allow_pickle=False)[self.results()["seeds"].index(seed)]
 
     def write_code_words(self, regime: str, words: np.ndarray) -> None:
-        with replacing(self._code_words_path(regime)) as draft:
+        with writable(self.path), replacing(self._code_words_path(regime)) as draft:
             np.save(draft, words)
 
-    def write_results(self, results: Mapping[str, Any]) -> None:
+    def finish(self, results: Mapping[str, Any]) -> None:
         self._write_json("results.json", results)
+        shutil.rmtree(self.path / "snapshots", ignore_errors=True)
 
     def write_transcript(self, regime: str, seed: int, rounds: Sequence[Mapping[str, Any]]) -> None:
         write_text(self._transcript_path(regime, seed), "".join(json.dumps(row) + "\n" for row in rounds))
@@ -96,7 +107,7 @@ class RunFolder:
     def _check_vacant_or_same(self, config: Mapping[str, Any], data: Mapping[str, Any]) -> bool:
         """Returns whether the folder already holds this run."""
         if not (self.path / "config.json").exists():
-            for name in ("results.json", "checkpoints", "codebooks", "curves", "transcripts"):
+            for name in ("results.json", "checkpoints", "snapshots", "codebooks", "curves", "transcripts"):
                 if (self.path / name).exists():
                     raise UserError(f"{self.path} holds {name} of an unknown run; give a new --workdir.")
             return False
@@ -134,13 +145,5 @@ def read_json(path: Path, keys: Sequence[str]) -> dict[str, Any]:
 def differences(stored: Mapping[str, Any], config: Mapping[str, Any], only: tuple[str, ...] = ("",)) -> str:
     """Lists in words the keys, among those that start with one of `only`, on which two configs differ."""
     there, here = DEFAULTS | flatten(stored), DEFAULTS | flatten(config)
-    keys = [key for key in there if key.startswith(only) and there[key] != here.get(key)]
+    keys = [key for key in there if key.startswith(only) and key not in INCIDENTAL and there[key] != here.get(key)]
     return "; ".join(f"{key} is {there[key]!r} there and {here.get(key)!r} here" for key in keys)
-
-
-@contextlib.contextmanager
-def writable(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UserError(f"Cannot write to {path} ({error.strerror}); give another folder.") from error

@@ -16,6 +16,9 @@ class Progress:
     def began(self, stage: str) -> None:
         """A stage is about to compile and train."""
 
+    def resumed(self, step: int) -> None:
+        """The stage goes on from a snapshot of this step."""
+
     def advanced(self, steps: int) -> None:
         """All seeds took this many more steps."""
 

@@ -12,6 +12,10 @@ from typing import Any
 from ctd_jax.errors import UserError, suggest
 
 REGIMES = ("D", "CtD-ZS", "CtD", "C/D")
+# Keys that leave shapes alone, so that runs which differ only in them share one compiled program.
+TUNABLE = ("decompose.learning_rate", "compose.learning_rate", "channel.beta1", "channel.beta2", "channel.temperature")
+# Keys that say how a run is carried out and not what it is. They may change when it resumes.
+INCIDENTAL = ("training.seeds_at_once", "training.save_seconds")
 
 
 def _within(default: float, low: float, high: float = math.inf) -> Any:
@@ -103,6 +107,8 @@ class TrainingSettings:
     continuous_share: float = _within(0.0, 0, 0.6)
     select_by: str = _one_of("combined", "task", "codebook")
     seed_batching: str = _one_of("auto", "vectorised", "sequential")
+    seeds_at_once: int = _within(0, 0)
+    save_seconds: float = _within(60.0, 0)
 
 
 @dataclass(frozen=True)
@@ -164,6 +170,11 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 DEFAULTS = flatten(dataclasses.asdict(Settings()))
+
+
+def program_of(settings: Settings) -> dict[str, Any]:
+    """Returns the keys and values that runs must share to train together."""
+    return {key: value for key, value in flatten(dataclasses.asdict(settings)).items() if key not in TUNABLE}
 
 
 def unknown_key(key: str) -> UserError:

@@ -6,7 +6,7 @@ import jax
 import pytest
 
 import ctd_jax
-from ctd_jax.training.placement import configure_jax
+from ctd_jax.training.devices import configure_jax
 
 # The user's cache is left alone, and the CPU is split into devices as it is for the command line.
 os.environ.setdefault("CTD_CACHE_DIR", str(Path(tempfile.gettempdir()) / f"ctd-jax-tests-{os.getuid()}"))

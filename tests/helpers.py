@@ -1,5 +1,8 @@
 import functools
 import gzip
+import json
+import sys
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -7,6 +10,24 @@ import numpy as np
 import ctd_jax
 from ctd_jax.config import to_settings
 from ctd_jax.worlds import WORLDS
+
+ALL_REGIMES = {"regimes": "D,CtD-ZS,CtD,C/D"}
+RUN = [sys.executable, str(Path(__file__).parents[1] / "experiments" / "run.py")]
+
+
+def of_seed(results, row):
+    return {
+        regime: {key: values[row] for key, values in scores.items()} for regime, scores in results["regimes"].items()
+    }
+
+
+def outputs(workdir):
+    """Returns what a run found, byte for byte, without what says how it was run."""
+    files = [path for name in ("curves", "transcripts", "codebooks") for path in (workdir / name).rglob("[!.]*.*")]
+    results = json.loads((workdir / "results.json").read_text())
+    return {str(path.relative_to(workdir)): path.read_bytes() for path in files} | {
+        key: results[key] for key in ("regimes", "selected_step", "diverged")
+    }
 
 
 def settings(name, overrides=None):

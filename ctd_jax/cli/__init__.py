@@ -2,14 +2,16 @@
 
 import argparse
 import logging
+import signal
 import sys
 from collections.abc import Sequence
+from typing import Any, NoReturn
 
 import ctd_jax
-from ctd_jax.cli import reproduce, run
-from ctd_jax.errors import UserError
+from ctd_jax.cli import reproduce, run, sweep
+from ctd_jax.errors import Interrupted, UserError
 
-COMMANDS = {"run": run, "reproduce": reproduce}
+COMMANDS = {"run": run, "sweep": sweep, "reproduce": reproduce}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,12 +26,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     log = logging.getLogger("ctd_jax")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
+    previous = signal.signal(signal.SIGTERM, _interrupt)
     try:
-        COMMANDS[flags.command].main(flags, rest)
+        return COMMANDS[flags.command].main(flags, rest) or 0
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
-        print("Interrupted. The same command with the same folder keeps the stages that finished.", file=sys.stderr)
-        return 130
-    return 0
+    except KeyboardInterrupt as stop:
+        print("Stopped. The same command, given the same folder, goes on from here.", file=sys.stderr)
+        return 128 + (stop.signal if isinstance(stop, Interrupted) else signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _interrupt(number: int, _: Any) -> NoReturn:
+    raise Interrupted(number)

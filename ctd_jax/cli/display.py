@@ -16,7 +16,7 @@ SECONDS_BETWEEN_LINES = 10
 
 
 class Display(Progress):
-    """Counts work in images, so that time left spans all stages. A stage's first chunk compiles, and is not timed."""
+    """Counts work in images, so that time left spans all stages. A stage's first burst compiles, and is not timed."""
 
     def __init__(self, console: Console, bar: rich.progress.Progress | None) -> None:
         self._console, self._bar = console, bar
@@ -35,16 +35,21 @@ class Display(Progress):
             self._task = self._bar.add_task("", total=self._total, status="")
 
     def began(self, stage: str) -> None:
-        self._stage, self._step = stage, 0
+        self._stage, self._step, self._last_burst = stage, 0, 0.0
         self._show("compiling", always=True)
+
+    def resumed(self, step: int) -> None:
+        self._step = step
+        self._done += step * self._stages[self._stage][1]
+        self._say(f"{LABELS[self._stage]}: resuming at step {step:,}")
 
     def advanced(self, steps: int) -> None:
         total, images = self._stages[self._stage]
         now = time.monotonic()
-        if self._step:
+        if self._last_burst:
             self._timed_images += steps * images
-            self._timed_seconds += now - self._last_chunk
-        self._last_chunk: float = now
+            self._timed_seconds += now - self._last_burst
+        self._last_burst = now
         self._step += steps
         self._done += steps * images
         status = f"step {self._step:,} of {total:,}"

@@ -7,6 +7,7 @@ from rich.console import Console
 import ctd_jax
 from ctd_jax.cli import overrides
 from ctd_jax.cli.display import display
+from ctd_jax.errors import UserError
 from ctd_jax.folder import RunFolder
 from ctd_jax.reports.summary import print_summary
 
@@ -14,12 +15,32 @@ from ctd_jax.reports.summary import print_summary
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", required=True, help="a name or a path, and a variant: mnist, my.py, thing:smoke")
     parser.add_argument("--workdir", help="the run's folder; by default a fresh one under runs/")
+    several = parser.add_argument_group("several machines", "Start the same command in every process.")
+    several.add_argument("--distributed", action="store_true", help="find the others through Slurm, MPI or a TPU pod")
+    several.add_argument("--coordinator", metavar="HOST:PORT", help="or give where process 0 listens,")
+    several.add_argument("--num-processes", type=int, help="how many there are,")
+    several.add_argument("--process-id", type=int, help="and which this is, from 0")
     parser.epilog = overrides.HELP
 
 
 def main(flags: argparse.Namespace, rest: list[str]) -> None:
     config = ctd_jax.load_config(flags.config, overrides.parse_overrides(rest))
-    console = Console(markup=False, highlight=False, emoji=False)
+    leads = _join(flags)
+    console = Console(markup=False, highlight=False, emoji=False, quiet=not leads)
     with display(console) as progress:
         ctd_jax.run(config, flags.workdir, progress)
-    print_summary(RunFolder(progress.workdir), console)
+    if leads:
+        print_summary(RunFolder(progress.workdir), console)
+
+
+def _join(flags: argparse.Namespace) -> bool:
+    """Joins the other processes if there are any, and returns whether this is the first."""
+    place = (flags.coordinator, flags.num_processes, flags.process_id)
+    if place == (None, None, None) and not flags.distributed:
+        return True
+    if place != (None, None, None) and (None in place or not 0 <= flags.process_id < flags.num_processes):
+        raise UserError("Give --coordinator=HOST:PORT, --num-processes=N and a --process-id from 0 to N-1 together.")
+    from ctd_jax.training import devices, hosts
+
+    devices.join_processes(*place)
+    return hosts.leads()

@@ -1,6 +1,7 @@
-"""Orbax checkpoints of each seed's selected state, and starting from another run's."""
+"""Orbax checkpoints of host arrays, and starting from another run's."""
 
 import dataclasses
+import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ import orbax.checkpoint as ocp
 from ctd_jax.errors import UserError
 from ctd_jax.folder import RunFolder, differences
 from ctd_jax.settings import Settings
-from ctd_jax.training.loop import Selected
 
 # The keys that give a checkpoint its meaning, though they may leave its shapes alone.
 _MUST_MATCH = (
@@ -26,28 +26,41 @@ _MUST_MATCH = (
 )
 
 
-def save(path: Path, selected: Selected) -> None:
+def save(path: Path, arrays: dict[str, Any]) -> None:
     """Writes host arrays, so the checkpoint restores on any devices. It appears whole or not at all."""
-    ocp.PyTreeCheckpointer().save(path, selected._asdict())
-
-
-def restore(path: Path, shapes: Any) -> Selected:
-    """Reads a checkpoint whose variables must have `shapes` behind the seed axis."""
     try:
-        selected = Selected(**ocp.PyTreeCheckpointer().restore(path))
+        _checkpointer().save(path, {**arrays, "digest": _digest(arrays)})
+    except (OSError, ValueError) as error:  # TensorStore reports the system's errors as ValueError.
+        cause = getattr(error, "strerror", None) or str(error).split(" [")[0]
+        raise UserError(
+            f"Cannot write the checkpoint {path} ({cause}). The earlier ones are kept: "
+            "make room on the disk and run the same command."
+        ) from error
+
+
+def restore(path: Path) -> dict[str, Any]:
+    try:
+        arrays = _checkpointer().restore(path)
+        digest = arrays.pop("digest")
     except Exception as error:
-        raise UserError(f"The checkpoint {path} is damaged ({type(error).__name__}); train it again.") from error
-    stored, wanted = _shapes(selected.variables, skip=1), _shapes(shapes, skip=0)
+        raise UserError(f"The checkpoint {path} is damaged ({type(error).__name__}).") from error
+    if not np.array_equal(digest, _digest(arrays)):
+        raise UserError(f"The checkpoint {path} is damaged: its numbers are not the ones that were saved.")
+    return arrays
+
+
+def check_shapes(path: Path, variables: Any, shapes: Any) -> None:
+    """Makes sure that a checkpoint's variables have `shapes` behind the seed axis."""
+    stored, wanted = _shapes(variables, skip=1), _shapes(shapes, skip=0)
     for name in sorted(stored.keys() | wanted.keys()):
         if stored.get(name) != wanted.get(name):
             raise UserError(
                 f"The checkpoint {path} has another shape: {name} is {stored.get(name, 'absent')} there and "
                 f"{wanted.get(name, 'absent')} here. Use the game, agents and channel settings it was trained with."
             )
-    return selected
 
 
-def borrow(settings: Settings, fingerprint: str, shapes: Any) -> Selected:
+def borrow(settings: Settings, fingerprint: str, shapes: Any) -> dict[str, Any]:
     """Returns this run's seeds from the DECOMPOSE checkpoint of the run that `compose.init_from` names."""
     path = Path(settings.compose.init_from)
     source = RunFolder(path.parent.parent if path.parts[-2:] == ("checkpoints", "decompose") else path)
@@ -55,7 +68,8 @@ def borrow(settings: Settings, fingerprint: str, shapes: Any) -> Selected:
         raise UserError(f"compose.init_from is {path}, which holds no DECOMPOSE checkpoint; give a run's folder.")
     description = source.description()
     config = description["config"]
-    selected = restore(source.checkpoint("decompose"), shapes)
+    selected = restore(source.checkpoint("decompose"))
+    check_shapes(source.checkpoint("decompose"), selected["variables"], shapes)
     if changes := differences(config, dataclasses.asdict(settings), only=_MUST_MATCH):
         raise UserError(f"The checkpoint in {path} does not fit this run: {changes}. Use the same settings.")
     if description["data"]["fingerprint"] != fingerprint:
@@ -71,6 +85,20 @@ def borrow(settings: Settings, fingerprint: str, shapes: Any) -> Selected:
             "set first_seed and num_seeds within those."
         )
     return jax.tree.map(lambda leaf: leaf[rows], selected)
+
+
+def _checkpointer() -> ocp.Checkpointer:
+    """Returns one that waits for no other process, since only the first reads and writes."""
+    alone = ocp.options.MultiprocessingOptions(active_processes={0})
+    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler(multiprocessing_options=alone), multiprocessing_options=alone)
+
+
+def _digest(arrays: dict[str, Any]) -> np.ndarray:
+    """Orbax does not notice a changed byte within an array."""
+    digest = hashlib.sha256()
+    for leaf in jax.tree.leaves(arrays):
+        digest.update(np.ascontiguousarray(leaf).data)
+    return np.frombuffer(digest.digest(), np.uint8)
 
 
 def _shapes(tree: Any, skip: int) -> dict[str, tuple[int, ...]]:

@@ -11,6 +11,7 @@ from ctd_jax.games import Game
 from ctd_jax.games.protocol import FixedRounds
 from ctd_jax.games.rounds import Rounds, private_view
 from ctd_jax.training.placement import Placement
+from ctd_jax.training.step import Tuning
 from ctd_jax.worlds import Sightings, Stimuli
 
 ROUNDS_PER_CALL = 100
@@ -51,22 +52,23 @@ class Examiner:
     """Plays any number of fixed rounds through one compiled program, in blocks of `block` rounds."""
 
     def __init__(self, game: Game, length: int, targets: int, block: int, placement: Placement) -> None:
-        def play_blocks(variables: Any, shared: tuple[Stimuli, Sightings, Sightings]) -> Played:
-            play = functools.partial(play_block, game, length, targets, variables, shared[0])
+        def play_blocks(own: tuple[Any, Tuning], shared: tuple[Stimuli, Sightings, Sightings]) -> Played:
+            variables, tuning = own
+            play = functools.partial(play_block, tuning.of(game), length, targets, variables, shared[0])
             return jax.lax.map(lambda sides: play(*sides), shared[1:])
 
         self._program = placement.over_seeds(play_blocks)
         self._layout = np.arange(ROUNDS_PER_CALL).reshape(-1, block)
         self._placement = placement
 
-    def play(self, variables: Any, stimuli: Stimuli, rounds: FixedRounds) -> Played:
-        """`variables` and `stimuli` are on the devices; the result is on the host."""
+    def play(self, own: tuple[Any, Tuning], stimuli: Stimuli, rounds: FixedRounds) -> Played:
+        """The seeds' variables and tuning, and `stimuli`, are on the devices; the result is on the host."""
         count = len(rounds.phrases)
         calls = []
         for start in range(0, count, ROUNDS_PER_CALL):
             chosen = np.minimum(start + self._layout, count - 1)
             sender, receiver = (Sightings(*(part[chosen] for part in side)) for side in rounds[1:])
-            calls.append(self._program(variables, (stimuli, sender, receiver)))
+            calls.append(self._program(own, (stimuli, sender, receiver)))
 
         def joined(*parts: np.ndarray) -> np.ndarray:
             blocks = np.concatenate(parts, axis=1)

@@ -1,137 +1,181 @@
 """A whole run: check the config, train the stages that its regimes need, score them and write the results."""
 
+import contextlib
 import dataclasses
+import functools
 import importlib.metadata
 import os
 import platform
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 from ml_collections import ConfigDict
 
 import ctd_jax
-from ctd_jax.agents import ENCODERS
-from ctd_jax.channels import CHANNELS
-from ctd_jax.channels.recurrent import Recurrent
 from ctd_jax.config import load_config, to_settings
-from ctd_jax.errors import choose
-from ctd_jax.folder import FORMAT_VERSION, RunFolder
-from ctd_jax.games import GAMES
+from ctd_jax.errors import UserError, choose
+from ctd_jax.folder import CHECKPOINT_OF, FORMAT_VERSION, RunFolder, differences
+from ctd_jax.games import make_game
 from ctd_jax.progress import Progress
-from ctd_jax.settings import REGIMES, Settings
-from ctd_jax.training import checkpoints
-from ctd_jax.training.loop import Selected, fit
-from ctd_jax.training.placement import Placement, configure_jax
-from ctd_jax.training.scoring import score_regime
+from ctd_jax.settings import REGIMES, TUNABLE, Settings, program_of
+from ctd_jax.training import checkpoints, hosts
+from ctd_jax.training.devices import configure_jax
+from ctd_jax.training.interruption import watching
+from ctd_jax.training.loop import Fit, Plan, Selected
+from ctd_jax.training.scoring import play_regime, score_regime
 from ctd_jax.training.stage import Stage
 from ctd_jax.training.step import Schedule
+from ctd_jax.training.store import Store, join, take
 from ctd_jax.worlds import WORLDS
 
-# The checkpoint that each regime scores.
-CHECKPOINT_OF = {"D": "decompose", "CtD-ZS": "decompose", "CtD": "compose", "C/D": "scratch"}
-_STREAMS = {"decompose": 1, "compose": 2, "scratch": 3}
+Config: TypeAlias = ConfigDict | Mapping[str, Any] | str
+Results = dict[str, Any]
 
 
-def run(
-    config: ConfigDict | Mapping[str, Any] | str, workdir: str | Path | None = None, progress: Progress | None = None
-) -> dict[str, Any]:
+def run(config: Config, workdir: str | Path | None = None, progress: Progress | None = None) -> Results:
     """Trains and scores every seed, and returns what it writes to `workdir`/results.json.
 
     `config` is a config or what `load_config` takes. Without a `workdir`, a fresh folder is made under `runs/`. A
-    folder that holds the same run keeps its finished stages. A user's mistake raises `UserError` before any is written.
+    folder that holds the same run goes on from where it stopped. A user's mistake raises `UserError` before any write.
     """
-    experiment = Experiment(to_settings(load_config(config) if isinstance(config, str) else config))
-    folder = RunFolder(workdir) if workdir else RunFolder.fresh(experiment.settings.world)
-    return experiment.run(folder, progress or Progress())
+    experiment = Experiment(_settings(config))
+    workdir = workdir or hosts.from_leader(lambda: str(RunFolder.fresh(experiment.settings.world).path))
+    return experiment.run([RunFolder(workdir)], progress or Progress())[0]
+
+
+def run_together(
+    configs: Sequence[Config], workdirs: Sequence[str | Path], progress: Progress | None = None
+) -> list[Results]:
+    """Runs configs that differ only in learning rates, β1, β2 and temperature, under one `vmap` and one compilation.
+
+    Each gets the folder and the results that `run` would give it.
+    """
+    folders = [RunFolder(workdir) for workdir in workdirs]
+    if not 0 < len(configs) == len(folders) == len({folder.path for folder in folders}):
+        raise UserError(f"There are {len(configs)} configs; give at least one, and a different workdir for each.")
+    return Experiment(*map(_settings, configs)).run(folders, progress or Progress())
 
 
 class Experiment:
-    """A checked config with its world loaded, ready to run."""
+    """Checked configs that share one program, with their world loaded, ready to run."""
 
-    def __init__(self, settings: Settings) -> None:
-        load_world = choose("world", settings.world, WORLDS)
-        make_game = choose("game.kind", settings.game.kind, GAMES)
-        make_channel = choose("channel.kind", settings.channel.kind, CHANNELS)
-        choose("agents.encoder", settings.agents.encoder, ENCODERS)
+    def __init__(self, *runs: Settings) -> None:
+        self.runs, self.settings = runs, runs[0]
+        for other in runs[1:]:
+            if changes := differences(program_of(self.settings), program_of(other)):
+                raise UserError(f"Runs that train together may differ only in {', '.join(TUNABLE)}, but {changes}.")
+        load_world, game_for = choose("world", self.settings.world, WORLDS), make_game(self.settings)
         configure_jax()
-        world = load_world(settings)
-        num_words = settings.channel.num_words or len(world.concepts)
-        agents = settings.agents
-        if issubclass(make_channel, Recurrent):
-            agents = dataclasses.replace(agents, logit_scale=agents.lstm_logit_scale)
-        game = make_game(agents, make_channel(settings.channel, num_words, agents.latent))
-        placement = Placement(settings.num_seeds, settings.training.seed_batching)
+        world = load_world(self.settings)
+        game = game_for(len(world.concepts))
 
-        self.settings = settings
         self.data = {"source": world.source, "fingerprint": world.fingerprint(), "concepts": list(world.concepts)}
-        self.regimes = [regime for regime in REGIMES if regime in settings.regime_names]
-        self.single = Stage(settings, world, game, placement, composite=False)
-        self.composite = self.single if self.regimes == ["D"] else Stage(settings, world, game, placement, True)
-        self.shapes = self.single.variable_shapes()
-        self.borrowed = None
-        if settings.compose.init_from:
-            self.borrowed = checkpoints.borrow(settings, str(self.data["fingerprint"]), self.shapes)
+        self.regimes = [regime for regime in REGIMES if regime in self.settings.regime_names]
+        self.single = Stage(runs, world, game, composite=False)
+        self.composite = self.single if self.regimes == ["D"] else Stage(runs, world, game, composite=True)
+        self.shapes = self.single.variable_shapes
+        identities = hosts.from_all(repr((runs, self.data["fingerprint"])))
+        if len(set(identities)) > 1:
+            raise UserError("The processes of this run differ in their config or data; start each with the same.")
+        self._borrowed = None
+        if self.settings.compose.init_from:
+            borrow = functools.partial(checkpoints.borrow, self.settings, str(self.data["fingerprint"]), self.shapes)
+            self._borrowed = Selected(**join([hosts.from_leader(borrow)] * len(runs)))
 
-    def run(self, folder: RunFolder, progress: Progress) -> dict[str, Any]:
-        config = dataclasses.asdict(self.settings)
-        with folder.claim(config, self.data):
-            progress.opened(folder.path, f"{self.settings.world}: {self.data['source']}")
-            if folder.finished:
-                return folder.results()
-            self._train(folder, progress)
-            progress.scoring()
-            results: dict[str, Any] = {"format_version": FORMAT_VERSION, "config": config, "seeds": self.settings.seeds}
-            results |= {"data": self.data, "environment": _environment()}
-            results |= {"regimes": {}, "selected_step": {}, "diverged": {}}
-            for regime in self.regimes:
-                selected = checkpoints.restore(folder.checkpoint(CHECKPOINT_OF[regime]), self.shapes)
-                stage = self.single if regime == "D" else self.composite
-                results["regimes"][regime] = score_regime(regime, stage, selected, folder)
-                results["selected_step"][regime] = selected.step.tolist()
-                results["diverged"][regime] = [results["seeds"][row] for row in selected.diverged.nonzero()[0]]
-            folder.write_results(results)
-            return results
+    def run(self, folders: Sequence[RunFolder], progress: Progress) -> list[Results]:
+        with contextlib.ExitStack() as claims:
 
-    def _train(self, folder: RunFolder, progress: Progress) -> None:
-        """Writes the checkpoints that the regimes need and the folder lacks."""
-        if self.borrowed and not folder.checkpoint("decompose").exists():
-            checkpoints.save(folder.checkpoint("decompose"), self.borrowed)
-        plans = {name: plan for name, plan in self._plans().items() if not folder.checkpoint(name).exists()}
-        progress.planned({name: (plan[1].steps, plan[0].images_per_step) for name, plan in plans.items()})
-        for name, (stage, schedule, validations) in plans.items():
-            progress.began(name)
-            earlier = checkpoints.restore(folder.checkpoint("decompose"), self.shapes) if name == "compose" else None
-            variables = self._handed_over(earlier) if earlier else stage.initial_variables()
-            selected, curves = fit(stage, variables, schedule, validations, _STREAMS[name], progress.advanced)
-            if earlier:
-                selected = selected._replace(diverged=selected.diverged | earlier.diverged)
-            folder.write_curves(name, curves)
-            checkpoints.save(folder.checkpoint(name), selected)
+            def claim() -> bool:
+                for folder, settings in zip(folders, self.runs, strict=True):
+                    claims.enter_context(folder.claim(dataclasses.asdict(settings), self.data))
+                return all(folder.finished for folder in folders)
 
-    def _plans(self) -> dict[str, tuple[Stage, Schedule, int]]:
+            finished = hosts.from_leader(claim)
+            progress.opened(folders[0].path, f"{self.settings.world}: {self.data['source']}")
+            if not finished:
+                store = Store(folders, self.settings.num_seeds)
+                outcomes = self._train(store, progress)
+                progress.scoring()
+                self._score(store, outcomes)
+            return hosts.from_leader(lambda: [folder.results() for folder in folders])
+
+    def plans(self) -> dict[str, Plan]:
         """C/D has the steps and validations of both stages, and DECOMPOSE's schedule, which suits a cold start."""
         first, second = self.settings.decompose, self.settings.compose
-        cold = Schedule(first.steps, first.learning_rate, self.settings.training.continuous_share)
+        cold = Schedule(first.steps, self.settings.training.continuous_share)
         plans = {}
         if self.regimes != ["C/D"]:
-            plans["decompose"] = (self.single, cold, first.validations)
+            plans["decompose"] = Plan(self.single, cold, self.single.tuning, first.validations, stream=1)
         if "CtD" in self.regimes:
-            plans["compose"] = (self.composite, Schedule(second.steps, second.learning_rate, 0.0), second.validations)
+            warm = Schedule(second.steps, 0.0)
+            plans["compose"] = Plan(self.composite, warm, self.composite.tuning, second.validations, stream=2)
         if "C/D" in self.regimes:
-            both = cold._replace(steps=first.steps + second.steps)
-            plans["scratch"] = (self.composite, both, first.validations + second.validations)
+            both, validations = cold._replace(steps=first.steps + second.steps), first.validations + second.validations
+            plans["scratch"] = Plan(self.composite, both, self.single.tuning, validations, stream=3)
         return plans
 
-    def _handed_over(self, decomposed: Selected) -> Any:
-        """Returns the variables that COMPOSE starts from: all of DECOMPOSE's, or new agents around its codebook."""
-        if self.settings.compose.load == "all":
-            return decomposed.variables
-        return {
-            collection: {**fresh, "channel": decomposed.variables[collection]["channel"]}
-            for collection, fresh in self.composite.initial_variables().items()
-        }
+    def _train(self, store: Store, progress: Progress) -> dict[str, Selected]:
+        """Returns the outcome of each stage that the regimes need, and trains those that the folders lack."""
+        plans = self.plans()
+        outcomes = {name: selected for name in plans if (selected := store.selected(name))}
+        if self._borrowed and "decompose" not in outcomes:
+            store.save_selected("decompose", outcomes.setdefault("decompose", self._borrowed))
+        plans = {name: plan for name, plan in plans.items() if name not in outcomes}
+        progress.planned({name: (plan.schedule.steps, plan.stage.images_per_step) for name, plan in plans.items()})
+        with watching(self.settings.training.save_seconds) as watch:
+            for name, plan in plans.items():
+                progress.began(name)
+                if snapshot := store.snapshot(name):
+                    fit = Fit(plan, snapshot)
+                    progress.resumed(fit.step)
+                else:
+                    fit = self._start(plan, outcomes["decompose"] if name == "compose" else None)
+                while not fit.done:
+                    watch.attend(functools.partial(_save, store, name, fit))
+                    progress.advanced(fit.advance())
+                store.save_curves(name, fit)
+                store.save_selected(name, outcomes.setdefault(name, fit.best))
+        return outcomes
+
+    def _start(self, plan: Plan, decomposed: Selected | None) -> Fit:
+        """COMPOSE starts from all of DECOMPOSE's variables, or from new agents around its codebook."""
+        if decomposed is None:
+            return Fit.start(plan, plan.stage.initial_variables())
+        variables = decomposed.variables
+        if self.settings.compose.load == "codebook":
+            fresh = plan.stage.initial_variables()
+            variables = {name: {**fresh[name], "channel": variables[name]["channel"]} for name in fresh}
+        return Fit.start(plan, variables, decomposed.diverged)
+
+    def _score(self, store: Store, outcomes: Mapping[str, Selected]) -> None:
+        stages = {regime: self.single if regime == "D" else self.composite for regime in self.regimes}
+        selected = {regime: outcomes[CHECKPOINT_OF[regime]] for regime in stages}
+        played = {regime: play_regime(stage, selected[regime]) for regime, stage in stages.items()}
+
+        def write(settings: Settings, folder: RunFolder, rows: slice) -> None:
+            results = {"format_version": FORMAT_VERSION, "config": dataclasses.asdict(settings)}
+            results |= {"seeds": settings.seeds, "data": self.data, "environment": _environment()}
+            sections: Results = {"regimes": {}, "selected_step": {}, "diverged": {}}
+            for regime, stage in stages.items():
+                own = take(selected[regime], rows)
+                sections["regimes"][regime] = score_regime(regime, stage, own, take(played[regime], rows), folder)
+                sections["selected_step"][regime] = own.step.tolist()
+                sections["diverged"][regime] = [settings.seeds[row] for row in own.diverged.nonzero()[0]]
+            folder.finish(results | sections)
+
+        for settings, (folder, rows) in zip(self.runs, store.slices.items(), strict=True):
+            hosts.from_leader(functools.partial(write, settings, folder, rows))
+
+
+def _save(store: Store, stage: str, fit: Fit) -> None:
+    store.save_snapshot(stage, fit)
+    store.save_curves(stage, fit)
+
+
+def _settings(config: Config) -> Settings:
+    return to_settings(load_config(config) if isinstance(config, str) else config)
 
 
 def _environment() -> dict[str, Any]:
@@ -141,6 +185,7 @@ def _environment() -> dict[str, Any]:
         "python": platform.python_version(),
         **{name: importlib.metadata.version(name) for name in packages},
         "system": f"{platform.system()} {platform.machine()}",
-        "device": jax.devices()[0].device_kind,
+        "device": jax.local_devices()[0].device_kind,
         "cpu_count": os.cpu_count(),
+        "processes": jax.process_count(),
     }

@@ -1,7 +1,7 @@
-"""The training loop: chunks of steps for all seeds, validation between them, and each seed's best state."""
+"""The training loop: bursts of steps for all seeds, validation between them, and each seed's best state."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -9,9 +9,21 @@ import numpy as np
 
 from ctd_jax.training.evaluation import Played
 from ctd_jax.training.stage import Stage
-from ctd_jax.training.step import Schedule, initial_state
+from ctd_jax.training.step import Schedule, State, Tuning, initial_state
 
-MAX_CHUNK = 50
+MAX_BURST = 50
+BURST_BYTES = 10**10  # Heavy steps go in shorter bursts, so that a signal is answered in seconds.
+CURVES = ("train_task_loss", "train_channel_loss", "validation_task_loss", "validation_channel_loss", "validation_acc")
+
+
+class Plan(NamedTuple):
+    """How to train a stage. `stream` sets its random numbers apart from the other stages'."""
+
+    stage: Stage
+    schedule: Schedule
+    tuning: Tuning
+    validations: int
+    stream: int
 
 
 class Selected(NamedTuple):
@@ -42,48 +54,78 @@ def keep_better(best: Selected, variables: Any, step: int, loss: np.ndarray) -> 
     )
 
 
-def fit(
-    stage: Stage, variables: Any, schedule: Schedule, validations: int, stream: int, advance: Callable[[int], None]
-) -> tuple[Selected, list[dict[str, Any]]]:
-    """Trains all seeds from `variables`, which are themselves a candidate. Returns the best states and the curves.
+class Fit:
+    """A stage in training. Between any two bursts it can be saved as a snapshot, and go on from there."""
 
-    `stream` sets this stage's random numbers apart from the others', and `advance` is told of steps as they are done.
-    """
-    placement, seeds, steps = stage.placement, stage.settings.seeds, schedule.steps
-    chunk = max(size for size in range(1, MAX_CHUNK + 1) if steps % size == 0 and size <= max(steps // validations, 1))
-    stops = sorted({chunk * math.ceil(steps // chunk * done / validations) for done in range(validations + 1)})
-    state = placement.scatter(initial_state(variables, seeds, stream))
-    count = len(seeds)
-    best = Selected(variables, np.zeros(count, np.int32), np.full(count, np.inf, np.float32), np.zeros(count, bool))
-    curves = []
-    for start, stop in zip([0, *stops], stops, strict=False):
-        losses = []
-        for _ in range(start, stop, chunk):
-            state, chunk_losses = stage.train(state, schedule, chunk)
-            losses.append(chunk_losses)
-            advance(chunk)
+    def __init__(self, plan: Plan, snapshot: dict[str, Any]) -> None:
+        self._plan, steps = plan, plan.schedule.steps
+        self._stops = _validation_steps(steps, plan.validations)
+        self._burst = _largest_divisor(math.gcd(*self._stops), min(MAX_BURST, BURST_BYTES // plan.stage.step_bytes))
+        self._state = plan.stage.placement.scatter(State(**snapshot["state"]))
+        self._loss_sums, self._curves = snapshot["loss_sums"], np.array(snapshot["curves"])
+        self.step = int(snapshot["state"]["step"][0])
+        self.best = Selected(**snapshot["best"])
+
+    @classmethod
+    def start(cls, plan: Plan, variables: Any, diverged: np.ndarray | bool = False) -> "Fit":
+        """Starts from `variables`, which are themselves a candidate."""
+        count, stops = len(plan.stage.seeds), _validation_steps(plan.schedule.steps, plan.validations)
+        best = Selected(variables, np.zeros(count, np.int32), np.full(count, np.inf, "f"), np.full(count, diverged))
+        snapshot = {
+            "state": initial_state(variables, plan.stage.seeds, plan.stream)._asdict(),
+            "best": best._asdict(),
+            "loss_sums": np.zeros((count, 2)),
+            "curves": np.full((count, len(stops), len(CURVES)), np.nan),
+        }
+        fit = cls(plan, snapshot)
+        fit._validate()
+        return fit
+
+    @property
+    def done(self) -> bool:
+        return self.step == self._plan.schedule.steps or bool(self.best.diverged.all())
+
+    def advance(self) -> int:
+        """Trains for one burst, validates if that is due, and returns the number of steps."""
+        stage, schedule, tuning = self._plan[:3]
+        self._state, losses = stage.train(self._state, schedule, tuning, self._burst)
+        self.step += self._burst
+        with np.errstate(invalid="ignore"):
+            self._loss_sums = self._loss_sums + losses.sum(axis=1, dtype=float)
+        if self.step in self._stops:
+            self._validate()
+        return self._burst
+
+    def snapshot(self) -> dict[str, Any]:
+        """Returns host arrays, each with a leading seed axis."""
+        state = self._plan.stage.placement.gather(self._state)
+        kept = {"best": self.best._asdict(), "loss_sums": self._loss_sums, "curves": self._curves}
+        return {"state": state._asdict(), **kept}
+
+    def curves(self, rows: slice) -> Iterator[dict[str, Any]]:
+        """Yields a line for each validation so far of each seed in `rows`."""
+        for index, step in enumerate(step for step in self._stops if step <= self.step):
+            for seed, values in zip(self._plan.stage.seeds[rows], self._curves[rows, index], strict=True):
+                texts = (f"{value:.6g}" if np.isfinite(value) else "" for value in values)
+                yield {"seed": seed, "step": step, **dict(zip(CURVES, texts, strict=True))}
+
+    def _validate(self) -> None:
+        stage, index = self._plan.stage, self._stops.index(self.step)
         with np.errstate(invalid="ignore", over="ignore"):  # A diverged seed is reported, not warned about.
-            played = stage.play(state.variables, stage.validation_rounds)
+            played = stage.play(self._state.variables, stage.validation_rounds)
             loss = selection_loss(played, stage.settings.training.select_by)
-            best = keep_better(best, placement.gather(state.variables), stop, loss)
-            curves += _curve_rows(seeds, stop, losses, played)
-        if best.diverged.all():
-            advance(steps - stop)
-            break
-    return best, curves
+            self.best = keep_better(self.best, stage.placement.gather(self._state.variables), self.step, loss)
+            train = self._loss_sums / (self.step - self._stops[max(index - 1, 0)])
+            validation = [values.mean(axis=1) for values in (played.task_loss, played.channel_loss, played.correct)]
+        self._curves[:, index] = np.column_stack([train, *validation])
+        self._loss_sums = np.zeros_like(self._loss_sums)
 
 
-def _curve_rows(seeds: list[int], step: int, losses: list[np.ndarray], played: Played) -> list[dict[str, Any]]:
-    train = np.concatenate(losses, axis=1).mean(axis=1) if losses else np.full((len(seeds), 2), np.nan)
-    columns = {
-        "train_task_loss": train[:, 0],
-        "train_channel_loss": train[:, 1],
-        "validation_task_loss": played.task_loss.mean(axis=1),
-        "validation_channel_loss": played.channel_loss.mean(axis=1),
-        "validation_acc": played.correct.mean(axis=1),
-    }
-    return [
-        {"seed": seed, "step": step}
-        | {name: f"{values[index]:.6g}" if np.isfinite(values[index]) else "" for name, values in columns.items()}
-        for index, seed in enumerate(seeds)
-    ]
+def _validation_steps(steps: int, validations: int) -> list[int]:
+    """Spreads the validations evenly, on multiples of one length of burst, so that one program serves them all."""
+    burst = _largest_divisor(steps, min(MAX_BURST, steps // validations))
+    return sorted({burst * math.ceil(steps // burst * done / validations) for done in range(validations + 1)})
+
+
+def _largest_divisor(number: int, limit: int) -> int:
+    return max(size for size in range(1, max(limit, 1) + 1) if number % size == 0)

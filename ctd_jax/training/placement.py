@@ -1,8 +1,6 @@
 """The one place where a function of one seed becomes a compiled program over all seeds."""
 
-import contextlib
 import math
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -11,38 +9,33 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as Spec
 
-from ctd_jax.files import cache_folder
+from ctd_jax.training import hosts
+from ctd_jax.training.devices import cpu_cores
 
-MIN_CPU_DEVICES = 8
 
-
-def configure_jax() -> None:
-    """Turns on the compilation cache and splits the CPU into devices, unless the user has settled either.
-
-    XLA's threads gain little within one small seed, so seeds get a device each and the system shares the cores out.
-    """
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "xla"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-    flagged = "host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
-    if jax.config.values["jax_num_cpu_devices"] < 0 and not flagged:
-        with contextlib.suppress(RuntimeError):  # JAX is already running: its devices will do.
-            jax.config.update("jax_num_cpu_devices", max(MIN_CPU_DEVICES, min(os.cpu_count() or 1, 64)))
+def devices_to_use(seeds: int, devices: int, cores: int) -> int:
+    """Returns the fewest devices that finish `seeds` soonest, when only `cores` of them compute at a time."""
+    return min(range(1, devices + 1), key=lambda used: math.ceil(seeds / used) * max(used, cores))
 
 
 class Placement:
-    """Spreads the seed axis over the local devices, padding it to a multiple of their number."""
+    """Deals the seeds to the processes, then into chunks of at most `at_once`, and shards a chunk over local devices.
 
-    def __init__(self, num_seeds: int, batching: str) -> None:
-        devices = jax.local_devices()
-        per_device = math.ceil(num_seeds / len(devices))
-        used = math.ceil(num_seeds / per_device)
-        if jax.default_backend() == "cpu":
+    Shares that do not come out even are padded with copies of the last seed.
+    """
+
+    def __init__(self, num_seeds: int, batching: str, at_once: int) -> None:
+        on_cpu, devices = jax.default_backend() == "cpu", jax.local_devices()
+        self.num_seeds = num_seeds
+        self._share = math.ceil(num_seeds / jax.process_count())
+        self.chunks = math.ceil(self._share / at_once)
+        chunk = math.ceil(self._share / self.chunks)
+        used = devices_to_use(chunk, len(devices), cpu_cores() if on_cpu else len(devices))
+        if on_cpu:
             used = max(used, 2)  # XLA compiles a program for one device differently, and a lone seed would round apart.
         self.mesh = Mesh(np.array(devices[:used]), ("seeds",))
-        self.num_seeds = num_seeds
-        self.slots = per_device * self.mesh.size
-        self.sequential = batching == "sequential" or (batching == "auto" and jax.default_backend() == "cpu")
+        self._slots = math.ceil(chunk / self.mesh.size) * self.mesh.size
+        self._sequential = batching == "sequential" or (batching == "auto" and on_cpu)
 
     def over_seeds(self, function: Callable[[Any, Any], Any], donate: bool = False) -> Callable[[Any, Any], Any]:
         """Compiles `function(one seed's values, values all seeds share)` under a `vmap` over the first argument.
@@ -55,22 +48,40 @@ class Placement:
             def one_seed(seed: Any) -> Any:
                 return function(seed, shared)
 
-            return jax.vmap(jax.custom_batching.sequential_vmap(one_seed) if self.sequential else one_seed)(seeds)
+            return jax.vmap(jax.custom_batching.sequential_vmap(one_seed) if self._sequential else one_seed)(seeds)
 
         sharded = jax.shard_map(
             on_device, mesh=self.mesh, in_specs=(Spec("seeds"), Spec()), out_specs=Spec("seeds"), check_vma=False
         )
-        return jax.jit(sharded, donate_argnums=(0,) if donate else ())
+        program = jax.jit(sharded, donate_argnums=(0,) if donate else ())
+
+        def in_chunks(seeds: Any, shared: Any) -> Any:
+            starts = range(0, self._share, self._slots)
+            return _joined([jax.device_get(program(self._chunk(seeds, start), shared)) for start in starts])
+
+        return program if self.chunks == 1 else in_chunks
 
     def scatter(self, per_seed: Any) -> Any:
-        """Moves host arrays with a leading seed axis to the devices."""
-        slots = np.minimum(np.arange(self.slots), self.num_seeds - 1)
-        padded = jax.tree.map(lambda array: np.asarray(array)[slots], per_seed)
-        return jax.device_put(padded, NamedSharding(self.mesh, Spec("seeds")))
+        """Takes this process's share of host arrays with a leading seed axis. Several chunks wait on the host."""
+        own = _rows(per_seed, jax.process_index() * self._share, self._share)
+        return self._chunk(own, 0) if self.chunks == 1 else own
 
     def share(self, shared: Any) -> Any:
         return jax.device_put(shared, NamedSharding(self.mesh, Spec()))
 
     def gather(self, per_seed: Any) -> Any:
-        """Copies arrays back to the host, without the padding."""
-        return jax.tree.map(lambda array: np.array(array)[: self.num_seeds], per_seed)
+        """Copies all processes' seeds to the host, without the padding."""
+        leaves, structure = jax.tree.flatten(per_seed)
+        shares = hosts.from_all([np.asarray(leaf)[: self._share] for leaf in leaves])
+        return jax.tree.unflatten(structure, [leaf[: self.num_seeds] for leaf in _joined(shares)])
+
+    def _chunk(self, own: Any, start: int) -> Any:
+        return jax.device_put(_rows(own, start, self._slots), NamedSharding(self.mesh, Spec("seeds")))
+
+
+def _rows(tree: Any, start: int, count: int) -> Any:
+    return jax.tree.map(lambda array: np.take(array, np.arange(start, start + count), axis=0, mode="clip"), tree)
+
+
+def _joined(trees: list[Any]) -> Any:
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *trees)

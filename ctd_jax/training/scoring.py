@@ -1,11 +1,13 @@
 """Turns played rounds into transcripts, and transcripts into a regime's results."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ctd_jax import metrics
 from ctd_jax.folder import RunFolder
+from ctd_jax.training.evaluation import Played
 from ctd_jax.training.loop import Selected
 from ctd_jax.training.stage import Stage
 
@@ -18,23 +20,29 @@ LANGUAGE_KEYS = (
 RESULT_KEYS = ("acc", "acc_hard", "acc_binary", "message_length", *LANGUAGE_KEYS)
 
 
-def score_regime(regime: str, stage: Stage, selected: Selected, folder: RunFolder) -> dict[str, list[Any]]:
+def play_regime(stage: Stage, selected: Selected) -> tuple[Played, ...]:
+    """Plays the scored rounds, with uniform distractors and with hard ones."""
+    variables = stage.placement.scatter(selected.variables)
+    return tuple(stage.play(variables, rounds) for rounds in stage.scored_rounds)
+
+
+def score_regime(
+    regime: str, stage: Stage, selected: Selected, played: tuple[Played, Played], folder: RunFolder
+) -> dict[str, list[Any]]:
     """Writes each seed's transcript and returns one value per seed for each key; None if the seed diverged."""
     if stage.settings.channel.kind == "codebook":
         folder.write_code_words(regime, selected.variables["params"]["channel"]["words"])
     scores = []
-    for seed, transcript in zip(stage.settings.seeds, transcribe(stage, selected), strict=True):
+    for seed, transcript in zip(stage.settings.seeds, transcribe(stage, selected, *played), strict=True):
         if transcript:
             folder.write_transcript(regime, seed, transcript)
         scores.append(score_transcript(transcript) if transcript else {})
     return {key: [values.get(key) for values in scores] for key in RESULT_KEYS}
 
 
-def transcribe(stage: Stage, selected: Selected) -> list[Transcript]:
-    """Returns each seed's record of the scored rounds, which is empty for a seed that diverged."""
-    rounds, hard_rounds = stage.scored_rounds
-    variables = stage.placement.scatter(selected.variables)
-    played, hard = stage.play(variables, rounds), stage.play(variables, hard_rounds)
+def transcribe(stage: Stage, selected: Selected, played: Played, hard: Played) -> Iterator[Transcript]:
+    """Yields each seed's record of the scored rounds, which is empty for a seed that diverged."""
+    rounds = stage.scored_rounds[0]
     phrases = [[stage.world.concepts[concept] for concept in phrase] for phrase in rounds.phrases]
     correct = played.correct
     columns = {
@@ -54,7 +62,7 @@ def transcribe(stage: Stage, selected: Selected) -> list[Transcript]:
         table |= {name: values[seed].tolist() for name, values in columns.items()}
         return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
 
-    return [[] if diverged else transcript(seed) for seed, diverged in enumerate(selected.diverged)]
+    return ([] if diverged else transcript(seed) for seed, diverged in enumerate(selected.diverged))
 
 
 def score_transcript(transcript: Transcript) -> dict[str, Any]:

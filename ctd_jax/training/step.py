@@ -1,14 +1,13 @@
 """One seed's training, as pure functions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from flax import struct
 from jax import Array
 
 from ctd_jax.games import Game, Outcome
@@ -20,22 +19,34 @@ from ctd_jax.worlds import Stimuli
 WARM_UP = 0.05  # Share of a cosine schedule over which the learning rate rises.
 
 
-@struct.dataclass
-class State:
+class State(NamedTuple):
     """`variables` holds `params` and `stats`: running statistics and codebook usage. `key` is raw key data."""
 
     variables: Any
-    optimiser: Any
+    moments: Any  # Adam's `mu` and `nu`.
     step: Any
     key: Any
 
 
 class Schedule(NamedTuple):
-    """The settings that leave shapes alone. They are arguments of the compiled program, not constants in it."""
+    """A stage's length and its continuous start. They are arguments of the compiled program, not constants in it."""
 
     steps: Any
-    learning_rate: Any
     continuous_share: Any
+
+
+class Tuning(NamedTuple):
+    """The settings that leave shapes alone. Each seed has its own, so a sweep over them is one `vmap`."""
+
+    learning_rate: Any
+    beta1: Any
+    beta2: Any
+    temperature: Any
+
+    def of(self, game: Game) -> Game:
+        """Returns `game` with these values in its channel's settings."""
+        settings = replace(game.channel.settings, beta1=self.beta1, beta2=self.beta2, temperature=self.temperature)
+        return game.clone(channel=game.channel.clone(settings=settings))
 
 
 class Supplies(NamedTuple):
@@ -49,8 +60,7 @@ class Supplies(NamedTuple):
 def initial_state(variables: Any, seeds: list[int], stream: int) -> State:
     """Returns, on the host, every seed's state at the start of a stage: a fresh optimiser and its own key."""
     zeros = jax.tree.map(np.zeros_like, variables["params"])
-    steps = np.zeros(len(seeds), np.int32)
-    return State(variables, optax.ScaleByAdamState(steps, zeros, zeros), steps, seed_keys(seeds, stream))
+    return State(variables, {"mu": zeros, "nu": zeros}, np.zeros(len(seeds), np.int32), seed_keys(seeds, stream))
 
 
 def seed_keys(seeds: list[int], stream: int) -> np.ndarray:
@@ -83,9 +93,10 @@ class Learner:
         variables = self.game.init(key, supplies.stimuli, rounds, self.length, jnp.ones(()), False)
         return {"stats": {}, **variables}
 
-    def step(self, state: State, supplies: Supplies) -> tuple[State, Array]:
+    def step(self, state: State, tuning: Tuning, supplies: Supplies) -> tuple[State, Array]:
         """Takes one optimiser step, and returns the task and channel losses before it."""
         stimuli, deck, schedule = supplies
+        game = tuning.of(self.game)
         key = jax.random.fold_in(jax.random.wrap_key_data(state.key, impl="threefry2x32"), state.step)
         round_key, send_key, revise_key = jax.random.split(key, 3)
         rounds = self.draw(round_key, deck)[1]
@@ -94,7 +105,7 @@ class Learner:
 
         def loss(params: Any) -> tuple[Array, tuple[Outcome, Any]]:
             variables = {**state.variables, "params": params}
-            outcome, changed = self.game.apply(
+            outcome, changed = game.apply(
                 variables, stimuli, rounds, self.length, blend, True, rngs={"channel": send_key}, mutable=["stats"]
             )
             return jnp.mean(outcome.task_loss + outcome.channel_loss), (outcome, changed["stats"])
@@ -102,12 +113,12 @@ class Learner:
         gradients, (outcome, stats) = jax.grad(loss, has_aux=True)(state.variables["params"])
         if self.settings.clip_norm:
             gradients = optax.clip_by_global_norm(self.settings.clip_norm).update(gradients, optax.EmptyState())[0]
-        directions, optimiser = optax.scale_by_adam().update(gradients, state.optimiser)
-        rate = schedule.learning_rate
+        directions, adam = optax.scale_by_adam().update(gradients, optax.ScaleByAdamState(state.step, **state.moments))
+        rate = tuning.learning_rate
         if self.settings.schedule == "cosine":
             rate *= cosine_factor(state.step, schedule.steps)
         params = optax.tree.add_scale(state.variables["params"], -rate, directions)
-        _, variables = self.game.apply(
+        _, variables = game.apply(
             {"params": params, "stats": stats},
             outcome.latents,
             outcome.message,
@@ -117,7 +128,9 @@ class Learner:
             mutable=True,
         )
         losses = jnp.stack([outcome.task_loss.mean(), outcome.channel_loss.mean()])
-        return State(variables, optimiser, state.step + 1, state.key), losses
+        return State(variables, {"mu": adam.mu, "nu": adam.nu}, state.step + 1, state.key), losses
 
-    def train(self, state: State, supplies: Supplies, steps: int) -> tuple[State, Array]:
-        return jax.lax.scan(lambda state, _: self.step(state, supplies), state, length=steps)
+    def train(self, own: tuple[State, Tuning], supplies: Supplies, steps: int) -> tuple[tuple[State, Tuning], Array]:
+        state, tuning = own
+        state, losses = jax.lax.scan(lambda state, _: self.step(state, tuning, supplies), state, length=steps)
+        return (state, tuning), losses

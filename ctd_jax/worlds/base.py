@@ -64,6 +64,12 @@ class World:
     def phrase_length(self) -> int:
         return self.phrases["train"].shape[1]
 
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """The shape of what an agent sees of one object."""
+        one = Sightings(np.zeros(1, np.int32), np.zeros((1, self.stimuli.style_size), "f"), np.zeros(1, np.int32))
+        return jax.eval_shape(lambda stimuli, seen: stimuli.observe(seen, False), self.stimuli, one).shape[1:]
+
     def fingerprint(self) -> str:
         """Returns a digest of the data and its splits, which tells whether two runs saw the same world."""
         digest = hashlib.sha256()

@@ -11,9 +11,7 @@ from ctd_jax.reports.spread import mean_and_sd
 from ctd_jax.training import checkpoints, experiment
 from ctd_jax.training.scoring import score_transcript
 from ctd_jax.training.stage import Stage
-from helpers import contents, settings
-
-ALL_REGIMES = {"regimes": "D,CtD-ZS,CtD,C/D"}
+from helpers import ALL_REGIMES, contents, of_seed, settings
 
 
 def run(workdir, overrides, name="thing:smoke"):
@@ -21,13 +19,7 @@ def run(workdir, overrides, name="thing:smoke"):
 
 
 def stored(workdir, stage):
-    return checkpoints.restore(workdir / "checkpoints" / stage, experiment.Experiment(settings("thing:smoke")).shapes)
-
-
-def of_seed(results, row):
-    return {
-        regime: {key: values[row] for key, values in scores.items()} for regime, scores in results["regimes"].items()
-    }
+    return checkpoints.restore(workdir / "checkpoints" / stage)["variables"]
 
 
 def test_a_small_thing_run_really_learns(tmp_path):
@@ -90,11 +82,11 @@ def test_compose_can_start_later_from_another_runs_checkpoint(smoke_run, tmp_pat
 
 
 def test_compose_inherits_agents_codebook_and_usage_or_the_codebook_alone(smoke_run, tmp_path):
-    source = stored(smoke_run[0], "decompose").variables
+    source = stored(smoke_run[0], "decompose")
     assert source["stats"]["channel"]["usage"].sum() > 0.5
     for load in ("all", "codebook"):
         run(tmp_path / load, {"compose.init_from": smoke_run[0], "compose.steps": 0, "compose.load": load})
-        start = stored(tmp_path / load, "compose").variables
+        start = stored(tmp_path / load, "compose")
         for collection in ("params", "stats"):
             same = jax.tree.map(np.array_equal, start[collection], source[collection])
             assert all(jax.tree.leaves(same["channel"]))
@@ -110,10 +102,10 @@ def test_a_compose_that_only_harms_keeps_the_state_before_it(smoke_run, tmp_path
 def test_a_diverged_seed_is_reported_and_spoils_nothing(smoke_run, tmp_path, monkeypatch):
     train = Stage.train
 
-    def poisoned(self, state, schedule, steps):
+    def poisoned(self, state, *arguments):
         host = self.placement.gather(state)
         host.variables["params"]["receiver"]["encoder"]["latent"]["bias"][0] = np.nan
-        return train(self, self.placement.scatter(host), schedule, steps)
+        return train(self, self.placement.scatter(host), *arguments)
 
     monkeypatch.setattr(Stage, "train", poisoned)
     results = run(tmp_path, ALL_REGIMES)

@@ -20,10 +20,11 @@ def run(workdir, overrides, name="thing:smoke"):
 def test_every_game_trains_both_agents_through_every_channel(quick_compilation, game, channel):
     overrides = {"game.kind": game, "channel.kind": channel, "channel.end_token": game in ("ref", "diff")}
     stage = Experiment(settings("thing:smoke", {"num_seeds": 1, **overrides})).composite
-    shapes = stage.variable_shapes()
+    shapes = stage.variable_shapes
     rng = np.random.default_rng(0)
     before = jax.tree.map(lambda leaf: rng.uniform(-0.2, 0.2, (1, *leaf.shape)).astype("f"), shapes)
-    state, losses = stage.train(stage.placement.scatter(initial_state(before, [0], 1)), Schedule(2, 1e-2, 0.0), 2)
+    state = stage.placement.scatter(initial_state(before, [0], 1))
+    state, losses = stage.train(state, Schedule(2, 0.0), stage.tuning, 2)
     assert np.isfinite(losses).all()
     moved = jax.tree.map(lambda old, new: (old != new).any(), before["params"], state.variables["params"])
     assert all(any(jax.tree.leaves(part)) for part in moved.values())

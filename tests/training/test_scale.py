@@ -1,0 +1,118 @@
+import json
+import os
+import socket
+import subprocess
+
+import jax
+import numpy as np
+import pytest
+
+import ctd_jax
+from ctd_jax.training.experiment import Experiment
+from ctd_jax.training.placement import Placement, devices_to_use
+from ctd_jax.training.step import Schedule, Supplies, initial_state
+from helpers import ALL_REGIMES, RUN, of_seed, outputs, settings
+
+
+def test_devices_are_chosen_to_waste_the_least():
+    assert [devices_to_use(seeds, 8, cores=2) for seeds in (1, 5, 11, 50)] == [1, 5, 2, 2]
+    assert [devices_to_use(seeds, 8, cores=8) for seeds in (1, 5, 11, 50)] == [1, 5, 6, 8]
+
+
+@pytest.mark.parametrize(("seeds", "at_once", "chunks"), [(7, 7, 1), (11, 99, 1), (7, 3, 3), (3, 1, 3)])
+def test_uneven_seeds_come_back_in_order(seeds, at_once, chunks):
+    placement = Placement(seeds, "auto", at_once)
+    program = placement.over_seeds(lambda own, shared: own * shared)
+    assert placement.chunks == chunks and placement.mesh.size > 1
+    doubled = program(program(placement.scatter(np.arange(seeds)), 2), 1)
+    assert placement.gather(doubled).tolist() == list(range(0, 2 * seeds, 2))
+
+
+def test_seeds_that_do_not_fit_in_memory_run_in_chunks_to_the_same_results(smoke_run, tmp_path, monkeypatch):
+    config = {"num_seeds": 5, "regimes": "D"}
+    room = 2 * 2.5 * Experiment(settings("thing:smoke", config)).single.step_bytes
+    monkeypatch.setattr("ctd_jax.training.stage.local_memory", lambda: room)
+    assert Experiment(settings("thing:smoke", config)).single.placement.chunks == 3
+    results = ctd_jax.run(ctd_jax.load_config("thing:smoke", config), tmp_path)
+    assert [of_seed(results, row)["D"] for row in (0, 1)] == [of_seed(smoke_run[1], row)["D"] for row in (0, 1)]
+    assert len(set(results["regimes"]["D"]["ami"])) == 5
+
+
+@pytest.mark.parametrize("name", ["thing", "mnist"])
+def test_the_estimate_of_a_seeds_memory_covers_what_xla_plans(quick_compilation, name):
+    stage = Experiment(settings(name, {"num_seeds": 1, "regimes": "D"})).single
+    variables = jax.tree.map(lambda leaf: np.zeros((1, *leaf.shape), leaf.dtype), stage.variable_shapes)
+    own = jax.tree.map(lambda leaf: leaf[0], (initial_state(variables, [0], 1), stage.tuning))
+    supplies = Supplies(stage.world.stimuli, stage.decks["train"], Schedule(1, 0.0))
+    planned = jax.jit(stage.learner.step).lower(*own, supplies).compile().memory_analysis().temp_size_in_bytes
+    assert planned < stage.step_bytes < 10 * planned
+
+
+def test_one_device_gives_the_same_up_to_rounding_and_takes_a_checkpoint_of_several(smoke_run, tmp_path):
+    flags = ["--config=thing:smoke", "--config.regimes=CtD-ZS,CtD", f"--config.compose.init_from={smoke_run[0]}"]
+    subprocess.run([*RUN, *flags, f"--workdir={tmp_path}"], env=os.environ | {"JAX_NUM_CPU_DEVICES": "1"}, check=True)
+    for regime in ("CtD-ZS", "CtD"):
+        ours, theirs = (np.load(folder / "codebooks" / f"{regime}.npy") for folder in (tmp_path, smoke_run[0]))
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+        scores = json.loads((tmp_path / "results.json").read_text())["regimes"][regime]
+        assert scores["acc"] == smoke_run[1]["regimes"][regime]["acc"]
+
+
+def on_two_processes(tmp_path, *own_flags):
+    """Each process works in a folder of its own, as on machines that share no disk."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        meeting = [f"--coordinator=127.0.0.1:{probe.getsockname()[1]}", "--num-processes=2", "--workdir=run"]
+    processes = []
+    for index, flags in enumerate(own_flags):
+        (tmp_path / str(index)).mkdir()
+        command = [*RUN, "--config=thing:smoke", *meeting, f"--process-id={index}", *flags]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        processes.append(subprocess.Popen(command, cwd=tmp_path / str(index), **pipes))
+    try:
+        return [(process.communicate(timeout=300)[0], process.returncode) for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+
+
+def test_two_processes_give_the_results_of_one(tmp_path):
+    flags = ["--config.num_seeds=3", "--config.regimes=D", "--config.training.save_seconds=0"]
+    (first, status), (second, other_status) = on_two_processes(tmp_path, flags, flags)
+    assert (status, other_status) == (0, 0), first + second
+    assert "ACC" in first and "ACC" not in second and not list((tmp_path / "1").iterdir())
+    assert json.loads((tmp_path / "0/run/results.json").read_text())["environment"]["processes"] == 2
+    ctd_jax.run(ctd_jax.load_config("thing:smoke", {"num_seeds": 3, "regimes": "D"}), tmp_path / "alone")
+    assert outputs(tmp_path / "0" / "run") == outputs(tmp_path / "alone")
+
+
+def test_processes_with_different_configs_are_refused(tmp_path):
+    for output, status in on_two_processes(tmp_path, ["--config.data.seed=1"], []):
+        assert status == 2 and "differ in their config or data" in output
+
+
+def test_tunings_share_one_compilation_and_each_gets_the_run_it_would_have_alone(smoke_run, tmp_path, caplog):
+    changes = [{"decompose.learning_rate": 1e-3}, {}, {"channel.beta1": 3.0}, {"channel.beta2": 2.0}]
+    configs = [ctd_jax.load_config("thing:smoke", ALL_REGIMES | change) for change in changes]
+    with jax.log_compiles():
+        results = ctd_jax.run_together(configs, [tmp_path / str(n) for n in range(4)])
+    assert caplog.text.count("Compiling jit(on_device)") == 6  # Start, score and train, for each kind of round.
+    assert outputs(tmp_path / "1") == outputs(smoke_run[0])
+    assert [run["config"] for run in results] == [config.to_dict() for config in configs]
+    assert len({str(run["regimes"]["D"]) for run in results}) == 4
+    ctd_jax.run(configs[3], tmp_path / "alone")
+    assert outputs(tmp_path / "3") == outputs(tmp_path / "alone")
+
+
+def test_each_seed_has_its_own_temperature(quick_compilation):
+    runs = [settings("thing:smoke", {"channel.kind": "gumbel", "channel.temperature": value}) for value in (1, 0.3, 1)]
+    stage = Experiment(*runs).single
+    state = stage.placement.scatter(initial_state(stage.initial_variables(), stage.seeds, 1))
+    first, colder, again = stage.train(state, Schedule(1, 0.0), stage.tuning, 1)[1][:, 0, 0].reshape(3, 2)
+    assert (first == again).all() and (first != colder).all()
+
+
+def test_configs_of_different_shapes_do_not_train_together(tmp_path):
+    configs = [ctd_jax.load_config("thing:smoke", {"agents.latent": size}) for size in (8, 16)]
+    with pytest.raises(ctd_jax.UserError, match=r"agents\.latent is 8 there and 16 here"):
+        ctd_jax.run_together(configs, [tmp_path / "a", tmp_path / "b"])
+    assert not list(tmp_path.iterdir())
