@@ -12,26 +12,34 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any, NamedTuple
 
 RUN = Path(__file__).parents[1] / "experiments" / "run.py"
 
 
-def measure(config: str, flags: list[str], scratch: Path, workdir: Path) -> str:
-    if workdir.exists():
-        sys.exit(f"{workdir} exists, and a finished run would not be timed; give another --keep.")
-    command = [sys.executable, str(RUN), f"--config={config}", f"--workdir={workdir}", *flags]
-    start = time.monotonic()
-    process = subprocess.Popen(command, env=os.environ | {"CTD_CACHE_DIR": str(scratch)}, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.monotonic() - start
-    if status:
-        sys.exit(f"{config} failed.")
-    gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    results = json.loads((workdir / "results.json").read_text())
-    lines = [f"{config}: {seconds:.0f} s, {gigabytes:.2f} GB, {len(results['seeds'])} seeds, {os.cpu_count()} cores"]
-    for regime, scores in results["regimes"].items():
-        lines += [f"  {regime} {key}: {' '.join(f'{value}'[:6] for value in scores[key])}" for key in ("acc", "cbm")]
-    return "\n".join(lines)
+class Measured(NamedTuple):
+    seconds: float
+    gigabytes: float
+    results: dict[str, Any]
+
+
+def gigabytes(max_rss: int) -> float:
+    return max_rss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def measure(config: str, flags: list[str], keep: Path | None = None) -> Measured:
+    with tempfile.TemporaryDirectory() as scratch:
+        workdir = (keep or Path(scratch)) / Path(config).name.replace(":", "-")
+        if workdir.exists():
+            sys.exit(f"{workdir} exists, and a finished run would not be timed; give another --keep.")
+        command = [sys.executable, str(RUN), f"--config={config}", f"--workdir={workdir}", *flags]
+        start = time.monotonic()
+        process = subprocess.Popen(command, env=os.environ | {"CTD_CACHE_DIR": scratch}, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.monotonic() - start
+        if status:
+            sys.exit(f"{config} failed.")
+        return Measured(seconds, gigabytes(usage.ru_maxrss), json.loads((workdir / "results.json").read_text()))
 
 
 def main() -> None:
@@ -40,9 +48,11 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="keep the run folders here")
     arguments, flags = parser.parse_known_args()
     for config in arguments.configs:
-        with tempfile.TemporaryDirectory() as scratch:
-            workdir = (arguments.keep or Path(scratch)) / Path(config).name.replace(":", "-")
-            print(measure(config, flags, Path(scratch), workdir), flush=True)
+        seconds, memory, results = measure(config, flags, arguments.keep)
+        print(f"{config}: {seconds:.0f} s, {memory:.2f} GB, {len(results['seeds'])} seeds, {os.cpu_count()} cores")
+        for regime, scores in results["regimes"].items():
+            for key in ("acc", "cbm"):
+                print(f"  {regime} {key}: {' '.join(f'{value}'[:6] for value in scores[key])}", flush=True)
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ class Codebook(nn.Module):
     def project(self, vectors: Tensor) -> Tensor:
         return F.normalize(vectors, dim=-1) if self.settings.distance == "cosine" else vectors
 
-    def forward(self, latents: Tensor, length: int, blend: float) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, latents: Tensor, length: int, blend: Tensor | float) -> tuple[Tensor, Tensor, Tensor]:
         """Returns the mean of each message's words, the words' ids, and equation 1."""
         latents, words = self.project(latents), self.project(self.words)
         ids = torch.cdist(latents.detach(), words.detach()).topk(length, largest=False).indices
@@ -99,7 +99,7 @@ class Game(nn.Module):
         return F.cross_entropy(scores, ids.new_zeros(len(scores))) + codebook_loss, latents, ids
 
     def pooled_loss(
-        self, pools: tuple[Tensor, Tensor], masks: tuple[Tensor, Tensor, Tensor], length: int, blend: float
+        self, pools: tuple[Tensor, Tensor], masks: tuple[Tensor, Tensor, Tensor], length: int, blend: Tensor | float
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The fast recipe. `masks` are `[rounds, pool]`: the sender's targets, the receiver's, and its distractors."""
         seen, targets, distractors = masks

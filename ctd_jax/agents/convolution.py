@@ -1,7 +1,7 @@
 """One convolution in two forms with the same parameters.
 
-XLA's CPU convolution is many times slower inside `scan`, so on CPU a convolution is a matrix product over patches.
-Accelerators use the native one.
+The gradients of XLA's CPU convolution are many times slower inside `scan`, so on CPU a convolution is a matrix product
+over patches. Accelerators use the native one.
 """
 
 import functools
@@ -28,7 +28,7 @@ def patch_convolution(images: Array, kernel: Array, stride: int) -> Array:
     return products.reshape(*patches.shape[:-1], -1)
 
 
-def _gather_patches(images: Array, size: int, stride: int) -> Array:
+def gather_patches(images: Array, size: int, stride: int) -> Array:
     """Gathers each row of each patch as one contiguous run of the flattened images."""
     count, height, width, channels = images.shape
     pixels = np.arange(height * width, dtype=np.int32).reshape(height, width)
@@ -50,13 +50,13 @@ def _patches(images: Array, shape: tuple[int, ...], size: int, stride: int) -> A
 
     Fused, whatever made the images is computed again for every patch, a pixel at a time, at several times the cost.
     """
-    gather = functools.partial(_gather_patches, size=size, stride=stride)
+    gather = functools.partial(gather_patches, size=size, stride=stride)
     poisoned = jax.eval_shape(gather, images)
     return jax.lax.cond(jnp.isnan(images[0, 0, 0, 0]), lambda _: jnp.full_like(poisoned, jnp.nan), gather, images)
 
 
 def _scatter_patches(shape: tuple[int, ...], size: int, stride: int, _: None, cotangent: Array) -> tuple[Array]:
-    gather = functools.partial(_gather_patches, size=size, stride=stride)
+    gather = functools.partial(gather_patches, size=size, stride=stride)
     return jax.linear_transpose(gather, jax.ShapeDtypeStruct(shape, cotangent.dtype))(cotangent)
 
 
@@ -71,9 +71,14 @@ class Convolution(nn.Module):
     channels: int
     form: str
 
+    @property
+    def by_patches(self) -> bool:
+        return self.form == "patches" or (self.form == "auto" and jax.default_backend() == "cpu")
+
     @nn.compact
+    def kernel(self, inputs: int) -> Array:
+        return self.param("kernel", nn.initializers.lecun_uniform(), (self.size, self.size, inputs, self.channels))
+
     def __call__(self, images: Array) -> Array:
-        shape = (self.size, self.size, images.shape[-1], self.channels)
-        kernel = self.param("kernel", nn.initializers.lecun_uniform(), shape)
-        patches = self.form == "patches" or (self.form == "auto" and jax.default_backend() == "cpu")
-        return (patch_convolution if patches else native_convolution)(images, kernel, self.stride)
+        convolve = patch_convolution if self.by_patches else native_convolution
+        return convolve(images, self.kernel(images.shape[-1]), self.stride)

@@ -4,6 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
+from ctd_jax.agents.conv4 import conv4_block
 from ctd_jax.agents.convolution import Convolution
 from ctd_jax.agents.layers import BatchNorm, Centre, dense
 from ctd_jax.errors import UserError
@@ -56,16 +57,8 @@ class Conv4(Encoder):
     def features(self, inputs: Array, training: bool) -> Array:
         maps = _images(inputs, self.settings)
         for _ in range(4):
-            maps = jnp.pad(maps, [(0, 0), (1, 1), (1, 1), (0, 0)])
-            maps = Convolution(3, 1, 64, self.settings.convolution)(maps)
-            maps = max_pool(nn.relu(BatchNorm()(maps, training)))
+            maps = conv4_block(maps, Convolution(3, 1, 64, self.settings.convolution), BatchNorm(), training)
         return maps.reshape(len(maps), -1)
-
-
-def max_pool(maps: Array) -> Array:
-    """2×2 max-pooling by reshaping, which beats `reduce_window` on CPU. An odd last row or column is dropped."""
-    count, rows, columns = len(maps), maps.shape[1] // 2, maps.shape[2] // 2
-    return maps[:, : 2 * rows, : 2 * columns].reshape(count, rows, 2, columns, 2, -1).max(axis=(2, 4))
 
 
 def _images(inputs: Array, settings: AgentSettings) -> Array:

@@ -13,25 +13,34 @@ def dense(size: int, name: str | None = None) -> nn.Dense:
     return nn.Dense(size, kernel_init=nn.initializers.lecun_uniform(), name=name)
 
 
+def moments(inputs: Array) -> tuple[Array, Array]:
+    """Returns the mean and the variance over all but the last axis."""
+    rows = inputs.reshape(-1, inputs.shape[-1])
+    mean = rows.mean(axis=0)
+    return mean, jnp.maximum((rows * rows).mean(axis=0) - mean * mean, 0)
+
+
 class BatchNorm(nn.Module):
     """Batch normalisation over all but the last axis, applied as a single multiply-add."""
 
-    @nn.compact
     def __call__(self, inputs: Array, training: bool) -> Array:
-        channels = inputs.shape[-1]
+        rows = inputs.reshape(-1, inputs.shape[-1])
+        gain, shift = self.affine(rows.shape[-1], moments(rows) if training else None)
+        return (rows * gain + shift).reshape(inputs.shape)
+
+    @nn.compact
+    def affine(self, channels: int, batch: tuple[Array, Array] | None) -> tuple[Array, Array]:
+        """Returns the gain and the shift for a batch's mean and variance, or else for the running ones."""
         scale = self.param("scale", nn.initializers.ones, (channels,))
         bias = self.param("bias", nn.initializers.zeros, (channels,))
         running_mean = self.variable("stats", "mean", jnp.zeros, channels)
         running_variance = self.variable("stats", "variance", jnp.ones, channels)
-        rows = inputs.reshape(-1, channels)
-        mean, variance = running_mean.value, running_variance.value
-        if training:
-            mean = rows.mean(axis=0)
-            variance = jnp.maximum((rows * rows).mean(axis=0) - mean * mean, 0)
+        mean, variance = batch or (running_mean.value, running_variance.value)
+        if batch:
             running_mean.value = MOMENTUM * running_mean.value + (1 - MOMENTUM) * mean
             running_variance.value = MOMENTUM * running_variance.value + (1 - MOMENTUM) * variance
         gain = scale * jax.lax.rsqrt(variance + 1e-5)
-        return (rows * gain + (bias - mean * gain)).reshape(inputs.shape)
+        return gain, bias - mean * gain
 
 
 class Centre(nn.Module):

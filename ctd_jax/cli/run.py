@@ -1,6 +1,7 @@
 """Train and score every seed of one config."""
 
 import argparse
+import gc
 
 from rich.console import Console
 
@@ -25,6 +26,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def main(flags: argparse.Namespace, rest: list[str]) -> None:
     config = ctd_jax.load_config(flags.config, overrides.parse_overrides(rest))
+    gc.set_threshold(100_000)  # Importing and tracing make millions of objects that last; collecting costs a second.
     leads = _join(flags)
     console = Console(markup=False, highlight=False, emoji=False, quiet=not leads)
     with display(console) as progress:

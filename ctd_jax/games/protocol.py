@@ -1,5 +1,6 @@
 """The rounds that score a run. They are drawn once, on the host, and are the same for every seed."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -64,13 +65,18 @@ def _near_misses(
 ) -> np.ndarray:
     """Draws distractors that lack just one of the target's concepts or, failing those, as few as possible."""
     concepts = deck.objects[deck.visible]
-    tallies = np.zeros((deck.objects.max() + 2, len(concepts)), np.int8)  # The last row absorbs NO_CONCEPT.
-    for column in concepts.T:
-        tallies[column, np.arange(len(concepts))] += 1
+    columns = np.ascontiguousarray(concepts.T)
+
+    @functools.lru_cache(256)
+    def at_least(concept: int, times: int) -> np.ndarray:
+        return ((columns == concept).sum(axis=0, dtype=np.int8) >= times).view(np.int8)
+
     drawn = []
     for phrase, target in zip(phrases, deck.objects[targets], strict=True):
         own, repeats = np.unique(target[target != NO_CONCEPT], return_counts=True)
-        shared = np.minimum(tallies[own], repeats[:, None].astype(np.int8)).sum(axis=0, dtype=np.int8)
+        shared = sum(
+            at_least(concept, n + 1) for concept, times in zip(own, repeats, strict=True) for n in range(times)
+        )
         for least in range(int(repeats.sum()) - 1, -1, -1):
             near = np.flatnonzero(shared >= least)
             near = near[deck.is_distractor(phrase, concepts[near])]

@@ -2,7 +2,7 @@
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
-from rapidfuzz.process import cpdist
+from rapidfuzz.process import cdist, cpdist
 
 from ctd_jax.metrics.corpus import Sequences
 
@@ -11,26 +11,35 @@ MAX_PAIRS = 500_000  # Every pair of 1,000 rounds; larger corpora get a seeded s
 
 def topsim(messages: Sequences, phrases: Sequences) -> float | None:
     """Spearman correlation of phrases' Hamming distance with messages' edit distance over their mean length."""
-    first, second = _pairs(len(messages.codes))
-    lengths = messages.lengths
-    texts = np.array(["".join(map(chr, row[:n])) for row, n in zip(messages.codes.tolist(), lengths, strict=True)], "O")
-    edits = cpdist(texts[first], texts[second], scorer=Levenshtein.distance)
-    hamming = np.sum([column[first] != column[second] for column in phrases.codes.T], axis=0)
-    ranks = _ranks(hamming), _ranks(2 * edits / np.maximum(lengths[first] + lengths[second], 1))
+    count, lengths = len(messages.codes), messages.lengths
+    if count * (count - 1) // 2 <= MAX_PAIRS:
+        first, second = np.triu_indices(count, k=1)
+        edits = cdist(_texts(messages), _texts(messages), scorer=Levenshtein.distance)[first, second]
+    else:
+        rng, texts = np.random.default_rng(0), np.array(_texts(messages), object)
+        first = rng.integers(count, size=MAX_PAIRS)
+        second = (first + rng.integers(1, count, size=MAX_PAIRS)) % count
+        edits = cpdist(texts[first], texts[second], scorer=Levenshtein.distance)
+    hamming = sum(column[first] != column[second] for column in np.ascontiguousarray(phrases.codes.T))
+    span = 2 * lengths.max() + 1
+    ranks = (
+        _ranks(np.asarray(hamming), np.arange(phrases.codes.shape[1] + 1)),
+        _ranks(
+            edits * span + lengths[first] + lengths[second],
+            (2 * np.arange(span)[:, None] / np.arange(span).clip(1)).ravel(),
+        ),
+    )
     if len(first) == 0 or any(np.ptp(rank) == 0 for rank in ranks):
         return None
     return float(np.corrcoef(*ranks)[0, 1])
 
 
-def _pairs(count: int) -> tuple[np.ndarray, ...]:
-    if count * (count - 1) // 2 <= MAX_PAIRS:
-        return np.triu_indices(count, k=1)
-    rng = np.random.default_rng(0)
-    first = rng.integers(count, size=MAX_PAIRS)
-    return first, (first + rng.integers(1, count, size=MAX_PAIRS)) % count
+def _texts(messages: Sequences) -> list[str]:
+    return ["".join(map(chr, row[:n])) for row, n in zip(messages.codes.tolist(), messages.lengths, strict=True)]
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """Mean ranks. Distances take few distinct values, which makes this much quicker than a general ranking."""
-    distinct, counts = np.unique(values, return_counts=True)
-    return (counts.cumsum() - counts / 2)[np.searchsorted(distinct, values)]
+def _ranks(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Mean ranks of `values[codes]`. Distances take few distinct values, so counting them beats sorting."""
+    order = np.unique(values, return_inverse=True)[1][codes]
+    counts = np.bincount(order)
+    return (counts.cumsum() - counts / 2)[order]

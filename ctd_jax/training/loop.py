@@ -12,7 +12,7 @@ from ctd_jax.training.stage import Stage
 from ctd_jax.training.step import Schedule, State, Tuning, initial_state
 
 MAX_BURST = 50
-BURST_BYTES = 10**10  # Heavy steps go in shorter bursts, so that a signal is answered in seconds.
+BURST_BYTES = 4 * 10**9  # Heavy steps go in shorter bursts, so that a signal is answered in seconds.
 CURVES = ("train_task_loss", "train_channel_loss", "validation_task_loss", "validation_channel_loss", "validation_acc")
 
 
@@ -24,6 +24,10 @@ class Plan(NamedTuple):
     tuning: Tuning
     validations: int
     stream: int
+
+    def burst(self, steps: int) -> int:
+        """Returns how many steps one call takes, on the way to a multiple of `steps`."""
+        return _largest_divisor(steps, min(MAX_BURST, BURST_BYTES // self.stage.step_bytes))
 
 
 class Selected(NamedTuple):
@@ -60,7 +64,7 @@ class Fit:
     def __init__(self, plan: Plan, snapshot: dict[str, Any]) -> None:
         self._plan, steps = plan, plan.schedule.steps
         self._stops = _validation_steps(steps, plan.validations)
-        self._burst = _largest_divisor(math.gcd(*self._stops), min(MAX_BURST, BURST_BYTES // plan.stage.step_bytes))
+        self._burst = plan.burst(math.gcd(*self._stops))
         self._state = plan.stage.placement.scatter(State(**snapshot["state"]))
         self._loss_sums, self._curves = snapshot["loss_sums"], np.array(snapshot["curves"])
         self.step = int(snapshot["state"]["step"][0])

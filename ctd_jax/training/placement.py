@@ -44,9 +44,11 @@ class Placement:
         runs the same instructions whatever runs beside it.
         """
 
+        traced_once = jax.jit(function, inline=True)  # `sequential_vmap` calls its function twice.
+
         def on_device(seeds: Any, shared: Any) -> Any:
             def one_seed(seed: Any) -> Any:
-                return function(seed, shared)
+                return traced_once(seed, shared)
 
             return jax.vmap(jax.custom_batching.sequential_vmap(one_seed) if self._sequential else one_seed)(seeds)
 

@@ -1,3 +1,5 @@
+import functools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -6,8 +8,8 @@ import pytest
 from scipy.signal import correlate
 
 from ctd_jax.agents import ENCODERS
-from ctd_jax.agents.convolution import native_convolution, patch_convolution
-from ctd_jax.agents.encoders import max_pool
+from ctd_jax.agents.conv4 import conv4_block, max_pool
+from ctd_jax.agents.convolution import Convolution, native_convolution, patch_convolution
 from ctd_jax.agents.layers import BatchNorm
 from ctd_jax.agents.sender import masked_mean
 from ctd_jax.settings import AgentSettings
@@ -41,6 +43,30 @@ def test_an_encoders_parameters_serve_both_forms_under_vmap(name):
         jax.jit(jax.vmap(lambda x, e=encoder: e.apply(variables, x, False)))(images) for encoder in (patches, native)
     ]
     np.testing.assert_allclose(*outputs, atol=1e-4)
+
+
+@pytest.mark.parametrize("channels", [3, 5])
+def test_both_arrangements_of_a_conv4_block_train_alike(channels):
+    class Block(nn.Module):
+        form: str
+
+        @nn.compact
+        def __call__(self, images):
+            return conv4_block(images, Convolution(3, 1, 4, self.form), BatchNorm(), True)
+
+    images = 0.5 + normal(6, 7, 10, channels)
+    variables = jax.jit(Block("native").init)(jax.random.key(0), images)
+    variables["params"]["BatchNorm_0"] = {"scale": np.array([1.5, -0.7, 0.2, -2], "f"), "bias": normal(4)}
+
+    def outcome(form):
+        apply = functools.partial(Block(form).apply, mutable="stats")
+        output, pullback, stats = jax.vjp(apply, variables, images, has_aux=True)
+        return output, stats, pullback(normal(*output.shape))
+
+    for ours, plain in zip(
+        *(jax.tree.leaves(jax.jit(outcome, static_argnums=0)(f)) for f in ("patches", "native")), strict=True
+    ):
+        np.testing.assert_allclose(ours, plain, atol=1e-4)
 
 
 def test_batch_norm_matches_flax_in_training_and_scoring():

@@ -1,6 +1,3 @@
-import runpy
-from pathlib import Path
-
 import jax
 import numpy as np
 import pytest
@@ -9,7 +6,7 @@ from ctd_jax.training.experiment import Experiment
 from helpers import observe, settings
 
 torch = pytest.importorskip("torch")
-Game = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "reference.py"))["Game"]
+Game = pytest.importorskip("reference").Game
 KEY = jax.random.key(0)
 FEW = {"compose.rounds": 4, "compose.targets": 3, "game.distractors": 4}
 

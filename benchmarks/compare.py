@@ -1,0 +1,197 @@
+"""ctd-jax beside our own PyTorch reference, with five seeds. docs/performance.md explains each figure.
+
+python benchmarks/compare.py [--quick] [--json FILE] [--only KEY ...]
+"""
+
+import argparse
+import contextlib
+import importlib.metadata
+import json
+import os
+import platform
+import re
+import statistics
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ctd_jax.config import load_config, to_settings
+from ctd_jax.files import write_text
+from ctd_jax.settings import Settings
+from end_to_end import measure
+from sides import Mode, Ours, Reference, Side, devices, side
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# Both sides keep freed memory. Without this PyTorch's Conv4 spends a third of its time on page faults.
+ENVIRONMENT = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**33), "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+
+
+class Work(NamedTuple):
+    """One recipe on both sides, timed over so many steps of every seed."""
+
+    config: str
+    our_steps: int
+    their_steps: int
+    repeats: int
+
+
+class Race(NamedTuple):
+    """Our default against the reference's published recipe, each checked every so many steps."""
+
+    world: str
+    cbm: float
+    validation_rounds: int
+    their_steps: int
+    cap: float  # The reference stops after this many times our seconds.
+    our_steps: int = 50
+
+
+WORK = {
+    "thing_same_work": Work("thing:paper", 500, 200, 7),
+    "mnist_same_work": Work("mnist:paper", 4, 2, 3),
+    "mnist_fast_same_work": Work("mnist", 50, 20, 7),
+}
+RACES = {
+    "thing_time_to_quality": Race("thing", 0.95, 1000, 500, cap=35),
+    "mnist_time_to_quality": Race("mnist", 0.90, 105, 20, cap=22),
+}
+
+
+def settings_of(config: str, validation_rounds: int = 10) -> Settings:
+    return to_settings(load_config(config, {"evaluation.validation_rounds": validation_rounds}))
+
+
+@contextlib.contextmanager
+def our_side(settings: Settings) -> Iterator[Side]:
+    with tempfile.TemporaryDirectory() as empty_cache:
+        os.environ["CTD_CACHE_DIR"] = empty_cache
+        with side([(Ours, settings)]) as ours:
+            yield ours
+
+
+def their_side(settings: Settings, arrays: Mapping[str, Any], mode: Mode, device: str) -> Any:
+    count = min(CORES, settings.num_seeds) if mode.per_core else 1
+    return side([(Reference, settings, arrays, settings.seeds[n::count], mode, device) for n in range(count)])
+
+
+def same_work(work: Work, modes: list[Mode], device: str) -> dict[str, Any]:
+    """Alternates our side with each mode of the reference, and holds ours against the fastest."""
+    settings = settings_of(work.config)
+    with contextlib.ExitStack() as stack:
+        ours = stack.enter_context(our_side(settings))
+        (arrays,) = ours.call("export")
+        sides = {"ctd-jax": (ours, work.our_steps)}
+        for mode in modes:
+            sides[str(mode)] = stack.enter_context(their_side(settings, arrays, mode, device)), work.their_steps
+        turns = [{name: one.train(steps) for name, (one, steps) in sides.items()} for _ in range(1 + work.repeats)]
+        figures = {}
+        for name, (one, steps) in sides.items():
+            first, *seconds = (turn[name] for turn in turns)
+            rates = [steps * settings.decompose.rounds * settings.num_seeds / each for each in seconds]
+            figures[name] = {"median": statistics.median(rates), "low": min(rates), "high": max(rates)}
+            figures[name]["compile_seconds"] = max(first - statistics.median(seconds), 0)
+            figures[name]["peak_gigabytes"] = one.peak_gigabytes()
+        best = max(map(str, modes), key=lambda name: figures[name]["median"])
+        flops = sides[str(modes[0])][0].call("step_flops")[0] * figures["ctd-jax"]["median"] / settings.decompose.rounds
+        (peak,) = ours.call("matrix_product_flops")
+    ratio = figures["ctd-jax"]["median"] / figures[best]["median"]
+    return {"ratio": ratio, "against": best, "rounds_per_second": figures, "flops": flops, "flops_share": flops / peak}
+
+
+def run_to_quality(racer: Side, steps: int, cbm: float, max_steps: int, max_seconds: float) -> dict[str, Any]:
+    """Trains until the seeds' mean zero-shot CBM reaches `cbm`, or a limit. The clock stops while it is checked."""
+    seconds, done, scores = racer.setup_seconds, 0, [0.0]
+    while statistics.fmean(scores) < cbm and done < max_steps and (seconds < max_seconds or not done):
+        seconds += racer.train(steps)
+        done += steps
+        scores = [score for part in racer.call("cbm") for score in part]
+    return {"seconds": seconds, "steps": done, "cbm": scores, "arrived": statistics.fmean(scores) >= cbm}
+
+
+def time_to_quality(race: Race, mode: Mode, device: str) -> dict[str, Any]:
+    fast, paper = (settings_of(race.world + variant, race.validation_rounds) for variant in ("", ":paper"))
+    with our_side(fast) as racer:
+        ours = run_to_quality(racer, race.our_steps, race.cbm, fast.decompose.steps, float("inf"))
+    with our_side(paper) as exporter:
+        (arrays,) = exporter.call("export")
+    with their_side(paper, arrays, mode, device) as racer:
+        racer.train(1)  # The reference is not charged for torch.compile, which it could have done without.
+        theirs = run_to_quality(racer, race.their_steps, race.cbm, paper.decompose.steps, race.cap * ours["seconds"])
+    ratio = theirs["seconds"] / ours["seconds"] if ours["arrived"] else None
+    return {
+        "ratio": ratio,
+        "lower_bound": not theirs["arrived"],
+        "against": str(mode),
+        "ctd-jax": ours,
+        "reference": theirs,
+    }
+
+
+def scaling(config: str) -> dict[str, Any]:
+    """Times whole runs, as users start them."""
+    runs = {seeds: measure(config, [f"--config.num_seeds={seeds}"]) for seeds in (1, 5, 50)}
+    return {str(seeds): {"seconds": run.seconds, "peak_gigabytes": run.gigabytes} for seeds, run in runs.items()}
+
+
+def hardware() -> dict[str, Any]:
+    described = Path("/proc/cpuinfo").read_text() if platform.system() == "Linux" else ""
+    processor = [*re.findall(r"model name\s*: (.*)", described), platform.machine()][0]
+    versions = {name: importlib.metadata.version(name) for name in ("jax", "torch")}
+    return {"processor": processor, "cores": CORES, **devices(), **versions}
+
+
+def describe(key: str, figures: Mapping[str, Any]) -> Iterator[str]:
+    ratio = "we did not arrive" if figures["ratio"] is None else f"{figures['ratio']:.2f}×"
+    yield f"{key}: {'at least ' if figures.get('lower_bound') else ''}{ratio} (reference: {figures['against']})"
+    if key in RACES:
+        for name in ("ctd-jax", "reference"):
+            run = figures[name]
+            yield f"  {name:35}{run['seconds']:.1f} s, {run['steps']:,} steps, CBM {statistics.fmean(run['cbm']):.3f}"
+        return
+    for name, run in figures["rounds_per_second"].items():
+        yield (
+            f"  {name:35}{run['median']:,.1f} rounds/s ({run['low']:,.1f} to {run['high']:,.1f}), "
+            f"compiles in {run['compile_seconds']:.0f} s, {run['peak_gigabytes']:.2f} GB"
+        )
+    yield f"  ctd-jax reaches {figures['flops'] / 1e9:.0f} GFLOP/s, {figures['flops_share']:.0%} of a large product's"
+
+
+def main() -> None:
+    keys = [*WORK, *RACES, "scaling"]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--quick", action="store_true", help="one repeat, no torch.compile, and short time caps")
+    parser.add_argument("--json", type=Path, help="also write every figure here")
+    parser.add_argument("--only", nargs="+", choices=keys, default=keys, metavar="KEY", help=", ".join(keys))
+    flags = parser.parse_args()
+
+    report: dict[str, Any] = {"quick": flags.quick, "hardware": hardware(), "ratios": {}, "lower_bounds": []}
+    print(", ".join(f"{name} {value}" for name, value in report["hardware"].items()), flush=True)
+    if "scaling" in flags.only:
+        report["scaling"] = scaling("thing:smoke" if flags.quick else "thing")
+        for seeds, run in report["scaling"].items():
+            print(f"THING with {seeds} seeds: {run['seconds']:.0f} s, {run['peak_gigabytes']:.2f} GB", flush=True)
+
+    device = report["hardware"]["torch_device"]
+    modes = [Mode(per_core, compiled) for compiled in (False, True) for per_core in (True, False)]
+    modes = [mode for mode in modes if device == "cpu" or not mode.per_core][: 1 if flags.quick else None]
+    os.environ |= ENVIRONMENT
+    with tempfile.TemporaryDirectory() as os.environ["TORCHINDUCTOR_CACHE_DIR"]:
+        for key in (key for key in (*WORK, *RACES) if key in flags.only):
+            if key in WORK:
+                report[key] = same_work(WORK[key]._replace(repeats=1) if flags.quick else WORK[key], modes, device)
+            else:
+                race = (
+                    RACES[key]._replace(cap=1, their_steps=RACES[key].their_steps // 4) if flags.quick else RACES[key]
+                )
+                fastest = report.get(f"{race.world}_same_work", {}).get("against")
+                report[key] = time_to_quality(race, next((m for m in modes if str(m) == fastest), modes[0]), device)
+            report["ratios"][key] = report[key]["ratio"]
+            report["lower_bounds"] += [key] if report[key].get("lower_bound") else []
+            print("\n".join(describe(key, report[key])), flush=True)
+    if flags.json:
+        write_text(flags.json, json.dumps(report, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,186 @@
+"""The two sides of the comparison behind one interface. Each lives in processes of its own, which import only it."""
+
+import contextlib
+import multiprocessing
+import resource
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ctd_jax import metrics
+from ctd_jax.settings import Settings
+from end_to_end import gigabytes
+
+
+class Mode(NamedTuple):
+    """A way to run the PyTorch reference: one process that uses all cores, or one for each."""
+
+    per_core: bool
+    compiled: bool
+
+    def __str__(self) -> str:
+        return (
+            f"{'torch.compile' if self.compiled else 'eager'}, {'a process per core' if self.per_core else 'threads'}"
+        )
+
+
+class Ours:
+    """All seeds in the product's own loop."""
+
+    def __init__(self, settings: Settings) -> None:
+        from ctd_jax.training.experiment import Experiment
+        from ctd_jax.training.step import initial_state
+
+        self.started = time.perf_counter()
+        self.experiment = Experiment(settings)
+        self.plan = self.experiment.plans()["decompose"]
+        stage = self.plan.stage
+        self.state = stage.placement.scatter(initial_state(stage.initial_variables(), stage.seeds, self.plan.stream))
+
+    def train(self, steps: int) -> None:
+        stage, burst = self.plan.stage, self.plan.burst(steps)
+        for _ in range(steps // burst):
+            self.state = stage.train(self.state, self.plan.schedule, self.plan.tuning, burst)[0]
+
+    def cbm(self) -> list[float]:
+        stage = self.experiment.composite
+        rounds = stage.validation_rounds
+        variables = stage.placement.scatter(self.plan.stage.placement.gather(self.state.variables))
+        return [_cbm(words, rounds.phrases) for words in stage.play(variables, rounds).words]
+
+    def export(self) -> dict[str, np.ndarray]:
+        """Returns the same world and validation rounds as plain arrays, for the reference."""
+        import jax
+
+        world, deck = self.plan.stage.world, self.plan.stage.decks["train"]
+        rounds, stimuli = self.experiment.composite.validation_rounds, jax.device_put(world.stimuli)
+        holds = (world.objects[:, :, None] == np.arange(len(world.concepts))).any(axis=1)
+        arrays = {"objects": world.objects, "holds": holds, "phrases": rounds.phrases}
+        arrays["probe"] = np.asarray(jax.vmap(lambda seen: stimuli.observe(seen, False))(rounds.sender))
+        for role, fits in (("target", holds), ("distractor", ~holds)):
+            lists = [deck.visible[column] for column in fits[deck.visible].T]
+            arrays[f"{role}_counts"] = np.array(list(map(len, lists)))
+            arrays[f"{role}s"] = np.array([np.resize(objects, max(map(len, lists))) for objects in lists])
+        if deck.tour is not None:
+            arrays["tour"] = deck.tour
+        if not hasattr(stimuli, "images"):
+            return arrays | {"inputs": holds.astype(np.float32)}
+        training_pile = {"images": stimuli.images, "starts": stimuli.starts[0], "counts": stimuli.counts[0]}
+        return arrays | jax.device_get(training_pile)
+
+    def matrix_product_flops(self) -> float:
+        """Returns the best FLOP/s of a large single-precision product on the default device."""
+        import jax
+
+        size = 2048 if jax.default_backend() == "cpu" else 8192
+        matrix, product, seconds = jax.numpy.ones((size, size)), jax.jit(jax.numpy.matmul), []
+        for _ in range(8):
+            start = time.perf_counter()
+            product(matrix, matrix).block_until_ready()
+            seconds.append(time.perf_counter() - start)
+        return 2 * size**3 / min(seconds)
+
+
+class Reference:
+    """Some of the seeds in PyTorch, one after another."""
+
+    def __init__(
+        self, settings: Settings, arrays: Mapping[str, np.ndarray], seeds: Sequence[int], mode: Mode, device: str
+    ) -> None:
+        import torch
+
+        from reference_training import Dealer, Trainer
+
+        torch.optim.Adam([torch.zeros(1)])  # The first optimiser imports much of PyTorch, and imports are not timed.
+        self.started = time.perf_counter()
+        torch.backends.cudnn.benchmark = True
+        torch.set_float32_matmul_precision("high" if device == "cuda" else "highest")  # As JAX has it.
+        if mode.per_core:
+            torch.set_num_threads(1)
+        dealer, self.phrases = Dealer(arrays, device), arrays["phrases"]
+        self.trainers = [Trainer(settings, dealer, seed, mode.compiled) for seed in seeds]
+
+    def train(self, steps: int) -> None:
+        for trainer in self.trainers:
+            for _ in range(steps):
+                trainer.step()
+            trainer.game.channel.usage.cpu()  # Waits for a GPU.
+
+    def cbm(self) -> list[float]:
+        return [_cbm(trainer.probe_messages(self.phrases.shape[1]), self.phrases) for trainer in self.trainers]
+
+    def step_flops(self) -> int:
+        """Counts the products and convolutions of one seed's step, forward and backward."""
+        from torch.utils.flop_counter import FlopCounterMode
+
+        with FlopCounterMode(display=False) as counter:
+            self.trainers[0].step()
+        return counter.get_total_flops()
+
+
+def devices() -> dict[str, str]:
+    """Says what each side will run on."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_devices).result()
+
+
+class Side:
+    """A side's processes, which are idle between calls. `setup_seconds` leaves out their imports."""
+
+    def __init__(self, pools: Sequence[ProcessPoolExecutor], builds: Sequence[tuple[Any, ...]]) -> None:
+        self._pools = pools
+        started = [pool.submit(_build, *build) for pool, build in zip(pools, builds, strict=True)]
+        self.setup_seconds = max(future.result() for future in started)
+
+    def call(self, method: str) -> list[Any]:
+        return [result for result, _ in self._timed(method)]
+
+    def train(self, steps: int) -> float:
+        """Advances every seed, and returns the seconds that takes if the processes share the work evenly."""
+        return float(np.mean([seconds for _, seconds in self._timed("train", steps)]))
+
+    def peak_gigabytes(self) -> float:
+        return sum(pool.submit(_peak_gigabytes).result() for pool in self._pools)
+
+    def _timed(self, method: str, *arguments: Any) -> list[tuple[Any, float]]:
+        return [future.result() for future in [pool.submit(_call, method, *arguments) for pool in self._pools]]
+
+
+@contextlib.contextmanager
+def side(builds: Sequence[tuple[Any, ...]]) -> Iterator[Side]:
+    """Starts a process for each build: `Ours` or `Reference`, followed by its arguments."""
+    with contextlib.ExitStack() as stack:
+        spawn = multiprocessing.get_context("spawn")
+        yield Side([stack.enter_context(ProcessPoolExecutor(1, spawn)) for _ in builds], builds)
+
+
+_resident: Any = None
+
+
+def _build(kind: Any, *arguments: Any) -> float:
+    global _resident
+    _resident = kind(*arguments)
+    return time.perf_counter() - _resident.started
+
+
+def _call(method: str, *arguments: Any) -> tuple[Any, float]:
+    start = time.perf_counter()
+    return getattr(_resident, method)(*arguments), time.perf_counter() - start
+
+
+def _devices() -> dict[str, str]:
+    import jax
+    import torch
+
+    return {"jax_device": jax.devices()[0].device_kind, "torch_device": "cuda" if torch.cuda.is_available() else "cpu"}
+
+
+def _peak_gigabytes() -> float:
+    return gigabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+
+
+def _cbm(messages: Any, phrases: np.ndarray) -> float:
+    return metrics.score(messages, phrases, shared_concepts=True)["cbm"]
