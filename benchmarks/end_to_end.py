@@ -27,19 +27,23 @@ def gigabytes(max_rss: int) -> float:
     return max_rss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
+def timed(command: list[str], **environment: str) -> tuple[float, float]:
+    """Returns a process's seconds and its peak gigabytes."""
+    start = time.monotonic()
+    process = subprocess.Popen(command, env=os.environ | environment, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(command)} failed.")
+    return time.monotonic() - start, gigabytes(usage.ru_maxrss)
+
+
 def measure(config: str, flags: list[str], keep: Path | None = None) -> Measured:
     with tempfile.TemporaryDirectory() as scratch:
         workdir = (keep or Path(scratch)) / Path(config).name.replace(":", "-")
         if workdir.exists():
             sys.exit(f"{workdir} exists, and a finished run would not be timed; give another --keep.")
         command = [sys.executable, str(RUN), f"--config={config}", f"--workdir={workdir}", *flags]
-        start = time.monotonic()
-        process = subprocess.Popen(command, env=os.environ | {"CTD_CACHE_DIR": scratch}, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.monotonic() - start
-        if status:
-            sys.exit(f"{config} failed.")
-        return Measured(seconds, gigabytes(usage.ru_maxrss), json.loads((workdir / "results.json").read_text()))
+        return Measured(*timed(command, CTD_CACHE_DIR=scratch), json.loads((workdir / "results.json").read_text()))
 
 
 def main() -> None:

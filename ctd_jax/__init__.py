@@ -1,6 +1,6 @@
 """Composition through Decomposition in JAX.
 
-`run` loads on first use, so that `ctd_jax.metrics` can be imported without JAX.
+The functions load on first use, so that `ctd_jax.metrics` can be imported without JAX.
 """
 
 import importlib
@@ -9,12 +9,13 @@ from typing import Any
 from ctd_jax.errors import UserError
 
 __version__ = "0.1.0"
-__all__ = ["UserError", "load_config", "run", "run_together"]
+__all__ = ["UserError", "load", "load_config", "run", "run_together"]
 
 _HOMES = {
+    "load": "ctd_jax.trained",
     "load_config": "ctd_jax.config",
-    "run": "ctd_jax.training.experiment",
-    "run_together": "ctd_jax.training.experiment",
+    "run": "ctd_jax.api",
+    "run_together": "ctd_jax.api",
 }
 
 

@@ -40,6 +40,10 @@ class RunFolder:
     def finished(self) -> bool:
         return (self.path / "results.json").exists()
 
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
     def checkpoint(self, stage: str) -> Path:
         return self.path / "checkpoints" / stage
 
@@ -55,18 +59,37 @@ class RunFolder:
         return read_json(self.path / "config.json", ("config", "data"))
 
     def results(self) -> dict[str, Any]:
+        if not self.finished and (self.path / "config.json").exists():
+            raise UserError(f"The run in {self.path} has not finished; give its command again to resume it.")
         return read_json(self.path / "results.json", ("config", "seeds", "regimes"))
 
+    def main_regime(self) -> str:
+        """Returns the most advanced regime that the run has."""
+        return min(self.results()["regimes"], key=("CtD", "CtD-ZS", "C/D", "D").index)
+
     def transcript(self, regime: str, seed: int) -> list[dict[str, Any]]:
-        return [json.loads(line) for line in self._transcript_path(regime, seed).read_text("utf-8").splitlines()]
+        with _readable(self._transcript_path(regime, seed)) as path:
+            return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+
+    def gallery(self, regime: str) -> dict[str, Any]:
+        return read_json(self.path / _gallery_name(regime), ("seed", "rounds", "dictionary"))
+
+    def has_curves(self, stage: str) -> bool:
+        return (self.path / "curves" / f"{stage}.csv").exists()
 
     def curves(self, stage: str) -> list[dict[str, float | None]]:
-        lines = (self.path / "curves" / f"{stage}.csv").read_text("utf-8").splitlines()
-        return [{key: float(value) if value else None for key, value in row.items()} for row in csv.DictReader(lines)]
+        with _readable(self.path / "curves" / f"{stage}.csv") as path:
+            rows = csv.DictReader(path.read_text("utf-8").splitlines())
+            return [{key: float(value) if value else None for key, value in row.items()} for row in rows]
 
     def code_words(self, regime: str, seed: int) -> np.ndarray:
         """Returns the `[words, latent]` codebook that a regime was scored with."""
-        return np.load(self._code_words_path(regime), allow_pickle=False)[self.results()["seeds"].index(seed)]
+        with _readable(self._code_words_path(regime)) as path:
+            words = np.load(path, allow_pickle=False)
+        return words[self.results()["seeds"].index(seed)]
+
+    def write_gallery(self, regime: str, gallery: Mapping[str, Any]) -> None:
+        write_text(self.path / _gallery_name(regime), json.dumps({"format_version": FORMAT_VERSION, **gallery}) + "\n")
 
     def write_code_words(self, regime: str, words: np.ndarray) -> None:
         with writable(self.path), replacing(self._code_words_path(regime)) as draft:
@@ -107,7 +130,15 @@ class RunFolder:
     def _check_vacant_or_same(self, config: Mapping[str, Any], data: Mapping[str, Any]) -> bool:
         """Returns whether the folder already holds this run."""
         if not (self.path / "config.json").exists():
-            for name in ("results.json", "checkpoints", "snapshots", "codebooks", "curves", "transcripts"):
+            for name in (
+                "results.json",
+                "checkpoints",
+                "report.html",
+                "snapshots",
+                "codebooks",
+                "curves",
+                "transcripts",
+            ):
                 if (self.path / name).exists():
                     raise UserError(f"{self.path} holds {name} of an unknown run; give a new --workdir.")
             return False
@@ -128,12 +159,23 @@ class RunFolder:
         write_text(self.path / name, json.dumps(content, indent=1, allow_nan=False) + "\n")
 
 
+def _gallery_name(regime: str) -> str:
+    return f"galleries/{regime.replace('/', '-')}.json"
+
+
+@contextlib.contextmanager
+def _readable(path: Path) -> Iterator[Path]:
+    try:
+        yield path
+    except (OSError, ValueError, EOFError) as error:
+        cause = getattr(error, "strerror", error)
+        raise UserError(f"{path} cannot be read ({cause}); restore it or give another folder.") from error
+
+
 def read_json(path: Path, keys: Sequence[str]) -> dict[str, Any]:
     """Reads one of our own JSON files, which has a format version and `keys`."""
-    try:
+    with _readable(path):
         content = json.loads(path.read_text("utf-8"))
-    except (OSError, ValueError) as error:
-        raise UserError(f"{path} cannot be read ({error}); restore it or give another folder.") from error
     version = content.get("format_version") if isinstance(content, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise UserError(f"{path} has format version {version}, newer than {FORMAT_VERSION}; upgrade ctd-jax.")

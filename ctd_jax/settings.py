@@ -35,6 +35,8 @@ class DataSettings:
     blank_digit: bool = False
     shift: int = _within(2, 0, 8)
     backbone: str = "microsoft/resnet-50"
+    attributes: str = ""
+    image_size: int = _within(48, 16, 512)
 
 
 @dataclass(frozen=True)

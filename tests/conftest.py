@@ -1,4 +1,5 @@
 import os
+import runpy
 import tempfile
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 import ctd_jax
 from ctd_jax.training.devices import configure_jax
+from helpers import DRINKS, ODD_NAME
 
 # The user's cache is left alone, and the CPU is split into devices as it is for the command line.
 os.environ.setdefault("CTD_CACHE_DIR", str(Path(tempfile.gettempdir()) / f"ctd-jax-tests-{os.getuid()}"))
@@ -33,3 +35,20 @@ def smoke_run(tmp_path_factory):
     """The folder and results of a finished THING run with seeds 0 and 1 and every regime. Do not change it."""
     workdir = tmp_path_factory.mktemp("smoke")
     return workdir, ctd_jax.run(ctd_jax.load_config("thing:smoke", {"regimes": "D,CtD-ZS,CtD,C/D"}), workdir)
+
+
+@pytest.fixture(scope="session")
+def drawn(tmp_path_factory):
+    """The table of the shipped example of pictures, with one colour renamed to markup."""
+    table = tmp_path_factory.mktemp("drawn") / "objects.csv"
+    runpy.run_path(str(DRINKS.with_name("draw_objects.py")))["main"](table.parent, 300)
+    table.write_text(table.read_text().replace(",red,", f",{ODD_NAME},"))
+    return table
+
+
+@pytest.fixture(scope="session")
+def drawn_run(drawn, tmp_path_factory):
+    """The folder of a finished run on those pictures. Do not change it."""
+    small = {"data.source": drawn, "data.image_size": 16, "agents.layers": "4/4/16", "regimes": "D,CtD-ZS"}
+    ctd_jax.run(ctd_jax.load_config("custom:smoke", small), workdir := tmp_path_factory.mktemp("drawn-run"))
+    return workdir

@@ -12,6 +12,8 @@ from ctd_jax.config import to_settings
 from ctd_jax.worlds import WORLDS
 
 ALL_REGIMES = {"regimes": "D,CtD-ZS,CtD,C/D"}
+DRINKS = Path(__file__).parents[1] / "examples" / "drinks.csv"
+ODD_NAME = "<i>$a_1$ & 'b'"
 RUN = [sys.executable, str(Path(__file__).parents[1] / "experiments" / "run.py")]
 
 

@@ -51,6 +51,13 @@ class Strided(Encoder):
         return jnp.concatenate(pooled, axis=-1)
 
 
+class Auto(Strided):
+    """`Strided` for images and `Mlp` for vectors."""
+
+    def features(self, inputs: Array, training: bool) -> Array:
+        return super().features(inputs, training) if inputs.ndim == 4 else inputs.reshape(len(inputs), -1)
+
+
 class Conv4(Encoder):
     """The published encoder: four blocks of 3×3 convolution, batch norm, ReLU and 2×2 max-pooling."""
 
@@ -67,4 +74,4 @@ def _images(inputs: Array, settings: AgentSettings) -> Array:
     return inputs
 
 
-ENCODERS: dict[str, type[Encoder]] = {"mlp": Mlp, "strided": Strided, "conv4": Conv4}
+ENCODERS: dict[str, type[Encoder]] = {"mlp": Mlp, "strided": Strided, "conv4": Conv4, "auto": Auto}

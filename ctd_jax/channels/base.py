@@ -47,8 +47,22 @@ class Channel(nn.Module):
     latent: int
     has_words: ClassVar[bool] = True
 
+    @property
+    def vocabulary(self) -> int:
+        """Word ids are below this."""
+        return self.num_words
+
+    @property
+    def can_end(self) -> bool:
+        """Whether a message that stops early has an end token."""
+        return False
+
     def send(self, latents: Array, length: int, blend: Array, training: bool) -> Message:
         """Says each latent in at most `length` words. `blend` rises from 0 to 1 as the continuous start ends."""
+        raise NotImplementedError
+
+    def spell(self, words: Array, ended: bool) -> Message:
+        """Returns the message that `send` gives when it says these `[rounds, length]` ids. Only `load` needs it."""
         raise NotImplementedError
 
     def read(self, message: Message) -> Reading:

@@ -46,6 +46,10 @@ class Codebook(Channel):
         vectors = straight_through(latents[:, None], words, blend) if training else words
         return Message(ids, vectors, jnp.ones(ids.shape, bool), self.settings.beta1 * loss)
 
+    def spell(self, words: Array, ended: bool) -> Message:
+        vectors = self._project(self.codebook.value)[words]
+        return Message(words, vectors, jnp.ones(words.shape, bool), jnp.zeros(len(words)))
+
     def revise(self, latents: Array, message: Message, progress: Array) -> None:
         settings = self.settings
         latents, codebook = self._project(latents), self._project(self.codebook.value)

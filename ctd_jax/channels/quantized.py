@@ -26,6 +26,14 @@ class Quantized(Recurrent):
     def token_size(self) -> int:
         return self.bits + self.settings.end_token
 
+    @property
+    def vocabulary(self) -> int:
+        return 2**self.bits
+
+    def token_vectors(self, words: Array) -> Array:
+        bits = words[..., None] >> jnp.arange(self.bits) & 1
+        return jnp.pad(2.0 * bits - 1, ((0, 0), (0, 0), (0, int(self.settings.end_token))))
+
     def emit(self, outputs: Array, training: bool) -> Token:
         def rounded(scaled: Array) -> Array:
             return straight_through(scaled, jnp.round(scaled)) if training else jnp.round(scaled)

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -28,8 +29,15 @@ class Recurrent(Channel):
     def token_size(self) -> int:
         return self.num_words + self.settings.end_token
 
+    @property
+    def can_end(self) -> bool:
+        return self.settings.end_token
+
     def emit(self, outputs: Array, training: bool) -> Token:
         raise NotImplementedError
+
+    def token_vectors(self, words: Array) -> Array:
+        return jax.nn.one_hot(words, self.token_size)
 
     def setup(self) -> None:
         hidden, embedding = self.settings.hidden, self.settings.embedding
@@ -65,6 +73,13 @@ class Recurrent(Channel):
         return message._replace(
             log_prob=jnp.sum(tokens.log_prob * chosen, axis=1), penalty=-self.settings.entropy_bonus * entropy
         )
+
+    def spell(self, words: Array, ended: bool) -> Message:
+        vectors = self.token_vectors(words)
+        if ended:
+            vectors = jnp.pad(vectors, ((0, 0), (0, 1), (0, 0))).at[:, -1, -1].set(1)
+        ends = vectors[..., -1] * self.settings.end_token
+        return Message(jnp.pad(words, ((0, 0), (0, int(ended)))), vectors, ends == 0, jnp.zeros(len(words)), ends)
 
     def read(self, message: Message) -> Reading:
         """The continuous start bypasses both LSTMs: words chosen before the encoders can see would stay merged."""

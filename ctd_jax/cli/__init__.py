@@ -8,10 +8,19 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import ctd_jax
-from ctd_jax.cli import reproduce, run, sweep
+from ctd_jax.cli import agents, report, reproduce, run, score, sweep
 from ctd_jax.errors import Interrupted, UserError
 
-COMMANDS = {"run": run, "sweep": sweep, "reproduce": reproduce}
+COMMANDS: dict[str, Any] = {
+    "run": run,
+    "sweep": sweep,
+    "reproduce": reproduce,
+    "report": report,
+    "score": score,
+    "describe": agents.Describe,
+    "choose": agents.Choose,
+    "name": agents.Name,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,8 +33,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
     flags, rest = parser.parse_known_args(argv)
     log = logging.getLogger("ctd_jax")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.addHandler(handler := logging.StreamHandler())
     log.setLevel(logging.INFO)
+    log.propagate = False  # Libraries give the root logger a handler of their own.
     previous = signal.signal(signal.SIGTERM, _interrupt)
     try:
         return COMMANDS[flags.command].main(flags, rest) or 0
@@ -37,6 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + (stop.signal if isinstance(stop, Interrupted) else signal.SIGINT)
     finally:
         signal.signal(signal.SIGTERM, previous)
+        log.removeHandler(handler)
+        log.propagate = True
 
 
 def _interrupt(number: int, _: Any) -> NoReturn:

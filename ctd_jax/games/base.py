@@ -1,6 +1,6 @@
 """What every game provides: who sees what, and the task loss. A game holds both agents and their channel."""
 
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -49,6 +49,21 @@ class Game(nn.Module):
         task_loss = jnp.sum(weights * losses, axis=0)
         channel_loss = self.channel.loss(message, task_loss, training)
         return Outcome(task_loss, channel_loss, jnp.sum(weights[..., None] * scores, axis=0), latents, message)
+
+    @nn.compact
+    def speak(self, inputs: Array, is_target: Array, length: int) -> Message:
+        """The sender's half of one scored round. What is no target is a distractor."""
+        distractors = ~is_target[None] if self.cast(1, 1).sender_distractors else None
+        latents = Sender(self.agents, name="sender")(inputs, is_target[None], distractors, False)
+        return self.channel.send(latents, length, jnp.ones(()), False)
+
+    @nn.compact
+    def listen(self, words: Array, ended: bool, candidates: Array) -> Array:
+        """The receiver's half: a score for each candidate."""
+        meanings, weights = self.channel.read(self.channel.spell(words[None], ended))
+        everyone: Any = jnp.ones((1, len(candidates)), bool)
+        scores = self.judge(meanings, candidates, View(everyone, everyone, everyone), False)[0]
+        return jnp.sum(weights[..., None] * scores, axis=0)[0]
 
     def revise(self, latents: Array, message: Message, progress: Array) -> None:
         self.channel.revise(latents, message, progress)

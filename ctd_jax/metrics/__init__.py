@@ -15,8 +15,14 @@ from ctd_jax.metrics.topography import topsim
 
 __all__ = ["lexicon", "score"]
 
+MAX_WORDS = 1_100_000  # Each becomes one character for the edit distance.
+MAX_EDGES = 10**8  # Words times concepts.
+MAX_PAIRINGS = 5 * 10**8  # Rounds times the longest message times the longest phrase.
 
-def score(messages: Iterable[Any], phrases: Iterable[Any], *, shared_concepts: bool | None = None) -> dict[str, Any]:
+
+def score(
+    messages: Iterable[Any], phrases: Iterable[Any], *, shared_concepts: bool | None = None, end_token: Hashable = None
+) -> dict[str, Any]:
     """Returns every language metric, with None for one that is undefined. docs/metrics.md defines them.
 
     Args:
@@ -24,13 +30,14 @@ def score(messages: Iterable[Any], phrases: Iterable[Any], *, shared_concepts: b
         phrases: one sequence of concepts per round; place j is attribute j.
         shared_concepts: whether a value is the same concept at every place, as a digit is. That is the default.
             Pass False where each attribute numbers its own values.
+        end_token: a word that is dropped, with all that follows it.
 
     >>> phrases = [["red", "star"], ["red", "ring"], ["blue", "star"], ["blue", "ring"]]
     >>> scores = score([[0, 2], [3, 0], [1, 2], [1, 3]], phrases)
     >>> scores["cbm"], scores["exact"], round(scores["ci"], 3), scores["num_words"]
     (1.0, 1.0, 1.0, 4)
     """
-    words, concepts = _corpus(messages, phrases, shared_concepts)
+    words, concepts = _corpus(messages, phrases, shared_concepts, end_token)
     message_ids, phrase_ids = row_ids(words.codes), row_ids(concepts.codes)
     ami, ami_max = adjusted_mutual_information(message_ids, phrase_ids)
     return {
@@ -48,24 +55,30 @@ def score(messages: Iterable[Any], phrases: Iterable[Any], *, shared_concepts: b
 
 
 def lexicon(
-    messages: Iterable[Any], phrases: Iterable[Any], *, shared_concepts: bool | None = None
+    messages: Iterable[Any], phrases: Iterable[Any], *, shared_concepts: bool | None = None, end_token: Hashable = None
 ) -> dict[Hashable, Hashable]:
     """Returns the concept that CBM matches with each word; a word without a match is left out.
 
     >>> lexicon([["a"], ["b"], ["b"], ["c"]], [["red"], ["blue"], ["blue"], ["blue"]])
     {'a': 'red', 'b': 'blue'}
     """
-    words, concepts = _corpus(messages, phrases, shared_concepts)
+    words, concepts = _corpus(messages, phrases, shared_concepts, end_token)
     matching = zip(words.symbols, best_matching(words, concepts), strict=True)
     return {word: concepts.symbols[concept] for word, concept in matching if concept != ABSENT}
 
 
-def _corpus(messages: Iterable[Any], phrases: Iterable[Any], shared: bool | None) -> tuple[Sequences, Sequences]:
-    words, concepts = encode(messages, "messages"), encode(phrases, "phrases", by_place=shared is False)
+def _corpus(
+    messages: Iterable[Any], phrases: Iterable[Any], shared: bool | None, end_token: Hashable
+) -> tuple[Sequences, Sequences]:
+    words, concepts = (
+        encode(messages, "messages", end_token=end_token),
+        encode(phrases, "phrases", by_place=shared is False),
+    )
     if len(words.codes) != len(concepts.codes):
         raise UserError(f"There are {len(words.codes)} messages but {len(concepts.codes)} phrases; give one of each.")
     if not concepts.symbols:
         raise UserError("There is nothing to score: no phrase holds a concept.")
+    _check_size(words, concepts)
     if shared is None and all(isinstance(symbol, int | float | np.number) for symbol in concepts.symbols):
         by_place = sum(len(np.unique(column[column != ABSENT])) for column in concepts.codes.T)
         if by_place > len(concepts.symbols):
@@ -75,3 +88,17 @@ def _corpus(messages: Iterable[Any], phrases: Iterable[Any], shared: bool | None
                 stacklevel=3,
             )
     return words, concepts
+
+
+def _check_size(words: Sequences, concepts: Sequences) -> None:
+    vocabulary, count = len(words.symbols), len(concepts.symbols)
+    if vocabulary > MAX_WORDS or vocabulary * count > MAX_EDGES:
+        raise UserError(
+            f"There are {vocabulary:,} words and {count:,} concepts. The limits are {MAX_WORDS:,} words and a product "
+            f"of {MAX_EDGES:,}; check that neither holds ids, or score a sample."
+        )
+    if words.codes.size * concepts.codes.shape[1] > MAX_PAIRINGS:
+        raise UserError(
+            f"{len(words.codes):,} rounds of up to {words.codes.shape[1]} words and {concepts.codes.shape[1]} concepts "
+            f"multiply to more than {MAX_PAIRINGS:,}; score a sample."
+        )

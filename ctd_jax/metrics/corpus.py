@@ -1,6 +1,7 @@
 """Messages and phrases as arrays of small whole numbers, which is all that the metrics read."""
 
 import itertools
+import warnings
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
@@ -10,6 +11,8 @@ from scipy import sparse
 from ctd_jax.errors import UserError
 
 ABSENT = -1
+MAX_LENGTH = 1000
+MAX_PLACES = 2 * 10**8  # Rounds times the longest row.
 
 
 class Sequences(NamedTuple):
@@ -29,9 +32,17 @@ class Sequences(NamedTuple):
         return sparse.csr_array((ones, (rounds, self.codes[rounds, places])), (len(self.codes), len(self.symbols)))
 
 
-def encode(rows: Iterable[Any], name: str, by_place: bool = False) -> Sequences:
+def encode(rows: Iterable[Any], name: str, by_place: bool = False, end_token: Hashable = None) -> Sequences:
     """Numbers the values of `rows`. With `by_place`, a symbol is a (place, value) pair."""
-    listed = [_as_list(row, name) for row in (rows.tolist() if hasattr(rows, "tolist") else rows)]
+    listed = [_as_list(row, name) for row in (_from_tensor(rows, name) if hasattr(rows, "ndim") else rows)]
+    if end_token is not None:
+        listed = [row[: row.index(end_token)] if end_token in row else row for row in listed]
+    lengths = np.array([len(row) for row in listed], np.int64)
+    if (longest := lengths.max(initial=1)) > min(MAX_LENGTH, MAX_PLACES // max(len(listed), 1)):
+        raise UserError(
+            f"Number {lengths.argmax() + 1:,} of {len(listed):,} {name} has length {longest:,}. The limits are a "
+            f"length of {MAX_LENGTH:,} and a product of {MAX_PLACES:,}; shorten it or score a sample."
+        )
     values = itertools.chain.from_iterable(map(enumerate, listed) if by_place else listed)
     numbers: dict[Hashable, int] = {}
     try:
@@ -40,8 +51,7 @@ def encode(rows: Iterable[Any], name: str, by_place: bool = False) -> Sequences:
         raise UserError(f"{name} must hold hashable values ({error}); take the argmax of one-hot vectors.") from error
     if any(symbol != symbol for symbol in numbers):
         raise UserError(f"{name} holds NaN; leave missing values out, since rows may differ in length.")
-    lengths = np.array([len(row) for row in listed], np.int64)
-    codes = np.full((len(listed), lengths.max(initial=1)), ABSENT, np.int64)
+    codes = np.full((len(listed), longest), ABSENT, np.int64)
     codes[np.arange(codes.shape[1]) < lengths[:, None]] = flat
     return Sequences(codes, list(numbers))
 
@@ -54,8 +64,28 @@ def row_ids(codes: np.ndarray) -> np.ndarray:
     return ids
 
 
+def _from_tensor(tensor: Any, name: str) -> list[Any]:
+    """Takes EGG's shapes: `[rounds]`, `[rounds, length]`, and one-hot or relaxed `[rounds, length, vocabulary]`."""
+    if hasattr(tensor, "to_numpy"):
+        tensor = tensor.to_numpy()  # Iterating a data frame would give its column names.
+    if tensor.ndim == 3:
+        return tensor.argmax(-1).tolist()
+    rows = tensor.tolist()
+    if tensor.ndim == 1:
+        return [[row] if isinstance(row, int | float) else row for row in rows]
+    if tensor.ndim == 2 and tensor.shape[1] > 2 and "float" in str(tensor.dtype) and rows:
+        totals = np.sum(rows[:1000], axis=1)
+        if np.min(rows[:1000]) >= 0 and np.max(rows[:1000]) <= 1 and np.ptp(totals) < 1e-3:
+            warnings.warn(f"The {name} look one-hot, but each number is read as a value; take an argmax.", stacklevel=5)
+    return rows
+
+
 def _as_list(row: Any, name: str) -> list[Hashable]:
-    row = row.tolist() if hasattr(row, "tolist") else row
-    if isinstance(row, str | bytes) or not isinstance(row, Iterable):
-        raise UserError(f"Each of the {name} must be a sequence of values, such as ['red', 'circle'], not {row!r}.")
-    return list(row)
+    if not isinstance(row, list):
+        row = row.tolist() if hasattr(row, "tolist") else row
+        if isinstance(row, str | bytes) or not isinstance(row, Iterable):
+            raise UserError(f"Each of the {name} must be a sequence of values, such as ['red', 'circle'], not {row!r}.")
+        row = list(row)
+    if row and hasattr(row[0], "tolist"):  # Equal scalar tensors do not hash alike.
+        return [value.tolist() if hasattr(value, "tolist") else value for value in row]
+    return row

@@ -22,12 +22,10 @@ def topsim(messages: Sequences, phrases: Sequences) -> float | None:
         edits = cpdist(texts[first], texts[second], scorer=Levenshtein.distance)
     hamming = sum(column[first] != column[second] for column in np.ascontiguousarray(phrases.codes.T))
     span = 2 * lengths.max() + 1
+    relative = 2 * np.arange(span)[:, None] / np.arange(span).clip(1)  # By edits and by the sum of the two lengths.
     ranks = (
         _ranks(np.asarray(hamming), np.arange(phrases.codes.shape[1] + 1)),
-        _ranks(
-            edits * span + lengths[first] + lengths[second],
-            (2 * np.arange(span)[:, None] / np.arange(span).clip(1)).ravel(),
-        ),
+        _ranks(edits * span + lengths[first] + lengths[second], relative.ravel()),
     )
     if len(first) == 0 or any(np.ptp(rank) == 0 for rank in ranks):
         return None

@@ -92,13 +92,13 @@ def _codebook(figure: Figure, study: Study, records: Records) -> None:
             left.text(column, entry["word"], entry["said"], ha="center", va="center", fontsize=6)
     left.imshow(said, cmap="Blues", vmax=2 * said.max())
     left.set(title="Rounds in which a concept got its word, first seed", ylabel="word", yticks=range(len(said)))
-    left.set_xticks(range(len(concepts)), concepts, rotation=90)
+    left.set_xticks(range(len(concepts)), concepts, rotation=90, parse_math=False)
     order = [word for word in words if word is not None]
     names = [concept for concept, word in zip(concepts, words, strict=True) if word is not None]
     image = right.imshow(np.array(first["similarities"])[np.ix_(order, order)] / 100, cmap="RdBu_r", vmin=-1, vmax=1)
     right.set_title("Cosine similarity of code words")
-    right.set_xticks(range(len(order)), names, rotation=90)
-    right.set_yticks(range(len(order)), names)
+    right.set_xticks(range(len(order)), names, rotation=90, parse_math=False)
+    right.set_yticks(range(len(order)), names, parse_math=False)
     figure.colorbar(image, shrink=0.7)
 
 

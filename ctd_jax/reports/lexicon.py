@@ -7,6 +7,17 @@ from ctd_jax import metrics
 from ctd_jax.folder import RunFolder
 
 
+def read_lexicon(folder: RunFolder, regime: str, seed: int) -> dict[Any, Any]:
+    """Matches words with concepts over a regime's scored rounds, and over D's too where it has inherited D's words.
+
+    Held-out phrases alone may miss a concept, or always show two together.
+    """
+    rounds = folder.transcript(regime, seed)
+    if regime in ("CtD-ZS", "CtD") and "D" in folder.results()["regimes"]:
+        rounds += folder.transcript("D", seed)
+    return dict(sorted(metrics.lexicon([row["message"] for row in rounds], [row["phrase"] for row in rounds]).items()))
+
+
 def describe_lexicon(folder: RunFolder, regime: str, seed: int) -> list[dict[str, Any]]:
     """Returns for each concept its matched word, if any, and in how many of its rounds that word was sent."""
     transcript = folder.transcript(regime, seed)

@@ -3,6 +3,8 @@
 import statistics
 from collections.abc import Iterable
 
+from scipy.special import stdtrit
+
 UNDEFINED = "–"
 
 
@@ -17,3 +19,13 @@ def format_spread(values: Iterable[float | None], digits: int = 3) -> str:
     if mean is None:
         return UNDEFINED
     return f"{mean:z.{digits}f}" if sd is None else f"{mean:z.{digits}f} ± {sd:.{digits}f}"
+
+
+def confidence_interval(values: Iterable[float | None]) -> tuple[float, float] | None:
+    """Returns the 95% Student's t interval of the mean, or None for fewer than two defined values."""
+    defined = [value for value in values if value is not None]
+    mean, sd = mean_and_sd(defined)
+    if mean is None or sd is None:
+        return None
+    reach = float(stdtrit(len(defined) - 1, 0.975)) * sd / len(defined) ** 0.5
+    return mean - reach, mean + reach

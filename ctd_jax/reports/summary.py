@@ -7,8 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ctd_jax import metrics
 from ctd_jax.folder import RunFolder
+from ctd_jax.reports.lexicon import read_lexicon
 from ctd_jax.reports.published import counterpart
 from ctd_jax.reports.spread import format_spread
 
@@ -38,7 +38,7 @@ def print_summary(folder: RunFolder, console: Console) -> None:
         console.print(scores_table(results, regimes[start : start + per_table]))
     for line in (*_divergences(results), *_sample_messages(folder, results)):
         console.print(line, soft_wrap=True)
-    console.print(f"\nResults: {folder.path / 'results.json'}", soft_wrap=True)
+    console.print(f"\nResults: {folder.path / 'results.json'}\nReport: {folder.report}", soft_wrap=True)
 
 
 def scores_table(results: dict[str, Any], regimes: list[str]) -> Table:
@@ -72,7 +72,7 @@ def _sample_messages(folder: RunFolder, results: dict[str, Any]) -> Iterator[str
         for seed, cbm in zip(results["seeds"], results["regimes"].get(regime, {}).get("cbm", []), strict=False):
             if cbm is not None:
                 rounds = folder.transcript(regime, seed)
-                lexicon = metrics.lexicon([row["message"] for row in rounds], [row["phrase"] for row in rounds])
+                lexicon = read_lexicon(folder, regime, seed)
                 yield f"\nFirst messages of {regime}, seed {seed} (phrase: words = their reading in the lexicon)"
                 for row in rounds[:SAMPLE_MESSAGES]:
                     words = " ".join(f"w{word}" for word in row["message"])

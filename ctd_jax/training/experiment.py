@@ -4,17 +4,15 @@ import contextlib
 import dataclasses
 import functools
 import importlib.metadata
+import logging
 import os
 import platform
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
-from ml_collections import ConfigDict
 
 import ctd_jax
-from ctd_jax.config import load_config, to_settings
 from ctd_jax.errors import UserError, choose
 from ctd_jax.folder import CHECKPOINT_OF, FORMAT_VERSION, RunFolder, differences
 from ctd_jax.games import make_game
@@ -28,34 +26,10 @@ from ctd_jax.training.scoring import play_regime, score_regime
 from ctd_jax.training.stage import Stage
 from ctd_jax.training.step import Schedule
 from ctd_jax.training.store import Store, join, take
-from ctd_jax.worlds import WORLDS
+from ctd_jax.worlds import WORLDS, World
+from ctd_jax.worlds.base import SPLITS
 
-Config: TypeAlias = ConfigDict | Mapping[str, Any] | str
 Results = dict[str, Any]
-
-
-def run(config: Config, workdir: str | Path | None = None, progress: Progress | None = None) -> Results:
-    """Trains and scores every seed, and returns what it writes to `workdir`/results.json.
-
-    `config` is a config or what `load_config` takes. Without a `workdir`, a fresh folder is made under `runs/`. A
-    folder that holds the same run goes on from where it stopped. A user's mistake raises `UserError` before any write.
-    """
-    experiment = Experiment(_settings(config))
-    workdir = workdir or hosts.from_leader(lambda: str(RunFolder.fresh(experiment.settings.world).path))
-    return experiment.run([RunFolder(workdir)], progress or Progress())[0]
-
-
-def run_together(
-    configs: Sequence[Config], workdirs: Sequence[str | Path], progress: Progress | None = None
-) -> list[Results]:
-    """Runs configs that differ only in learning rates, β1, β2 and temperature, under one `vmap` and one compilation.
-
-    Each gets the folder and the results that `run` would give it.
-    """
-    folders = [RunFolder(workdir) for workdir in workdirs]
-    if not 0 < len(configs) == len(folders) == len({folder.path for folder in folders}):
-        raise UserError(f"There are {len(configs)} configs; give at least one, and a different workdir for each.")
-    return Experiment(*map(_settings, configs)).run(folders, progress or Progress())
 
 
 class Experiment:
@@ -71,8 +45,14 @@ class Experiment:
         world = load_world(self.settings)
         game = game_for(len(world.concepts))
 
-        self.data = {"source": world.source, "fingerprint": world.fingerprint(), "concepts": list(world.concepts)}
-        self.regimes = [regime for regime in REGIMES if regime in self.settings.regime_names]
+        self.data: dict[str, Any] = {
+            "source": world.source,
+            "fingerprint": world.fingerprint(),
+            "concepts": list(world.concepts),
+        }
+        self.data |= {"phrase_length": world.phrase_length, "input_shape": list(world.input_shape)}
+        self.data["input_kind"] = getattr(world.stimuli, "kind", "arrays")
+        self.regimes = _regimes(self.settings, world)
         self.single = Stage(runs, world, game, composite=False)
         self.composite = self.single if self.regimes == ["D"] else Stage(runs, world, game, composite=True)
         self.shapes = self.single.variable_shapes
@@ -81,7 +61,7 @@ class Experiment:
             raise UserError("The processes of this run differ in their config or data; start each with the same.")
         self._borrowed = None
         if self.settings.compose.init_from:
-            borrow = functools.partial(checkpoints.borrow, self.settings, str(self.data["fingerprint"]), self.shapes)
+            borrow = functools.partial(checkpoints.borrow, self.settings, self.data["fingerprint"], self.shapes)
             self._borrowed = Selected(**join([hosts.from_leader(borrow)] * len(runs)))
 
     def run(self, folders: Sequence[RunFolder], progress: Progress) -> list[Results]:
@@ -93,7 +73,7 @@ class Experiment:
                 return all(folder.finished for folder in folders)
 
             finished = hosts.from_leader(claim)
-            progress.opened(folders[0].path, f"{self.settings.world}: {self.data['source']}")
+            progress.opened(folders[0].path, self._outline())
             if not finished:
                 store = Store(folders, self.settings.num_seeds)
                 outcomes = self._train(store, progress)
@@ -115,6 +95,16 @@ class Experiment:
             both, validations = cold._replace(steps=first.steps + second.steps), first.validations + second.validations
             plans["scratch"] = Plan(self.composite, both, self.single.tuning, validations, stream=3)
         return plans
+
+    def _outline(self) -> str:
+        world, learner = self.composite.world, self.composite.learner
+        sizes = (
+            f"{len(world.concepts)} concepts, {learner.game.channel.vocabulary} words, message length {learner.length}"
+        )
+        lines = [f"{self.settings.world}: {world.source}", *world.notes, sizes]
+        if self.regimes != ["D"]:
+            lines.append("Phrases: " + ", ".join(f"{len(world.phrases[split]):,} {split}" for split in SPLITS))
+        return "\n  ".join(lines)
 
     def _train(self, store: Store, progress: Progress) -> dict[str, Selected]:
         """Returns the outcome of each stage that the regimes need, and trains those that the folders lack."""
@@ -169,13 +159,20 @@ class Experiment:
             hosts.from_leader(functools.partial(write, settings, folder, rows))
 
 
+def _regimes(settings: Settings, world: World) -> list[str]:
+    regimes = [regime for regime in REGIMES if regime in settings.regime_names]
+    if world.composes or regimes == ["D"]:
+        return regimes
+    cause = "has one attribute" if world.phrase_length == 1 else "has too few combinations to hold any out"
+    if "D" not in regimes:
+        raise UserError(f"This world {cause}, so only D applies; set regimes=D.")
+    logging.getLogger(__name__).warning("warning: this world %s, so only D applies.", cause)
+    return ["D"]
+
+
 def _save(store: Store, stage: str, fit: Fit) -> None:
     store.save_snapshot(stage, fit)
     store.save_curves(stage, fit)
-
-
-def _settings(config: Config) -> Settings:
-    return to_settings(load_config(config) if isinstance(config, str) else config)
 
 
 def _environment() -> dict[str, Any]:

@@ -8,6 +8,7 @@ import numpy as np
 from ctd_jax import metrics
 from ctd_jax.folder import RunFolder
 from ctd_jax.training.evaluation import Played
+from ctd_jax.training.gallery import make_gallery
 from ctd_jax.training.loop import Selected
 from ctd_jax.training.stage import Stage
 
@@ -32,10 +33,12 @@ def score_regime(
     """Writes each seed's transcript and returns one value per seed for each key; None if the seed diverged."""
     if stage.settings.channel.kind == "codebook":
         folder.write_code_words(regime, selected.variables["params"]["channel"]["words"])
-    scores = []
+    scores: list[dict[str, Any]] = []
     for seed, transcript in zip(stage.settings.seeds, transcribe(stage, selected, *played), strict=True):
         if transcript:
             folder.write_transcript(regime, seed, transcript)
+            if not any(scores):
+                folder.write_gallery(regime, make_gallery(stage, seed, transcript))
         scores.append(score_transcript(transcript) if transcript else {})
     return {key: [values.get(key) for values in scores] for key in RESULT_KEYS}
 

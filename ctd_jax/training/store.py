@@ -13,6 +13,7 @@ import numpy as np
 from ctd_jax.errors import UserError
 from ctd_jax.folder import RunFolder
 from ctd_jax.training import checkpoints
+from ctd_jax.training.board import write_events
 from ctd_jax.training.hosts import from_leader
 from ctd_jax.training.loop import Fit, Selected
 
@@ -61,7 +62,8 @@ class Store:
     def save_curves(self, stage: str, fit: Fit) -> None:
         def write() -> None:
             for folder, rows in self.slices.items():
-                folder.write_curves(stage, list(fit.curves(rows)))
+                folder.write_curves(stage, lines := list(fit.curves(rows)))
+                write_events(folder.path / "tensorboard", stage, lines)
 
         from_leader(write)
 

@@ -27,8 +27,12 @@ LOCAL_MINUTES = 10**7  # submitit wants a time limit, and its default is minutes
 
 
 class GridCell(NamedTuple):
-    """One point of the grid: its values of the swept keys, its whole config and its run folder."""
+    """One point of the grid: its values of the swept keys, its whole config and its run folder.
 
+    `origin` is the config's name or file. A job loads it again, since a file may add a world, encoder or channel.
+    """
+
+    origin: str
     values: dict[str, Any]
     config: dict[str, Any]
     folder: RunFolder
@@ -49,7 +53,7 @@ def expand(config: str, overrides: Mapping[str, Any], grid: Mapping[str, Sequenc
             changes := differences(folder.description()["config"], resolved)
         ):
             raise UserError(f"{folder.path} holds a different run: {changes}. Give a new --out.")
-        cells[folder.path] = GridCell(values, resolved, folder)
+        cells[folder.path] = GridCell(config, values, resolved, folder)
     return list(cells.values())
 
 
@@ -66,11 +70,13 @@ def teams(cells: Sequence[GridCell]) -> list[list[GridCell]]:
 class Job(submitit.helpers.Checkpointable):
     """Runs a team, and returns a user's mistake as text. When Slurm pre-empts it, it is queued again and resumes."""
 
+    origin: str
     configs: list[dict[str, Any]]
     workdirs: list[Path]
 
     def __call__(self) -> str:
         try:
+            load_config(self.origin)
             ctd_jax.run_together(self.configs, self.workdirs)
         except UserError as error:
             return str(error)
@@ -114,7 +120,7 @@ def run_teams(
 
 def _submit(executor: submitit.Executor, team: list[GridCell]) -> submitit.Job:
     try:
-        return executor.submit(Job([cell.config for cell in team], [cell.folder.path for cell in team]))
+        return executor.submit(Job(team[0].origin, [cell.config for cell in team], [cell.folder.path for cell in team]))
     except submitit.core.utils.FailedJobError as error:
         raise UserError(f"The job was refused: {' '.join(str(error).split())}") from error
 

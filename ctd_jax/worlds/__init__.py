@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ctd_jax.settings import Settings
-from ctd_jax.worlds import coco, mnist, qrc, shape, thing
+from ctd_jax.worlds import coco, custom, mnist, qrc, shape, thing
 from ctd_jax.worlds.base import Sightings, Stimuli, World
 
 __all__ = ["WORLDS", "Sightings", "Stimuli", "World"]
@@ -14,4 +14,5 @@ WORLDS: dict[str, Callable[[Settings], World]] = {
     "mnist": mnist.load,
     "coco": coco.load,
     "qrc": qrc.load,
+    "custom": custom.load,
 }

@@ -1,5 +1,6 @@
 """What every world provides: objects, their concepts, phrase splits and a way to look at an object."""
 
+import functools
 import hashlib
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -29,7 +30,11 @@ class Sightings(NamedTuple):
 
 
 class Stimuli(Protocol):
-    """A pytree of a world's arrays that turns sightings into agents' inputs on the device."""
+    """A pytree of a world's arrays that turns sightings into agents' inputs on the device.
+
+    An optional `kind` lets trained agents take more than arrays: `pictures` for images from 0 to 1, `concepts` for
+    one-hot vectors, or `photographs` for ResNet-50 features.
+    """
 
     @property
     def style_size(self) -> int: ...
@@ -49,6 +54,7 @@ class World:
         stimuli: what agents see of an object.
         in_decompose, in_compose: which objects each stage may show; all by default.
         homes: for objects that are photographs, the index in `SPLITS` of the only split that may show each.
+        notes: lines to print before training.
     """
 
     source: str
@@ -59,12 +65,18 @@ class World:
     in_decompose: np.ndarray | bool = True
     in_compose: np.ndarray | bool = True
     homes: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def composes(self) -> bool:
+        """Whether there are composite phrases in every split. Without them only D applies."""
+        return self.phrase_length > 1 and all(map(len, self.phrases.values()))
 
     @property
     def phrase_length(self) -> int:
         return self.phrases["train"].shape[1]
 
-    @property
+    @functools.cached_property
     def input_shape(self) -> tuple[int, ...]:
         """The shape of what an agent sees of one object."""
         one = Sightings(np.zeros(1, np.int32), np.zeros((1, self.stimuli.style_size), "f"), np.zeros(1, np.int32))
@@ -94,3 +106,14 @@ def split_phrases(phrases: np.ndarray, sizes: tuple[int, int, int], seed: int) -
     """Deals disjoint random sets of phrases to training, validation and test."""
     shuffled = np.random.default_rng(seed).permutation(phrases)
     return dict(zip(SPLITS, np.split(shuffled, np.cumsum(sizes)), strict=False))
+
+
+def deal_homes(
+    kinds: list[tuple[int, ...]], phrases: dict[str, np.ndarray], deal: tuple[int, ...], seed: int
+) -> np.ndarray:
+    """Gives each picture one split: its phrase's if that is held out, or else the next in `deal`, kind by kind."""
+    shuffled = np.random.default_rng(seed).permutation(len(kinds))
+    homes = np.empty(len(kinds), np.int32)
+    homes[sorted(shuffled, key=lambda index: (len(kinds[index]), kinds[index]))] = np.resize(deal, len(kinds))
+    held_out = {tuple(phrase): home for home in (1, 2) for phrase in phrases[SPLITS[home]].tolist()}
+    return np.array([held_out.get(kind, home) for kind, home in zip(kinds, homes, strict=True)], np.int32)

@@ -2,33 +2,20 @@
 
 import collections
 
-import jax.numpy as jnp
 import numpy as np
-from flax import struct
-from jax import Array
 
 from ctd_jax.errors import UserError
 from ctd_jax.settings import Settings
-from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, Data, Sightings, World, split_phrases
+from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, World, deal_homes, split_phrases
 from ctd_jax.worlds.embedding import embed
 from ctd_jax.worlds.photographs import MAX_CATEGORIES, read_album
+from ctd_jax.worlds.stimuli import Rows
 
 SPLIT_SIZES = (261, 14, 26)
 LEAST_PHRASES = 2  # Per split: one to ask for, and one to distract.
 DEAL = (0, 1, 0, 2, 0)  # Of every five photographs of a kind, three train, one validates and one tests.
 
 Kind = tuple[int, ...]
-
-
-@struct.dataclass
-class Features:
-    """Shows each object as its row of `rows`."""
-
-    rows: Data
-    style_size = 0
-
-    def observe(self, sightings: Sightings, training: bool) -> Array:
-        return self.rows[sightings.objects].astype(jnp.float32)
 
 
 def load(settings: Settings) -> World:
@@ -44,10 +31,10 @@ def load(settings: Settings) -> World:
         concepts=album.categories,
         objects=np.array([kind + (NO_CONCEPT,) * (MAX_CATEGORIES - len(kind)) for kind in kinds], np.int32),
         phrases=phrases,
-        stimuli=Features(embed(album, settings.data.backbone)),
+        stimuli=Rows(embed(album, settings.data.backbone), "photographs"),
         in_decompose=np.array([kind in singles for kind in kinds]),
         in_compose=np.array([len(kind) > 1 for kind in kinds]),
-        homes=_deal(kinds, phrases, settings.data.seed),
+        homes=deal_homes(kinds, phrases, DEAL, settings.data.seed),
     )
 
 
@@ -64,12 +51,3 @@ def _common(kinds: list[Kind], length: int, key: str, targets: int) -> list[Kind
             f"{max(counts.values(), default=0)}); {least} are needed. Lower {key} or add photographs."
         )
     return common
-
-
-def _deal(kinds: list[Kind], phrases: dict[str, np.ndarray], seed: int) -> np.ndarray:
-    """Gives each photograph one split: its phrase's if that is held out, or else the next in `DEAL`."""
-    shuffled = np.random.default_rng(seed).permutation(len(kinds))
-    homes = np.empty(len(kinds), np.int32)
-    homes[sorted(shuffled, key=lambda index: (len(kinds[index]), kinds[index]))] = np.resize(DEAL, len(kinds))
-    held_out = {tuple(phrase): home for home in (1, 2) for phrase in phrases[SPLITS[home]].tolist()}
-    return np.array([held_out.get(kind, home) for kind, home in zip(kinds, homes, strict=True)], np.int32)

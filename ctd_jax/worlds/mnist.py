@@ -28,6 +28,7 @@ class Handwriting:
     starts: Data
     counts: Data
     style_size = 6
+    kind = "pictures"
 
     def observe(self, sightings: Sightings, training: bool) -> Array:
         digits = self.objects[sightings.objects]

@@ -62,6 +62,7 @@ class Drawings:
 
     values: Data
     style_size = 6
+    kind = "pictures"
 
     def observe(self, sightings: Sightings, training: bool) -> Array:
         return jax.vmap(render)(self.values[sightings.objects], sightings.styles)

@@ -79,12 +79,12 @@ def test_real_processes_that_are_stopped_and_killed_end_as_an_unbroken_run(unbro
     assert outputs(tmp_path) == outputs(unbroken) and not (tmp_path / "snapshots").exists()
 
 
-def test_a_damaged_newest_snapshot_gives_way_to_the_last_good_one(unbroken, stopped, tmp_path, caplog, capsys):
+def test_a_damaged_newest_snapshot_gives_way_to_the_last_good_one(unbroken, stopped, tmp_path, caplog):
     workdir, steps = shutil.copytree(stopped, tmp_path / "moved"), Steps()
     largest = max(contents(workdir / "snapshots/decompose-60").items(), key=lambda item: len(item[1]))[0]
     largest.write_bytes(largest.read_bytes()[:1000])
     run(workdir, steps, **{"training.seeds_at_once": 1})
-    assert "decompose-60 is damaged" in caplog.text + capsys.readouterr().err
+    assert "decompose-60 is damaged" in caplog.text
     assert steps.count == 410 - 40 and outputs(workdir) == outputs(unbroken)
 
 

@@ -1,0 +1,7 @@
+"""`python -m ctd_jax` is the `ctd` command."""
+
+import sys
+
+from ctd_jax.cli import main
+
+sys.exit(main())

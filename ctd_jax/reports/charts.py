@@ -1,0 +1,35 @@
+"""The geometry of the report's line charts, which page.html draws as SVG."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+LEFT, RIGHT, TOP, BOTTOM = 44, 250, 10, 130
+
+
+def line_chart(lines: Mapping[str, Sequence[tuple[Any, Any]]]) -> dict[str, Any]:
+    """Returns each line's points and both axes' ticks, in pixels. A point without a value is left out."""
+    kept = {name: [(x, y) for x, y in points if y is not None] for name, points in lines.items()}
+    across = round_ticks([x for points in lines.values() for x, _ in points])
+    up = round_ticks([y for points in kept.values() for _, y in points])
+
+    def placed(value: float, ticks: list[float], start: int, end: int) -> float:
+        return round(start + (end - start) * (value - ticks[0]) / (ticks[-1] - ticks[0]), 1)
+
+    return {
+        "lines": {
+            name: " ".join(f"{placed(x, across, LEFT, RIGHT)},{placed(y, up, BOTTOM, TOP)}" for x, y in points)
+            for name, points in kept.items()
+        },
+        "across": {f"{tick:g}": placed(tick, across, LEFT, RIGHT) for tick in across},
+        "up": {f"{tick:g}": placed(tick, up, BOTTOM, TOP) for tick in up},
+    }
+
+
+def round_ticks(values: Sequence[float]) -> list[float]:
+    """Returns a few round numbers that span `values` and 0."""
+    low, high = min([0, *values]), max([0, *values])
+    high += high == low
+    unit = 10 ** math.floor(math.log10((high - low) / 5))
+    step = next(unit * factor for factor in (1, 2, 2.5, 5, 10) if 5 * unit * factor >= high - low)
+    return [step * n for n in range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)]

@@ -1,0 +1,117 @@
+"""The HTML report: gathers what page.html shows of one run or of several."""
+
+import collections
+import importlib.resources
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from ctd_jax.errors import UserError
+from ctd_jax.files import write_text
+from ctd_jax.folder import RunFolder
+from ctd_jax.reports.charts import line_chart
+from ctd_jax.reports.lexicon import read_lexicon
+from ctd_jax.reports.published import counterpart
+from ctd_jax.reports.spread import confidence_interval, format_spread
+from ctd_jax.reports.summary import NAMES
+from ctd_jax.settings import DEFAULTS, REGIMES, flatten
+
+MAX_RUNS = 50
+MAX_SIDE = 100  # Words or concepts in a matrix.
+MAX_CURVES = 20
+STAGES = {"decompose": "DECOMPOSE", "compose": "COMPOSE", "scratch": "C/D"}
+PANELS = {
+    "validation_acc": "Validation accuracy",
+    "validation_task_loss": "Validation task loss",
+    "train_task_loss": "Training task loss",
+    "train_channel_loss": "Training channel loss",
+}
+
+
+def write_report(folders: Sequence[RunFolder], out: Path) -> None:
+    if len(folders) > MAX_RUNS:
+        raise UserError(f"A report compares at most {MAX_RUNS} runs; a sweep's results.csv holds any number.")
+    base = os.path.commonpath([folder.path.parent for folder in folders])
+    runs = [_run(folder, str(folder.path.relative_to(base))) for folder in folders]
+    configs = [run["config"] for run in runs]
+    source = (importlib.resources.files(__package__) / "page.html").read_text("utf-8")
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    page = environment.from_string(source).render(
+        runs=runs,
+        regimes=[regime for regime in REGIMES if any(regime in run["scores"] for run in runs)],
+        names=NAMES,
+        scored={key for run in runs for scores in run["scores"].values() for key in scores},
+        differing=[key for key in configs[0] if any(config[key] != configs[0][key] for config in configs)],
+    )
+    write_text(out, page)
+
+
+def _run(folder: RunFolder, name: str) -> dict[str, Any]:
+    results = folder.results()
+    config = DEFAULTS | flatten(results["config"])
+    scores = {}
+    for regime, values in results["regimes"].items():
+        paper = counterpart(config["world"], config["game.kind"], config["channel.kind"], regime)
+        scores[regime] = {
+            key: {"text": format_spread(values[key]), "interval": confidence_interval(values[key])}
+            | {"paper": paper.get(key), "seeds": [format_spread([value]) for value in values[key]]}
+            for key in NAMES
+            if any(value is not None for value in values[key])
+        }
+    languages = [_language(folder, regime, results) for regime in dict.fromkeys(("D", folder.main_regime()))]
+    return {
+        "name": name,
+        "config": config,
+        "results": results,
+        "scores": scores,
+        "curves": {label: _curves(folder, stage) for stage, label in STAGES.items() if folder.has_curves(stage)},
+        "languages": [language for language in languages if language],
+    }
+
+
+def _curves(folder: RunFolder, stage: str) -> dict[str, Any]:
+    by_seed = collections.defaultdict(list)
+    for row in folder.curves(stage):
+        by_seed[int(row["seed"] or 0)].append(row)
+    shown = list(by_seed.items())[:MAX_CURVES]
+    return {
+        title: line_chart({f"seed {seed}": [(row["step"], row[key]) for row in rows] for seed, rows in shown})
+        for key, title in PANELS.items()
+    }
+
+
+def _language(folder: RunFolder, regime: str, results: dict[str, Any]) -> dict[str, Any] | None:
+    """Describes the first seed that did not diverge."""
+    if len(results["diverged"].get(regime, results["seeds"])) == len(results["seeds"]):
+        return None
+    gallery = folder.gallery(regime)
+    transcript = folder.transcript(regime, gallery["seed"])
+    rounds = [transcript[sample["round"]] | sample for sample in gallery["rounds"]]
+    language = {"regime": regime, "seed": gallery["seed"], "rounds": rounds, "lexicon": {}, "words": [], "cosines": []}
+    language |= {"wrong": sum(not row["correct"] for row in transcript), "count": len(transcript)}
+    if not gallery["dictionary"]:
+        return language
+    lexicon = read_lexicon(folder, regime, gallery["seed"])
+    asked = collections.Counter(concept for row in transcript for concept in dict.fromkeys(row["phrase"]))
+    uses = collections.Counter(word for row in transcript for word in set(row["message"]))
+    pairs = collections.Counter((w, c) for row in transcript for w in set(row["message"]) for c in set(row["phrase"]))
+    common = dict(asked.most_common(MAX_SIDE))
+    places = {concept: place for place, concept in enumerate(results["data"]["concepts"])}
+    concepts = sorted(common, key=places.__getitem__)
+    words = sorted(gallery["dictionary"], key=lambda entry: places.get(str(lexicon.get(entry["word"])), len(places)))
+    for entry in words:
+        entry["uses"], entry["right"] = uses[entry["word"]], pairs[entry["word"], lexicon.get(entry["word"])]
+        entry["shares"] = [pairs[entry["word"], concept] / asked[concept] for concept in concepts]
+    if results["config"]["channel"]["kind"] == "codebook":
+        vectors = folder.code_words(regime, gallery["seed"])[[entry["word"] for entry in words]]
+        directions = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+        language["cosines"] = (directions @ directions.T).tolist()
+    language["labels"] = [f"w{entry['word']} {lexicon.get(entry['word'], '')}".strip() for entry in words]
+    cut = len(concepts) < len(asked) or len(words) < len(uses)
+    return language | {"lexicon": lexicon, "words": words, "concepts": concepts, "cut": cut}

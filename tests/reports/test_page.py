@@ -1,0 +1,93 @@
+import os
+import shutil
+import struct
+
+import pytest
+from selenium import webdriver
+from tensorboardX.proto.event_pb2 import Event
+
+from ctd_jax.cli import main
+from ctd_jax.folder import RunFolder
+from ctd_jax.reports.charts import line_chart, round_ticks
+from ctd_jax.reports.spread import confidence_interval
+from ctd_jax.training.board import write_events
+from helpers import ODD_NAME
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (chromium and driver):
+        pytest.skip("chromium and chromedriver are not on the PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    quiet = ("background-networking", "component-update", "sync", "quic", "gpu", "dev-shm-usage")
+    flags = ["--headless", "--no-first-run", "--window-size=1300,900", *(f"--disable-{name}" for name in quiet)]
+    for flag in [
+        *flags,
+        f"--user-data-dir={tmp_path_factory.mktemp('browser')}",
+        *["--no-sandbox"] * (os.geteuid() == 0),
+    ]:
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
+        yield opened
+
+
+def texts(browser, selector):
+    return [element.text for element in browser.find_elements("css selector", selector)]
+
+
+def test_a_runs_report_shows_everything_offline_and_keeps_names_as_text(browser, drawn_run):
+    browser.get((drawn_run / "report.html").as_uri())
+    acc = RunFolder(drawn_run).results()["regimes"]["D"]["acc"]
+    assert texts(browser, "#results td")[0].startswith(f"{sum(acc) / 2:.3f} ± ")
+    assert "{:z.3f} to {:z.3f}".format(*confidence_interval(acc)) in texts(browser, "#results td")[0]
+    widths = browser.execute_script("return [...document.images].map(image => image.naturalWidth)")
+    assert len(widths) > 50 and set(widths) == {16}
+    assert {"right", "wrong"} <= set(texts(browser, "#rounds td:last-child"))
+    assert len(texts(browser, "#curves polyline")) == 4 * 2 and len(texts(browser, "#codebook svg")) == 4
+    assert f"colour={ODD_NAME}" in texts(browser, "#codebook text") and texts(browser, "i, script") == []
+    assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+    assert browser.get_log("browser") == []
+
+
+def test_folders_compare_side_by_side(browser, drawn_run, smoke_run, tmp_path):
+    assert main(["report", str(smoke_run[0]), str(drawn_run), f"--out={tmp_path / 'both.html'}"]) == 0
+    browser.get((tmp_path / "both.html").as_uri())
+    assert "world thing custom" in texts(browser, "#differences tr")
+    assert "paper 1" in texts(browser, "#results td")[1] and "paper" not in texts(browser, "#results tr")[2]
+    left, right = (element.rect for element in browser.find_elements("css selector", "#curves .runs > div"))
+    assert left["y"] == right["y"] and left["x"] + left["width"] < right["x"]
+
+
+def test_the_interval_is_students():
+    assert confidence_interval([1, 2, None, 3, 4, 5]) == pytest.approx((1.0368, 4.9632), abs=1e-4)
+    assert confidence_interval([1, None]) is None
+
+
+def test_chart_geometry():
+    assert round_ticks([0.3, 4.4]) == [0, 1, 2, 3, 4, 5] and round_ticks([-30, 70]) == [-40, -20, 0, 20, 40, 60, 80]
+    chart = line_chart({"a": [(0, None), (50, 1.0), (100, 0.5)], "diverged": [(0, None)]})
+    assert chart["lines"] == {"a": "147.0,10.0 250.0,70.0", "diverged": ""}
+
+
+def events(folder):
+    for path in sorted(folder.iterdir()):
+        content = path.read_bytes()
+        while content:
+            (size,) = struct.unpack("<Q", content[:8])
+            yield Event.FromString(content[12 : 12 + size])
+            content = content[16 + size :]
+
+
+def test_tensorboard_gets_the_curves_and_no_point_twice(smoke_run, tmp_path):
+    rows = [row for row in RunFolder(smoke_run[0]).curves("decompose") if row["seed"] == 1]
+    logged = list(events(smoke_run[0] / "tensorboard/decompose/seed-1"))
+    assert [event.step for event in logged] == [0, 20, 40]
+    last = {value.tag.removeprefix("decompose/"): value.simple_value for value in logged[-1].summary.value}
+    assert last | {"seed": 1, "step": 40} == pytest.approx(rows[-1])
+    for count in (2, 1, 3):
+        write_events(tmp_path, "a", [{"seed": 0, "step": step, "loss": "1"} for step in range(count)])
+    assert [event.step for event in events(tmp_path / "a/seed-0")] == [0, 1, 2]
