@@ -1,10 +1,15 @@
+import functools
 import re
 from pathlib import Path
 
 import pytest
 
+import ctd_jax
+from ctd_jax.agents import ENCODERS
+from ctd_jax.channels import CHANNELS
 from ctd_jax.reports.studies import STUDIES
 from ctd_jax.settings import DEFAULTS
+from ctd_jax.worlds import WORLDS
 
 ROOT = Path(__file__).parents[1]
 
@@ -24,11 +29,26 @@ def test_every_study_is_listed():
     assert [name for name in STUDIES if f"`{name}`" not in page("runs.md")] == []
 
 
-@pytest.mark.parametrize("name", ["metrics.md", "runs.md"])
-def test_the_python_example_runs(name, tmp_path, monkeypatch):
+def snippets(name):
+    return "\n".join(re.findall(r"```python\n(.*?)```", page(name), re.DOTALL))
+
+
+@pytest.mark.parametrize(("name", "made"), [("metrics.md", "messages"), ("runs.md", "message")])
+def test_the_python_examples_run(name, made, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (example,) = re.findall(r"```python\n(.*?)```", page(name), re.DOTALL)
-    exec(example, {})
+    exec(snippets(name), names := {})
+    assert names[made]
+
+
+def test_the_extensions_are_a_config_file_that_learns_and_loads(tmp_path, request):
+    for table, name in ((WORLDS, "chords"), (ENCODERS, "gated"), (CHANNELS, "axes")):
+        request.addfinalizer(functools.partial(table.pop, name, None))
+    (tmp_path / "mine.py").write_text(snippets("extending.md"))
+    small = {"num_seeds": 1, "regimes": "D", "decompose.steps": 200, "decompose.validations": 2}
+    results = ctd_jax.run(ctd_jax.load_config(tmp_path / "mine.py", small), tmp_path / "run")
+    assert results["regimes"]["D"]["acc"][0] > 0.3  # Chance is 1/21.
+    agents = ctd_jax.load(tmp_path / "run")[0]
+    assert len(agents.receiver.scores(agents.sender.describe([[1] * 12]), [[1] * 12, [0] * 12])) == 2
 
 
 def test_links_lead_to_files():

@@ -35,19 +35,18 @@ def load(settings: Settings) -> World:
     phrases = hold_out(np.unique(objects, axis=0), seed)
 
     stimuli: Stimuli = OneHots(objects, len(concepts))
-    homes, kind = None, "objects given by their attributes"
+    homes, in_decompose, kind = None, np.full(len(objects), True), "objects given by their attributes"
     if dataset.inputs:
         stimuli = Rows(inputs := dataset.inputs(), "pictures" if inputs.ndim == 4 else "arrays")
-        homes = deal_homes(list(map(tuple, objects.tolist())), phrases, DEAL, seed)
+        homes, in_decompose = _deal(objects, phrases, seed)
         kind = "pictures" if inputs.ndim == 4 else f"vectors of {inputs.shape[1]:,} features"
     for warning in _warnings(columns, concepts, objects, phrases, homes):
         log.warning("warning: %s", warning)
     notes = [f"{name}: {_listing(sorted(set(values)))}" for name, values in columns.items()]
     if homes is not None:
         notes.append("Objects: " + ", ".join(f"{(homes == n).sum():,} {split}" for n, split in enumerate(SPLITS)))
-    return World(
-        f"{len(objects):,} {kind}", tuple(concepts), objects, phrases, stimuli, homes=homes, notes=tuple(notes)
-    )
+    source = f"{len(objects):,} {kind}"
+    return World(source, tuple(concepts), objects, phrases, stimuli, in_decompose, homes=homes, notes=tuple(notes))
 
 
 def hold_out(phrases: np.ndarray, seed: int) -> dict[str, np.ndarray]:
@@ -61,6 +60,19 @@ def hold_out(phrases: np.ndarray, seed: int) -> dict[str, np.ndarray]:
             held.append(row)
     held = held[: len(held) // 2 * 2]
     return {"train": np.delete(shuffled, held, axis=0), "validation": shuffled[held[::2]], "test": shuffled[held[1::2]]}
+
+
+def _deal(objects: np.ndarray, phrases: dict[str, np.ndarray], seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each picture's split, and whether DECOMPOSE shows it.
+
+    A held-out phrase has all its pictures in one split. DECOMPOSE takes only their usual share, and at least one, or
+    else a concept's targets there would nearly all have the other concepts of that phrase in common too.
+    """
+    kinds = list(map(tuple, objects.tolist()))
+    homes = deal_homes(kinds, phrases, DEAL, seed)
+    shown = homes == deal_homes(kinds, {split: rows[:0] for split, rows in phrases.items()}, DEAL, seed)
+    shown[np.unique(objects, axis=0, return_index=True)[1]] = True
+    return homes, shown
 
 
 def _usable(attributes: dict[str, list[str]]) -> dict[str, list[str]]:

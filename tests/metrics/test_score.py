@@ -131,7 +131,7 @@ def test_numbers_shared_between_places_get_a_warning():
         ([[1]], [[1], [2]], "1 messages but 2 phrases"),
         ([], [], "nothing to score"),
         (["red star"], [["red"]], "sequence of values"),
-        (np.zeros((2, 2, 2)), [[1], [2]], "hashable"),
+        (np.zeros((2, 2, 2)).tolist(), [[1], [2]], "hashable"),
         ([[np.nan]], [[1]], "NaN"),
     ],
 )
