@@ -9,13 +9,14 @@ from typing import Any
 from ctd_jax.errors import UserError
 
 __version__ = "0.1.0"
-__all__ = ["UserError", "load", "load_config", "run", "run_together"]
+__all__ = ["UserError", "load", "load_config", "run", "run_together", "teach"]
 
 _HOMES = {
     "load": "ctd_jax.trained",
     "load_config": "ctd_jax.config",
     "run": "ctd_jax.api",
     "run_together": "ctd_jax.api",
+    "teach": "ctd_jax.training.teaching",
 }
 
 

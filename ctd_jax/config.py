@@ -10,7 +10,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from ctd_jax.errors import UserError, choose
-from ctd_jax.settings import DEFAULTS, Settings, flatten, unknown_key, validate
+from ctd_jax.settings import DEFAULTS, OPENINGS, Settings, flatten, unknown_key, validate
 
 # Table 11 and appendices E and G. An epoch is 30,000 rounds, or 3,000 steps; the paper trains for 200.
 PAPER_RECIPE: dict[str, Any] = {
@@ -51,10 +51,12 @@ SMOKE_RECIPE: dict[str, Any] = {
     "evaluation.validation_rounds": 20,
 }
 
+OPEN_RECIPE: dict[str, Any] = {"data.mixed_lengths": True, **{f"channel.{key}": True for key in OPENINGS}}
+
 
 def make_config(variant: str, fast: Mapping[str, Any], **variants: Mapping[str, Any]) -> ConfigDict:
     """Builds a world's config from its fast recipe and what each variant changes, beyond the recipes above."""
-    shared = {"fast": {}, "paper": PAPER_RECIPE, "smoke": SMOKE_RECIPE}
+    shared = {"fast": {}, "paper": PAPER_RECIPE, "smoke": SMOKE_RECIPE, "open": OPEN_RECIPE}
     known = {name: {**shared.get(name, {}), **variants.get(name, {})} for name in (*shared, *variants)}
     changes = choose("The config's variant", variant or "fast", known)
     return _with_overrides(dataclasses.asdict(Settings()), {**fast, **changes})

@@ -16,6 +16,7 @@ REGIMES = ("D", "CtD-ZS", "CtD", "C/D")
 TUNABLE = ("decompose.learning_rate", "compose.learning_rate", "channel.beta1", "channel.beta2", "channel.temperature")
 # Keys that say how a run is carried out and not what it is. They may change when it resumes.
 INCIDENTAL = ("training.seeds_at_once", "training.save_seconds")
+OPENINGS = ("repeats", "adaptive_length", "adaptive_vocabulary", "send_indices")
 
 
 def _within(default: float, low: float, high: float = math.inf) -> Any:
@@ -33,6 +34,7 @@ class DataSettings:
     strict_holdout: bool = False
     mirror_distractors: bool = False
     blank_digit: bool = False
+    mixed_lengths: bool = False
     shift: int = _within(2, 0, 8)
     backbone: str = "microsoft/resnet-50"
     attributes: str = ""
@@ -76,11 +78,23 @@ class ChannelSettings:
     beta1: float = _within(1.0, 0)
     beta2: float = _within(0.25, 0)
     ema: bool = False
+    repeats: bool = False
+    adaptive_length: bool = False
+    stop_below: float = _within(0.5, 0, 1)
+    adaptive_vocabulary: bool = False
+    merge_cosine: float = _within(0.85, -1, 1)
+    split_cosine: float = _within(0.7, -1, 1)
+    send_indices: bool = False
     hidden: int = _within(100, 1, 16384)
     embedding: int = _within(32, 1, 16384)
     end_token: bool = False
     temperature: float = _within(1.0, 1e-3)
     entropy_bonus: float = _within(0.2, 0)
+
+    @property
+    def openings(self) -> list[str]:
+        """The keys in use that take the codebook beyond the paper."""
+        return [key for key in OPENINGS if getattr(self, key)]
 
 
 @dataclass(frozen=True)
@@ -116,6 +130,7 @@ class TrainingSettings:
 @dataclass(frozen=True)
 class EvaluationSettings:
     split: str = _one_of("test", "validation")
+    all_phrases: bool = False
     rounds: int = _within(1000, 2, 100_000)
     validation_rounds: int = _within(1000, 1, 100_000)
 
@@ -160,7 +175,17 @@ def validate(config: Mapping[str, Any]) -> Settings:
             )
     if settings.compose.load == "codebook" and settings.channel.kind != "codebook":
         raise UserError(f"compose.load=codebook needs channel.kind=codebook, not {settings.channel.kind}.")
+    _check_openings(settings.channel)
     return settings
+
+
+def _check_openings(channel: ChannelSettings) -> None:
+    if channel.openings and channel.kind != "codebook":
+        raise UserError(f"channel.{channel.openings[0]} needs channel.kind=codebook, not {channel.kind}.")
+    if channel.adaptive_vocabulary and channel.split_cosine > channel.merge_cosine:
+        raise UserError(
+            "channel.split_cosine is above channel.merge_cosine, so new words would merge at once; lower it."
+        )
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -83,7 +83,7 @@ class TrainedRun(Mapping[int, Agents]):
             raise UserError(
                 f"The channel {self.settings.channel.kind} has no words; read {self._folder.path}/results.json."
             )
-        self.length = 1 if self.regime == "D" else self.settings.channel.message_length or self._data["phrase_length"]
+        self.length = 1 if self.regime == "D" else game.channel.message_length(self._data["phrase_length"])
         configure_jax()
         self._variables = checkpoints.restore(self._folder.checkpoint(CHECKPOINT_OF[self.regime]))["variables"]
         self.speak = jax.jit(functools.partial(game.apply, method="speak"), static_argnums=3)

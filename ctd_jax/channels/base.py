@@ -16,6 +16,15 @@ class Reading(NamedTuple):
     meanings: Array  # [stops, rounds, latent]
     weights: Array  # [stops, rounds]
 
+    def beside(self, shortcut: "Reading | None") -> "Reading":
+        """Adds the latents of a continuous start as one more stop, and leaves the others what weight remains."""
+        if shortcut is None:
+            return self
+        return Reading(
+            jnp.concatenate([self.meanings, shortcut.meanings]),
+            jnp.concatenate([self.weights * (1 - shortcut.weights), shortcut.weights]),
+        )
+
 
 class Message(NamedTuple):
     """A batch of messages.
@@ -46,6 +55,7 @@ class Channel(nn.Module):
     num_words: int
     latent: int
     has_words: ClassVar[bool] = True
+    trains_sender: ClassVar[bool] = True
 
     @property
     def vocabulary(self) -> int:
@@ -77,6 +87,11 @@ class Channel(nn.Module):
 
     def revise(self, latents: Array, message: Message, progress: Array) -> None:
         """Changes the channel's variables after an optimiser step. `progress` runs from 0 to 1 over a stage."""
+
+    @nn.nowrap
+    def message_length(self, phrase_length: int) -> int:
+        """Returns the most words that a composite message has."""
+        return self.settings.message_length or phrase_length
 
     @nn.nowrap
     def check_length(self, length: int) -> None:

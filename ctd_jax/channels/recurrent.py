@@ -83,13 +83,7 @@ class Recurrent(Channel):
 
     def read(self, message: Message) -> Reading:
         """The continuous start bypasses both LSTMs: words chosen before the encoders can see would stay merged."""
-        reading, shortcut = self._read_words(message), message.shortcut
-        if shortcut is None:
-            return reading
-        return Reading(
-            jnp.concatenate([reading.meanings, shortcut.meanings]),
-            jnp.concatenate([reading.weights * (1 - shortcut.weights), shortcut.weights]),
-        )
+        return self._read_words(message).beside(message.shortcut)
 
     def _read_words(self, message: Message) -> Reading:
         outputs: Any = self.receiver_lstm(self.receiver_embedding(message.vectors))

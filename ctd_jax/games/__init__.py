@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from ctd_jax.agents import ENCODERS
 from ctd_jax.channels import CHANNELS
+from ctd_jax.channels.open_codebook import OpenCodebook
 from ctd_jax.channels.recurrent import Recurrent
 from ctd_jax.errors import choose
 from ctd_jax.games.base import Game, Outcome
@@ -34,6 +35,9 @@ def make_game(settings: Settings) -> Callable[[int], Game]:
     choose("agents.encoder", agents.encoder, ENCODERS)
     if issubclass(channel, Recurrent):
         agents = dataclasses.replace(agents, logit_scale=agents.lstm_logit_scale)
+    if settings.channel.openings:
+        channel = OpenCodebook
+    words_per_concept = 2 if settings.channel.adaptive_vocabulary else 1
     return lambda concepts: game(
-        agents, channel(settings.channel, settings.channel.num_words or concepts, agents.latent)
+        agents, channel(settings.channel, settings.channel.num_words or words_per_concept * concepts, agents.latent)
     )

@@ -41,7 +41,8 @@ class Game(nn.Module):
     def __call__(self, stimuli: Stimuli, rounds: Rounds, length: int, blend: Array, training: bool) -> Outcome:
         seen = stimuli.observe(rounds.sender.sightings, training)
         distractors = rounds.sender.distractors if self.cast(1, 1).sender_distractors else None
-        latents = Sender(self.agents, name="sender")(seen, rounds.sender.targets, distractors, training)
+        sender = Sender(self.agents, name="sender")
+        latents = sender(seen, rounds.sender.targets, distractors, training and self.channel.trains_sender)
         message = self.channel.send(latents, length, blend, training)
         meanings, weights = self.channel.read(message)
         candidates = stimuli.observe(rounds.receiver.sightings, training)

@@ -1,6 +1,7 @@
 """A deck: the phrases that one stage and split may ask for, and the objects it may show."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from flax import struct
 
 from ctd_jax.errors import UserError
 from ctd_jax.games.balance import balanced_tour
+from ctd_jax.games.parts import partial_phrases
 from ctd_jax.settings import DataSettings
 from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, World
 
@@ -19,6 +21,7 @@ _WITHHELD = {"train": ("validation", "test"), "validation": ("test",), "test": (
 class Deck:
     """The targets of `phrases[p]` are `members[starts[p]:][:counts[p]]`. Distractors come from `visible`.
 
+    A `mixed` deck has phrases of every length, padded with `NO_CONCEPT`.
     With a `tour`, a pool is a stretch of it in place of independent draws.
     The methods take NumPy or JAX arrays of concept ids, and broadcast over all but the last axis.
     """
@@ -31,13 +34,15 @@ class Deck:
     counts: Any
     composite: bool = struct.field(pytree_node=False)
     mirror_distractors: bool = struct.field(pytree_node=False)
+    mixed: bool = struct.field(pytree_node=False, default=False)
     tour: Any = None
 
     def is_target(self, phrase: Any, concepts: Any) -> Any:
         if not self.composite:
             return holds(phrase, concepts)
         length = phrase.shape[-1]
-        return (concepts[..., :length] == phrase).all(-1) & (concepts[..., length:] == NO_CONCEPT).all(-1)
+        whole = (concepts[..., :length] == phrase).all(-1) & (concepts[..., length:] == NO_CONCEPT).all(-1)
+        return whole | (phrase[..., -1] == NO_CONCEPT) & holds(phrase, concepts) if self.mixed else whole
 
     def is_distractor(self, phrase: Any, concepts: Any) -> Any:
         """A mirror, as 73 is of 37, holds the phrase's concepts, so it is a distractor only on request."""
@@ -50,14 +55,16 @@ def holds(phrase: Any, concepts: Any) -> Any:
     def occurrences(row: Any) -> Any:
         return sum((phrase == row[..., place, None]).astype("int8") for place in range(row.shape[-1]))
 
-    return (occurrences(concepts) >= occurrences(phrase)).all(-1)
+    return ((occurrences(concepts) >= occurrences(phrase)) | (phrase == NO_CONCEPT)).all(-1)
 
 
-def make_deck(world: World, composite: bool, split: str, data: DataSettings) -> Deck:
+def make_deck(world: World, composite: bool, split: str, data: DataSettings, all_phrases: bool = False) -> Deck:
+    """With `all_phrases`, the split's objects are also asked for the phrases of the splits before it."""
+    asked = SPLITS[: SPLITS.index(split) + 1] if all_phrases else (split,)
     visible = np.flatnonzero(_visibility(world, composite, split, data.strict_holdout)).astype(np.int32)
     concepts = world.objects[visible]
     if composite:
-        phrases = world.phrases[split]
+        phrases = np.concatenate([world.phrases[name] for name in asked])
         owners = _find_rows(concepts, _padded(phrases, concepts.shape[1]))
         members = visible
     else:
@@ -77,6 +84,9 @@ def make_deck(world: World, composite: bool, split: str, data: DataSettings) -> 
         composite=composite,
         mirror_distractors=data.mirror_distractors,
     )
+    if composite and data.mixed_lengths and len(deck.phrases):
+        shorter = (partial_phrases(world.phrases, length, data.seed) for length in range(1, world.phrase_length))
+        deck = _mixed(deck, [np.concatenate([parts[name] for name in asked]) for parts in shorter])
     _check_playable(deck, world, split)
     return deck
 
@@ -85,6 +95,33 @@ def balanced(deck: Deck) -> Deck:
     """Adds a tour that shows each object as often as drawing a phrase and then one of its targets would."""
     chances = np.repeat(1 / deck.counts, deck.counts) / len(deck.phrases)
     return dataclasses.replace(deck, tour=deck.members[balanced_tour(deck.objects[deck.members], chances)])
+
+
+def _mixed(deck: Deck, shorter: list[np.ndarray]) -> Deck:
+    """Adds each group of partial phrases, and repeats phrases so that every length is asked for equally often."""
+    concepts = deck.objects[deck.visible]
+    holders = functools.cache(lambda concept: np.flatnonzero((concepts == concept).any(axis=1)))
+    groups: list[tuple[np.ndarray, ...]] = [(deck.phrases, deck.starts, deck.counts)]
+    members = [deck.members]
+    for phrases in shorter:
+        start = sum(map(len, members))
+        for phrase in phrases:
+            rows = holders(phrase[0])
+            for concept in phrase[1:][phrase[1:] != NO_CONCEPT]:
+                rows = rows[np.isin(rows, holders(concept), kind="table")]
+            members.append(deck.visible[rows[holds(phrase, concepts[rows])]])
+        counts = np.array([len(own) for own in members[len(members) - len(phrases) :]], np.int32)
+        if counts.any():
+            groups.append(
+                tuple(part[counts > 0] for part in (phrases, start + counts.cumsum(dtype=np.int32) - counts, counts))
+            )
+    size = max(len(group[0]) for group in groups)
+    phrases, starts, counts = (
+        np.concatenate([part[np.arange(size) % len(part)] for part in parts]) for parts in zip(*groups, strict=True)
+    )
+    return dataclasses.replace(
+        deck, phrases=phrases, members=np.concatenate(members), starts=starts, counts=counts, mixed=True
+    )
 
 
 def _visibility(world: World, composite: bool, split: str, strict_holdout: bool) -> np.ndarray:
@@ -124,9 +161,9 @@ def _check_playable(deck: Deck, world: World, split: str) -> None:
         raise UserError(f"The {len(deck.visible)} objects of the {split} split give no {kind} round; add more data.")
     concepts = deck.objects[deck.visible]
     in_every_object = [concept for concept in concepts[0] if (concepts == concept).any(axis=1).all()]
-    for phrase in deck.phrases[np.isin(deck.phrases, in_every_object).all(axis=1)]:
+    for phrase in deck.phrases[np.isin(deck.phrases, [*in_every_object, NO_CONCEPT]).all(axis=1)]:
         if not deck.is_distractor(phrase, concepts).any():
             raise UserError(
-                f"All {len(concepts)} objects of the {split} split are {' '.join(world.concepts[c] for c in phrase)}, "
+                f"All {len(concepts)} objects of the {split} split are {' '.join(world.names(phrase))}, "
                 f"which leaves its {kind} rounds no distractor; add more data."
             )

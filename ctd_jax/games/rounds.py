@@ -96,6 +96,8 @@ def draw_pooled_rounds(
         return phrases, Rounds(private_view(sender, rounds, 1), receiver_view)
     _, targets, distractors = view(sender)
     targets = _at_most(targets, cast.sender_targets, round_draws[:, 1])
+    if deck.mixed:  # A longer phrase's targets would bring its other concepts along.
+        targets = private_view(sender, rounds, cast.sender_targets).targets
     distractors = _at_most(distractors, cast.sender_distractors, round_draws[:, 1])
     return phrases, Rounds(View(sender, targets, distractors), view(receiver))
 

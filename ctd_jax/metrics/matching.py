@@ -23,13 +23,18 @@ def matching_scores(messages: Sequences, phrases: Sequences) -> dict[str, float]
     matched = glosses != ABSENT
     good = matched & (glosses[:, :, None] == phrases.codes[:, None, :]).any(axis=2)
     total = np.maximum(messages.lengths, phrases.lengths).sum()
-    width = min(glosses.shape[1], phrases.codes.shape[1])
-    same_bag = (np.sort(glosses)[:, -width:] == np.sort(phrases.codes)[:, -width:]).all(axis=1)
-    exact = same_bag & (messages.lengths == phrases.lengths) & (matched == spoken).all(axis=1)
     return {
         "cbm": float(good.sum() / total),
         "cbm_ambiguous": float((matched & ~good).sum() / total),
         "cbm_paraphrase": float((spoken & ~matched).sum() / total),
         "cbm_unmatched": float((present & ~np.isin(phrases.codes, matching)).sum() / present.sum()),
-        "exact": float(exact.mean()),
+        "exact": float(exact_rounds(messages, phrases, matching).mean()),
     }
+
+
+def exact_rounds(messages: Sequences, phrases: Sequences, matching: np.ndarray) -> np.ndarray:
+    """Marks the rounds whose words, read through `matching`, are the phrase's multiset."""
+    glosses = np.append(matching, ABSENT)[messages.codes]
+    width = min(glosses.shape[1], phrases.codes.shape[1])
+    same_bag = (np.sort(glosses)[:, -width:] == np.sort(phrases.codes)[:, -width:]).all(axis=1)
+    return same_bag & (messages.lengths == phrases.lengths) & ((glosses != ABSENT).sum(axis=1) == messages.lengths)

@@ -10,8 +10,9 @@ from matplotlib.lines import Line2D
 
 from ctd_jax.files import replacing
 from ctd_jax.reports.cells import Record
+from ctd_jax.reports.rows import Row, Study
 from ctd_jax.reports.spread import mean_and_sd
-from ctd_jax.reports.studies import CHANNELS, Row, Study
+from ctd_jax.reports.studies import CHANNELS
 from ctd_jax.reports.tables import HEADINGS, NOT_RUN
 
 Records = Mapping[str, Record]

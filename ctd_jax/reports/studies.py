@@ -1,56 +1,18 @@
 """The paper's tables and figures, and our further checks, each as a list of rows that name their cells."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
+from ctd_jax.reports.beyond import BEYOND
 from ctd_jax.reports.cells import Cell
 from ctd_jax.reports.published import counterpart, published
+from ctd_jax.reports.rows import BASELINE_SEEDS, PHRASE_LENGTHS, Row, Study, cell, recomposed
 
 WORLDS = ("thing", "shape", "mnist", "coco", "qrc")
 CHANNELS = ("gumbel", "quantized", "codebook")
-PHRASE_LENGTHS = {"thing": 5, "shape": 4, "mnist": 2, "coco": 2}
 COMPOSITE = ("CtD-ZS", "CtD", "C/D")
 LANGUAGE = ("ami", "posdis", "bosdis", "ci", "cbm", "exact")
-BASELINE_SEEDS = 2  # For Gumbel and quantized on images, and in the sweep over message length.
-
-
-@dataclass(frozen=True)
-class Row:
-    """One regime of one cell. `setting` is what sets it apart within its study, and `paper` its published values."""
-
-    cell: Cell
-    regime: str
-    setting: str | int = ""
-    paper: Mapping[str, float] | None = None
-
-
-@dataclass(frozen=True)
-class Study:
-    title: str
-    keys: tuple[str, ...]
-    rows: tuple[Row, ...]
-    setting: str = "setting"
-
-
-def cell(world: str, channel: str, regime: str, tag: str = "", changes: Mapping[str, Any] | None = None) -> Cell:
-    """Returns the cell that holds `regime`. C/D has a cell of its own; the other three share the default run."""
-    base = f"{world}-{channel}"
-    changes = {"channel.kind": channel, **(changes or {})}
-    if regime == "C/D":
-        changes["regimes"] = "C/D"
-    if channel != "codebook" and world != "thing":
-        changes["num_seeds"] = BASELINE_SEEDS
-    name = "-".join(part for part in (base, tag, "scratch" if regime == "C/D" else "") if part)
-    return Cell(
-        name, world, channel, changes, needs="coco" if world == "coco" else "", detailed=name == f"{world}-codebook"
-    )
-
-
-def _recomposed(world: str, channel: str, regime: str, tag: str, changes: Mapping[str, Any]) -> Cell:
-    """Returns a cell whose changes touch only composite rounds."""
-    made = cell(world, channel, regime, tag, {"regimes": "CtD-ZS,CtD", **changes})
-    return made if regime == "C/D" else replace(made, borrows=f"{world}-{channel}")
 
 
 def _plain(source: str, worlds: tuple[str, ...], channels: tuple[str, ...], regimes: tuple[str, ...]) -> Iterator[Row]:
@@ -65,7 +27,7 @@ def _plain(source: str, worlds: tuple[str, ...], channels: tuple[str, ...], regi
 
 def _table7() -> Iterator[Row]:
     for world in WORLDS:
-        single = _recomposed(world, "codebook", "CtD", "compose-targets-1", {"compose.targets": 1})
+        single = recomposed(world, "codebook", "CtD", "compose-targets-1", {"compose.targets": 1})
         for targets, made in ((20, cell(world, "codebook", "CtD")), (1, single)):
             yield Row(made, "CtD", targets, published("table7", world, "codebook", "CtD", f"targets={targets}"))
 
@@ -104,7 +66,7 @@ def _lengths(source: str, channels: tuple[str, ...]) -> Iterator[Row]:
                 changes = {"channel.message_length": length, "channel.end_token": channel != "codebook"}
                 if channel != "codebook":
                     changes["num_seeds"] = BASELINE_SEEDS
-                made = _recomposed(world, channel, regime, f"length-{length}", changes)
+                made = recomposed(world, channel, regime, f"length-{length}", changes)
                 if channel == "codebook" and length == phrase_length:
                     made = cell(world, channel, regime)
                 yield Row(made, regime, length, published(source, world, channel, regime, f"length={length}"))
@@ -127,13 +89,13 @@ def _distractors() -> Iterator[Row]:
         yield _beside_paper(cell("mnist", "codebook", regime), regime, "5,000 digits")
     for regime in COMPOSITE:
         yield _beside_paper(
-            _recomposed("mnist", "codebook", regime, "mirrors", mirrors), regime, "5,000, mirrors distract"
+            recomposed("mnist", "codebook", regime, "mirrors", mirrors), regime, "5,000, mirrors distract"
         )
     full = replace(cell("mnist", "codebook", "D", "full"), variant="full", needs="mnist")
     for regime in ("D", "CtD-ZS", "CtD"):
         yield _beside_paper(full, regime, "70,000 digits")
     for regime in ("CtD-ZS", "CtD"):
-        made = _recomposed("mnist", "codebook", regime, "full-mirrors", mirrors)
+        made = recomposed("mnist", "codebook", regime, "full-mirrors", mirrors)
         yield _beside_paper(
             replace(made, variant="full", needs="mnist", borrows=full.name), regime, "70,000, mirrors distract"
         )
@@ -159,7 +121,7 @@ def _disagreements() -> Iterator[Row]:
     yield _beside_paper(cell("mnist", "codebook", "C/D", "loose", {"channel.beta2": 0.25}), "C/D", "beta2 0.25")
     yield _beside_paper(cell("qrc", "codebook", "CtD"), "CtD", "fast recipe")
     longer = {"compose.steps": 3000, "compose.learning_rate": 3e-3}
-    yield _beside_paper(_recomposed("qrc", "codebook", "CtD", "longer", longer), "CtD", "longer COMPOSE")
+    yield _beside_paper(recomposed("qrc", "codebook", "CtD", "longer", longer), "CtD", "longer COMPOSE")
 
 
 def _longer_baselines() -> Iterator[Row]:
@@ -167,7 +129,7 @@ def _longer_baselines() -> Iterator[Row]:
     longer = {"compose.steps": 1000, "compose.learning_rate": 3e-3, "compose.validations": 4}
     for world in ("thing", "mnist"):
         for channel in CHANNELS[:2]:
-            yield _beside_paper(_recomposed(world, channel, "CtD", "longer", longer), "CtD")
+            yield _beside_paper(recomposed(world, channel, "CtD", "longer", longer), "CtD")
 
 
 def _study(title: str, keys: tuple[str, ...], rows: Iterator[Row], setting: str = "setting") -> Study:
@@ -232,4 +194,5 @@ STUDIES: dict[str, Study] = {
     "published-recipe": _study(
         "THING under the published recipe, ten epochs a stage", _MAIN, _check(("thing",), "paper", _TEN_EPOCHS, "paper")
     ),
+    **BEYOND,
 }

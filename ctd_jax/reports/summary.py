@@ -33,7 +33,7 @@ def print_summary(folder: RunFolder, console: Console) -> None:
     evaluation, seeds = results["config"]["evaluation"], results["seeds"]
     which = f"seed {seeds[0]}" if len(seeds) == 1 else f"mean ± sd over seeds {seeds[0]} to {seeds[-1]}"
     console.print(f"\n{evaluation['rounds']:,} {evaluation['split']} rounds, {which}")
-    regimes, per_table = list(results["regimes"]), max(1, (console.width - 12) // COLUMNS_PER_REGIME)
+    regimes, per_table = list(results["regimes"]), max(1, (console.width - 14) // COLUMNS_PER_REGIME)
     for start in range(0, len(regimes), per_table):
         console.print(scores_table(results, regimes[start : start + per_table]))
     for line in (*_divergences(results), *_sample_messages(folder, results)):
@@ -47,12 +47,16 @@ def scores_table(results: dict[str, Any], regimes: list[str]) -> Table:
     for regime in regimes:
         table.add_column(regime, no_wrap=True)
         table.add_column("paper", style="dim", no_wrap=True)
-    for key, name in NAMES.items():
-        if any(value is not None for regime in regimes for value in results["regimes"][regime][key]):
+    further = (key for regime in regimes for key in results["regimes"][regime] if key.startswith(("exact_", "live_")))
+    for key, name in (NAMES | {key: key for key in further}).items():
+        if any(value is not None for regime in regimes for value in results["regimes"][regime].get(key, [])):
             cells = []
             for regime in regimes:
                 paper = counterpart(config["world"], config["game"]["kind"], config["channel"]["kind"], regime).get(key)
-                cells += [format_spread(results["regimes"][regime][key]), "" if paper is None else f"{paper:.2f}"]
+                cells += [
+                    format_spread(results["regimes"][regime].get(key, [])),
+                    "" if paper is None else f"{paper:.2f}",
+                ]
             table.add_row(name, *cells)
     return table
 

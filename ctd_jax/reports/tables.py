@@ -8,8 +8,8 @@ import pandas as pd
 
 from ctd_jax.files import write_text
 from ctd_jax.reports.cells import Record
+from ctd_jax.reports.rows import Row, Study
 from ctd_jax.reports.spread import format_spread, mean_and_sd
-from ctd_jax.reports.studies import Row, Study
 from ctd_jax.reports.summary import NAMES
 
 NOT_RUN = "not run"
@@ -20,6 +20,9 @@ HEADINGS = NAMES | {
     "message_length": "length",
     "cbm_ambiguous": "ambiguous",
     "cbm_paraphrase": "paraphrase",
+    "live_words": "live words",
+    "exact_repeated": "exact on doubles",
+    **{f"exact_length_{length}": f"exact at {length}" for length in range(1, 6)},
 }
 _LATEX = str.maketrans({"±": r"$\pm$", "–": "--"} | {character: "\\" + character for character in "&%_#"})
 
@@ -29,7 +32,7 @@ def seed_values(record: Record, regime: str, key: str) -> list[Any]:
     if key.startswith("share_"):
         lexicon = record["first_seed"]["lexicons"].get(regime, [])
         return [entry["said"] / entry["rounds"] for entry in lexicon if key == f"share_{entry['concept']}"]
-    return record["regimes"][regime][key]
+    return record["regimes"][regime].get(key, [])
 
 
 def write_tables(name: str, study: Study, records: Mapping[str, Record], out: Path) -> str:
@@ -67,7 +70,7 @@ def _entries(study: Study, row: Row, record: Record | None) -> list[str]:
         seeds = f"{len(record['seeds']) - diverged}" + (f" (and {diverged} diverged)" if diverged else "")
     entries = [seeds]
     for key in study.keys:
-        digits = 0 if key.startswith("num_") else 3
+        digits = 0 if key.startswith("num_") else 1 if key == "live_words" else 3
         ours = format_spread(seed_values(record, row.regime, key) if record else [], digits)
         entries.append(f"{ours} [{row.paper[key]:g}]" if row.paper and key in row.paper else ours)
     return entries

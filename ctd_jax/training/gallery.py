@@ -24,9 +24,7 @@ def make_gallery(stage: Stage, seed: int, transcript: list[dict[str, Any]]) -> d
 
     def shown(side: Sightings, number: int, place: int) -> dict[str, Any]:
         seen = Sightings(*(part[number, place] for part in side))
-        wanted.append(
-            (seen, {"concepts": [stage.world.concepts[c] for c in stage.world.objects[seen.objects] if c >= 0]})
-        )
+        wanted.append((seen, {"concepts": stage.world.names(stage.world.objects[seen.objects])}))
         return wanted[-1][1]
 
     right, wrong = ([n for n, row in enumerate(transcript) if row["correct"] == value] for value in (True, False))

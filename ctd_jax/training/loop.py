@@ -63,8 +63,8 @@ class Fit:
 
     def __init__(self, plan: Plan, snapshot: dict[str, Any]) -> None:
         self._plan, steps = plan, plan.schedule.steps
-        self._stops = _validation_steps(steps, plan.validations)
-        self._burst = plan.burst(math.gcd(*self._stops))
+        self.stops = _validation_steps(steps, plan.validations)
+        self._burst = plan.burst(math.gcd(*self.stops))
         self._state = plan.stage.placement.scatter(State(**snapshot["state"]))
         self._loss_sums, self._curves = snapshot["loss_sums"], np.array(snapshot["curves"])
         self.step = int(snapshot["state"]["step"][0])
@@ -96,7 +96,7 @@ class Fit:
         self.step += self._burst
         with np.errstate(invalid="ignore"):
             self._loss_sums = self._loss_sums + losses.sum(axis=1, dtype=float)
-        if self.step in self._stops:
+        if self.step in self.stops:
             self._validate()
         return self._burst
 
@@ -108,18 +108,18 @@ class Fit:
 
     def curves(self, rows: slice) -> Iterator[dict[str, Any]]:
         """Yields a line for each validation so far of each seed in `rows`."""
-        for index, step in enumerate(step for step in self._stops if step <= self.step):
+        for index, step in enumerate(step for step in self.stops if step <= self.step):
             for seed, values in zip(self._plan.stage.seeds[rows], self._curves[rows, index], strict=True):
                 texts = (f"{value:.6g}" if np.isfinite(value) else "" for value in values)
                 yield {"seed": seed, "step": step, **dict(zip(CURVES, texts, strict=True))}
 
     def _validate(self) -> None:
-        stage, index = self._plan.stage, self._stops.index(self.step)
+        stage, index = self._plan.stage, self.stops.index(self.step)
         with np.errstate(invalid="ignore", over="ignore"):  # A diverged seed is reported, not warned about.
             played = stage.play(self._state.variables, stage.validation_rounds)
             loss = selection_loss(played, stage.settings.training.select_by)
             self.best = keep_better(self.best, stage.placement.gather(self._state.variables), self.step, loss)
-            train = self._loss_sums / (self.step - self._stops[max(index - 1, 0)])
+            train = self._loss_sums / (self.step - self.stops[max(index - 1, 0)])
             validation = [values.mean(axis=1) for values in (played.task_loss, played.channel_loss, played.correct)]
         self._curves[:, index] = np.column_stack([train, *validation])
         self._loss_sums = np.zeros_like(self._loss_sums)

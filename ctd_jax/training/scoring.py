@@ -7,6 +7,8 @@ import numpy as np
 
 from ctd_jax import metrics
 from ctd_jax.folder import RunFolder
+from ctd_jax.metrics.corpus import encode
+from ctd_jax.metrics.matching import best_matching, exact_rounds
 from ctd_jax.training.evaluation import Played
 from ctd_jax.training.gallery import make_gallery
 from ctd_jax.training.loop import Selected
@@ -40,13 +42,17 @@ def score_regime(
             if not any(scores):
                 folder.write_gallery(regime, make_gallery(stage, seed, transcript))
         scores.append(score_transcript(transcript) if transcript else {})
-    return {key: [values.get(key) for values in scores] for key in RESULT_KEYS}
+    if stage.settings.channel.adaptive_vocabulary:
+        for values, live in zip(scores, selected.variables["stats"]["channel"]["live"], strict=True):
+            values |= {"live_words": int(live.sum())} if values else {}
+    keys = dict.fromkeys([*RESULT_KEYS, *(key for values in scores for key in values)])
+    return {key: [values.get(key) for values in scores] for key in keys}
 
 
 def transcribe(stage: Stage, selected: Selected, played: Played, hard: Played) -> Iterator[Transcript]:
     """Yields each seed's record of the scored rounds, which is empty for a seed that diverged."""
     rounds = stage.scored_rounds[0]
-    phrases = [[stage.world.concepts[concept] for concept in phrase] for phrase in rounds.phrases]
+    phrases = [stage.world.names(phrase) for phrase in rounds.phrases]
     correct = played.correct
     columns = {
         "correct": correct,
@@ -71,8 +77,22 @@ def transcribe(stage: Stage, selected: Selected, played: Played, hard: Played) -
 def score_transcript(transcript: Transcript) -> dict[str, Any]:
     columns = {name: [row[name] for row in transcript] for name in transcript[0]}
     accuracies = {"acc": "correct", "acc_hard": "correct_hard", "acc_binary": "binary"}
-    scores = {key: float(np.mean(columns[name])) for key, name in accuracies.items() if name in columns}
+    scores: dict[str, Any] = {key: float(np.mean(columns[name])) for key, name in accuracies.items() if name in columns}
     if columns["message"][0] is not None:
         scores["message_length"] = float(np.mean([len(message) for message in columns["message"]]))
         scores |= metrics.score(columns["message"], columns["phrase"], shared_concepts=True)
+        scores |= _exact_by_kind(columns["message"], columns["phrase"])
+        if len(set(map(len, columns["phrase"]))) > 1:  # Place j of a partial phrase is not attribute j.
+            scores |= dict.fromkeys(("posdis", "bosdis", "topsim"))
     return scores
+
+
+def _exact_by_kind(messages: list[list[int]], phrases: list[list[str]]) -> dict[str, float]:
+    """Returns `exact` for each length of phrase if they differ, and for the phrases that repeat a concept if any do."""
+    lengths = np.array(list(map(len, phrases)))
+    kinds = {f"exact_length_{length}": lengths == length for length in np.unique(lengths) if np.ptp(lengths)}
+    if (repeated := lengths > [len(set(phrase)) for phrase in phrases]).any():
+        kinds["exact_repeated"] = repeated
+    corpus = encode(messages, "messages"), encode(phrases, "phrases")
+    exact = exact_rounds(*corpus, best_matching(*corpus))
+    return {key: float(exact[rounds].mean()) for key, rounds in kinds.items()}

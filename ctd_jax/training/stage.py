@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from ctd_jax.games import Game
-from ctd_jax.games.deck import balanced, make_deck
+from ctd_jax.games.deck import Deck, balanced, make_deck
 from ctd_jax.games.protocol import FixedRounds, fixed_rounds
 from ctd_jax.games.rounds import draw_pooled_rounds, draw_private_rounds
 from ctd_jax.settings import Settings
@@ -44,17 +44,21 @@ class Stage:
             split: make_deck(world, composite, split, settings.data)
             for split in dict.fromkeys(("train", "validation", settings.evaluation.split))
         }
+        self._scored_deck = self.decks[settings.evaluation.split]
+        if composite and settings.evaluation.all_phrases:
+            self._scored_deck = make_deck(world, composite, settings.evaluation.split, settings.data, all_phrases=True)
         if settings.training.balanced and settings.training.pooled and not composite:
             self.decks["train"] = balanced(self.decks["train"])
-        length = (settings.channel.message_length or world.phrase_length) if composite else 1
+        length = game.channel.message_length(world.phrase_length) if composite else 1
         game.channel.check_length(length)
 
         batch: dict[str, Any] = {"cast": cast, "rounds": recipe.rounds, "style_size": world.stimuli.style_size}
         draw: Any = functools.partial(draw_private_rounds, **batch)
         self.images_per_step = recipe.rounds * sum(cast[:4])
         if settings.training.pooled:
-            draw = functools.partial(draw_pooled_rounds, **batch, pools=(recipe.sender_pool, recipe.receiver_pool))
-            self.images_per_step = recipe.sender_pool + recipe.receiver_pool
+            sender_pool = recipe.rounds * cast.sender_targets if self.decks["train"].mixed else recipe.sender_pool
+            draw = functools.partial(draw_pooled_rounds, **batch, pools=(sender_pool, recipe.receiver_pool))
+            self.images_per_step = sender_pool + recipe.receiver_pool
         self.learner = Learner(game, length, draw, settings.training)
         self._trainers: dict[int, Callable[[Any, Any], Any]] = {}
 
@@ -96,13 +100,15 @@ class Stage:
 
     @functools.cached_property
     def validation_rounds(self) -> FixedRounds:
-        return self._fixed_rounds("validation", self.settings.evaluation.validation_rounds, hard=False)
+        return self._fixed_rounds(self.decks["validation"], "validation", self.settings.evaluation.validation_rounds)
 
     @functools.cached_property
     def scored_rounds(self) -> tuple[FixedRounds, FixedRounds]:
         """The rounds that results report, with uniform distractors and with hard ones."""
         split, count = self.settings.evaluation.split, self.settings.evaluation.rounds
-        return self._fixed_rounds(split, count, hard=False), self._fixed_rounds(split, count, hard=True)
+        return self._fixed_rounds(self._scored_deck, split, count), self._fixed_rounds(
+            self._scored_deck, split, count, hard=True
+        )
 
     @functools.cached_property
     def _forward_pass(self) -> tuple[Any, Any]:
@@ -119,6 +125,6 @@ class Stage:
     def _on_device(self) -> tuple[Any, Any]:
         return self.placement.share((self.world.stimuli, self.decks["train"]))
 
-    def _fixed_rounds(self, split: str, count: int, hard: bool) -> FixedRounds:
+    def _fixed_rounds(self, deck: Deck, split: str, count: int, hard: bool = False) -> FixedRounds:
         style_size, seed = self.world.stimuli.style_size, self.settings.data.seed
-        return fixed_rounds(self.decks[split], self.cast, split, count, style_size, seed, hard)
+        return fixed_rounds(deck, self.cast, split, count, style_size, seed, hard)

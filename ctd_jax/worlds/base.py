@@ -82,6 +82,10 @@ class World:
         one = Sightings(np.zeros(1, np.int32), np.zeros((1, self.stimuli.style_size), "f"), np.zeros(1, np.int32))
         return jax.eval_shape(lambda stimuli, seen: stimuli.observe(seen, False), self.stimuli, one).shape[1:]
 
+    def names(self, concepts: np.ndarray) -> list[str]:
+        """Returns the names of a phrase's or an object's concepts."""
+        return [self.concepts[concept] for concept in concepts if concept != NO_CONCEPT]
+
     def fingerprint(self) -> str:
         """Returns a digest of the data and its splits, which tells whether two runs saw the same world."""
         digest = hashlib.sha256()
