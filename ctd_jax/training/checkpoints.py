@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +29,11 @@ _MUST_MATCH = (
 
 def save(path: Path, arrays: dict[str, Any]) -> None:
     """Writes host arrays, so the checkpoint restores on any devices. It appears whole or not at all."""
+    logging.getLogger("absl").addFilter(_not_raised_again)
     try:
         _checkpointer().save(path, {**arrays, "digest": _digest(arrays)})
     except (OSError, ValueError) as error:  # TensorStore reports the system's errors as ValueError.
-        cause = getattr(error, "strerror", None) or str(error).split(" [")[0]
+        cause = getattr(error, "strerror", None) or str(error).split(" [")[0].rpartition(": ")[2]
         raise UserError(
             f"Cannot write the checkpoint {path} ({cause}). The earlier ones are kept: "
             "make room on the disk and run the same command."
@@ -85,6 +87,11 @@ def borrow(settings: Settings, fingerprint: str, shapes: Any) -> dict[str, Any]:
             "set first_seed and num_seeds within those."
         )
     return jax.tree.map(lambda leaf: leaf[rows], selected)
+
+
+def _not_raised_again(record: logging.LogRecord) -> bool:
+    """Orbax's threads log a traceback of each error that `save` then reports."""
+    return "_SignalingThread.run() raised" not in record.getMessage()
 
 
 def _checkpointer() -> ocp.Checkpointer:
