@@ -80,7 +80,7 @@ class ChannelSettings:
     ema: bool = False
     repeats: bool = False
     adaptive_length: bool = False
-    stop_below: float = _within(0.5, 0, 1)
+    stop_below: float = _within(0.55, 0, 1)
     adaptive_vocabulary: bool = False
     merge_cosine: float = _within(0.85, -1, 1)
     split_cosine: float = _within(0.7, -1, 1)

@@ -18,11 +18,7 @@ class OpenCodebook(Codebook):
         if self.settings.adaptive_vocabulary:
             self.live = self.variable("stats", "live", jnp.ones, self.num_words)
         if self.settings.send_indices:
-            self.embeddings = self.param(
-                "embeddings",
-                nn.initializers.normal(0.02),
-                (self.num_words, self.latent),
-            )
+            self.embeddings = self.param("embeddings", nn.initializers.normal(0.02), (self.num_words, self.latent))
 
     def send(self, latents: Array, length: int, blend: Array, training: bool) -> Message:
         settings = self.settings

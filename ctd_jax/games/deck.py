@@ -35,6 +35,7 @@ class Deck:
     composite: bool = struct.field(pytree_node=False)
     mirror_distractors: bool = struct.field(pytree_node=False)
     mixed: bool = struct.field(pytree_node=False, default=False)
+    objects_are_images: bool = struct.field(pytree_node=False, default=False)
     tour: Any = None
 
     def is_target(self, phrase: Any, concepts: Any) -> Any:
@@ -83,6 +84,7 @@ def make_deck(world: World, composite: bool, split: str, data: DataSettings, all
         counts=counts[counts > 0],
         composite=composite,
         mirror_distractors=data.mirror_distractors,
+        objects_are_images=world.homes is not None,
     )
     if composite and data.mixed_lengths and len(deck.phrases):
         shorter = (partial_phrases(world.phrases, length, data.seed) for length in range(1, world.phrase_length))

@@ -43,8 +43,10 @@ def fixed_rounds(
     if cast.same_target:
         sender = Sightings(*(part[:, :1] for part in receiver))
     else:
-        # The sender is shown the receiver's object only where the phrase has no other.
-        others = (chosen + 1 + rng.integers(np.maximum(counts - 1, 1), size=(count, cast.sender_targets))) % counts
+        # The sender is shown the receiver's object only where the phrase has no other. But a partial phrase may have
+        # just three kinds of object, and without one of them its targets would seem to share a further concept.
+        choices = counts if deck.mixed and not deck.objects_are_images else np.maximum(counts - 1, 1)
+        others = (chosen + 1 + rng.integers(choices, size=(count, cast.sender_targets))) % counts
         objects = np.hstack([deck.members[starts + others], _distractors(rng, deck, asked, cast.sender_distractors)])
         sender = sightings(objects, sender_side)
     if hard:

@@ -22,9 +22,8 @@ def context_independence(messages: Sequences, phrases: Sequences) -> float:
     word, concept = np.divmod(pairs, count)
 
     def fit(place: np.ndarray, width: int, given: np.ndarray) -> np.ndarray:
-        links = sparse.csr_array(
-            (np.ones(len(pair)), (round_ * width + place, pair)), (len(rounds) * width, len(pairs))
-        )
+        where = (round_ * width + place).astype(np.int32), pair.astype(np.int32)  # EM is bound by memory traffic.
+        links = sparse.csr_array((np.ones(len(pair)), where), (len(rounds) * width, len(pairs)))
         return _model_one(links, repeats.repeat(width), given)
 
     word_given_concept = fit(word_place, words.shape[1], concept)

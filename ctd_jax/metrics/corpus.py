@@ -57,11 +57,16 @@ def encode(rows: Iterable[Any], name: str, by_place: bool = False, end_token: Ha
 
 
 def row_ids(codes: np.ndarray) -> np.ndarray:
-    """Numbers the distinct rows from 0."""
-    ids = np.zeros(len(codes), np.int64)
+    """Numbers the distinct rows from 0. It packs columns into one number for as long as they fit, to sort less."""
+    ids, bound = np.zeros(len(codes), np.int64), 1
     for column in codes.T:
-        ids = np.unique(ids * (column.max() + 2) + column + 1, return_inverse=True)[1]
-    return ids
+        base = int(column.max()) + 2
+        if bound * base >= 2**63:
+            ids, bound = np.unique(ids, return_inverse=True)[1], len(ids)
+        ids, bound = ids * base + column + 1, bound * base
+    if bound <= len(ids):
+        return np.cumsum(np.bincount(ids) > 0)[ids] - 1
+    return np.unique(ids, return_inverse=True)[1]
 
 
 def _from_tensor(tensor: Any, name: str) -> list[Any]:

@@ -11,6 +11,7 @@ from sklearn.metrics import adjusted_mutual_info_score, mutual_info_score
 
 from ctd_jax import UserError
 from ctd_jax.metrics import lexicon, score, topography
+from ctd_jax.metrics.corpus import row_ids
 
 CASES = sorted((Path(__file__).parents[1] / "data" / "metric-cases").glob("*.json"))
 OUR_NAMES = {
@@ -142,3 +143,10 @@ def test_bad_corpora_are_named(messages, phrases, cause):
 
 def test_importing_metrics_leaves_jax_out():
     subprocess.run([sys.executable, "-c", "import sys, ctd_jax.metrics; assert 'jax' not in sys.modules"], check=True)
+
+
+@pytest.mark.parametrize("shape", [(500, 2), (500, 8), (500, 90)])
+def test_rows_are_numbered_as_numpy_numbers_them_however_wide(shape):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(-1, 9, shape)[rng.integers(100, size=500)]
+    np.testing.assert_array_equal(row_ids(codes), np.unique(codes, axis=0, return_inverse=True)[1])
