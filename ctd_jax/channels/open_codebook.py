@@ -66,7 +66,8 @@ class OpenCodebook(Codebook):
         """Returns `[rounds, length]` word ids, and which of them are said."""
         settings, live, codebook = self.settings, self._live, self._project(self.codebook.value)
         mask = jnp.tile(settings.repeats | (jnp.arange(length) < live.sum()), (len(latents), 1))
-        if length == 1 or not (settings.repeats or settings.adaptive_length):
+        # With indices no receiver pushes the code words apart, and the nearest ones would include look-alikes.
+        if length == 1 or not (settings.repeats or settings.adaptive_length or settings.send_indices):
             nearness = 2 * self._project(latents) @ codebook.T - jnp.sum(codebook**2, axis=-1)
             return jax.lax.top_k(jnp.where(live, nearness, -jnp.inf), length)[1], mask
         atoms = self.strengths.value[:, None] * unit(codebook)
