@@ -13,7 +13,7 @@ LATENTS = jnp.array([[0.8, 0.4]])
 
 def apply(method, *arguments, words=WORDS, usage=(0.4, 0.4, 0.2), **settings):
     channel = Codebook(ChannelSettings(**{"distance": "l2", **settings}), 3, 2)
-    variables = {"params": {"words": words}, "stats": {"usage": jnp.array(usage)}}
+    variables = {"params": {"words": words}, "stats": {"usage": jnp.array(usage), "strengths": jnp.ones(3)}}
     return channel.apply(variables, *arguments, method=method, mutable=method == "revise", rngs=jax.random.key(0))
 
 
