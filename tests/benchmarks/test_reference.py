@@ -55,9 +55,11 @@ def test_loss_gradients_and_a_codebook_update_agree_with_pytorch(monkeypatch, na
     # Both sides take each word's nearest latent as its anchor, in place of a random one.
     monkeypatch.setattr(jax.random, "categorical", lambda key, logits: logits.argmax(axis=-1))
     monkeypatch.setattr(torch, "multinomial", lambda chances, count: chances.topk(count).indices)
-    (ours, revised), gradients = jax.jit(jax.value_and_grad(loss, has_aux=True))(params)
+    # Both run in double precision. In single, rounding may tip a ReLU or a maximum, which moves gradients by 1e-3.
+    with jax.enable_x64():
+        params, stats = jax.tree.map(np.float64, (params, stats))
+        (ours, revised), gradients = jax.device_get(jax.jit(jax.value_and_grad(loss, has_aux=True))(params))
 
-    # The reference runs in double precision: in single, its image gradients are themselves off by up to 1e-2.
     inputs = [tensor(observe(world, view.sightings, training=True)).double() for view in rounds]
     game = Game(config, inputs[0].shape[1:], len(world.concepts)).double()
     for parameter, array in zip(game.parameters(), in_torch_order(params), strict=True):

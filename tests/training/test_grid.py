@@ -37,7 +37,7 @@ def test_every_game_trains_both_agents_through_every_channel(quick_compilation, 
     [
         ({"channel.kind": "gumbel"}, 0.5),
         ({"channel.kind": "quantized"}, 0.5),
-        ({"channel.kind": "reinforce"}, 0.3),
+        ({"channel.kind": "reinforce", "channel.entropy_bonus": 0.1, "decompose.learning_rate": 2e-3}, 0.3),
         ({"channel.kind": "continuous"}, 0.95),
         ({"channel.ema": True}, 0.9),
         ({"game.kind": "ref"}, 0.4),
