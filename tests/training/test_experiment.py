@@ -53,6 +53,7 @@ def test_a_seeds_result_does_not_depend_on_its_company(smoke_run, tmp_path, firs
     assert of_seed(results, 1 - first) == of_seed(smoke_run[1], 1)
 
 
+@pytest.mark.slow
 def test_nor_does_it_on_images(tmp_path):
     short = {"decompose.steps": 10, "regimes": "D", "agents.layers": "4/4/8,3/2/16"}
     alone, together = (

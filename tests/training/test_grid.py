@@ -53,7 +53,7 @@ def test_each_channel_and_game_learns_far_above_chance(tmp_path, overrides, leas
     assert (scores["acc_binary"] != [None]) == (overrides.get("game.kind") == "diff")
 
 
-@pytest.mark.parametrize("name", ["thing", "mnist"])
+@pytest.mark.parametrize("name", ["thing", pytest.param("mnist", marks=pytest.mark.slow)])
 def test_the_published_recipe_runs(tmp_path, name):
     short = {"decompose.steps": 2, "decompose.validations": 1, "decompose.rounds": 2, "regimes": "D"}
     few = {"decompose.targets": 2, "game.distractors": 2, "evaluation.rounds": 10, "evaluation.validation_rounds": 10}
