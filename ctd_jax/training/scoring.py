@@ -93,6 +93,8 @@ def _exact_by_kind(messages: list[list[int]], phrases: list[list[str]]) -> dict[
     kinds = {f"exact_length_{length}": lengths == length for length in np.unique(lengths) if np.ptp(lengths)}
     if (repeated := lengths > [len(set(phrase)) for phrase in phrases]).any():
         kinds["exact_repeated"] = repeated
+    if not kinds:
+        return {}
     corpus = encode(messages, "messages"), encode(phrases, "phrases")
     exact = exact_rounds(*corpus, best_matching(*corpus))
     return {key: float(exact[rounds].mean()) for key, rounds in kinds.items()}

@@ -106,9 +106,8 @@ class Stage:
     def scored_rounds(self) -> tuple[FixedRounds, FixedRounds]:
         """The rounds that results report, with uniform distractors and with hard ones."""
         split, count = self.settings.evaluation.split, self.settings.evaluation.rounds
-        return self._fixed_rounds(self._scored_deck, split, count), self._fixed_rounds(
-            self._scored_deck, split, count, hard=True
-        )
+        draw = functools.partial(self._fixed_rounds, self._scored_deck, split, count)
+        return draw(), draw(hard=True)
 
     @functools.cached_property
     def _forward_pass(self) -> tuple[Any, Any]:
