@@ -55,7 +55,7 @@ class Ours:
         """Returns the same world and validation rounds as plain arrays, for the reference."""
         import jax
 
-        world, deck = self.plan.stage.world, self.plan.stage.decks["train"]
+        world, deck = self.experiment.single.world, self.experiment.single.decks["train"]
         rounds, stimuli = self.experiment.composite.validation_rounds, jax.device_put(world.stimuli)
         holds = (world.objects[:, :, None] == np.arange(len(world.concepts))).any(axis=1)
         arrays = {"objects": world.objects, "holds": holds, "phrases": rounds.phrases}

@@ -9,7 +9,7 @@ from typing import Any
 from ctd_jax.errors import UserError
 
 __version__ = "0.1.0"
-__all__ = ["UserError", "load", "load_config", "run", "run_together", "teach"]
+__all__ = ["UserError", "load", "load_config", "run", "run_together", "teach", "transfer"]
 
 _HOMES = {
     "load": "ctd_jax.trained",
@@ -17,6 +17,7 @@ _HOMES = {
     "run": "ctd_jax.api",
     "run_together": "ctd_jax.api",
     "teach": "ctd_jax.training.teaching",
+    "transfer": "ctd_jax.reasoning.transfer",
 }
 
 

@@ -10,10 +10,12 @@ from ctd_jax.config import load_config, to_settings
 from ctd_jax.errors import UserError
 from ctd_jax.folder import RunFolder
 from ctd_jax.progress import Progress
+from ctd_jax.reasoning.experiment import RavenExperiment
 from ctd_jax.reports.page import write_report
-from ctd_jax.settings import Settings
+from ctd_jax.settings import RAVEN
 from ctd_jax.training import hosts
-from ctd_jax.training.experiment import Experiment, Results
+from ctd_jax.training.experiment import Experiment
+from ctd_jax.training.runner import Results, Runner
 
 Config: TypeAlias = ConfigDict | Mapping[str, Any] | str
 
@@ -24,7 +26,7 @@ def run(config: Config, workdir: str | Path | None = None, progress: Progress | 
     `config` is a config or what `load_config` takes. Without a `workdir`, a fresh folder is made under `runs/`. A
     folder that holds the same run goes on from where it stopped. A user's mistake raises `UserError` before any write.
     """
-    experiment = Experiment(_settings(config))
+    experiment = _experiment([config])
     workdir = workdir or hosts.from_leader(lambda: str(RunFolder.fresh(experiment.settings.world).path))
     return _run(experiment, [RunFolder(workdir)], progress)[0]
 
@@ -32,23 +34,24 @@ def run(config: Config, workdir: str | Path | None = None, progress: Progress | 
 def run_together(
     configs: Sequence[Config], workdirs: Sequence[str | Path], progress: Progress | None = None
 ) -> list[Results]:
-    """Runs configs that differ only in learning rates, β1, β2 and temperature, under one `vmap` and one compilation.
+    """Runs configs that differ only in the keys of `settings.TUNABLE`, under one `vmap` and one compilation.
 
     Each gets the folder and the results that `run` would give it.
     """
     folders = [RunFolder(workdir) for workdir in workdirs]
     if not 0 < len(configs) == len(folders) == len({folder.path for folder in folders}):
         raise UserError(f"There are {len(configs)} configs; give at least one, and a different workdir for each.")
-    return _run(Experiment(*map(_settings, configs)), folders, progress)
+    return _run(_experiment(configs), folders, progress)
 
 
-def _run(experiment: Experiment, folders: list[RunFolder], progress: Progress | None) -> list[Results]:
+def _experiment(configs: Sequence[Config]) -> Runner:
+    runs = [to_settings(load_config(config) if isinstance(config, str) else config) for config in configs]
+    return RavenExperiment(*runs) if runs[0].world == RAVEN else Experiment(*runs)
+
+
+def _run(experiment: Runner, folders: list[RunFolder], progress: Progress | None) -> list[Results]:
     results = experiment.run(folders, progress or Progress())
     for folder in folders:
         if hosts.leads() and not folder.report.exists():
             write_report([folder], folder.report)
     return results
-
-
-def _settings(config: Config) -> Settings:
-    return to_settings(load_config(config) if isinstance(config, str) else config)

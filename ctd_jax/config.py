@@ -56,9 +56,14 @@ OPEN_RECIPE: dict[str, Any] = {"data.mixed_lengths": True, **{f"channel.{key}": 
 
 def make_config(variant: str, fast: Mapping[str, Any], **variants: Mapping[str, Any]) -> ConfigDict:
     """Builds a world's config from its fast recipe and what each variant changes, beyond the recipes above."""
-    shared = {"fast": {}, "paper": PAPER_RECIPE, "smoke": SMOKE_RECIPE, "open": OPEN_RECIPE}
+    shared = {"paper": PAPER_RECIPE, "smoke": SMOKE_RECIPE, "open": OPEN_RECIPE}
     known = {name: {**shared.get(name, {}), **variants.get(name, {})} for name in (*shared, *variants)}
-    changes = choose("The config's variant", variant or "fast", known)
+    return pick_variant(variant, fast, known)
+
+
+def pick_variant(variant: str, fast: Mapping[str, Any], variants: Mapping[str, Mapping[str, Any]]) -> ConfigDict:
+    """Builds a config from its fast recipe and all that each variant changes."""
+    changes = choose("The config's variant", variant or "fast", {"fast": {}, **variants})
     return _with_overrides(dataclasses.asdict(Settings()), {**fast, **changes})
 
 

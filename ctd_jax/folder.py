@@ -16,11 +16,12 @@ import numpy as np
 
 from ctd_jax.errors import UserError
 from ctd_jax.files import replacing, writable, write_text
-from ctd_jax.settings import DEFAULTS, INCIDENTAL, flatten
+from ctd_jax.settings import DEFAULTS, INCIDENTAL, RAVEN_REGIMES, flatten
 
 FORMAT_VERSION = 1
 # The stage whose checkpoint each regime scores.
 CHECKPOINT_OF = {"D": "decompose", "CtD-ZS": "decompose", "CtD": "compose", "C/D": "scratch"}
+CHECKPOINT_OF |= dict.fromkeys(RAVEN_REGIMES, "compose")
 
 
 class RunFolder:
@@ -65,7 +66,7 @@ class RunFolder:
 
     def main_regime(self) -> str:
         """Returns the most advanced regime that the run has."""
-        return min(self.results()["regimes"], key=("CtD", "CtD-ZS", "C/D", "D").index)
+        return min(self.results()["regimes"], key=("CtD", "CtD-ZS", "C/D", "D", *RAVEN_REGIMES).index)
 
     def transcript(self, regime: str, seed: int) -> list[dict[str, Any]]:
         with _readable(self._transcript_path(regime, seed)) as path:

@@ -12,11 +12,21 @@ from typing import Any
 from ctd_jax.errors import UserError, suggest
 
 REGIMES = ("D", "CtD-ZS", "CtD", "C/D")
+RAVEN = "raven"  # The world of the reasoning game, which has regimes of its own.
+RAVEN_REGIMES = ("ID", "Inpo-ood", "Expo-ood-L2", "Expo-ood-L1")
 # Keys that leave shapes alone, so that runs which differ only in them share one compiled program.
-TUNABLE = ("decompose.learning_rate", "compose.learning_rate", "channel.beta1", "channel.beta2", "channel.temperature")
+TUNABLE_IN_CHANNEL = ("beta1", "beta2", "temperature", "entropy_bonus")
+TUNABLE = ("decompose.learning_rate", "compose.learning_rate", *(f"channel.{key}" for key in TUNABLE_IN_CHANNEL))
 # Keys that say how a run is carried out and not what it is. They may change when it resumes.
 INCIDENTAL = ("training.seeds_at_once", "training.save_seconds")
 OPENINGS = ("repeats", "adaptive_length", "adaptive_vocabulary", "send_indices")
+_NOT_IN_RAVEN = (
+    *("game.", "compose.targets", "training.pooled", "training.balanced", "evaluation.all_phrases"),
+    *(f"data.{key}" for key in ("source", "strict", "mirror", "blank", "mixed", "shift", "back", "attr", "image")),
+    *(f"agents.{key}" for key in ("encoder", "layers", "pos", "hidden", "centre", "similarity", "lstm", "conv")),
+    *(f"channel.{key}" for key in (*OPENINGS, "stop", "merge", "split", "hidden", "end_token", "temperature")),
+    *(f"{stage}.{agent}_pool" for stage in ("decompose", "compose") for agent in ("sender", "receiver")),
+)
 
 
 def _within(default: float, low: float, high: float = math.inf) -> Any:
@@ -111,7 +121,7 @@ class StageSettings:
 @dataclass(frozen=True)
 class ComposeSettings(StageSettings):
     init_from: str = ""
-    load: str = _one_of("all", "codebook")
+    load: str = _one_of("all", "codebook", "encoder")
 
 
 @dataclass(frozen=True)
@@ -120,6 +130,7 @@ class TrainingSettings:
     balanced: bool = False
     schedule: str = _one_of("cosine", "constant")
     clip_norm: float = _within(1.0, 0)
+    weight_decay: float = _within(0.0, 0)
     continuous_share: float = _within(0.0, 0, 0.6)
     select_by: str = _one_of("combined", "task", "codebook")
     seed_batching: str = _one_of("auto", "vectorised", "sequential")
@@ -136,6 +147,27 @@ class EvaluationSettings:
 
 
 @dataclass(frozen=True)
+class RavenSettings:
+    values: int = _within(20, 2, 128)
+    distractors: str = _one_of("rules", "i-raven")
+    problems: int = _within(10, 1, 100)
+    features: int = _within(0, 0, 1024)
+    experts: int = _within(5, 1, 64)
+    hidden: int = _within(0, 0, 16384)
+    samples: int = _within(1, 1, 256)
+
+    @property
+    def width(self) -> int:
+        """Features per attribute. Table 4 has N of them, but 60 at N = 80."""
+        return self.features or min(self.values, 60)
+
+    @property
+    def row_size(self) -> int:
+        """g's outputs for the four attributes of a row."""
+        return 4 * self.width * self.experts
+
+
+@dataclass(frozen=True)
 class Settings:
     world: str = "thing"
     num_seeds: int = _within(5, 1, 10_000)
@@ -149,6 +181,7 @@ class Settings:
     compose: ComposeSettings = ComposeSettings()
     training: TrainingSettings = TrainingSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
+    raven: RavenSettings = RavenSettings()
 
     @property
     def seeds(self) -> list[int]:
@@ -162,13 +195,16 @@ class Settings:
 def validate(config: Mapping[str, Any]) -> Settings:
     """Turns a nested mapping into settings. A key that is left out takes its default."""
     settings: Settings = _build(Settings, config, "")
+    regimes = RAVEN_REGIMES if settings.world == RAVEN else REGIMES
     for name in settings.regime_names:
-        if name not in REGIMES:
-            raise UserError(f"regimes holds {name!r}; list some of {', '.join(REGIMES)}, separated by commas.")
+        if name not in regimes:
+            raise UserError(f"regimes holds {name!r}; list some of {', '.join(regimes)}, separated by commas.")
+    _check_system(settings)
     if not re.fullmatch(r"([1-9]\d*/[1-9]\d*/[1-9]\d*,)+", settings.agents.layers.replace(" ", "") + ","):
         raise UserError(f"agents.layers is {settings.agents.layers!r}; list kernel/stride/channels, as 4/2/16,3/2/32.")
+    pooled = settings.training.pooled and settings.world != RAVEN
     for name, stage in (("decompose", settings.decompose), ("compose", settings.compose)):
-        if settings.training.pooled and stage.rounds > min(stage.sender_pool, stage.receiver_pool):
+        if pooled and stage.rounds > min(stage.sender_pool, stage.receiver_pool):
             raise UserError(
                 f"{name}.rounds is {stage.rounds}, but every round needs a target in each pool; "
                 f"raise {name}.sender_pool and {name}.receiver_pool to at least that."
@@ -177,6 +213,16 @@ def validate(config: Mapping[str, Any]) -> Settings:
         raise UserError(f"compose.load=codebook needs channel.kind=codebook, not {settings.channel.kind}.")
     _check_openings(settings.channel)
     return settings
+
+
+def _check_system(settings: Settings) -> None:
+    """Refuses a changed key that only the other system reads."""
+    for key, value in flatten(dataclasses.asdict(settings)).items():
+        foreign = key.startswith(_NOT_IN_RAVEN) if settings.world == RAVEN else key.startswith("raven.")
+        if foreign and value != DEFAULTS[key]:
+            raise UserError(f"{key} is {value!r}, but the world {settings.world} has no use for it; leave it out.")
+    if settings.compose.load == "encoder" and settings.world != RAVEN:
+        raise UserError(f"compose.load=encoder needs the world {RAVEN}, not {settings.world}.")
 
 
 def _check_openings(channel: ChannelSettings) -> None:

@@ -10,9 +10,11 @@ import numpy as np
 
 from ctd_jax.errors import UserError, choose
 from ctd_jax.folder import CHECKPOINT_OF, RunFolder
-from ctd_jax.games import make_game
+from ctd_jax.games import Game, make_game
+from ctd_jax.reasoning.build import joint_game
+from ctd_jax.reasoning.problems import as_values
 from ctd_jax.reports.lexicon import read_lexicon
-from ctd_jax.settings import validate
+from ctd_jax.settings import RAVEN, validate
 from ctd_jax.training import checkpoints
 from ctd_jax.training.devices import configure_jax
 from ctd_jax.worlds.inputs import to_inputs
@@ -78,19 +80,24 @@ class TrainedRun(Mapping[int, Agents]):
         self.regime = regime or self._folder.main_regime()
         diverged = choose("The regime", self.regime, self.results["diverged"])
         self._rows = {seed: row for row, seed in enumerate(self.results["seeds"]) if seed not in diverged}
-        self.game = game = make_game(self.settings)(len(self._data["concepts"]))
-        if not game.channel.has_words:
+        if self.settings.world == RAVEN:
+            game, self.length = joint_game(self.settings)
+            self.game: Game = game
+        else:
+            self.game = make_game(self.settings)(len(self._data["concepts"]))
+            self.length = 1 if self.regime == "D" else self.game.channel.message_length(self._data["phrase_length"])
+        if not self.game.channel.has_words:
             raise UserError(
                 f"The channel {self.settings.channel.kind} has no words; read {self._folder.path}/results.json."
             )
-        self.length = 1 if self.regime == "D" else game.channel.message_length(self._data["phrase_length"])
         configure_jax()
         self._variables = checkpoints.restore(self._folder.checkpoint(CHECKPOINT_OF[self.regime]))["variables"]
-        self.speak = jax.jit(functools.partial(game.apply, method="speak"), static_argnums=3)
-        self.listen = jax.jit(functools.partial(game.apply, method="listen"), static_argnums=2)
+        self.speak = jax.jit(functools.partial(self.game.apply, method="speak"), static_argnums=3)
+        self.listen = jax.jit(functools.partial(self.game.apply, method="listen"), static_argnums=2)
 
     def inputs(self, objects: Any) -> np.ndarray:
-        return to_inputs(objects, self._data, self.settings.data.backbone)
+        inputs = to_inputs(objects, self._data, self.settings.data.backbone)
+        return as_values(inputs, self.settings.raven.values) if self.settings.world == RAVEN else inputs
 
     def __getitem__(self, seed: int) -> Agents:
         variables = jax.tree.map(lambda leaf, row=self._rows[seed]: leaf[row], self._variables)

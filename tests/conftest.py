@@ -8,7 +8,7 @@ import pytest
 
 import ctd_jax
 from ctd_jax.training.devices import configure_jax
-from helpers import DRINKS, ODD_NAME
+from helpers import DRINKS, ODD_NAME, RAVEN
 
 # The user's cache is left alone, and the CPU is split into devices as it is for the command line.
 os.environ.setdefault("CTD_CACHE_DIR", str(Path(tempfile.gettempdir()) / f"ctd-jax-tests-{os.getuid()}"))
@@ -21,6 +21,13 @@ def quick_compilation():
     jax.config.update("jax_disable_most_optimizations", True)
     yield
     jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.fixture
+def full_precision():
+    """For tests that compare products, which a GPU would otherwise take in TF32."""
+    with jax.default_matmul_precision("highest"):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -51,4 +58,11 @@ def drawn_run(drawn, tmp_path_factory):
     """The folder of a finished run on those pictures. Do not change it."""
     small = {"data.source": drawn, "data.image_size": 16, "agents.layers": "4/4/16", "regimes": "D,CtD-ZS"}
     ctd_jax.run(ctd_jax.load_config("custom:smoke", small), workdir := tmp_path_factory.mktemp("drawn-run"))
+    return workdir
+
+
+@pytest.fixture(scope="session")
+def raven_run(tmp_path_factory):
+    """The folder of a finished rule-RAVEN run with seeds 0 and 1. Do not change it."""
+    ctd_jax.run(ctd_jax.load_config("raven:smoke", RAVEN), workdir := tmp_path_factory.mktemp("raven"))
     return workdir

@@ -20,7 +20,9 @@ def page(name):
 
 def test_every_config_key_is_listed_with_its_default():
     listed = {}
-    for key, default in re.findall(r"^\| `([\w.]+)` \| (?:`(.*?)` )?\|", page("config.md"), re.MULTILINE):
+    for key, default in re.findall(
+        r"^\| `([\w.]+)` \| (?:`(.*?)` )?\|", page("config.md").split("Some shared keys")[0], re.MULTILINE
+    ):
         listed |= {key.replace("STAGE", stage): default for stage in ("decompose", "compose")}
     assert listed == {key: str(value) for key, value in DEFAULTS.items()}
 

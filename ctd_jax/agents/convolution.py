@@ -16,6 +16,7 @@ from jax import Array
 
 def native_convolution(images: Array, kernel: Array, stride: int) -> Array:
     """Convolves `[n, height, width, in]` images with a `[size, size, in, out]` kernel, without padding."""
+    images = images.astype(kernel.dtype)
     return jax.lax.conv_general_dilated(images, kernel, (stride, stride), "VALID", None, None, ("NHWC", "HWIO", "NHWC"))
 
 

@@ -40,15 +40,23 @@ class Recurrent(Channel):
         return jax.nn.one_hot(words, self.token_size)
 
     def setup(self) -> None:
-        hidden, embedding = self.settings.hidden, self.settings.embedding
+        embedding = self.settings.embedding
         self.start = self.param("start", nn.initializers.zeros, (embedding,))
-        self.first_state = nn.Dense(hidden, kernel_init=_INIT)
-        self.sender_cell = nn.OptimizedLSTMCell(hidden, kernel_init=_INIT, recurrent_kernel_init=_INIT)
         self.sender_embedding = nn.Dense(embedding, kernel_init=_INIT)
         self.outputs = nn.Dense(self.token_size, kernel_init=_INIT)
         self.receiver_embedding = nn.Dense(embedding, kernel_init=nn.initializers.normal(1.0))
+        self.setup_cells()
+
+    def setup_cells(self) -> None:
+        hidden = self.settings.hidden
+        self.first_state: Any = nn.Dense(hidden, kernel_init=_INIT)
+        self.sender_cell: Any = nn.OptimizedLSTMCell(hidden, kernel_init=_INIT, recurrent_kernel_init=_INIT)
         self.receiver_lstm = nn.RNN(nn.OptimizedLSTMCell(hidden, kernel_init=_INIT, recurrent_kernel_init=_INIT))
-        self.meaning = nn.Dense(self.latent, kernel_init=_INIT)
+        self.meaning: Any = nn.Dense(self.latent, kernel_init=_INIT)
+
+    def first_carry(self, latents: Array) -> Any:
+        first = self.first_state(nn.standardize(latents))
+        return first, first
 
     def send(self, latents: Array, length: int, blend: Array, training: bool) -> Message:
         def place(channel: Recurrent, carry: Any, _: None) -> tuple[Any, Token]:
@@ -59,8 +67,7 @@ class Recurrent(Channel):
         scan = nn.scan(
             place, variable_broadcast=True, split_rngs={"params": False, "channel": True}, length=length, out_axes=1
         )
-        first = self.first_state(nn.standardize(latents))
-        tokens = scan(self, ((first, first), jnp.tile(self.start, (len(latents), 1))), None)[1]
+        tokens = scan(self, (self.first_carry(latents), jnp.tile(self.start, (len(latents), 1))), None)[1]
         ended = tokens.end > 0.5
         mask = jnp.cumsum(ended, axis=1) == 0
         message = Message(tokens.word, tokens.vector, mask, jnp.zeros(len(latents)), ends=tokens.end)

@@ -10,7 +10,9 @@ from ctd_jax.cli import overrides
 from ctd_jax.cli.display import display
 from ctd_jax.errors import UserError, choose
 from ctd_jax.reports.notebook import Notebook
-from ctd_jax.reports.studies import STUDIES, WORLDS
+from ctd_jax.reports.studies import STUDIES
+
+WORLDS = tuple(dict.fromkeys(row.cell.world for study in STUDIES.values() for row in study.rows))
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

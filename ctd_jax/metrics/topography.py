@@ -1,5 +1,8 @@
 """Topographic similarity: whether close phrases get close messages."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist, cpdist
@@ -11,6 +14,17 @@ MAX_PAIRS = 500_000  # Every pair of 1,000 rounds; larger corpora get a seeded s
 
 def topsim(messages: Sequences, phrases: Sequences) -> float | None:
     """Spearman correlation of phrases' Hamming distance with messages' edit distance over their mean length."""
+    columns = np.ascontiguousarray(phrases.codes.T)
+    return _correlation(messages, lambda first, second: sum(column[first] != column[second] for column in columns))
+
+
+def numeric_topsim(messages: Sequences, numbers: np.ndarray) -> float | None:
+    """The same for `[rounds, n]` small whole numbers, whose distance is the sum of their absolute differences."""
+    columns = np.ascontiguousarray(numbers.T, np.int32)
+    return _correlation(messages, lambda first, second: sum(abs(column[first] - column[second]) for column in columns))
+
+
+def _correlation(messages: Sequences, distance: Callable[[np.ndarray, np.ndarray], Any]) -> float | None:
     count, lengths = len(messages.codes), messages.lengths
     if count * (count - 1) // 2 <= MAX_PAIRS:
         first, second = np.triu_indices(count, k=1)
@@ -20,11 +34,11 @@ def topsim(messages: Sequences, phrases: Sequences) -> float | None:
         first = rng.integers(count, size=MAX_PAIRS)
         second = (first + rng.integers(1, count, size=MAX_PAIRS)) % count
         edits = cpdist(texts[first], texts[second], scorer=Levenshtein.distance)
-    hamming = sum(column[first] != column[second] for column in np.ascontiguousarray(phrases.codes.T))
+    distances = np.asarray(distance(first, second))
     span = 2 * lengths.max() + 1
     relative = 2 * np.arange(span)[:, None] / np.arange(span).clip(1)  # By edits and by the sum of the two lengths.
     ranks = (
-        _ranks(np.asarray(hamming), np.arange(phrases.codes.shape[1] + 1)),
+        _ranks(distances, np.arange(distances.max(initial=0) + 1)),
         _ranks(edits * span + lengths[first] + lengths[second], relative.ravel()),
     )
     if len(first) == 0 or any(np.ptp(rank) == 0 for rank in ranks):

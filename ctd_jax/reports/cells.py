@@ -8,6 +8,8 @@ import numpy as np
 
 from ctd_jax.folder import RunFolder
 from ctd_jax.reports.lexicon import describe_lexicon
+from ctd_jax.reports.problems import likeliest_words
+from ctd_jax.settings import RAVEN
 
 Record = dict[str, Any]
 ELSEWHERE = "FOLDER"  # Stands in a record for a path on the user's machine.
@@ -22,7 +24,8 @@ class Cell:
         changes: dotted keys and their values.
         needs: the data folder, `coco` or `mnist`, without which the cell cannot run.
         borrows: the name of a cell that trains the same DECOMPOSE, whose checkpoint spares this one the work.
-        detailed: whether the record holds the lexicon, and the code words' cosine similarities in percent.
+        detailed: whether the record holds the lexicon, and the code words' cosine similarities in percent. For
+            rule-RAVEN it holds Table 6 instead.
     """
 
     name: str
@@ -53,7 +56,10 @@ def make_record(folder: RunFolder, cell: Cell) -> Record:
     for path in sorted((folder.path / "curves").glob("[a-z]*.csv")):
         rows = [row for row in folder.curves(path.stem) if row["seed"] == seed]
         first["curves"][path.stem] = {key: [row[key] for row in rows] for key in rows[0] if key != "seed"}
-    if cell.detailed:
+    if cell.detailed and cell.world == RAVEN:
+        if results["regimes"]["ID"]["cbm"][0] is not None:
+            first["likeliest_words"] = likeliest_words(folder.transcript("ID", seed), results["data"]["concepts"])
+    elif cell.detailed:
         regime = "CtD" if "CtD" in results["regimes"] else "D"
         if regime in results["regimes"] and results["regimes"][regime]["cbm"][0] is not None:
             first["lexicons"][regime] = describe_lexicon(folder, regime, seed)

@@ -1,7 +1,6 @@
 """The HTML report: gathers what page.html shows of one run or of several."""
 
 import collections
-import importlib.resources
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,10 +14,11 @@ from ctd_jax.files import write_text
 from ctd_jax.folder import RunFolder
 from ctd_jax.reports.charts import line_chart
 from ctd_jax.reports.lexicon import read_lexicon
-from ctd_jax.reports.published import counterpart
+from ctd_jax.reports.problems import draw_panel, likeliest_words
+from ctd_jax.reports.published import counterpart_of
 from ctd_jax.reports.spread import confidence_interval, format_spread
-from ctd_jax.reports.summary import NAMES
-from ctd_jax.settings import DEFAULTS, REGIMES, flatten
+from ctd_jax.reports.summary import NAMES, scored_rounds
+from ctd_jax.settings import DEFAULTS, RAVEN, RAVEN_REGIMES, REGIMES, flatten
 
 MAX_RUNS = 50
 MAX_SIDE = 100  # Words or concepts in a matrix.
@@ -38,13 +38,17 @@ def write_report(folders: Sequence[RunFolder], out: Path) -> None:
     base = os.path.commonpath([folder.path.parent for folder in folders])
     runs = [_run(folder, str(folder.path.relative_to(base))) for folder in folders]
     configs = [run["config"] for run in runs]
-    source = (importlib.resources.files(__package__) / "page.html").read_text("utf-8")
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader("ctd_jax", "reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    page = environment.from_string(source).render(
+    environment.globals["draw_panel"] = draw_panel
+    page = environment.get_template("page.html").render(
         runs=runs,
-        regimes=[regime for regime in REGIMES if any(regime in run["scores"] for run in runs)],
+        regimes=[regime for regime in (*REGIMES, *RAVEN_REGIMES) if any(regime in run["scores"] for run in runs)],
         names=NAMES,
         scored={key for run in runs for scores in run["scores"].values() for key in scores},
         differing=[key for key in configs[0] if any(config[key] != configs[0][key] for config in configs)],
@@ -57,12 +61,12 @@ def _run(folder: RunFolder, name: str) -> dict[str, Any]:
     config = DEFAULTS | flatten(results["config"])
     scores = {}
     for regime, values in results["regimes"].items():
-        paper = counterpart(config["world"], config["game.kind"], config["channel.kind"], regime)
+        paper = counterpart_of(results, regime)
         scores[regime] = {
             key: {"text": format_spread(values[key]), "interval": confidence_interval(values[key])}
             | {"paper": paper.get(key), "seeds": [format_spread([value]) for value in values[key]]}
             for key in NAMES
-            if any(value is not None for value in values[key])
+            if any(value is not None for value in values.get(key, []))
         }
     languages = [_language(folder, regime, results) for regime in dict.fromkeys(("D", folder.main_regime()))]
     return {
@@ -70,6 +74,8 @@ def _run(folder: RunFolder, name: str) -> dict[str, Any]:
         "config": config,
         "results": results,
         "scores": scores,
+        "scored": scored_rounds(results),
+        "reasons": config["world"] == RAVEN,
         "curves": {label: _curves(folder, stage) for stage, label in STAGES.items() if folder.has_curves(stage)},
         "languages": [language for language in languages if language],
     }
@@ -112,6 +118,8 @@ def _language(folder: RunFolder, regime: str, results: dict[str, Any]) -> dict[s
         vectors = folder.code_words(regime, gallery["seed"])[[entry["word"] for entry in words]]
         directions = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
         language["cosines"] = (directions @ directions.T).tolist()
+    if results["config"]["world"] == RAVEN:
+        language["likeliest"] = likeliest_words(transcript, concepts)
     language["labels"] = [f"w{entry['word']} {lexicon.get(entry['word'], '')}".strip() for entry in words]
     cut = len(concepts) < len(asked) or len(words) < len(uses)
     return language | {"lexicon": lexicon, "words": words, "concepts": concepts, "cut": cut}

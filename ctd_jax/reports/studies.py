@@ -7,6 +7,7 @@ from typing import Any
 from ctd_jax.reports.beyond import BEYOND
 from ctd_jax.reports.cells import Cell
 from ctd_jax.reports.published import counterpart, published
+from ctd_jax.reports.raven import RAVEN_STUDIES
 from ctd_jax.reports.rows import BASELINE_SEEDS, PHRASE_LENGTHS, Row, Study, cell, recomposed
 
 WORLDS = ("thing", "shape", "mnist", "coco", "qrc")
@@ -195,4 +196,5 @@ STUDIES: dict[str, Study] = {
         "THING under the published recipe, ten epochs a stage", _MAIN, _check(("thing",), "paper", _TEN_EPOCHS, "paper")
     ),
     **BEYOND,
+    **RAVEN_STUDIES,
 }

@@ -9,8 +9,9 @@ from rich.table import Table
 
 from ctd_jax.folder import RunFolder
 from ctd_jax.reports.lexicon import read_lexicon
-from ctd_jax.reports.published import counterpart
+from ctd_jax.reports.published import counterpart_of
 from ctd_jax.reports.spread import format_spread
+from ctd_jax.settings import RAVEN, RAVEN_REGIMES
 
 NAMES = {
     "acc": "ACC",
@@ -23,6 +24,7 @@ NAMES = {
     "bosdis": "bosdis",
     "ci": "CI",
     "topsim": "topsim",
+    "topsim_panels": "topsim panels",
 }
 SAMPLE_MESSAGES = 5
 COLUMNS_PER_REGIME = 22
@@ -30,9 +32,9 @@ COLUMNS_PER_REGIME = 22
 
 def print_summary(folder: RunFolder, console: Console) -> None:
     results = folder.results()
-    evaluation, seeds = results["config"]["evaluation"], results["seeds"]
+    seeds = results["seeds"]
     which = f"seed {seeds[0]}" if len(seeds) == 1 else f"mean ± sd over seeds {seeds[0]} to {seeds[-1]}"
-    console.print(f"\n{evaluation['rounds']:,} {evaluation['split']} rounds, {which}")
+    console.print(f"\n{scored_rounds(results)}, {which}", soft_wrap=True)
     regimes, per_table = list(results["regimes"]), max(1, (console.width - 14) // COLUMNS_PER_REGIME)
     for start in range(0, len(regimes), per_table):
         console.print(scores_table(results, regimes[start : start + per_table]))
@@ -41,8 +43,16 @@ def print_summary(folder: RunFolder, console: Console) -> None:
     console.print(f"\nResults: {folder.path / 'results.json'}\nReport: {folder.report}", soft_wrap=True)
 
 
+def scored_rounds(results: dict[str, Any]) -> str:
+    """Says what the scores were measured on."""
+    limit, split = (results["config"]["evaluation"][key] for key in ("rounds", "split"))
+    if results["config"]["world"] != RAVEN:
+        return f"{limit:,} {split} rounds"
+    sets = results["regimes"] if split == "test" else [split]
+    return ", ".join(f"{min(limit, results['data']['problems'][name]):,} {name}" for name in sets) + " problems"
+
+
 def scores_table(results: dict[str, Any], regimes: list[str]) -> Table:
-    config = results["config"]
     table = Table("", box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), show_edge=False, pad_edge=False)
     for regime in regimes:
         table.add_column(regime, no_wrap=True)
@@ -52,7 +62,7 @@ def scores_table(results: dict[str, Any], regimes: list[str]) -> Table:
         if any(value is not None for regime in regimes for value in results["regimes"][regime].get(key, [])):
             cells = []
             for regime in regimes:
-                paper = counterpart(config["world"], config["game"]["kind"], config["channel"]["kind"], regime).get(key)
+                paper = counterpart_of(results, regime).get(key)
                 cells += [
                     format_spread(results["regimes"][regime].get(key, [])),
                     "" if paper is None else f"{paper:.2f}",
@@ -72,7 +82,7 @@ def _divergences(results: dict[str, Any]) -> Iterator[str]:
 
 def _sample_messages(folder: RunFolder, results: dict[str, Any]) -> Iterator[str]:
     """Glosses the first rounds of the first seed that has words, in the most advanced regime."""
-    for regime in ("CtD", "CtD-ZS", "C/D", "D"):
+    for regime in ("CtD", "CtD-ZS", "C/D", "D", *RAVEN_REGIMES):
         for seed, cbm in zip(results["seeds"], results["regimes"].get(regime, {}).get("cbm", []), strict=False):
             if cbm is not None:
                 rounds = folder.transcript(regime, seed)

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 
 from ctd_jax.training.evaluation import Played
-from ctd_jax.training.stage import Stage
 from ctd_jax.training.step import Schedule, State, Tuning, initial_state
+from ctd_jax.training.trainer import Trainer
 
 MAX_BURST = 50
 BURST_BYTES = 4 * 10**9  # Heavy steps go in shorter bursts, so that a signal is answered in seconds.
@@ -19,7 +19,7 @@ CURVES = ("train_task_loss", "train_channel_loss", "validation_task_loss", "vali
 class Plan(NamedTuple):
     """How to train a stage. `stream` sets its random numbers apart from the other stages'."""
 
-    stage: Stage
+    stage: Trainer
     schedule: Schedule
     tuning: Tuning
     validations: int
@@ -116,7 +116,7 @@ class Fit:
     def _validate(self) -> None:
         stage, index = self._plan.stage, self.stops.index(self.step)
         with np.errstate(invalid="ignore", over="ignore"):  # A diverged seed is reported, not warned about.
-            played = stage.play(self._state.variables, stage.validation_rounds)
+            played = stage.validate(self._state.variables)
             loss = selection_loss(played, stage.settings.training.select_by)
             self.best = keep_better(self.best, stage.placement.gather(self._state.variables), self.step, loss)
             train = self._loss_sums / (self.step - self.stops[max(index - 1, 0)])

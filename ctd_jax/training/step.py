@@ -11,10 +11,7 @@ import optax
 from jax import Array
 
 from ctd_jax.games import Game, Outcome
-from ctd_jax.games.deck import Deck
-from ctd_jax.games.rounds import Rounds
-from ctd_jax.settings import TrainingSettings
-from ctd_jax.worlds import Stimuli
+from ctd_jax.settings import TUNABLE_IN_CHANNEL, TrainingSettings
 
 WARM_UP = 0.05  # Share of a cosine schedule over which the learning rate rises.
 
@@ -42,18 +39,19 @@ class Tuning(NamedTuple):
     beta1: Any
     beta2: Any
     temperature: Any
+    entropy_bonus: Any
 
     def of(self, game: Game) -> Game:
         """Returns `game` with these values in its channel's settings."""
-        settings = replace(game.channel.settings, beta1=self.beta1, beta2=self.beta2, temperature=self.temperature)
+        settings = replace(game.channel.settings, **{key: getattr(self, key) for key in TUNABLE_IN_CHANNEL})
         return game.clone(channel=game.channel.clone(settings=settings))
 
 
 class Supplies(NamedTuple):
     """What all seeds share."""
 
-    stimuli: Stimuli
-    deck: Deck
+    stimuli: Any  # What the game looks objects up in.
+    deck: Any  # What rounds are drawn from.
     schedule: Schedule
 
 
@@ -84,7 +82,7 @@ class Learner:
 
     game: Game
     length: int
-    draw: Callable[[Array, Deck], tuple[Array, Rounds]]
+    draw: Callable[[Array, Any], tuple[Array, Any]]
     settings: TrainingSettings
 
     def initial_variables(self, key: Array, supplies: Supplies) -> Any:
@@ -114,6 +112,8 @@ class Learner:
         if self.settings.clip_norm:
             gradients = optax.clip_by_global_norm(self.settings.clip_norm).update(gradients, optax.EmptyState())[0]
         directions, adam = optax.scale_by_adam().update(gradients, optax.ScaleByAdamState(state.step, **state.moments))
+        if self.settings.weight_decay:
+            directions = optax.tree.add_scale(directions, self.settings.weight_decay, state.variables["params"])
         rate = tuning.learning_rate
         if self.settings.schedule == "cosine":
             rate *= cosine_factor(state.step, schedule.steps)

@@ -73,7 +73,7 @@ class Store:
                 checkpoints.save(path, take(arrays, self.slices[folder]))
 
 
-def take(tree: Any, rows: slice) -> Any:
+def take(tree: Any, rows: Any) -> Any:
     return jax.tree.map(lambda leaf: leaf[rows], tree)
 
 

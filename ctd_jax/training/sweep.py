@@ -6,6 +6,7 @@ import hashlib
 import itertools
 import json
 import math
+import os
 import re
 import shutil
 import time
@@ -24,6 +25,7 @@ from ctd_jax.settings import flatten, program_of
 MAX_CELLS = 10_000
 MAX_TOGETHER = 16  # Cells in one job. More would save little compilation, and leave a cluster idle.
 LOCAL_MINUTES = 10**7  # submitit wants a time limit, and its default is minutes.
+LOCAL_ENVIRONMENT = {"CUDA_VISIBLE_DEVICES": None, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
 
 class GridCell(NamedTuple):
@@ -73,8 +75,14 @@ class Job(submitit.helpers.Checkpointable):
     origin: str
     configs: list[dict[str, Any]]
     workdirs: list[Path]
+    environment: dict[str, str | None]  # None unsets a variable.
 
     def __call__(self) -> str:
+        for name, value in self.environment.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
         try:
             load_config(self.origin)
             ctd_jax.run_together(self.configs, self.workdirs)
@@ -119,8 +127,12 @@ def run_teams(
 
 
 def _submit(executor: submitit.Executor, team: list[GridCell]) -> submitit.Job:
+    # submitit hides the GPUs from a local job. It gets them back, and takes only the memory that it needs.
+    local = {name: os.environ.get(name, default) for name, default in LOCAL_ENVIRONMENT.items()}
+    environment = local if isinstance(executor, submitit.LocalExecutor) else {}
+    configs, workdirs = [cell.config for cell in team], [cell.folder.path for cell in team]
     try:
-        return executor.submit(Job(team[0].origin, [cell.config for cell in team], [cell.folder.path for cell in team]))
+        return executor.submit(Job(team[0].origin, configs, workdirs, environment))
     except submitit.core.utils.FailedJobError as error:
         raise UserError(f"The job was refused: {' '.join(str(error).split())}") from error
 

@@ -12,7 +12,7 @@ from ctd_jax.channels.open_codebook import OpenCodebook
 from ctd_jax.errors import UserError, choose
 from ctd_jax.folder import CHECKPOINT_OF, RunFolder
 from ctd_jax.games import Game
-from ctd_jax.settings import ChannelSettings, validate
+from ctd_jax.settings import RAVEN, ChannelSettings, validate
 from ctd_jax.training import checkpoints
 from ctd_jax.training.experiment import Experiment
 from ctd_jax.training.loop import CURVES, Fit, Plan
@@ -38,6 +38,8 @@ def teach(
     results, regime = folder.results(), regime or folder.main_regime()
     diverged = choose("The regime", regime, results["diverged"])
     config = results["config"]
+    if config["world"] == RAVEN:
+        raise UserError(f"{folder.path} holds a run of rule-RAVEN; teach its language with ctd_jax.transfer.")
     settings = validate(
         config
         | {"compose": config["compose"] | {"init_from": ""}, "training": config["training"] | {"schedule": "constant"}}

@@ -14,6 +14,8 @@ from ctd_jax.agents.layers import BatchNorm
 from ctd_jax.agents.sender import masked_mean
 from ctd_jax.settings import AgentSettings
 
+pytestmark = pytest.mark.usefixtures("full_precision")
+
 
 def normal(*shape):
     return np.random.default_rng(shape).normal(size=shape).astype("f")

@@ -36,6 +36,19 @@ def test_a_job_that_dies_is_reported_with_its_log(tmp_path, monkeypatch):
     assert team == teams[0] and "abacus" in Path(failure.split("see ")[1].rstrip(".")).read_text()
 
 
+@pytest.mark.parametrize("visible", [None, "1,3"])
+def test_a_local_job_sees_the_gpus_that_the_sweep_sees(tmp_path, monkeypatch, visible):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if visible:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    telling = tmp_path / "telling.py"
+    telling.write_text("import os\nraise OSError(os.environ.get('CUDA_VISIBLE_DEVICES'))")
+    (cell,) = sweep.expand("thing:smoke", {}, {"first_seed": [0]}, tmp_path)
+    executor = sweep.make_executor(tmp_path / "logs", None)
+    ((_, failure),) = sweep.run_teams([[cell._replace(origin=str(telling))]], executor, at_once=1)
+    assert failure.endswith(f"OSError: {visible}")
+
+
 def test_cells_are_named_by_their_values_however_they_are_written(tmp_path):
     grid = {"channel.beta2": ["1", "1.0", 2], "data.source": ["a/b", "a_b", "=1+1"]}
     cells = sweep.expand("mnist", {}, grid, tmp_path)

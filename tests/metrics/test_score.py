@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_mutual_info_score, mutual_info_score
 
 from ctd_jax import UserError
 from ctd_jax.metrics import lexicon, score, topography
-from ctd_jax.metrics.corpus import row_ids
+from ctd_jax.metrics.corpus import encode, row_ids
 
 CASES = sorted((Path(__file__).parents[1] / "data" / "metric-cases").glob("*.json"))
 OUR_NAMES = {
@@ -104,6 +104,12 @@ def test_exact_is_not_fooled_by_repeats_extra_words_or_silence():
 def test_topsim_divides_edit_distance_by_mean_length():
     scores = score([["a"], ["a", "b"], ["c", "b", "a"]], [["x", "p"], ["x", "q"], ["y", "q"]])
     assert scores["topsim"] == pytest.approx(spearmanr([1, 2, 1], [1 / 1.5, 2 / 2, 2 / 2.5]).statistic)
+
+
+def test_numeric_topsim_sums_absolute_differences():
+    messages = encode([[0, 0, 0], [0, 0, 1], [1, 1, 1]], "messages")  # Their pairs are 1, 3 and 2 edits apart.
+    assert topography.numeric_topsim(messages, np.array([[5, 5], [4, 6], [1, 7]])) == pytest.approx(1)  # 2, 6, 4
+    assert topography.numeric_topsim(messages, np.array([[1, 7], [5, 5], [2, 6]])) == pytest.approx(-1)  # 6, 2, 4
 
 
 def test_sampled_topsim_is_repeatable_and_close(monkeypatch):

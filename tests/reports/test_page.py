@@ -3,7 +3,6 @@ import shutil
 import struct
 
 import pytest
-from selenium import webdriver
 from tensorboardX.proto.event_pb2 import Event
 
 from ctd_jax.cli import main
@@ -16,6 +15,7 @@ from helpers import ODD_NAME
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
+    webdriver = pytest.importorskip("selenium.webdriver")
     chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
     if not (chromium and driver):
         pytest.skip("chromium and chromedriver are not on the PATH")
@@ -60,6 +60,17 @@ def test_folders_compare_side_by_side(browser, drawn_run, smoke_run, tmp_path):
     assert "paper 1" in texts(browser, "#results td")[1] and "paper" not in texts(browser, "#results tr")[2]
     left, right = (element.rect for element in browser.find_elements("css selector", "#curves .runs > div"))
     assert left["y"] == right["y"] and left["x"] + left["width"] < right["x"]
+
+
+def test_a_report_draws_problems_and_stands_beside_one_of_ctd(browser, raven_run, smoke_run, tmp_path):
+    browser.get((raven_run / "report.html").as_uri())
+    shown = RunFolder(raven_run).gallery("ID")["rounds"]
+    assert texts(browser, ".panel.answer text") == [" ".join(map(str, one["rows"][2][2])) for one in shown]
+    assert len(texts(browser, ".panel")) == 4 * (8 + 8) and len(texts(browser, ".panel.mistake")) == 2
+    dots = browser.find_element("css selector", ".panel").find_elements("css selector", "circle")
+    assert len(dots) == shown[0]["rows"][0][0][0] and len(texts(browser, ".likeliest tr")) == 1 + 7
+    assert "paper 0.9539" in texts(browser, "#results td")[0] and browser.get_log("browser") == []
+    assert main(["report", str(raven_run), str(smoke_run[0]), f"--out={tmp_path / 'both.html'}"]) == 0
 
 
 def test_the_interval_is_students():

@@ -11,7 +11,7 @@ from ctd_jax.reports.spread import mean_and_sd
 from ctd_jax.training import checkpoints, experiment
 from ctd_jax.training.scoring import score_transcript
 from ctd_jax.training.stage import Stage
-from helpers import ALL_REGIMES, contents, of_seed, settings
+from helpers import ALL_REGIMES, ANY_COMPANY, contents, of_seed, settings
 
 
 def run(workdir, overrides, name="thing:smoke"):
@@ -48,12 +48,14 @@ def test_c_d_has_the_steps_of_both_stages(smoke_run):
 
 
 @pytest.mark.parametrize(("first", "count"), [(1, 1), (0, 11)])
+@ANY_COMPANY
 def test_a_seeds_result_does_not_depend_on_its_company(smoke_run, tmp_path, first, count):
     results = run(tmp_path, {"first_seed": first, "num_seeds": count, **ALL_REGIMES})
     assert of_seed(results, 1 - first) == of_seed(smoke_run[1], 1)
 
 
 @pytest.mark.slow
+@ANY_COMPANY
 def test_nor_does_it_on_images(tmp_path):
     short = {"decompose.steps": 10, "regimes": "D", "agents.layers": "4/4/8,3/2/16"}
     alone, together = (
@@ -76,6 +78,7 @@ def test_vectorised_seeds_learn_the_same_up_to_rounding(smoke_run, tmp_path):
     assert len(ours) == 2 and ours == pytest.approx(theirs, rel=0.02)
 
 
+@ANY_COMPANY
 def test_compose_can_start_later_from_another_runs_checkpoint(smoke_run, tmp_path):
     later = run(tmp_path, {"compose.init_from": smoke_run[0], "regimes": "CtD", "first_seed": 1, "num_seeds": 1})
     assert of_seed(later, 0)["CtD"] == of_seed(smoke_run[1], 1)["CtD"]

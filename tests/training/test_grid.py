@@ -16,7 +16,14 @@ def run(workdir, overrides, name="thing:smoke"):
     return ctd_jax.run(ctd_jax.load_config(name, {"num_seeds": 1, **overrides}), workdir)
 
 
-@pytest.mark.parametrize(("game", "channel"), list(itertools.product(GAMES, CHANNELS)))
+def pairs():
+    """The quick pairs hold every channel in MREF, and every game with a bag of words and with an LSTM."""
+    for game, channel in itertools.product(GAMES, CHANNELS):
+        quick = game == "mref" or channel in ("codebook", "gumbel")
+        yield pytest.param(game, channel, marks=() if quick else pytest.mark.slow)
+
+
+@pytest.mark.parametrize(("game", "channel"), list(pairs()))
 def test_every_game_trains_both_agents_through_every_channel(quick_compilation, game, channel):
     overrides = {"game.kind": game, "channel.kind": channel, "channel.end_token": game in ("ref", "diff")}
     stage = Experiment(settings("thing:smoke", {"num_seeds": 1, **overrides})).composite

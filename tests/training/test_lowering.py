@@ -12,7 +12,7 @@ from helpers import settings
 @pytest.mark.parametrize(("name", "channel"), [("shape", "codebook"), ("mnist:paper", "gumbel")])
 def test_an_accelerator_gets_a_step_with_native_convolutions(monkeypatch, platform, name, channel):
     monkeypatch.setattr(jax, "default_backend", lambda: {"cuda": "gpu"}.get(platform, platform))
-    monkeypatch.setattr("ctd_jax.training.stage.local_memory", lambda: 10**12)
+    monkeypatch.setattr("ctd_jax.training.trainer.local_memory", lambda: 10**12)
     experiment = Experiment(settings(name, {"channel.kind": channel, "num_seeds": 16, "regimes": "D"}))
     stage, seeds = experiment.single, experiment.settings.seeds
     variables = jax.tree.map(lambda leaf: jax.numpy.zeros((len(seeds), *leaf.shape), leaf.dtype), experiment.shapes)

@@ -11,7 +11,7 @@ import ctd_jax
 from ctd_jax.training.experiment import Experiment
 from ctd_jax.training.placement import Placement, devices_to_use
 from ctd_jax.training.step import Schedule, Supplies, initial_state
-from helpers import ALL_REGIMES, RUN, of_seed, outputs, settings
+from helpers import ALL_REGIMES, ANY_COMPANY, RUN, SEVERAL_DEVICES, of_seed, outputs, settings
 
 
 def test_devices_are_chosen_to_waste_the_least():
@@ -20,6 +20,7 @@ def test_devices_are_chosen_to_waste_the_least():
 
 
 @pytest.mark.parametrize(("seeds", "at_once", "chunks"), [(7, 7, 1), (11, 99, 1), (7, 3, 3), (3, 1, 3)])
+@SEVERAL_DEVICES
 def test_uneven_seeds_come_back_in_order(seeds, at_once, chunks):
     placement = Placement(seeds, "auto", at_once)
     program = placement.over_seeds(lambda own, shared: own * shared)
@@ -28,10 +29,11 @@ def test_uneven_seeds_come_back_in_order(seeds, at_once, chunks):
     assert placement.gather(doubled).tolist() == list(range(0, 2 * seeds, 2))
 
 
+@ANY_COMPANY
 def test_seeds_that_do_not_fit_in_memory_run_in_chunks_to_the_same_results(smoke_run, tmp_path, monkeypatch):
     config = {"num_seeds": 5, "regimes": "D"}
     room = 2 * 2.5 * Experiment(settings("thing:smoke", config)).single.step_bytes
-    monkeypatch.setattr("ctd_jax.training.stage.local_memory", lambda: room)
+    monkeypatch.setattr("ctd_jax.training.trainer.local_memory", lambda: room)
     assert Experiment(settings("thing:smoke", config)).single.placement.chunks == 3
     results = ctd_jax.run(ctd_jax.load_config("thing:smoke", config), tmp_path)
     assert [of_seed(results, row)["D"] for row in (0, 1)] == [of_seed(smoke_run[1], row)["D"] for row in (0, 1)]
@@ -75,6 +77,7 @@ def on_two_processes(tmp_path, *own_flags):
             process.kill()
 
 
+@SEVERAL_DEVICES
 def test_two_processes_give_the_results_of_one(tmp_path):
     flags = ["--config.num_seeds=3", "--config.regimes=D", "--config.training.save_seconds=0"]
     (first, status), (second, other_status) = on_two_processes(tmp_path, flags, flags)
@@ -85,11 +88,13 @@ def test_two_processes_give_the_results_of_one(tmp_path):
     assert outputs(tmp_path / "0" / "run") == outputs(tmp_path / "alone")
 
 
+@SEVERAL_DEVICES
 def test_processes_with_different_configs_are_refused(tmp_path):
     for output, status in on_two_processes(tmp_path, ["--config.data.seed=1"], []):
         assert status == 2 and "differ in their config or data" in output
 
 
+@ANY_COMPANY
 def test_tunings_share_one_compilation_and_each_gets_the_run_it_would_have_alone(smoke_run, tmp_path, caplog):
     changes = [{"decompose.learning_rate": 1e-3}, {}, {"channel.beta1": 3.0}, {"channel.beta2": 2.0}]
     configs = [ctd_jax.load_config("thing:smoke", ALL_REGIMES | change) for change in changes]

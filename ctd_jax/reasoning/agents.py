@@ -1,0 +1,64 @@
+"""f and g, which turn a row of three panels into a vector. Each agent has its own."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+
+from ctd_jax.agents.layers import Centre, dense
+from ctd_jax.settings import RavenSettings
+
+PERCEPTION_HIDDEN = 32
+EXPERT_HIDDEN = (64, 32)
+
+
+class Perception(nn.Module):
+    """f: `[values, width]` features, the same for every attribute."""
+
+    settings: RavenSettings
+
+    @nn.compact
+    def __call__(self) -> Array:
+        width = self.settings.width
+        features = dense(width)(nn.leaky_relu(dense(PERCEPTION_HIDDEN)(jnp.eye(self.settings.values))))
+        return features + dense(width)(nn.leaky_relu(dense(width)(nn.LayerNorm()(features))))
+
+
+class Experts(nn.Module):
+    """g: each expert maps the three values that one feature takes along a row to one number."""
+
+    settings: RavenSettings
+
+    @nn.compact
+    def __call__(self, features: Array) -> Array:
+        """Takes `[triples, 3, width]` and returns `[triples, width * experts]`."""
+        groups = features.swapaxes(1, 2).reshape(-1, 3)
+        outputs = []
+        for _ in range(self.settings.experts):
+            hidden = groups
+            for size in EXPERT_HIDDEN:
+                hidden = nn.relu(dense(size)(hidden))
+            outputs.append(dense(1)(hidden))
+        return jnp.concatenate(outputs, axis=1).reshape(len(features), -1)
+
+
+class RowEncoder(nn.Module):
+    """g of f, and for the receiver tanh of that. With `latent`, a centred linear layer leads on to a codebook."""
+
+    settings: RavenSettings
+    squashed: bool
+    latent: int | None = None
+
+    @nn.compact
+    def __call__(self, triples: Array, rows: Array, training: bool) -> Array:
+        """Encodes each row, which is `[attributes]` indices into the `[n, 3]` triples.
+
+        f and g treat all attributes alike, so where the triples are fewer than their uses, each is encoded once.
+        """
+        features, uses = Perception(self.settings, name="f")(), rows.ravel()
+        once = len(triples) < len(uses)
+        encodings = Experts(self.settings, name="g")(features[triples if once else triples[uses]])
+        encodings = jnp.tanh(encodings) if self.squashed else encodings
+        encodings = (encodings[uses] if once else encodings).reshape(-1, self.settings.row_size)
+        if self.latent:
+            encodings = Centre(name="centre")(dense(self.latent, "latent")(encodings), training)
+        return encodings.reshape(*rows.shape[:-1], -1)

@@ -1,0 +1,100 @@
+"""Transfer: whether a trained sender's messages help a new receiver with the same rules at another N."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from flax import linen as nn
+from jax import Array
+
+from ctd_jax.channels import Message
+from ctd_jax.errors import UserError
+from ctd_jax.folder import RunFolder
+from ctd_jax.reasoning.build import expo_level, make_gru
+from ctd_jax.reasoning.experiment import RavenExperiment
+from ctd_jax.reasoning.games import Batch, Reasoning
+from ctd_jax.reasoning.rules import ATTRIBUTES, JOINT
+from ctd_jax.reasoning.splits import make_splits
+from ctd_jax.reasoning.stage import ProblemStage
+from ctd_jax.settings import RAVEN, Settings, validate
+from ctd_jax.training import checkpoints
+from ctd_jax.training.loop import Fit, Plan
+from ctd_jax.training.step import Schedule
+
+SETS = ("train", "validation", "ID")
+SOURCES = ("sender", "shuffled", "rules")
+SHUFFLE_STREAM, TRAINING_STREAM = 5, 4
+
+
+class Told(Reasoning):
+    """Has no sender. Each problem's message is looked up in `[problems, length]` tokens that are not trained."""
+
+    problems: int
+
+    @nn.nowrap
+    def _say(self, triples: Array, rounds: Batch, length: int, blend: Array, training: bool) -> tuple[Array, Message]:
+        channel: Any = self.channel
+        tokens = self.variable("stats", "tokens", jnp.zeros, (self.problems, length), jnp.int32)
+        return jnp.zeros(len(rounds.numbers)), channel.heard(tokens.value[rounds.numbers])
+
+
+def transfer(workdir: str | Path, values: int, epochs: int = 10) -> dict[str, Any]:
+    """Trains three new receivers for each seed of a finished rule-RAVEN run, on problems with N = `values`.
+
+    One hears what the sender said about a problem with the same rules, one those messages shuffled, and one the true
+    rules. Returns the `seeds` that did not diverge, the `steps`, and under `acc` each kind's ID accuracy per seed.
+    """
+    folder = RunFolder(workdir)
+    results = folder.results()
+    config = results["config"]
+    if config["world"] != RAVEN or config["channel"]["kind"] == "silent":
+        raise UserError(f"{folder.path} holds no sender of rule-RAVEN; give the folder of such a run.")
+    if epochs < 1:
+        raise UserError(f"epochs is {epochs}; it must be at least 1.")
+    taught = validate(config | {"compose": config["compose"] | {"init_from": ""}})
+    settings = replace(taught, raven=validate(config | {"raven": config["raven"] | {"values": values}}).raven)
+    splits = make_splits(settings.raven, expo_level(settings), settings.data.seed).joint
+    sets = {name: splits[name] for name in SETS}
+    end = max(results["data"]["vocabulary"], len(JOINT))
+    said = _said(taught, folder, end)
+    rules = np.concatenate([problems.rules for problems in sets.values()])
+    tokens = _side_by_side([said, _shuffled(said, settings.seeds), np.tile(rules, (len(said), 1, 1))], end)
+
+    game = Told(settings.agents, make_gru(settings, end + 1), settings.raven, len(rules))
+    stage = ProblemStage([settings] * len(SOURCES), True, game, tokens.shape[-1], sets)
+    variables = stage.initial_variables()
+    variables["stats"]["tokens"] = tokens
+    steps = epochs * max(1, len(sets["train"].rules) // settings.compose.rounds)
+    fit = Fit.start(Plan(stage, Schedule(steps, 0.0), stage.tuning, epochs, TRAINING_STREAM), variables)
+    while not fit.done:
+        fit.advance()
+    correct = stage.play(stage.placement.scatter(fit.best.variables), "ID", settings.evaluation.rounds).correct
+    accuracies = np.where(fit.best.diverged, np.array(None), correct.mean(axis=1)).reshape(len(SOURCES), -1)
+    kept = ~np.isin(settings.seeds, results["diverged"][folder.main_regime()])
+    by_source = dict(zip(SOURCES, accuracies[:, kept].tolist(), strict=True))
+    return {"seeds": np.array(settings.seeds)[kept].tolist(), "steps": steps, "acc": by_source}
+
+
+def _said(settings: Settings, folder: RunFolder, end: int) -> np.ndarray:
+    """Returns each seed's message about each problem of `SETS`, filled up with `end`."""
+    experiment = RavenExperiment(settings)
+    if experiment.data["fingerprint"] != folder.results()["data"]["fingerprint"]:
+        raise UserError(f"The problems drawn here are not those of {folder.path}; use that run's version of NumPy.")
+    stage = experiment.joint
+    variables = stage.placement.scatter(checkpoints.restore(folder.checkpoint("compose"))["variables"])
+    played = [stage.play(variables, name, experiment.data["problems"][name]) for name in SETS]
+    return np.concatenate([np.where(own.mask, own.words, end) for own in played], axis=1)
+
+
+def _shuffled(said: np.ndarray, seeds: list[int]) -> np.ndarray:
+    generators = [np.random.default_rng([seed, SHUFFLE_STREAM]) for seed in seeds]
+    return np.array([rng.permutation(own) for rng, own in zip(generators, said, strict=True)])
+
+
+def _side_by_side(sources: list[np.ndarray], end: int) -> np.ndarray:
+    """Joins the sources along the seed axis, with the shorter messages filled up with `end`."""
+    length = max(len(ATTRIBUTES), *(own.shape[-1] for own in sources))
+    filled = [np.pad(own, ((0, 0), (0, 0), (0, length - own.shape[-1])), constant_values=end) for own in sources]
+    return np.concatenate(filled).astype(np.int32)

@@ -1,0 +1,55 @@
+"""The studies of rule-RAVEN: Table 5 of Guo et al., the controls, and the codebook beside REINFORCE."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ctd_jax.reports.cells import Cell
+from ctd_jax.reports.published import raven_counterpart
+from ctd_jax.reports.rows import Row, Study
+from ctd_jax.settings import RAVEN
+
+SEEDS = 2  # For every cell but the default runs of the two channels.
+LANGUAGE = ("cbm", "exact", "ami", "posdis", "bosdis", "ci", "topsim", "topsim_panels")
+
+
+def _cell(channel: str, tag: str = "", changes: Mapping[str, Any] | None = None) -> Cell:
+    name = "-".join(filter(None, (RAVEN, channel, tag)))
+    changes = {**(changes or {}), **({"num_seeds": SEEDS} if tag else {})}
+    return Cell(name, RAVEN, channel, changes, variant="" if channel == "reinforce" else channel, detailed=not tag)
+
+
+def _table5() -> Iterator[Row]:
+    for values in (20, 30):
+        for words in (15, 30):
+            made = _cell("reinforce", f"v{words}-n{values}", {"channel.num_words": words, "raven.values": values})
+            for regime in ("ID", "Inpo-ood", "Expo-ood-L2"):
+                paper = raven_counterpart(6, words, values, regime)
+                yield Row(
+                    _cell("reinforce") if (words, values) == (15, 20) else made, regime, f"6, {words}, {values}", paper
+                )
+
+
+def _controls() -> Iterator[Row]:
+    tree = {"raven.distractors": "i-raven"}
+    for setting, made in {
+        "default": _cell("reinforce"),
+        "no message": _cell("silent"),
+        "no pre-training": _cell("reinforce", "cold", {"decompose.steps": 0}),
+        "f and g carried over, not h": _cell("reinforce", "encoder", {"compose.load": "encoder"}),
+        "I-RAVEN distractors": _cell("reinforce", "i-raven", tree),
+        "I-RAVEN distractors, no message": _cell("silent", "i-raven", tree),
+    }.items():
+        yield from (Row(made, regime, setting) for regime in ("ID", "Inpo-ood", "Expo-ood-L2"))
+
+
+def _channels() -> Iterator[Row]:
+    for channel in ("reinforce", "codebook", "silent"):
+        yield from (Row(_cell(channel), regime) for regime in ("ID", "Inpo-ood", "Expo-ood-L2"))
+        yield Row(_cell(channel, "l1", {"regimes": "ID,Inpo-ood,Expo-ood-L1"}), "Expo-ood-L1")
+
+
+RAVEN_STUDIES = {
+    "raven-table5": Study("rule-RAVEN, Table 5: sizes of language", ("acc",), tuple(_table5()), "M, V, N"),
+    "raven-controls": Study("rule-RAVEN: controls", ("acc",), tuple(_controls()), "control"),
+    "raven-channels": Study("rule-RAVEN: the codebook beside REINFORCE", ("acc", *LANGUAGE), tuple(_channels())),
+}
