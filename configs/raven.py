@@ -1,6 +1,10 @@
 """rule-RAVEN: a language for the rules of a matrix of panels (Guo et al.). docs/raven.md has the results.
 
-python experiments/run.py --config=configs/raven.py
+    python experiments/run.py --config=configs/raven.py
+
+Five seeds at N = 20, with 6 words from a vocabulary of 15, take a few minutes on two cores. Variants:
+`raven.py:codebook` is CtD on this game, `raven.py:silent` the control without a message, `raven.py:paper` the published
+recipe, and `raven.py:smoke` takes seconds.
 """
 
 from ml_collections import ConfigDict
@@ -9,19 +13,17 @@ from ctd_jax.config import SMOKE_RECIPE, pick_variant
 
 FAST = {
     "world": "raven",
-    "num_seeds": 3,
     "regimes": "ID,Inpo-ood,Expo-ood-L2",
     "channel.kind": "reinforce",
-    "channel.entropy_bonus": 0.04,
+    "channel.entropy_bonus": 0.035,
     "raven.features": 8,
     "raven.experts": 2,
-    "raven.hidden": 0,
     "raven.samples": 4,
     "decompose.steps": 500,
     "decompose.learning_rate": 1e-2,
     "decompose.rounds": 256,
     "decompose.validations": 5,
-    "compose.steps": 10_000,
+    "compose.steps": 4000,
     "compose.learning_rate": 5e-3,
     "compose.rounds": 64,
     "compose.validations": 10,
@@ -36,14 +38,14 @@ PAPER = {
     "raven.samples": 1,
     **{f"{stage}.learning_rate": 3e-3 for stage in ("decompose", "compose")},
     **{f"{stage}.rounds": 512 for stage in ("decompose", "compose")},
-    "compose.steps": 8200,
+    "compose.steps": 8200,  # 200 epochs.
     "compose.validations": 41,
     "training.schedule": "constant",
     "training.clip_norm": 0.0,
 }
 CODEBOOK = {
     "channel.kind": "codebook",
-    "decompose.steps": 3000,
+    "decompose.steps": 2000,
     "decompose.learning_rate": 3e-3,
     "compose.steps": 2000,
     "compose.learning_rate": 3e-3,

@@ -1,6 +1,6 @@
 """Transfer on rule-RAVEN: new receivers at other values of N hear a finished run's messages.
 
-python experiments/transfer.py DIR [--values N ...] [--json FILE]
+python experiments/transfer.py DIR [--values N ...] [--num-seeds K] [--json FILE]
 """
 
 import argparse
@@ -17,13 +17,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("workdir", metavar="DIR", help="a finished run of configs/raven.py")
     parser.add_argument("--values", type=int, nargs="+", default=[30, 40, 80], metavar="N")
+    parser.add_argument("--num-seeds", type=int, metavar="K", help="only the run's first seeds")
     parser.add_argument("--json", type=Path, help="also write every seed's accuracy here")
     flags = parser.parse_args()
     found = {}
     print("| N | The sender's messages | Shuffled | The true rules |\n|---|---|---|---|")
     try:
         for values in flags.values:
-            found[values] = ctd_jax.transfer(flags.workdir, values)
+            found[values] = ctd_jax.transfer(flags.workdir, values, num_seeds=flags.num_seeds)
             print(f"| {values} | {' | '.join(map(format_spread, found[values]['acc'].values()))} |", flush=True)
             if flags.json:
                 write_text(flags.json, json.dumps(found) + "\n")

@@ -22,9 +22,11 @@ from ctd_jax.settings import RAVEN, Settings, validate
 from ctd_jax.training import checkpoints
 from ctd_jax.training.loop import Fit, Plan
 from ctd_jax.training.step import Schedule
+from ctd_jax.training.store import take
 
 SETS = ("train", "validation", "ID")
 SOURCES = ("sender", "shuffled", "rules")
+ROUNDS, LEARNING_RATE = 512, 5e-3  # The same for every sender, so that their languages compare.
 SHUFFLE_STREAM, TRAINING_STREAM = 5, 4
 
 
@@ -40,11 +42,12 @@ class Told(Reasoning):
         return jnp.zeros(len(rounds.numbers)), channel.heard(tokens.value[rounds.numbers])
 
 
-def transfer(workdir: str | Path, values: int, epochs: int = 10) -> dict[str, Any]:
+def transfer(workdir: str | Path, values: int, epochs: int = 10, num_seeds: int | None = None) -> dict[str, Any]:
     """Trains three new receivers for each seed of a finished rule-RAVEN run, on problems with N = `values`.
 
     One hears what the sender said about a problem with the same rules, one those messages shuffled, and one the true
     rules. Returns the `seeds` that did not diverge, the `steps`, and under `acc` each kind's ID accuracy per seed.
+    `num_seeds` takes only the run's first seeds.
     """
     folder = RunFolder(workdir)
     results = folder.results()
@@ -53,7 +56,8 @@ def transfer(workdir: str | Path, values: int, epochs: int = 10) -> dict[str, An
         raise UserError(f"{folder.path} holds no sender of rule-RAVEN; give the folder of such a run.")
     if epochs < 1:
         raise UserError(f"epochs is {epochs}; it must be at least 1.")
-    taught = validate(config | {"compose": config["compose"] | {"init_from": ""}})
+    count = config["num_seeds"] if num_seeds is None else min(num_seeds, config["num_seeds"])
+    taught = validate(config | {"num_seeds": count, "compose": config["compose"] | {"init_from": "", "rounds": ROUNDS}})
     settings = replace(taught, raven=validate(config | {"raven": config["raven"] | {"values": values}}).raven)
     splits = make_splits(settings.raven, expo_level(settings), settings.data.seed).joint
     sets = {name: splits[name] for name in SETS}
@@ -62,12 +66,13 @@ def transfer(workdir: str | Path, values: int, epochs: int = 10) -> dict[str, An
     rules = np.concatenate([problems.rules for problems in sets.values()])
     tokens = _side_by_side([said, _shuffled(said, settings.seeds), np.tile(rules, (len(said), 1, 1))], end)
 
-    game = Told(settings.agents, make_gru(settings, end + 1), settings.raven, len(rules))
+    game = Told(settings.agents, make_gru(settings, end + 1).clone(samples=1), settings.raven, len(rules))
     stage = ProblemStage([settings] * len(SOURCES), True, game, tokens.shape[-1], sets)
     variables = stage.initial_variables()
     variables["stats"]["tokens"] = tokens
-    steps = epochs * max(1, len(sets["train"].rules) // settings.compose.rounds)
-    fit = Fit.start(Plan(stage, Schedule(steps, 0.0), stage.tuning, epochs, TRAINING_STREAM), variables)
+    steps = epochs * max(1, len(sets["train"].rules) // ROUNDS)
+    tuning = stage.tuning._replace(learning_rate=np.full(len(tokens), LEARNING_RATE, np.float32))
+    fit = Fit.start(Plan(stage, Schedule(steps, 0.0), tuning, epochs, TRAINING_STREAM), variables)
     while not fit.done:
         fit.advance()
     correct = stage.play(stage.placement.scatter(fit.best.variables), "ID", settings.evaluation.rounds).correct
@@ -83,7 +88,8 @@ def _said(settings: Settings, folder: RunFolder, end: int) -> np.ndarray:
     if experiment.data["fingerprint"] != folder.results()["data"]["fingerprint"]:
         raise UserError(f"The problems drawn here are not those of {folder.path}; use that run's version of NumPy.")
     stage = experiment.joint
-    variables = stage.placement.scatter(checkpoints.restore(folder.checkpoint("compose"))["variables"])
+    trained = checkpoints.restore(folder.checkpoint("compose"))["variables"]
+    variables = stage.placement.scatter(take(trained, slice(settings.num_seeds)))
     played = [stage.play(variables, name, experiment.data["problems"][name]) for name in SETS]
     return np.concatenate([np.where(own.mask, own.words, end) for own in played], axis=1)
 

@@ -8,13 +8,13 @@ from ctd_jax.reports.published import raven_counterpart
 from ctd_jax.reports.rows import Row, Study
 from ctd_jax.settings import RAVEN
 
-SEEDS = 2  # For every cell but the default runs of the two channels.
+SEEDS = 2  # For every cell but the two channels' default runs.
 LANGUAGE = ("cbm", "exact", "ami", "posdis", "bosdis", "ci", "topsim", "topsim_panels")
 
 
 def _cell(channel: str, tag: str = "", changes: Mapping[str, Any] | None = None) -> Cell:
     name = "-".join(filter(None, (RAVEN, channel, tag)))
-    changes = {**(changes or {}), **({"num_seeds": SEEDS} if tag else {})}
+    changes = {**(changes or {}), **({"num_seeds": SEEDS} if tag or channel == "silent" else {})}
     return Cell(name, RAVEN, channel, changes, variant="" if channel == "reinforce" else channel, detailed=not tag)
 
 
@@ -46,10 +46,22 @@ def _channels() -> Iterator[Row]:
     for channel in ("reinforce", "codebook", "silent"):
         yield from (Row(_cell(channel), regime) for regime in ("ID", "Inpo-ood", "Expo-ood-L2"))
         yield Row(_cell(channel, "l1", {"regimes": "ID,Inpo-ood,Expo-ood-L1"}), "Expo-ood-L1")
+    same_size = _cell("codebook", "m6-v15", {"channel.message_length": 6, "channel.num_words": 15})
+    yield from (Row(same_size, regime, "6 of 15 words") for regime in ("ID", "Inpo-ood", "Expo-ood-L2"))
+
+
+def _published() -> Iterator[Row]:
+    for load, sizes in (("encoder", ((15, 20), (30, 20), (15, 30), (30, 30))), ("all", ((15, 20),))):
+        for words, values in sizes:
+            changes = {"channel.num_words": words, "raven.values": values, "compose.load": load, "num_seeds": 3}
+            made = Cell(f"raven-paper-{load}-v{words}-n{values}", RAVEN, "reinforce", changes, variant="paper")
+            for regime in ("ID", "Inpo-ood", "Expo-ood-L2"):
+                yield Row(made, regime, f"6, {words}, {values}, {load}", raven_counterpart(6, words, values, regime))
 
 
 RAVEN_STUDIES = {
     "raven-table5": Study("rule-RAVEN, Table 5: sizes of language", ("acc",), tuple(_table5()), "M, V, N"),
+    "raven-published": Study("rule-RAVEN under the published recipe", ("acc",), tuple(_published()), "M, V, N, load"),
     "raven-controls": Study("rule-RAVEN: controls", ("acc",), tuple(_controls()), "control"),
     "raven-channels": Study("rule-RAVEN: the codebook beside REINFORCE", ("acc", *LANGUAGE), tuple(_channels())),
 }

@@ -12,9 +12,6 @@ from jax.sharding import PartitionSpec as Spec
 from ctd_jax.training import hosts
 from ctd_jax.training.devices import cpu_cores
 
-# Without this, a GPU adds in any order and picks its kernels by timing them, so a run does not repeat.
-GPU_OPTIONS = {"xla_gpu_deterministic_ops": True}
-
 
 def devices_to_use(seeds: int, devices: int, cores: int) -> int:
     """Returns the fewest devices that finish `seeds` soonest, when only `cores` of them compute at a time."""
@@ -58,8 +55,7 @@ class Placement:
         sharded = jax.shard_map(
             on_device, mesh=self.mesh, in_specs=(Spec("seeds"), Spec()), out_specs=Spec("seeds"), check_vma=False
         )
-        options = GPU_OPTIONS if self.mesh.devices.flat[0].platform == "gpu" else None
-        program = jax.jit(sharded, donate_argnums=(0,) if donate else (), compiler_options=options)
+        program = jax.jit(sharded, donate_argnums=(0,) if donate else ())
 
         def in_chunks(seeds: Any, shared: Any) -> Any:
             starts = range(0, self._share, self._slots)
