@@ -15,7 +15,7 @@ from ctd_jax.folder import RunFolder
 from ctd_jax.reasoning.build import expo_level, make_gru
 from ctd_jax.reasoning.experiment import RavenExperiment
 from ctd_jax.reasoning.games import Batch, Reasoning
-from ctd_jax.reasoning.rules import ATTRIBUTES, JOINT
+from ctd_jax.reasoning.rules import JOINT
 from ctd_jax.reasoning.splits import make_splits
 from ctd_jax.reasoning.stage import ProblemStage
 from ctd_jax.settings import RAVEN, Settings, validate
@@ -101,6 +101,6 @@ def _shuffled(said: np.ndarray, seeds: list[int]) -> np.ndarray:
 
 def _side_by_side(sources: list[np.ndarray], end: int) -> np.ndarray:
     """Joins the sources along the seed axis, with the shorter messages filled up with `end`."""
-    length = max(len(ATTRIBUTES), *(own.shape[-1] for own in sources))
+    length = max(own.shape[-1] for own in sources)
     filled = [np.pad(own, ((0, 0), (0, 0), (0, length - own.shape[-1])), constant_values=end) for own in sources]
     return np.concatenate(filled).astype(np.int32)

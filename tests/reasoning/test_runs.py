@@ -101,8 +101,8 @@ def test_without_a_message_there_is_no_language_and_validation_shows_no_test_pro
 
 
 def test_in_transfer_the_true_rules_help_a_new_receiver_and_shuffled_messages_do_not(raven_run):
-    found = ctd_jax.transfer(raven_run, values=12, epochs=10)
-    assert found["seeds"] == [0, 1] and found["steps"] == 10 * (2101 // RAVEN["compose.rounds"])
+    found = ctd_jax.transfer(raven_run, values=12, epochs=40)
+    assert found["seeds"] == [0, 1] and found["steps"] == 40 * (2101 // 512)
     assert min(found["acc"]["rules"]) > 0.1 + max(found["acc"]["shuffled"]) and len(found["acc"]["sender"]) == 2
 
 
