@@ -2,9 +2,9 @@
 
     python experiments/run.py --config=configs/raven.py
 
-Five seeds at N = 20, with 6 words from a vocabulary of 15, take a few minutes on two cores. Variants:
-`raven.py:codebook` is CtD on this game, `raven.py:silent` the control without a message, `raven.py:paper` the published
-recipe, and `raven.py:smoke` takes seconds.
+Five seeds at N = 20, with 6 words from a vocabulary of 15, are the default. Variants: `raven.py:codebook` is CtD on this
+game, `raven.py:silent` the control without a message, `raven.py:paper` the published recipe, and `raven.py:smoke` tries
+the path.
 """
 
 from ml_collections import ConfigDict
@@ -15,27 +15,34 @@ FAST = {
     "world": "raven",
     "regimes": "ID,Inpo-ood,Expo-ood-L2",
     "channel.kind": "reinforce",
-    "channel.entropy_bonus": 0.035,
-    "raven.features": 8,
-    "raven.experts": 2,
+    "channel.entropy_bonus": 0.15,
+    "raven.features": 2,
+    "raven.ramp": 2.0,
+    "raven.experts": 4,
+    "raven.tanh": False,
+    "raven.hidden": 64,
     "raven.samples": 4,
-    "decompose.steps": 500,
+    "decompose.steps": 150,
     "decompose.learning_rate": 1e-2,
     "decompose.rounds": 256,
     "decompose.validations": 5,
     "compose.steps": 4000,
     "compose.learning_rate": 5e-3,
-    "compose.rounds": 64,
+    "compose.rounds": 128,
     "compose.validations": 10,
     "training.weight_decay": 0.01,
     "evaluation.rounds": 100_000,
-    "evaluation.validation_rounds": 2000,
+    "evaluation.validation_rounds": 10_000,
 }
 PAPER = {
     "channel.entropy_bonus": 0.1,
     "raven.features": 0,
+    "raven.ramp": 0.0,
     "raven.experts": 5,
+    "raven.tanh": True,
+    "raven.hidden": 0,
     "raven.samples": 1,
+    "decompose.steps": 500,
     **{f"{stage}.learning_rate": 3e-3 for stage in ("decompose", "compose")},
     **{f"{stage}.rounds": 512 for stage in ("decompose", "compose")},
     "compose.steps": 8200,  # 200 epochs.
@@ -51,7 +58,7 @@ CODEBOOK = {
     "compose.learning_rate": 3e-3,
     "compose.rounds": 256,
 }
-SILENT = {"channel.kind": "silent", "compose.rounds": 256}
+SILENT = {"channel.kind": "silent", "compose.steps": 8000, "compose.learning_rate": 1e-2, "compose.rounds": 256}
 SMOKE = {**SMOKE_RECIPE, "raven.problems": 1}
 
 

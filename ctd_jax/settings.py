@@ -152,7 +152,9 @@ class RavenSettings:
     distractors: str = _one_of("rules", "i-raven")
     problems: int = _within(10, 1, 100)
     features: int = _within(0, 0, 1024)
+    ramp: float = _within(0.0, 0, 100)
     experts: int = _within(5, 1, 64)
+    tanh: bool = True
     hidden: int = _within(0, 0, 16384)
     samples: int = _within(1, 1, 256)
 

@@ -12,15 +12,19 @@ EXPERT_HIDDEN = (64, 32)
 
 
 class Perception(nn.Module):
-    """f: `[values, width]` features, the same for every attribute."""
+    """f: `[values, width]` features, the same for every attribute.
+
+    The ramp tells f the order of the values, which their one-hot codes hide.
+    """
 
     settings: RavenSettings
 
     @nn.compact
     def __call__(self) -> Array:
-        width = self.settings.width
-        features = dense(width)(nn.leaky_relu(dense(PERCEPTION_HIDDEN)(jnp.eye(self.settings.values))))
-        return features + dense(width)(nn.leaky_relu(dense(width)(nn.LayerNorm()(features))))
+        width, values, ramp = self.settings.width, self.settings.values, self.settings.ramp
+        features = dense(width)(nn.leaky_relu(dense(PERCEPTION_HIDDEN)(jnp.eye(values))))
+        features += dense(width)(nn.leaky_relu(dense(width)(nn.LayerNorm()(features))))
+        return features + jnp.linspace(-ramp, ramp, values)[:, None]
 
 
 class Experts(nn.Module):
@@ -42,7 +46,7 @@ class Experts(nn.Module):
 
 
 class RowEncoder(nn.Module):
-    """g of f, and for the receiver tanh of that. With `latent`, a centred linear layer leads on to a codebook."""
+    """g of f, and if `squashed` tanh of that. With `latent`, a centred linear layer leads on to a codebook."""
 
     settings: RavenSettings
     squashed: bool

@@ -69,7 +69,7 @@ class Reasoning(Game):
     @nn.nowrap
     def _agent(self, name: str) -> RowEncoder:
         latent = self.channel.latent if isinstance(self.channel, Codebook) else None
-        return RowEncoder(self.raven, name == "receiver", latent, name=name)
+        return RowEncoder(self.raven, self.raven.tanh and name == "receiver", latent, name=name)
 
     @nn.nowrap
     def _match(self, pattern: str, meanings: Array, encodings: Array) -> Array:

@@ -36,6 +36,8 @@ def _controls() -> Iterator[Row]:
         "no message": _cell("silent"),
         "no pre-training": _cell("reinforce", "cold", {"decompose.steps": 0}),
         "f and g carried over, not h": _cell("reinforce", "encoder", {"compose.load": "encoder"}),
+        "no ramp": _cell("reinforce", "no-ramp", {"raven.ramp": 0.0}),
+        "tanh": _cell("reinforce", "tanh", {"raven.tanh": True}),
         "I-RAVEN distractors": _cell("reinforce", "i-raven", tree),
         "I-RAVEN distractors, no message": _cell("silent", "i-raven", tree),
     }.items():
