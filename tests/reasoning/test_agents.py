@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from ctd_jax.channels import Message
-from ctd_jax.reasoning.agents import RowEncoder
+from ctd_jax.reasoning.agents import Perception, RowEncoder
 from ctd_jax.reasoning.build import first_game, joint_game
 from ctd_jax.reasoning.games import Batch
 from ctd_jax.settings import RavenSettings
@@ -37,6 +37,26 @@ def test_the_published_agents_have_the_sizes_of_table_4(values, groups, outputs)
     h = params["channel"]
     assert h["sender_cell"]["hz"]["kernel"].shape == (outputs, outputs)
     assert h["outputs"]["kernel"].shape == (outputs, 15) and not {"first_state", "meaning"} & set(h)
+
+
+def test_the_ramp_rises_evenly_over_the_values_in_every_feature():
+    plain, ramped = (Perception(RavenSettings(values=5, features=2, ramp=ramp)) for ramp in (0.0, 2.0))
+    variables = randomised(jax.eval_shape(plain.init, KEY))
+    added = jax.jit(lambda: ramped.apply(variables) - plain.apply(variables))()
+    np.testing.assert_allclose(added.T, [[-2, -1, 0, 1, 2]] * 2, atol=1e-5)
+
+
+@pytest.mark.parametrize("tanh", [True, False])
+def test_tanh_bounds_the_receivers_encodings_and_never_the_senders(tanh):
+    game, length = joint_game(settings("raven:smoke", {"channel.kind": "silent", "raven.tanh": tanh}))
+    variables = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes_of(game, length))
+    for agent in ("sender", "receiver"):
+        for layer in variables["params"][agent]["g"].values():
+            layer["bias"] += 2  # Every output of g is now 2.
+    variables["params"]["channel"]["meaning"][0] = 1
+    outcome = jax.jit(lambda: game.apply(variables, *batch(16, range(7)), length, np.float32(1), False))()
+    np.testing.assert_allclose(outcome.latents, 2)
+    np.testing.assert_allclose(outcome.scores, np.tanh(2) if tanh else 2, rtol=1e-5)
 
 
 def test_encoding_each_triple_once_changes_neither_values_nor_gradients():
