@@ -2,7 +2,7 @@
 
     python experiments/run.py --config=configs/raven.py
 
-Five seeds at N = 20, with 6 words from a vocabulary of 15, are the default. Variants: `raven.py:codebook` is CtD on this
+The default is five seeds at N = 20, with 6 words from a vocabulary of 15. Variants: `raven.py:codebook` is CtD on this
 game, `raven.py:silent` the control without a message, `raven.py:paper` the published recipe, and `raven.py:smoke` tries
 the path.
 """
