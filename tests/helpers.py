@@ -6,7 +6,6 @@ from pathlib import Path
 
 import jax
 import numpy as np
-import pytest
 
 import ctd_jax
 from ctd_jax.config import to_settings
@@ -18,14 +17,6 @@ ODD_NAME = "<i>$a_1$ & 'b'"
 RAVEN = {"raven.experts": 1, "raven.features": 8, "raven.hidden": 32, "raven.values": 20}
 RAVEN |= {"decompose.steps": 300, "decompose.rounds": 64, "compose.steps": 100, "compose.rounds": 64}
 RUN = [sys.executable, str(Path(__file__).parents[1] / "experiments" / "run.py")]
-
-
-def needs_cpu(reason):
-    return pytest.mark.skipif(jax.default_backend() != "cpu", reason=reason)
-
-
-SEVERAL_DEVICES = needs_cpu("takes the CPU for several devices")
-ANY_COMPANY = needs_cpu("on an accelerator, rounding depends on the number of seeds")
 
 
 def of_seed(results, row):

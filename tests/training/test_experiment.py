@@ -11,7 +11,8 @@ from ctd_jax.reports.spread import mean_and_sd
 from ctd_jax.training import checkpoints, experiment
 from ctd_jax.training.scoring import score_transcript
 from ctd_jax.training.stage import Stage
-from helpers import ALL_REGIMES, ANY_COMPANY, contents, of_seed, settings
+from helpers import ALL_REGIMES, contents, of_seed, settings
+from marks import ANY_COMPANY
 
 
 def run(workdir, overrides, name="thing:smoke"):

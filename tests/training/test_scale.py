@@ -11,7 +11,8 @@ import ctd_jax
 from ctd_jax.training.experiment import Experiment
 from ctd_jax.training.placement import Placement, devices_to_use
 from ctd_jax.training.step import Schedule, Supplies, initial_state
-from helpers import ALL_REGIMES, ANY_COMPANY, RUN, SEVERAL_DEVICES, of_seed, outputs, settings
+from helpers import ALL_REGIMES, RUN, of_seed, outputs, settings
+from marks import ANY_COMPANY, SEVERAL_DEVICES
 
 
 def test_devices_are_chosen_to_waste_the_least():
