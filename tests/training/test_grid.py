@@ -17,9 +17,9 @@ def run(workdir, overrides, name="thing:smoke"):
 
 
 def pairs():
-    """The quick pairs hold every channel in MREF, and every game with a bag of words and with an LSTM."""
+    """The quick pairs hold every channel in MREF, every game with a bag of words, and an LSTM with an end token."""
     for game, channel in itertools.product(GAMES, CHANNELS):
-        quick = game == "mref" or channel in ("codebook", "gumbel")
+        quick = game == "mref" or channel == "codebook" or (game, channel) == ("diff", "gumbel")
         yield pytest.param(game, channel, marks=() if quick else pytest.mark.slow)
 
 
