@@ -42,7 +42,8 @@ PAPER = {
     "raven.tanh": True,
     "raven.hidden": 0,
     "raven.samples": 1,
-    "decompose.steps": 500,
+    "decompose.steps": 120,  # About 0.99 of the tokens are then right.
+    "compose.load": "encoder",
     **{f"{stage}.learning_rate": 3e-3 for stage in ("decompose", "compose")},
     **{f"{stage}.rounds": 512 for stage in ("decompose", "compose")},
     "compose.steps": 8200,  # 200 epochs.

@@ -53,17 +53,14 @@ def _channels() -> Iterator[Row]:
 
 
 def _published() -> Iterator[Row]:
-    for load, sizes in (("encoder", ((15, 20), (30, 20), (15, 30), (30, 30))), ("all", ((15, 20),))):
-        for words, values in sizes:
-            changes = {"channel.num_words": words, "raven.values": values, "compose.load": load, "num_seeds": 3}
-            made = Cell(f"raven-paper-{load}-v{words}-n{values}", RAVEN, "reinforce", changes, variant="paper")
-            for regime in ("ID", "Inpo-ood", "Expo-ood-L2"):
-                yield Row(made, regime, f"6, {words}, {values}, {load}", raven_counterpart(6, words, values, regime))
+    made = Cell("raven-paper", RAVEN, "reinforce", {"num_seeds": SEEDS}, variant="paper", detailed=True)
+    for regime in ("ID", "Inpo-ood", "Expo-ood-L2"):
+        yield Row(made, regime, "6, 15, 20", raven_counterpart(6, 15, 20, regime))
 
 
 RAVEN_STUDIES = {
     "raven-table5": Study("rule-RAVEN, Table 5: sizes of language", ("acc",), tuple(_table5()), "M, V, N"),
-    "raven-published": Study("rule-RAVEN under the published recipe", ("acc",), tuple(_published()), "M, V, N, load"),
+    "raven-published": Study("rule-RAVEN under the published recipe", ("acc",), tuple(_published()), "M, V, N"),
     "raven-controls": Study("rule-RAVEN: controls", ("acc",), tuple(_controls()), "control"),
     "raven-channels": Study("rule-RAVEN: the codebook beside REINFORCE", ("acc", *LANGUAGE), tuple(_channels())),
 }
