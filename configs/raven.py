@@ -50,6 +50,7 @@ PAPER = {
     "compose.validations": 41,
     "training.schedule": "constant",
     "training.clip_norm": 0.0,
+    "training.select_by": "combined",
 }
 CODEBOOK = {
     "channel.kind": "codebook",

@@ -33,6 +33,7 @@ PAPER_RECIPE: dict[str, Any] = {
     "training.schedule": "constant",
     "training.clip_norm": 0.0,
     "training.continuous_share": 0.0,
+    "training.select_by": "combined",
     "evaluation.validation_rounds": 1000,
     **{
         f"{stage}.{key}": value
@@ -84,6 +85,11 @@ def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) ->
     except Exception as error:
         raise UserError(f"get_config() of {path} gave no config: {type(error).__name__}: {error}") from error
     return _with_overrides(dataclasses.asdict(to_settings(config)), overrides or {})
+
+
+def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """Returns `settings` with new values for some dotted keys."""
+    return to_settings(_with_overrides(dataclasses.asdict(settings), changes))
 
 
 def to_settings(config: ConfigDict | Mapping[str, Any]) -> Settings:

@@ -7,7 +7,7 @@ import json
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,16 @@ import numpy as np
 
 from ctd_jax.errors import UserError
 from ctd_jax.files import replacing, writable, write_text
+from ctd_jax.revisions import REVISION, kept_defaults
 from ctd_jax.settings import DEFAULTS, INCIDENTAL, RAVEN_REGIMES, flatten
 
 FORMAT_VERSION = 1
 # The stage whose checkpoint each regime scores.
 CHECKPOINT_OF = {"D": "decompose", "CtD-ZS": "decompose", "CtD": "compose", "C/D": "scratch"}
 CHECKPOINT_OF |= dict.fromkeys(RAVEN_REGIMES, "compose")
+STAGE_LABELS = {"decompose": "DECOMPOSE", "compose": "COMPOSE", "scratch": "C/D"}
+
+SameData = Callable[[Mapping[str, Any]], bool]  # Given what a stored run says of its data.
 
 
 class RunFolder:
@@ -58,6 +62,14 @@ class RunFolder:
     def description(self) -> dict[str, Any]:
         """Returns config.json: the resolved config and what data it saw."""
         return read_json(self.path / "config.json", ("config", "data"))
+
+    def kept_defaults(self, config: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns the earlier defaults with which the run in this folder began, if it is otherwise a run of `config`."""
+        if not (self.path / "config.json").exists():
+            return {}
+        stored = self.description()
+        kept = kept_defaults(stored, config)
+        return {} if differences(stored["config"], flatten(config) | kept) else kept
 
     def results(self) -> dict[str, Any]:
         if not self.finished and (self.path / "config.json").exists():
@@ -111,9 +123,9 @@ class RunFolder:
         write_text(self.path / "curves" / f"{stage}.csv", text.getvalue())
 
     @contextlib.contextmanager
-    def claim(self, config: Mapping[str, Any], data: Mapping[str, Any]) -> Iterator[None]:
+    def claim(self, config: Mapping[str, Any], data: Mapping[str, Any], same_data: SameData) -> Iterator[None]:
         """Holds the folder for one run. It must be new, or hold a run of the same config on the same data."""
-        self._check_vacant_or_same(config, data)
+        self._check_vacant_or_same(config, same_data)
         lock = filelock.FileLock(self.path / ".lock")
         with writable(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
@@ -122,13 +134,14 @@ class RunFolder:
             except filelock.Timeout as error:
                 raise UserError(f"Another process is running in {self.path}; wait or give a new --workdir.") from error
         try:
-            if not self._check_vacant_or_same(config, data):
-                self._write_json("config.json", {"format_version": FORMAT_VERSION, "config": config, "data": data})
+            if not self._check_vacant_or_same(config, same_data):
+                versions = {"format_version": FORMAT_VERSION, "revision": REVISION}
+                self._write_json("config.json", versions | {"config": config, "data": data})
             yield
         finally:
             lock.release()
 
-    def _check_vacant_or_same(self, config: Mapping[str, Any], data: Mapping[str, Any]) -> bool:
+    def _check_vacant_or_same(self, config: Mapping[str, Any], same_data: SameData) -> bool:
         """Returns whether the folder already holds this run."""
         if not (self.path / "config.json").exists():
             for name in (
@@ -146,7 +159,7 @@ class RunFolder:
         stored = self.description()
         if changes := differences(stored["config"], config):
             raise UserError(f"{self.path} holds a different run: {changes}. Give a new --workdir.")
-        if stored["data"]["fingerprint"] != data["fingerprint"]:
+        if not same_data(stored["data"]):
             raise UserError(f"{self.path} holds a different run: the data have changed since. Give a new --workdir.")
         return True
 
@@ -185,8 +198,13 @@ def read_json(path: Path, keys: Sequence[str]) -> dict[str, Any]:
     return content
 
 
-def differences(stored: Mapping[str, Any], config: Mapping[str, Any], only: tuple[str, ...] = ("",)) -> str:
+def differences(
+    stored: Mapping[str, Any],
+    config: Mapping[str, Any],
+    only: tuple[str, ...] = ("",),
+    places: tuple[str, str] = ("there", "here"),
+) -> str:
     """Lists in words the keys, among those that start with one of `only`, on which two configs differ."""
     there, here = DEFAULTS | flatten(stored), DEFAULTS | flatten(config)
     keys = [key for key in there if key.startswith(only) and key not in INCIDENTAL and there[key] != here.get(key)]
-    return "; ".join(f"{key} is {there[key]!r} there and {here.get(key)!r} here" for key in keys)
+    return "; ".join(f"{key} is {there[key]!r} {places[0]} and {here.get(key)!r} {places[1]}" for key in keys)

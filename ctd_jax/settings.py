@@ -132,7 +132,7 @@ class TrainingSettings:
     clip_norm: float = _within(1.0, 0)
     weight_decay: float = _within(0.0, 0)
     continuous_share: float = _within(0.0, 0, 0.6)
-    select_by: str = _one_of("combined", "task", "codebook")
+    select_by: str = _one_of("accuracy", "combined", "task", "codebook")
     seed_batching: str = _one_of("auto", "vectorised", "sequential")
     seeds_at_once: int = _within(0, 0)
     save_seconds: float = _within(60.0, 0)

@@ -9,9 +9,9 @@ from pathlib import Path
 import rich.progress
 from rich.console import Console
 
+from ctd_jax.folder import STAGE_LABELS
 from ctd_jax.progress import Progress
 
-LABELS = {"decompose": "DECOMPOSE", "compose": "COMPOSE", "scratch": "C/D"}
 SECONDS_BETWEEN_LINES = 10
 
 
@@ -41,7 +41,7 @@ class Display(Progress):
     def resumed(self, step: int) -> None:
         self._step = step
         self._done += step * self._stages[self._stage][1]
-        self._say(f"{LABELS[self._stage]}: resuming at step {step:,}")
+        self._say(f"{STAGE_LABELS[self._stage]}: resuming at step {step:,}")
 
     def advanced(self, steps: int) -> None:
         total, images = self._stages[self._stage]
@@ -66,10 +66,10 @@ class Display(Progress):
 
     def _show(self, status: str, always: bool) -> None:
         if self._bar:
-            self._bar.update(self._task, description=LABELS[self._stage], completed=self._done, status=status)
+            self._bar.update(self._task, description=STAGE_LABELS[self._stage], completed=self._done, status=status)
         elif always or time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
-            self._say(f"{LABELS[self._stage]}: {status}")
+            self._say(f"{STAGE_LABELS[self._stage]}: {status}")
 
     def _say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)

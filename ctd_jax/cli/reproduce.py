@@ -1,6 +1,7 @@
 """Reproduce tables and figures of the paper by name, beside the published numbers."""
 
 import argparse
+import collections
 from pathlib import Path
 
 from rich.console import Console
@@ -20,7 +21,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, help="where tables and runs go; runs/paper or runs/paper-quick by default")
     parser.add_argument("--quick", action="store_true", help="a few steps per cell, to try the whole path")
     parser.add_argument("--worlds", default=",".join(WORLDS), help="train only these, as in thing,mnist")
-    parser.add_argument("--no-train", action="store_true", help="only write tables, from the cells that are finished")
+    work = parser.add_mutually_exclusive_group()
+    work.add_argument("--no-train", action="store_true", help="only write tables, from the cells that are finished")
+    work.add_argument("--remake", action="store_true", help="also train the cells whose records are outdated")
     parser.add_argument(
         "--coco", default="", metavar="SOURCE", help="a COCO folder or tfds; without it COCO is not run"
     )
@@ -41,7 +44,7 @@ def main(flags: argparse.Namespace, rest: list[str]) -> None:
     out = flags.out or Path("runs/paper-quick" if flags.quick else "runs/paper")
     notebook = Notebook(out, changes, {"coco": flags.coco, "mnist": flags.mnist}, flags.quick)
     cells = list({row.cell.name: row.cell for study in studies.values() for row in study.rows}.values())
-    pending = [] if flags.no_train else notebook.pending([cell for cell in cells if cell.world in worlds])
+    pending = [] if flags.no_train else notebook.pending([cell for cell in cells if cell.world in worlds], flags.remake)
 
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     for number, cell in enumerate(pending, 1):
@@ -53,4 +56,7 @@ def main(flags: argparse.Namespace, rest: list[str]) -> None:
     for name, study in studies.items():
         console.print("\n" + write_tables(name, study, records, out))
         write_figure(name, study, records, out)
+    outdated = collections.Counter(record["outdated"] for record in records.values() if record["outdated"])
+    for change, count in outdated.most_common():
+        console.print(f"Outdated in {count} of the cells, which --remake trains again: {change}.")
     console.print(f"{len(records)} of {len(cells)} cells are finished. The tables and figures are in {out}.")

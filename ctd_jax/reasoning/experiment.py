@@ -71,6 +71,10 @@ class RavenExperiment(Runner):
         kept = {path: leaf for path, leaf in flatten_dict(decomposed).items() if path[1] in parts}
         return unflatten_dict(flatten_dict(plan.stage.initial_variables()) | kept)
 
+    def starts_cold(self, stage: str) -> bool:
+        """Only the codebook's first stage trains a receiver."""
+        return super().starts_cold(stage) or not (self.first and isinstance(self.first.learner.game, Decomposing))
+
     def play(self, regime: str, selected: Selected) -> Scorer:
         evaluation = self.settings.evaluation
         name = "validation" if evaluation.split == "validation" else regime

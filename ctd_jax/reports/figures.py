@@ -13,7 +13,7 @@ from ctd_jax.reports.cells import Record
 from ctd_jax.reports.rows import Row, Study
 from ctd_jax.reports.spread import mean_and_sd
 from ctd_jax.reports.studies import CHANNELS
-from ctd_jax.reports.tables import HEADINGS, NOT_RUN
+from ctd_jax.reports.tables import HEADINGS, NOT_RUN, OUTDATED, has_outdated
 
 Records = Mapping[str, Record]
 COLORS = {"gumbel": "tab:green", "quantized": "tab:red", "codebook": "tab:purple"}
@@ -26,7 +26,7 @@ def write_figure(name: str, study: Study, records: Records, out: Path) -> None:
         return
     figure = Figure(layout="constrained")
     PLOTS[name](figure, study, records)
-    figure.suptitle(study.title)
+    figure.suptitle(study.title + (f" (has {OUTDATED} cells)" if has_outdated(study, records) else ""))
     for axes in figure.axes:
         if not axes.has_data():
             axes.text(0.5, 0.5, NOT_RUN, ha="center", transform=axes.transAxes)

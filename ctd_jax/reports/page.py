@@ -11,19 +11,19 @@ import numpy as np
 
 from ctd_jax.errors import UserError
 from ctd_jax.files import write_text
-from ctd_jax.folder import RunFolder
+from ctd_jax.folder import STAGE_LABELS, RunFolder
+from ctd_jax.reports.cautions import cautions
 from ctd_jax.reports.charts import line_chart
 from ctd_jax.reports.lexicon import read_lexicon
 from ctd_jax.reports.problems import draw_panel, likeliest_words
 from ctd_jax.reports.published import counterpart_of
-from ctd_jax.reports.spread import confidence_interval, format_spread
+from ctd_jax.reports.spread import confidence_interval, format_spread, score_range
 from ctd_jax.reports.summary import NAMES, scored_rounds
 from ctd_jax.settings import DEFAULTS, RAVEN, RAVEN_REGIMES, REGIMES, flatten
 
 MAX_RUNS = 50
 MAX_SIDE = 100  # Words or concepts in a matrix.
 MAX_CURVES = 20
-STAGES = {"decompose": "DECOMPOSE", "compose": "COMPOSE", "scratch": "C/D"}
 PANELS = {
     "validation_acc": "Validation accuracy",
     "validation_task_loss": "Validation task loss",
@@ -63,7 +63,7 @@ def _run(folder: RunFolder, name: str) -> dict[str, Any]:
     for regime, values in results["regimes"].items():
         paper = counterpart_of(results, regime)
         scores[regime] = {
-            key: {"text": format_spread(values[key]), "interval": confidence_interval(values[key])}
+            key: {"text": format_spread(values[key]), "interval": confidence_interval(values[key], score_range(key))}
             | {"paper": paper.get(key), "seeds": [format_spread([value]) for value in values[key]]}
             for key in NAMES
             if any(value is not None for value in values.get(key, []))
@@ -74,9 +74,10 @@ def _run(folder: RunFolder, name: str) -> dict[str, Any]:
         "config": config,
         "results": results,
         "scores": scores,
+        "cautions": cautions(results),
         "scored": scored_rounds(results),
         "reasons": config["world"] == RAVEN,
-        "curves": {label: _curves(folder, stage) for stage, label in STAGES.items() if folder.has_curves(stage)},
+        "curves": {label: _curves(folder, stage) for stage, label in STAGE_LABELS.items() if folder.has_curves(stage)},
         "languages": [language for language in languages if language],
     }
 

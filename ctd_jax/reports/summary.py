@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ctd_jax.folder import RunFolder
+from ctd_jax.reports.cautions import cautions
 from ctd_jax.reports.lexicon import read_lexicon
 from ctd_jax.reports.published import counterpart_of
 from ctd_jax.reports.spread import format_spread
@@ -38,7 +39,11 @@ def print_summary(folder: RunFolder, console: Console) -> None:
     regimes, per_table = list(results["regimes"]), max(1, (console.width - 14) // COLUMNS_PER_REGIME)
     for start in range(0, len(regimes), per_table):
         console.print(scores_table(results, regimes[start : start + per_table]))
-    for line in (*_divergences(results), *_sample_messages(folder, results)):
+    for line in (
+        *_divergences(results),
+        *(caution.text for caution in cautions(results)),
+        *_sample_messages(folder, results),
+    ):
         console.print(line, soft_wrap=True)
     console.print(f"\nResults: {folder.path / 'results.json'}\nReport: {folder.report}", soft_wrap=True)
 

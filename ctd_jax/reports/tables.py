@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ctd_jax.files import write_text
+from ctd_jax.reports.cautions import cautions
 from ctd_jax.reports.cells import Record
 from ctd_jax.reports.rows import Row, Study
 from ctd_jax.reports.spread import format_spread, mean_and_sd
@@ -14,6 +15,10 @@ from ctd_jax.reports.summary import NAMES
 
 NOT_RUN = "not run"
 CAPTION = "Mean ± sd over seeds, with the paper's value in brackets."
+OUTDATED = "outdated"
+OUTDATED_NOTE = (
+    f"A row marked {OUTDATED} was made before its recipe last changed; `ctd reproduce --remake` trains it again."
+)
 HEADINGS = NAMES | {
     "num_words": "words",
     "num_messages": "messages",
@@ -35,6 +40,10 @@ def seed_values(record: Record, regime: str, key: str) -> list[Any]:
     return record["regimes"][regime].get(key, [])
 
 
+def has_outdated(study: Study, records: Mapping[str, Record]) -> bool:
+    return any(records.get(row.cell.name, {}).get("outdated") for row in study.rows)
+
+
 def write_tables(name: str, study: Study, records: Mapping[str, Record], out: Path) -> str:
     """Writes the three files and returns the Markdown."""
     labels = _labels(study)
@@ -44,7 +53,8 @@ def write_tables(name: str, study: Study, records: Mapping[str, Record], out: Pa
         for row, label in zip(study.rows, labels, strict=True)
     ]
     table = "".join(f"| {' | '.join(line)} |\n" for line in (header, ["---"] * len(header), *body))
-    markdown = f"# {study.title}\n\n{CAPTION}\n\n{table}"
+    note = f" {OUTDATED_NOTE}" if has_outdated(study, records) else ""
+    markdown = f"# {study.title}\n\n{CAPTION}{note}\n\n{table}"
     write_text(out / f"{name}.md", markdown)
     write_text(out / f"{name}.tex", _latex(study.title, header, body))
     write_text(
@@ -68,6 +78,10 @@ def _entries(study: Study, row: Row, record: Record | None) -> list[str]:
     if record:
         diverged = len(record["diverged"][row.regime])
         seeds = f"{len(record['seeds']) - diverged}" + (f" (and {diverged} diverged)" if diverged else "")
+        for caution in cautions(record):
+            if caution.label == "untrained" and row.regime in caution.regimes:
+                seeds += f" ({len(caution.seeds)} untrained)"
+        seeds += f", {OUTDATED}" if record.get("outdated") else ""
     entries = [seeds]
     for key in study.keys:
         digits = 0 if key.startswith("num_") else 1 if key == "live_words" else 3
@@ -87,6 +101,7 @@ def _frame(study: Study, records: Mapping[str, Record]) -> pd.DataFrame:
                 {"world": row.cell.world, "channel": row.cell.channel, "regime": row.regime, study.setting: row.setting}
                 | {"metric": key, "mean": mean, "sd": sd, "seeds": sum(value is not None for value in values)}
                 | {"paper": (row.paper or {}).get(key), "cell": row.cell.name if record else NOT_RUN}
+                | {OUTDATED: bool(record.get("outdated")) if record else None}
             )
     return pd.DataFrame(lines)
 

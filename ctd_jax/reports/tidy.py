@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ctd_jax.files import write_text
+from ctd_jax.reports.cautions import cautions
 from ctd_jax.training.sweep import GridCell
 
 
@@ -34,8 +35,10 @@ def _rows(cell: GridCell, failure: str) -> Iterator[dict[str, Any]]:
         yield {"status": "failed" if failure else "unfinished", "error": failure}
         return
     results = cell.folder.results()
+    flagged = cautions(results)
     for regime, scores in results["regimes"].items():
         for row, seed in enumerate(results["seeds"]):
             status = "diverged" if seed in results["diverged"][regime] else "finished"
             labels = {"status": status, "error": "", "regime": regime, "seed": seed}
-            yield labels | {key: values[row] for key, values in scores.items()}
+            warning = ", ".join(one.label for one in flagged if regime in one.regimes and seed in one.seeds)
+            yield labels | {key: values[row] for key, values in scores.items()} | {"warning": warning}

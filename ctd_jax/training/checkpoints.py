@@ -11,7 +11,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from ctd_jax.errors import UserError
-from ctd_jax.folder import RunFolder, differences
+from ctd_jax.folder import RunFolder, SameData, differences
 from ctd_jax.settings import Settings
 
 # The keys that give a checkpoint its meaning, though they may leave its shapes alone.
@@ -62,7 +62,7 @@ def check_shapes(path: Path, variables: Any, shapes: Any) -> None:
             )
 
 
-def borrow(settings: Settings, fingerprint: str, shapes: Any) -> dict[str, Any]:
+def borrow(settings: Settings, same_data: SameData, shapes: Any) -> dict[str, Any]:
     """Returns this run's seeds from the DECOMPOSE checkpoint of the run that `compose.init_from` names."""
     path = Path(settings.compose.init_from)
     source = RunFolder(path.parent.parent if path.parts[-2:] == ("checkpoints", "decompose") else path)
@@ -74,7 +74,7 @@ def borrow(settings: Settings, fingerprint: str, shapes: Any) -> dict[str, Any]:
     check_shapes(source.checkpoint("decompose"), selected["variables"], shapes)
     if changes := differences(config, dataclasses.asdict(settings), only=_MUST_MATCH):
         raise UserError(f"The checkpoint in {path} does not fit this run: {changes}. Use the same settings.")
-    if description["data"]["fingerprint"] != fingerprint:
+    if not same_data(description["data"]):
         raise UserError(
             f"The checkpoint in {path} was trained on other data ({description['data']['source']}) and may have seen "
             "this run's test images; use the same data settings."

@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
-from ctd_jax.training.evaluation import Played
+from ctd_jax.training.selection import Selected, keep_better, rivals_the_best, selection_loss
 from ctd_jax.training.step import Schedule, State, Tuning, initial_state
 from ctd_jax.training.trainer import Trainer
 
@@ -28,34 +27,6 @@ class Plan(NamedTuple):
     def burst(self, steps: int) -> int:
         """Returns how many steps one call takes, on the way to a multiple of `steps`."""
         return _largest_divisor(steps, min(MAX_BURST, BURST_BYTES // self.stage.step_bytes))
-
-
-class Selected(NamedTuple):
-    """Each seed's best state on validation, on the host."""
-
-    variables: Any
-    step: np.ndarray
-    loss: np.ndarray
-    diverged: np.ndarray
-
-
-def selection_loss(played: Played, select_by: str) -> np.ndarray:
-    task, codebook = played.task_loss.mean(axis=1), played.channel_loss.mean(axis=1)
-    return {"combined": task + codebook, "task": task, "codebook": codebook}[select_by]
-
-
-def keep_better(best: Selected, variables: Any, step: int, loss: np.ndarray) -> Selected:
-    """Replaces the state of each seed whose loss has fallen, and marks each seed whose numbers are not finite."""
-    finite = [np.isfinite(leaf).reshape(len(loss), -1).all(axis=1) for leaf in (loss, *jax.tree.leaves(variables))]
-    diverged = best.diverged | ~np.all(finite, axis=0)
-    better = (loss < best.loss) & ~diverged
-
-    def pick(new: Any, old: np.ndarray) -> np.ndarray:
-        return np.where(better.reshape(-1, *[1] * (old.ndim - 1)), new, old)
-
-    return Selected(
-        jax.tree.map(pick, variables, best.variables), pick(step, best.step), pick(loss, best.loss), diverged
-    )
 
 
 class Fit:
@@ -118,11 +89,17 @@ class Fit:
         with np.errstate(invalid="ignore", over="ignore"):  # A diverged seed is reported, not warned about.
             played = stage.validate(self._state.variables)
             loss = selection_loss(played, stage.settings.training.select_by)
-            self.best = keep_better(self.best, stage.placement.gather(self._state.variables), self.step, loss)
             train = self._loss_sums / (self.step - self.stops[max(index - 1, 0)])
             validation = [values.mean(axis=1) for values in (played.task_loss, played.channel_loss, played.correct)]
         self._curves[:, index] = np.column_stack([train, *validation])
         self._loss_sums = np.zeros_like(self._loss_sums)
+        qualified = np.full((len(loss), index + 1), True)
+        if stage.settings.training.select_by == "accuracy":
+            accuracies = self._curves[:, : index + 1, CURVES.index("validation_acc")]
+            qualified = rivals_the_best(accuracies, played.correct.shape[1])
+        held = qualified[np.arange(len(loss)), np.searchsorted(self.stops, self.best.step)]
+        variables = stage.placement.gather(self._state.variables)
+        self.best = keep_better(self.best, variables, self.step, loss, held, qualified[:, -1])
 
 
 def _validation_steps(steps: int, validations: int) -> list[int]:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 
 import ctd_jax
 from ctd_jax.errors import UserError
@@ -44,7 +45,7 @@ class Runner:
             raise UserError("The processes of this run differ in their config or data; start each with the same.")
         self._borrowed = None
         if self.settings.compose.init_from:
-            borrow = functools.partial(checkpoints.borrow, self.settings, self.data["fingerprint"], self.shapes)
+            borrow = functools.partial(checkpoints.borrow, self.settings, self.same_data, self.shapes)
             self._borrowed = Selected(**join([hosts.from_leader(borrow)] * len(runs)))
 
     def prepare(self) -> None:
@@ -63,6 +64,14 @@ class Runner:
         """Returns the variables that `compose` starts from, given those of `decompose`."""
         raise NotImplementedError
 
+    def same_data(self, stored: Mapping[str, Any]) -> bool:
+        """Tells whether a stored run, which says this of its data, had these data."""
+        return stored["fingerprint"] == self.data["fingerprint"]
+
+    def starts_cold(self, stage: str) -> bool:
+        """Tells whether an agent begins a stage with random weights."""
+        return stage != "compose" or self.settings.compose.load != "all"
+
     def play(self, regime: str, selected: Selected) -> Scorer:
         """Plays a regime's scored rounds. Every process calls this, and only the first calls what it returns."""
         raise NotImplementedError
@@ -72,7 +81,7 @@ class Runner:
 
             def claim() -> bool:
                 for folder, settings in zip(folders, self.runs, strict=True):
-                    claims.enter_context(folder.claim(dataclasses.asdict(settings), self.data))
+                    claims.enter_context(folder.claim(dataclasses.asdict(settings), self.data, self.same_data))
                 return all(folder.finished for folder in folders)
 
             finished = hosts.from_leader(claim)
@@ -111,6 +120,9 @@ class Runner:
 
     def _score(self, store: Store, outcomes: Mapping[str, Selected]) -> None:
         selected = {regime: outcomes[CHECKPOINT_OF[regime]] for regime in self.regimes}
+        scored = {CHECKPOINT_OF[regime] for regime in self.regimes}
+        meant_to_learn = [name for name, plan in self.plans().items() if plan.schedule.steps or name in scored]
+        cold = {name: outcomes[name] for name in meant_to_learn if self.starts_cold(name)}
         scorers = {regime: self.play(regime, selected[regime]) for regime in self.regimes}
 
         def write(settings: Settings, folder: RunFolder, rows: slice) -> None:
@@ -122,6 +134,10 @@ class Runner:
                 sections["regimes"][regime] = score(rows, own, folder)
                 sections["selected_step"][regime] = own.step.tolist()
                 sections["diverged"][regime] = [settings.seeds[row] for row in own.diverged.nonzero()[0]]
+            sections["untrained"] = {
+                name: np.array(settings.seeds)[((outcome.step == 0) & ~outcome.diverged)[rows]].tolist()
+                for name, outcome in cold.items()
+            }
             folder.finish(results | sections)
 
         for settings, (folder, rows) in zip(self.runs, store.slices.items(), strict=True):

@@ -45,7 +45,7 @@ def teach(
         | {"compose": config["compose"] | {"init_from": ""}, "training": config["training"] | {"schedule": "constant"}}
     )
     experiment = Experiment(settings)
-    if experiment.data["fingerprint"] != results["data"]["fingerprint"]:
+    if not experiment.same_data(results["data"]):
         raise UserError(f"The data have changed since the run in {folder.path}; restore them.")
     game = _with_pupil(experiment.single.learner.game, pupil)
     stage = Stage([settings], experiment.single.world, game, composite=regime != "D")

@@ -1,0 +1,65 @@
+"""What a reader must know before trusting a run's scores: untrained agents, and accuracies near chance."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ctd_jax.folder import CHECKPOINT_OF, STAGE_LABELS
+from ctd_jax.settings import RAVEN
+
+RAVEN_CANDIDATES = 8
+NEAR_CHANCE = 0.1  # Of the way from chance to 1, or two standard errors if that is more.
+LISTED = 10
+
+
+class Caution(NamedTuple):
+    """`text` concerns these seeds in these regimes, and `label` is its short form for a table."""
+
+    label: str
+    text: str
+    regimes: list[str]
+    seeds: list[int]
+
+
+def cautions(results: Mapping[str, Any]) -> list[Caution]:
+    return [*_untrained(results), *_near_chance(results)]
+
+
+def _untrained(results: Mapping[str, Any]) -> Iterator[Caution]:
+    by_accuracy = results["config"]["training"]["select_by"] == "accuracy"
+    cure = "Training did not raise validation accuracy" if by_accuracy else "Try training.select_by=accuracy"
+    for stage, seeds in results.get("untrained", _untrained_in_scores(results)).items():
+        if seeds:
+            text = f"{STAGE_LABELS[stage]} kept its random weights of step 0 in {_listed(seeds)}. {cure}"
+            regimes = [regime for regime in results["regimes"] if CHECKPOINT_OF[regime] == stage]
+            yield Caution("untrained", f"{text}; see curves/{stage}.csv.", regimes, seeds)
+
+
+def _untrained_in_scores(results: Mapping[str, Any]) -> dict[str, list[int]]:
+    """Results of revision 1 have no `untrained`, but tell the same of each cold start that they score."""
+    return {
+        CHECKPOINT_OF[regime]: [
+            seed
+            for seed, step in zip(results["seeds"], steps, strict=True)
+            if step == 0 and seed not in results["diverged"][regime]
+        ]
+        for regime, steps in results["selected_step"].items()
+        if regime != "CtD"
+    }
+
+
+def _near_chance(results: Mapping[str, Any]) -> Iterator[Caution]:
+    config = results["config"]
+    chance = 1 / (RAVEN_CANDIDATES if config["world"] == RAVEN else 1 + config["game"]["distractors"])
+    noise = 2 * math.sqrt(chance * (1 - chance) / config["evaluation"]["rounds"])
+    limit = chance + max(NEAR_CHANCE * (1 - chance), noise)
+    for regime, scores in results["regimes"].items():
+        accuracies = zip(results["seeds"], scores["acc"], strict=True)
+        if seeds := [seed for seed, acc in accuracies if acc is not None and acc < limit]:
+            text = f"{regime} ends near chance in {_listed(seeds)}: ACC is under {limit:.2f}, and a guess gets"
+            yield Caution("near chance", f"{text} {chance:.2f}.", [regime], seeds)
+
+
+def _listed(seeds: list[int]) -> str:
+    rest = f" and {len(seeds) - LISTED:,} more" if len(seeds) > LISTED else ""
+    return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds[:LISTED]))}{rest}"
