@@ -8,7 +8,7 @@ Variants: `coco.py:paper` is the published recipe, and `coco.py:smoke` has one t
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import make_config
+from ctd_jax.config import pick_variant, with_shared
 
 FAST = {
     "world": "coco",
@@ -27,7 +27,8 @@ FAST = {
 }
 PAPER = {"agents.hidden": 100}
 SMOKE = {"decompose.targets": 1, "compose.targets": 1}
+VARIANTS = with_shared(paper=PAPER, smoke=SMOKE)
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    return make_config(variant, FAST, paper=PAPER, smoke=SMOKE)
+    return pick_variant(variant, FAST, VARIANTS)

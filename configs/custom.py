@@ -9,7 +9,7 @@ Variants: `custom.py:paper` is the published recipe with this config's encoder, 
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import make_config
+from ctd_jax.config import pick_variant, with_shared
 
 FAST = {
     "world": "custom",
@@ -36,7 +36,8 @@ FAST = {
     "compose.validations": 1,
     "evaluation.validation_rounds": 300,
 }
+VARIANTS = with_shared()
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    return make_config(variant, FAST)
+    return pick_variant(variant, FAST, VARIANTS)

@@ -9,7 +9,7 @@ longer, for all 70,000 digits: add --config.data.source=FOLDER, or it reads them
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import make_config
+from ctd_jax.config import pick_variant, with_shared
 
 FAST = {
     "world": "mnist",
@@ -44,7 +44,8 @@ FULL = {
     "evaluation.validation_rounds": 500,
 }
 PAPER = {"agents.encoder": "conv4"}
+VARIANTS = with_shared(paper=PAPER, full=FULL)
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    return make_config(variant, FAST, paper=PAPER, full=FULL)
+    return pick_variant(variant, FAST, VARIANTS)

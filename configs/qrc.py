@@ -8,7 +8,7 @@ Variants: `qrc.py:paper` is the published recipe, and `qrc.py:smoke` takes secon
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import make_config
+from ctd_jax.config import pick_variant, with_shared
 
 FAST = {
     "world": "qrc",
@@ -30,7 +30,8 @@ FAST = {
     "evaluation.validation_rounds": 500,
 }
 PAPER = {"agents.encoder": "conv4", "agents.hidden": 0}
+VARIANTS = with_shared(paper=PAPER)
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    return make_config(variant, FAST, paper=PAPER)
+    return pick_variant(variant, FAST, VARIANTS)

@@ -62,7 +62,8 @@ CODEBOOK = {
 }
 SILENT = {"channel.kind": "silent", "compose.steps": 8000, "compose.learning_rate": 1e-2, "compose.rounds": 256}
 SMOKE = {**SMOKE_RECIPE, "raven.problems": 1}
+VARIANTS = {"paper": PAPER, "smoke": SMOKE, "codebook": CODEBOOK, "silent": SILENT}
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    return pick_variant(variant, FAST, {"paper": PAPER, "smoke": SMOKE, "codebook": CODEBOOK, "silent": SILENT})
+    return pick_variant(variant, FAST, VARIANTS)

@@ -8,7 +8,7 @@ Variants: `shape.py:paper` is the published recipe, and `shape.py:smoke` takes s
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import make_config
+from ctd_jax.config import pick_variant, with_shared
 
 FAST = {
     "world": "shape",
@@ -36,7 +36,8 @@ FAST = {
     "evaluation.validation_rounds": 200,
 }
 PAPER = {"agents.encoder": "conv4"}
+VARIANTS = with_shared(paper=PAPER)
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    return make_config(variant, FAST, paper=PAPER)
+    return pick_variant(variant, FAST, VARIANTS)

@@ -8,7 +8,7 @@ Variants: `thing.py:paper` is the published recipe, and `thing.py:smoke` takes s
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import make_config
+from ctd_jax.config import pick_variant, with_shared
 
 FAST = {
     "world": "thing",
@@ -27,7 +27,8 @@ FAST = {
     "compose.validations": 2,
 }
 PAPER = {"agents.hidden": 100}
+VARIANTS = with_shared(paper=PAPER)
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    return make_config(variant, FAST, paper=PAPER)
+    return pick_variant(variant, FAST, VARIANTS)

@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 
 from ctd_jax.config import changed, load_config, to_settings
 from ctd_jax.errors import UserError
+from ctd_jax.files import accessible
 from ctd_jax.folder import RunFolder
 from ctd_jax.progress import Progress
 from ctd_jax.reasoning.experiment import RavenExperiment
@@ -27,6 +28,7 @@ Config: TypeAlias = ConfigDict | Mapping[str, Any] | str
 log = logging.getLogger(__name__)
 
 
+@accessible()
 def run(config: Config, workdir: str | Path | None = None, progress: Progress | None = None) -> Results:
     """Trains and scores every seed, and returns what it writes to `workdir`/results.json.
 
@@ -38,6 +40,7 @@ def run(config: Config, workdir: str | Path | None = None, progress: Progress | 
     return _run(experiment, [RunFolder(workdir)], progress)[0]
 
 
+@accessible()
 def run_together(
     configs: Sequence[Config], workdirs: Sequence[str | Path], progress: Progress | None = None
 ) -> list[Results]:

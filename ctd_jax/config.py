@@ -1,6 +1,7 @@
 """Finds config files, applies overrides, and holds what their variants share."""
 
 import dataclasses
+import functools
 import inspect
 import runpy
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from ctd_jax.errors import UserError, choose
+from ctd_jax.files import accessible, user_path
 from ctd_jax.settings import DEFAULTS, OPENINGS, Settings, flatten, unknown_key, validate
 
 # Table 11 and appendices E and G. An epoch is 30,000 rounds, or 3,000 steps; the paper trains for 200.
@@ -55,11 +57,15 @@ SMOKE_RECIPE: dict[str, Any] = {
 OPEN_RECIPE: dict[str, Any] = {"data.mixed_lengths": True, **{f"channel.{key}": True for key in OPENINGS}}
 
 
+def with_shared(**variants: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
+    """Returns all that each variant of a world changes, given what it changes beyond the recipes above."""
+    shared = {"paper": PAPER_RECIPE, "smoke": SMOKE_RECIPE, "open": OPEN_RECIPE}
+    return {name: {**shared.get(name, {}), **variants.get(name, {})} for name in (*shared, *variants)}
+
+
 def make_config(variant: str, fast: Mapping[str, Any], **variants: Mapping[str, Any]) -> ConfigDict:
     """Builds a world's config from its fast recipe and what each variant changes, beyond the recipes above."""
-    shared = {"paper": PAPER_RECIPE, "smoke": SMOKE_RECIPE, "open": OPEN_RECIPE}
-    known = {name: {**shared.get(name, {}), **variants.get(name, {})} for name in (*shared, *variants)}
-    return pick_variant(variant, fast, known)
+    return pick_variant(variant, fast, with_shared(**variants))
 
 
 def pick_variant(variant: str, fast: Mapping[str, Any], variants: Mapping[str, Mapping[str, Any]]) -> ConfigDict:
@@ -96,16 +102,35 @@ def to_settings(config: ConfigDict | Mapping[str, Any]) -> Settings:
     return validate(config.to_dict() if isinstance(config, ConfigDict) else config)
 
 
+def nearest_recipe(settings: Settings) -> dict[str, Any]:
+    """Returns the keys and values of the shipped recipe that is most like `settings`. The rest is the user's doing."""
+    values = flatten(dataclasses.asdict(settings))
+    return min(_recipes(settings.world), key=lambda recipe: sum(values[key] != recipe[key] for key in values))
+
+
+@functools.cache
+def _recipes(world: str) -> list[dict[str, Any]]:
+    """A user's own file starts from the bare defaults."""
+    files = [runpy.run_path(str(_shipped()[world]))] if world in _shipped() else []
+    files.append({"FAST": {}, "VARIANTS": with_shared()})
+    return [DEFAULTS | own["FAST"] | changes for own in files for changes in (own["FAST"], *own["VARIANTS"].values())]
+
+
+def _shipped() -> dict[str, Path]:
+    package = Path(__file__).parent  # A wheel holds the configs inside the package, a checkout beside it.
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    return {path.stem: path for path in sorted(folder.glob("[a-z]*.py"))}
+
+
 def _needs_argument(function: Any) -> bool:
     return any(parameter.default is parameter.empty for parameter in inspect.signature(function).parameters.values())
 
 
 def _find(location: str) -> Path:
-    if Path(location).is_file():
-        return Path(location)
-    package = Path(__file__).parent  # A wheel holds the configs inside the package, a checkout beside it.
-    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
-    shipped = {path.stem: path for path in sorted(folder.glob("[a-z]*.py"))}
+    with accessible():
+        if user_path(location).is_file():
+            return user_path(location)
+    shipped = _shipped()
     if location.removesuffix(".py") not in shipped:
         raise UserError(f"There is no config {location!r}; give the path of a file or one of {', '.join(shipped)}.")
     return shipped[location.removesuffix(".py")]

@@ -1,4 +1,4 @@
-"""Where caches live, and writing a file whole or not at all."""
+"""Users' paths, where caches live, and writing a file whole or not at all."""
 
 import contextlib
 import os
@@ -8,9 +8,27 @@ from pathlib import Path
 from ctd_jax.errors import UserError
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """Expands a leading ~, which a shell leaves alone in a flag such as --out=~/x."""
+    return Path(os.path.expanduser(path))
+
+
 def cache_folder() -> Path:
     """Returns the folder for compiled programs and prepared data sets."""
-    return Path(os.environ.get("CTD_CACHE_DIR") or "~/.cache/ctd-jax").expanduser().absolute()
+    return user_path(os.environ.get("CTD_CACHE_DIR") or "~/.cache/ctd-jax").absolute()
+
+
+@contextlib.contextmanager
+def accessible() -> Iterator[None]:
+    """Turns the system's refusal of a path, as of a folder that may not be entered, into an error that names it."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is None:
+            raise
+        raise UserError(
+            f"Cannot use {error.filename} ({error.strerror}); check the path and its permissions."
+        ) from error
 
 
 @contextlib.contextmanager

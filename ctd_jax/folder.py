@@ -15,7 +15,7 @@ import filelock
 import numpy as np
 
 from ctd_jax.errors import UserError
-from ctd_jax.files import replacing, writable, write_text
+from ctd_jax.files import replacing, user_path, writable, write_text
 from ctd_jax.revisions import REVISION, kept_defaults
 from ctd_jax.settings import DEFAULTS, INCIDENTAL, RAVEN_REGIMES, flatten
 
@@ -30,7 +30,7 @@ SameData = Callable[[Mapping[str, Any]], bool]  # Given what a stored run says o
 
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser().absolute()  # Orbax refuses relative paths.
+        self.path = user_path(path).absolute()  # Orbax refuses relative paths.
 
     @classmethod
     def fresh(cls, world: str) -> "RunFolder":
@@ -56,7 +56,8 @@ class RunFolder:
         return self.path / "snapshots" / f"{stage}-{step}"
 
     def snapshot_steps(self, stage: str) -> list[int]:
-        steps = (path.name.removeprefix(f"{stage}-") for path in self.path.glob(f"snapshots/{stage}-*"))
+        listed = (self.path / "snapshots").iterdir() if (self.path / "snapshots").exists() else ()
+        steps = (path.name.removeprefix(f"{stage}-") for path in listed)  # A glob would hide a refusal to list them.
         return sorted(map(int, filter(str.isdigit, steps)))
 
     def description(self) -> dict[str, Any]:
@@ -64,7 +65,7 @@ class RunFolder:
         return read_json(self.path / "config.json", ("config", "data"))
 
     def kept_defaults(self, config: Mapping[str, Any]) -> dict[str, Any]:
-        """Returns the earlier defaults with which the run in this folder began, if it is otherwise a run of `config`."""
+        """Returns the earlier defaults with which this folder's run began, if it is otherwise a run of `config`."""
         if not (self.path / "config.json").exists():
             return {}
         stored = self.description()
@@ -74,7 +75,9 @@ class RunFolder:
     def results(self) -> dict[str, Any]:
         if not self.finished and (self.path / "config.json").exists():
             raise UserError(f"The run in {self.path} has not finished; give its command again to resume it.")
-        return read_json(self.path / "results.json", ("config", "seeds", "regimes"))
+        return read_json(
+            self.path / "results.json", ("config", "seeds", "data", "regimes", "selected_step", "diverged")
+        )
 
     def main_regime(self) -> str:
         """Returns the most advanced regime that the run has."""
@@ -82,7 +85,12 @@ class RunFolder:
 
     def transcript(self, regime: str, seed: int) -> list[dict[str, Any]]:
         with _readable(self._transcript_path(regime, seed)) as path:
-            return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+            rounds = [json.loads(line) for line in path.read_text("utf-8").splitlines() if line.strip()]
+            if len(rounds) != (count := scored_count(self.results(), regime)):
+                raise ValueError(f"it has {len(rounds):,} of the {count:,} scored rounds")
+            if not all(isinstance(row, dict) and row.keys() >= {"phrase", "message", "correct"} for row in rounds):
+                raise ValueError("a line is not a round")
+            return rounds
 
     def gallery(self, regime: str) -> dict[str, Any]:
         return read_json(self.path / _gallery_name(regime), ("seed", "rounds", "dictionary"))
@@ -92,7 +100,9 @@ class RunFolder:
 
     def curves(self, stage: str) -> list[dict[str, float | None]]:
         with _readable(self.path / "curves" / f"{stage}.csv") as path:
-            rows = csv.DictReader(path.read_text("utf-8").splitlines())
+            if not (text := path.read_text("utf-8")).endswith("\n") or text.count("\n") < 2:
+                raise ValueError("it is cut short")
+            rows = csv.DictReader(text.splitlines())
             return [{key: float(value) if value else None for key, value in row.items()} for row in rows]
 
     def code_words(self, regime: str, seed: int) -> np.ndarray:
@@ -173,6 +183,12 @@ class RunFolder:
         write_text(self.path / name, json.dumps(content, indent=1, allow_nan=False) + "\n")
 
 
+def scored_count(results: Mapping[str, Any], regime: str) -> int:
+    """Returns how many rounds a regime was scored on. A set of rule-RAVEN may have fewer than were asked for."""
+    limit, split = (results["config"]["evaluation"][key] for key in ("rounds", "split"))
+    return min(limit, results["data"].get("problems", {}).get(regime if split == "test" else split, limit))
+
+
 def _gallery_name(regime: str) -> str:
     return f"galleries/{regime.replace('/', '-')}.json"
 
@@ -181,6 +197,8 @@ def _gallery_name(regime: str) -> str:
 def _readable(path: Path) -> Iterator[Path]:
     try:
         yield path
+    except PermissionError as error:
+        raise UserError(f"{path} cannot be read ({error.strerror}); check its permissions.") from error
     except (OSError, ValueError, EOFError) as error:
         cause = getattr(error, "strerror", error)
         raise UserError(f"{path} cannot be read ({cause}); restore it or give another folder.") from error

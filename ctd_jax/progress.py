@@ -1,6 +1,8 @@
 """What a run tells its caller as it goes."""
 
-from collections.abc import Mapping
+import contextlib
+import logging
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 
@@ -24,3 +26,34 @@ class Progress:
 
     def scoring(self) -> None:
         """Training is over."""
+
+
+@contextlib.contextmanager
+def logging_to_stderr() -> Iterator[None]:
+    """Shows the package's notes and warnings as plain lines."""
+    log = logging.getLogger("ctd_jax")
+    log.addHandler(handler := logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False  # Libraries give the root logger a handler of their own.
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True
+
+
+@contextlib.contextmanager
+def logging_once() -> Iterator[None]:
+    """Shows each line only the first time, where many runs would say the same."""
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    with contextlib.ExitStack() as restore:
+        for handler in logging.getLogger("ctd_jax").handlers:
+            handler.addFilter(is_new)
+            restore.callback(handler.removeFilter, is_new)
+        yield

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from ctd_jax.errors import UserError, choose
+from ctd_jax.files import accessible
 from ctd_jax.folder import CHECKPOINT_OF, RunFolder
 from ctd_jax.games import Game, make_game
 from ctd_jax.reasoning.build import joint_game
@@ -111,6 +112,7 @@ class TrainedRun(Mapping[int, Agents]):
         return len(self._rows)
 
 
+@accessible()
 def load(workdir: str | Path, regime: str | None = None) -> TrainedRun:
     """Opens a finished run: `load(workdir)[seed]` has that seed's `sender`, `receiver` and `lexicon`."""
     return TrainedRun(workdir, regime)

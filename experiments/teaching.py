@@ -11,7 +11,7 @@ from pathlib import Path
 
 import ctd_jax
 from ctd_jax.cli.overrides import parse_overrides
-from ctd_jax.files import write_text
+from ctd_jax.files import user_path, write_text
 from ctd_jax.reports.spread import format_spread
 
 SENDERS = {
@@ -24,7 +24,7 @@ LEARNED = 0.9
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--out", type=Path, default=Path("runs/teaching"))
+    parser.add_argument("--out", type=user_path, default=Path("runs/teaching"))
     flags, rest = parser.parse_known_args()
     curves = {}
     print(

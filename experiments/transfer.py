@@ -6,10 +6,9 @@ python experiments/transfer.py DIR [--values N ...] [--num-seeds K] [--json FILE
 import argparse
 import json
 import sys
-from pathlib import Path
 
 import ctd_jax
-from ctd_jax.files import write_text
+from ctd_jax.files import user_path, write_text
 from ctd_jax.reports.spread import format_spread
 
 
@@ -18,7 +17,7 @@ def main() -> int:
     parser.add_argument("workdir", metavar="DIR", help="a finished run of configs/raven.py")
     parser.add_argument("--values", type=int, nargs="+", default=[30, 40, 80], metavar="N")
     parser.add_argument("--num-seeds", type=int, metavar="K", help="only the run's first seeds")
-    parser.add_argument("--json", type=Path, help="also write every seed's accuracy here")
+    parser.add_argument("--json", type=user_path, help="also write every seed's accuracy here")
     flags = parser.parse_args()
     found = {}
     print("| N | The sender's messages | Shuffled | The true rules |\n|---|---|---|---|")

@@ -1,15 +1,20 @@
 """The `ctd` command: flags in, library call, exit code out."""
 
 import argparse
-import logging
+import contextlib
+import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import ctd_jax
+from ctd_jax import signals
 from ctd_jax.cli import agents, report, reproduce, run, score, sweep
 from ctd_jax.errors import Interrupted, UserError
+from ctd_jax.files import accessible
+from ctd_jax.progress import logging_to_stderr
 
 COMMANDS: dict[str, Any] = {
     "run": run,
@@ -24,6 +29,9 @@ COMMANDS: dict[str, Any] = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and stream.errors != "backslashreplace":
+            stream.reconfigure(errors="backslashreplace")  # A terminal that lacks a letter shows its escape.
     parser = argparse.ArgumentParser(prog="ctd", description="Composition through Decomposition.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=ctd_jax.__version__)
     commands = parser.add_subparsers(dest="command", required=True)
@@ -32,24 +40,16 @@ def main(argv: Sequence[str] | None = None) -> int:
             commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
         )
     flags, rest = parser.parse_known_args(argv)
-    log = logging.getLogger("ctd_jax")
-    log.addHandler(handler := logging.StreamHandler())
-    log.setLevel(logging.INFO)
-    log.propagate = False  # Libraries give the root logger a handler of their own.
-    previous = signal.signal(signal.SIGTERM, _interrupt)
     try:
-        return COMMANDS[flags.command].main(flags, rest) or 0
+        with logging_to_stderr(), signals.interrupting(), accessible():
+            return COMMANDS[flags.command].main(flags, rest) or 0
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt as stop:
-        print("Stopped. The same command, given the same folder, goes on from here.", file=sys.stderr)
+        with contextlib.suppress(OSError):  # After SIGHUP there may be no terminal.
+            print("Stopped. The same command, given the same folder, goes on from here.", file=sys.stderr)
         return 128 + (stop.signal if isinstance(stop, Interrupted) else signal.SIGINT)
-    finally:
-        signal.signal(signal.SIGTERM, previous)
-        log.removeHandler(handler)
-        log.propagate = True
-
-
-def _interrupt(number: int, _: Any) -> NoReturn:
-    raise Interrupted(number)
+    except BrokenPipeError:  # As in `ctd score FILE | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141  # 128 + SIGPIPE

@@ -1,6 +1,7 @@
 """The commands that use a finished run's agents."""
 
 import argparse
+import re
 from typing import Any
 
 import ctd_jax
@@ -40,7 +41,7 @@ class Choose:
 
     @staticmethod
     def main(flags: argparse.Namespace, rest: list[str]) -> None:
-        words = _word_ids(flags.message.replace(",", " ").split())
+        words = _word_ids(flags.message)
         print(flags.candidates[_agents(flags, rest).receiver.choose(words, flags.candidates)])
 
 
@@ -54,7 +55,7 @@ class Name:
 
     @staticmethod
     def main(flags: argparse.Namespace, rest: list[str]) -> None:
-        words, lexicon = _word_ids(flags.words), _agents(flags, rest).lexicon
+        words, lexicon = _word_ids(" ".join(flags.words)), _agents(flags, rest).lexicon
         for word in words or lexicon:
             print(word, lexicon.get(word, "?"), sep="\t")
 
@@ -78,9 +79,11 @@ def _agents(flags: argparse.Namespace, rest: list[str]) -> Any:
     return run[seed]
 
 
-def _word_ids(words: list[str]) -> list[int]:
-    """A run's summary writes word 3 as w3."""
+def _word_ids(message: str) -> list[int]:
+    """Takes `3 7`, a summary's `w3 w7` or `w3 w7 = gloss`, a transcript's `[3, 7]`, and a line of `ctd describe`."""
+    fields = message.partition(" = ")[0].split("\t")
+    words = re.sub(r"[][,]", " ", fields[-2:][0]).split()
     for word in words:
-        if not word.removeprefix("w").isdecimal():
+        if not re.fullmatch(r"w?[0-9]{1,9}", word):
             raise UserError(f"{word!r} is not a word id; `ctd name DIR` lists them.")
     return [int(word.removeprefix("w")) for word in words]

@@ -4,12 +4,13 @@ import argparse
 from pathlib import Path
 
 from ctd_jax.errors import UserError
+from ctd_jax.files import user_path
 from ctd_jax.folder import RunFolder
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workdirs", nargs="+", metavar="DIR")
-    parser.add_argument("--out", type=Path, help="DIR/report.html by default, or comparison.html for several")
+    parser.add_argument("--out", type=user_path, help="DIR/report.html by default, or comparison.html for several")
 
 
 def main(flags: argparse.Namespace, rest: list[str]) -> None:

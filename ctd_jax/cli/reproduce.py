@@ -10,6 +10,7 @@ import ctd_jax
 from ctd_jax.cli import overrides
 from ctd_jax.cli.display import display
 from ctd_jax.errors import UserError, choose
+from ctd_jax.files import user_path
 from ctd_jax.reports.notebook import Notebook
 from ctd_jax.reports.studies import STUDIES
 
@@ -18,7 +19,9 @@ WORLDS = tuple(dict.fromkeys(row.cell.world for study in STUDIES.values() for ro
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("names", nargs="+", metavar="NAME", help=f"all, or some of {', '.join(STUDIES)}")
-    parser.add_argument("--out", type=Path, help="where tables and runs go; runs/paper or runs/paper-quick by default")
+    parser.add_argument(
+        "--out", type=user_path, help="where tables and runs go; runs/paper or runs/paper-quick by default"
+    )
     parser.add_argument("--quick", action="store_true", help="a few steps per cell, to try the whole path")
     parser.add_argument("--worlds", default=",".join(WORLDS), help="train only these, as in thing,mnist")
     work = parser.add_mutually_exclusive_group()

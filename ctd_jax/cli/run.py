@@ -1,16 +1,21 @@
 """Train and score every seed of one config."""
 
 import argparse
+import contextlib
 import gc
+from collections.abc import Iterator
 
 from rich.console import Console
 
 import ctd_jax
+from ctd_jax import signals
 from ctd_jax.cli import overrides
 from ctd_jax.cli.display import display
+from ctd_jax.config import to_settings
 from ctd_jax.errors import UserError
+from ctd_jax.files import user_path
 from ctd_jax.folder import RunFolder
-from ctd_jax.reports.summary import print_summary
+from ctd_jax.settings import Settings
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -27,22 +32,36 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def main(flags: argparse.Namespace, rest: list[str]) -> None:
     config = ctd_jax.load_config(flags.config, overrides.parse_overrides(rest))
     gc.set_threshold(100_000)  # Importing and tracing make millions of objects that last; collecting costs a second.
-    leads = _join(flags)
-    console = Console(markup=False, highlight=False, emoji=False, quiet=not leads)
-    with display(console) as progress:
-        ctd_jax.run(config, flags.workdir, progress)
+    _refuse_too_much_data(to_settings(config))
+    with _joined(flags) as leads:
+        console = Console(markup=False, highlight=False, emoji=False, quiet=not leads)
+        with display(console) as progress:
+            ctd_jax.run(config, flags.workdir, progress)
     if leads:
+        from ctd_jax.reports.summary import print_summary
+
         print_summary(RunFolder(progress.workdir), console)
 
 
-def _join(flags: argparse.Namespace) -> bool:
-    """Joins the other processes if there are any, and returns whether this is the first."""
+def _refuse_too_much_data(settings: Settings) -> None:
+    """Importing JAX takes seconds, which a file that is past a limit need not wait for. A pipe is read only once."""
+    if settings.world == "custom" and user_path(settings.data.source).is_file():
+        from ctd_jax.worlds.dataset import begin_reading
+
+        begin_reading(settings.data)
+
+
+@contextlib.contextmanager
+def _joined(flags: argparse.Namespace) -> Iterator[bool]:
+    """Joins the other processes if there are any, and yields whether this is the first."""
     place = (flags.coordinator, flags.num_processes, flags.process_id)
     if place == (None, None, None) and not flags.distributed:
-        return True
+        yield True
+        return
     if place != (None, None, None) and (None in place or not 0 <= flags.process_id < flags.num_processes):
         raise UserError("Give --coordinator=HOST:PORT, --num-processes=N and a --process-id from 0 to N-1 together.")
     from ctd_jax.training import devices, hosts
 
     devices.join_processes(*place)
-    return hosts.leads()
+    with signals.holding():  # A process that stopped alone would leave the others waiting for it.
+        yield hosts.leads()

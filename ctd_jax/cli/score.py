@@ -3,6 +3,8 @@
 import argparse
 import json
 import sys
+import warnings
+from typing import Any
 
 from ctd_jax.errors import UserError
 
@@ -12,30 +14,38 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print only the metrics, as JSON")
     parser.add_argument("--end-token", metavar="WORD", help="drop this word and all that follows it in a message")
     parser.add_argument("--by-place", action="store_true", help="the same value at two places is two concepts")
+    parser.add_argument("--separator", metavar="TEXT", help="what stands between words; found from the file by default")
+    parser.add_argument(
+        "--distance", default="hamming", help="topsim's: hamming, or for measurements euclidean, manhattan or cosine"
+    )
 
 
 def main(flags: argparse.Namespace, rest: list[str]) -> None:
     from ctd_jax import metrics
-    from ctd_jax.metrics.files import read_corpus
+    from ctd_jax.metrics.files import as_spelled, read_corpus
+    from ctd_jax.metrics.screening import screen_text
 
     if rest:
         raise UserError(f"{rest[0]} is not a flag of this command, which scores one file.")
-    messages, phrases = read_corpus(flags.file)
-    options = {"shared_concepts": not flags.by_place, "end_token": flags.end_token}
-    scores = metrics.score(messages, phrases, **options)
-    placed = {pair for phrase in phrases for pair in enumerate(phrase)}
-    if not flags.by_place and len({c for _, c in placed}) < len(placed) and all(c.isdigit() for _, c in placed):
-        print(
-            "note: a number is read as one concept at every place of the phrases. "
-            "Give --by-place if each attribute numbers its own values.",
-            file=sys.stderr,
-        )
+    messages, phrases = read_corpus(flags.file, flags.separator)
+    end_token = None if flags.end_token is None else as_spelled(flags.end_token, messages)
+    of_concepts = flags.distance == "hamming"
+    notes = screen_text(messages, phrases if of_concepts else None, end_token, flags.by_place)
+    options: dict[str, Any] = {"shared_concepts": not flags.by_place, "end_token": end_token}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        scores = metrics.score(messages, phrases, **options, distance=flags.distance)
+        notes += [str(warning.message) for warning in caught]
+        lexicon = metrics.lexicon(messages, phrases, **options) if of_concepts and not flags.json else {}
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
     if flags.json:
         print(json.dumps(scores, allow_nan=False))
         return
     print(f"{len(messages):,} rounds\n")
     for key, value in scores.items():
         print(f"{key:16}{'undefined' if value is None else f'{value:z.4f}' if isinstance(value, float) else value}")
-    print("\nLexicon (word: concept)")
-    for word, concept in metrics.lexicon(messages, phrases, **options).items():
+    if of_concepts:
+        print("\nLexicon (word: concept)")
+    for word, concept in lexicon.items():
         print(f"{word}: {f'{concept[1]} at place {concept[0] + 1}' if isinstance(concept, tuple) else concept}")

@@ -8,6 +8,10 @@ import numpy as np
 
 TOUR_LENGTH = 4096
 CANDIDATES = 128
+# These keep a tour's cost from growing with a world's attributes and concepts.
+MAX_PAIRS = 2**24  # Rows times attributes squared. A larger world's tour is made from a sample of its rows.
+PAIRS_PER_STEP = 2**15  # Wide rows get fewer candidates.
+TALLIES = 16_411  # A prime. Pairs of concepts that outnumber it share tallies.
 
 
 def balanced_tour(concepts: np.ndarray, chances: np.ndarray) -> np.ndarray:
@@ -17,11 +21,12 @@ def balanced_tour(concepts: np.ndarray, chances: np.ndarray) -> np.ndarray:
     """
     size = concepts.max() + 2
     padded = concepts % size  # NO_CONCEPT becomes one more concept.
-    pairs = (padded[:, :, None] * size + padded[:, None, :]).reshape(len(concepts), -1)
-    rates = np.bincount(pairs.ravel(), chances.repeat(pairs.shape[1]), size * size)
+    pairs = (padded[:, :, None] * size + padded[:, None, :]).reshape(len(concepts), -1) % TALLIES
+    rates = np.bincount(pairs.ravel(), chances.repeat(pairs.shape[1]), min(size * size, TALLIES))
+    tried = np.clip(PAIRS_PER_STEP // pairs.shape[1], 2, CANDIDATES)
     arrears = np.zeros_like(rates)
     tour = []
-    for candidates in np.random.default_rng(0).choice(len(concepts), (TOUR_LENGTH, CANDIDATES), p=chances):
+    for candidates in np.random.default_rng(0).choice(len(concepts), (TOUR_LENGTH, tried), p=chances):
         tour.append(candidates[arrears[pairs[candidates]].sum(axis=1).argmax()])
         arrears += rates - np.bincount(pairs[tour[-1]], minlength=len(rates))
     return np.array(tour)

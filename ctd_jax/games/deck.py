@@ -2,25 +2,42 @@
 
 import dataclasses
 import functools
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from flax import struct
+from scipy import sparse
 
 from ctd_jax.errors import UserError
-from ctd_jax.games.balance import balanced_tour
-from ctd_jax.games.parts import partial_phrases
+from ctd_jax.games.balance import MAX_PAIRS, balanced_tour
+from ctd_jax.games.holders import Holders
+from ctd_jax.games.parts import MAX_PHRASES, all_partial_phrases
 from ctd_jax.settings import DataSettings
-from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, World
+from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, World, padded
+from ctd_jax.worlds.kinds import count_concepts, find_rows, number_rows
 
 # The splits whose phrases a deck may not show. Test decks show everything.
 _WITHHELD = {"train": ("validation", "test"), "validation": ("test",), "test": ()}
+SCARCE = (
+    1 / 32
+)  # Distractors that are a smaller share of the objects are listed, since rejection would seldom find one.
+MAX_LISTED = 2**26  # Of partial phrases' targets in a deck, and of its scarce distractors. Past it, lists are thinned.
+
+
+class Rivals(NamedTuple):
+    """The distractors of `phrases[p]` are among `objects[starts[p]:][:counts[p]]`."""
+
+    objects: Any
+    starts: Any
+    counts: Any
 
 
 @struct.dataclass
 class Deck:
-    """The targets of `phrases[p]` are `members[starts[p]:][:counts[p]]`. Distractors come from `visible`.
+    """The targets of `phrases[p]` are `members[starts[p]:][:counts[p]]`.
 
+    Distractors come from `visible`, or from `rivals` if some phrase has few.
     A `mixed` deck has phrases of every length, padded with `NO_CONCEPT`.
     With a `tour`, a pool is a stretch of it in place of independent draws.
     The methods take NumPy or JAX arrays of concept ids, and broadcast over all but the last axis.
@@ -37,6 +54,17 @@ class Deck:
     mixed: bool = struct.field(pytree_node=False, default=False)
     objects_are_images: bool = struct.field(pytree_node=False, default=False)
     tour: Any = None
+    rivals: Rivals | None = None
+
+    @property
+    def kind(self) -> str:
+        return "composite" if self.composite else "single-concept"
+
+    def rivals_of(self, phrases: Any) -> Rivals:
+        """Returns where to look for a distractor, for each of these indices of phrases."""
+        if self.rivals is None:
+            return Rivals(self.visible, 0, len(self.visible))
+        return Rivals(self.rivals.objects, self.rivals.starts[phrases], self.rivals.counts[phrases])
 
     def is_target(self, phrase: Any, concepts: Any) -> Any:
         if not self.composite:
@@ -59,64 +87,104 @@ def holds(phrase: Any, concepts: Any) -> Any:
     return ((occurrences(concepts) >= occurrences(phrase)) | (phrase == NO_CONCEPT)).all(-1)
 
 
-def make_deck(world: World, composite: bool, split: str, data: DataSettings, all_phrases: bool = False) -> Deck:
-    """With `all_phrases`, the split's objects are also asked for the phrases of the splits before it."""
+def make_deck(
+    world: World,
+    composite: bool,
+    split: str,
+    data: DataSettings,
+    all_phrases: bool = False,
+    parts: list[dict[str, np.ndarray]] | None = None,
+) -> Deck:
+    """With `all_phrases`, the split's objects are also asked for the phrases of the splits before it.
+
+    `parts` spares drawing the world's partial phrases again.
+    """
     asked = SPLITS[: SPLITS.index(split) + 1] if all_phrases else (split,)
     visible = np.flatnonzero(_visibility(world, composite, split, data.strict_holdout)).astype(np.int32)
-    concepts = world.objects[visible]
+    concepts = world.objects if len(visible) == len(world.objects) else world.objects[visible]
     if composite:
         phrases = np.concatenate([world.phrases[name] for name in asked])
-        owners = _find_rows(concepts, _padded(phrases, concepts.shape[1]))
-        members = visible
+        owners = find_rows(concepts, padded(phrases, concepts.shape[1]))[:, None]
     else:
-        phrases = np.arange(len(world.concepts), dtype=np.int32)[:, None]
-        ordered = np.sort(concepts, axis=1)
-        owners = np.where(np.diff(ordered, axis=1, prepend=NO_CONCEPT) == 0, -1, ordered).ravel()
-        members = visible.repeat(concepts.shape[1])
-    members, owners = members[owners >= 0], owners[owners >= 0]
-    counts = np.bincount(owners, minlength=len(phrases)).astype(np.int32)
+        phrases, owners = np.arange(len(world.concepts), dtype=np.int32)[:, None], concepts
+    members, counts = _grouped(owners, len(phrases))
     deck = Deck(
         objects=world.objects,
         visible=visible,
         phrases=phrases[counts > 0],
-        members=members[np.argsort(owners, kind="stable")],
-        starts=(counts.cumsum(dtype=np.int32) - counts)[counts > 0],
+        members=visible[members],
+        starts=_starts(counts)[counts > 0],
         counts=counts[counts > 0],
         composite=composite,
         mirror_distractors=data.mirror_distractors,
         objects_are_images=world.homes is not None,
     )
-    if composite and data.mixed_lengths and len(deck.phrases):
-        shorter = (partial_phrases(world.phrases, length, data.seed) for length in range(1, world.phrase_length))
-        deck = _mixed(deck, [np.concatenate([parts[name] for name in asked]) for parts in shorter])
-    _check_playable(deck, world, split)
-    return deck
+    if len(deck.phrases) == 0:
+        raise UserError(f"The {len(visible)} objects of the {split} split give no {deck.kind} round; add more data.")
+    if composite and data.mixed_lengths:
+        shorter = parts or all_partial_phrases(world.phrases, data.seed)
+        deck = _mixed(deck, Holders(concepts), [np.concatenate([own[name] for name in asked]) for own in shorter])
+    return _with_scarce_distractors(deck, concepts, world, split)
+
+
+def make_decks(world: World, composite: bool, splits: Iterable[str], data: DataSettings) -> dict[str, Deck]:
+    """Returns each split's deck. Single-concept decks that show the same objects are one."""
+    if composite:
+        parts = all_partial_phrases(world.phrases, data.seed) if data.mixed_lengths else None
+        return {split: make_deck(world, True, split, data, parts=parts) for split in dict.fromkeys(splits)}
+    if world.homes is None and not data.strict_holdout:
+        return dict.fromkeys(splits, make_deck(world, False, "train", data))
+    return {split: make_deck(world, False, split, data) for split in dict.fromkeys(splits)}
 
 
 def balanced(deck: Deck) -> Deck:
     """Adds a tour that shows each object as often as drawing a phrase and then one of its targets would."""
-    chances = np.repeat(1 / deck.counts, deck.counts) / len(deck.phrases)
-    return dataclasses.replace(deck, tour=deck.members[balanced_tour(deck.objects[deck.members], chances)])
+    if len(deck.members) <= (most := MAX_PAIRS // deck.objects.shape[1] ** 2):
+        members, chances = deck.members, np.repeat(1 / deck.counts, deck.counts) / len(deck.phrases)
+    else:
+        phrases = np.arange(most) % len(deck.phrases)
+        members = deck.members[deck.starts[phrases] + np.random.default_rng(0).integers(deck.counts[phrases])]
+        chances = np.full(most, 1 / most)
+    return dataclasses.replace(deck, tour=members[balanced_tour(deck.objects[members], chances)])
 
 
-def _mixed(deck: Deck, shorter: list[np.ndarray]) -> Deck:
+def _visibility(world: World, composite: bool, split: str, strict_holdout: bool) -> np.ndarray:
+    visible = np.full(len(world.objects), True) & (world.in_compose if composite else world.in_decompose)
+    if world.homes is not None:
+        visible &= world.homes == SPLITS.index(split)
+    if (composite or strict_holdout) and _WITHHELD[split]:
+        visible &= ~_holds_any(np.concatenate([world.phrases[name] for name in _WITHHELD[split]]), world.objects)
+    return visible
+
+
+def _grouped(owners: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row of `owners` names some of `count` groups, or -1. Returns the rows by group, and the groups' sizes."""
+    starts = np.arange(0, owners.size + 1, owners.shape[1], dtype=np.int32)
+    marks = sparse.csr_array((np.ones(owners.size, bool), owners.ravel() + 1, starts), (len(owners), count + 1)).tocsc()
+    marks.sum_duplicates()
+    return marks.indices[marks.indptr[1] :], np.diff(marks.indptr)[1:].astype(np.int32)
+
+
+def _starts(counts: np.ndarray) -> np.ndarray:
+    return counts.cumsum(dtype=np.int32) - counts
+
+
+def _thinned(rows: np.ndarray, limit: int) -> np.ndarray:
+    return rows if len(rows) <= limit else rows[np.arange(limit) * len(rows) // limit]
+
+
+def _mixed(deck: Deck, holders: Holders, shorter: list[np.ndarray]) -> Deck:
     """Adds each group of partial phrases, and repeats phrases so that every length is asked for equally often."""
-    concepts = deck.objects[deck.visible]
-    holders = functools.cache(lambda concept: np.flatnonzero((concepts == concept).any(axis=1)))
+    limit = MAX_LISTED // (MAX_PHRASES * len(shorter))
     groups: list[tuple[np.ndarray, ...]] = [(deck.phrases, deck.starts, deck.counts)]
-    members = [deck.members]
+    members, start = [deck.members], len(deck.members)
     for phrases in shorter:
-        start = sum(map(len, members))
-        for phrase in phrases:
-            rows = holders(phrase[0])
-            for concept in phrase[1:][phrase[1:] != NO_CONCEPT]:
-                rows = rows[np.isin(rows, holders(concept), kind="table")]
-            members.append(deck.visible[rows[holds(phrase, concepts[rows])]])
-        counts = np.array([len(own) for own in members[len(members) - len(phrases) :]], np.int32)
+        targets = [deck.visible[_thinned(np.flatnonzero(holders.of(phrase)), limit)] for phrase in phrases]
+        counts = np.array(list(map(len, targets)), np.int32)
         if counts.any():
-            groups.append(
-                tuple(part[counts > 0] for part in (phrases, start + counts.cumsum(dtype=np.int32) - counts, counts))
-            )
+            groups.append(tuple(part[counts > 0] for part in (phrases, start + _starts(counts), counts)))
+            members.append(np.concatenate(targets))
+            start += len(members[-1])
     size = max(len(group[0]) for group in groups)
     phrases, starts, counts = (
         np.concatenate([part[np.arange(size) % len(part)] for part in parts]) for parts in zip(*groups, strict=True)
@@ -126,46 +194,33 @@ def _mixed(deck: Deck, shorter: list[np.ndarray]) -> Deck:
     )
 
 
-def _visibility(world: World, composite: bool, split: str, strict_holdout: bool) -> np.ndarray:
-    visible = np.full(len(world.objects), True) & (world.in_compose if composite else world.in_decompose)
-    if world.homes is not None:
-        visible &= world.homes == SPLITS.index(split)
-    if composite or strict_holdout:
-        for withheld in _WITHHELD[split]:
-            visible &= ~_holds_any(world.phrases[withheld], world.objects)
-    return visible
-
-
 def _holds_any(phrases: np.ndarray, objects: np.ndarray) -> np.ndarray:
     if phrases.shape[1] == objects.shape[1]:
-        return _find_rows(np.sort(objects, axis=1), np.sort(phrases, axis=1)) >= 0
-    return np.any([holds(phrase, objects) for phrase in phrases], axis=0)
+        return find_rows(np.sort(objects, axis=1), np.sort(phrases, axis=1)) >= 0
+    return functools.reduce(np.logical_or, map(Holders(objects).of, phrases), np.full(len(objects), False))
 
 
-def _padded(phrases: np.ndarray, width: int) -> np.ndarray:
-    return np.pad(phrases, ((0, 0), (0, width - phrases.shape[1])), constant_values=NO_CONCEPT)
-
-
-def _find_rows(rows: np.ndarray, table: np.ndarray) -> np.ndarray:
-    """Returns the index of each row in `table`, or -1."""
-
-    def as_bytes(array: np.ndarray) -> list[bytes]:
-        return np.ascontiguousarray(array, np.int32).view(f"V{4 * array.shape[1]}").ravel().tolist()
-
-    index = {row: place for place, row in enumerate(as_bytes(table))}
-    return np.array([index.get(row, -1) for row in as_bytes(rows)], np.int64)
-
-
-def _check_playable(deck: Deck, world: World, split: str) -> None:
-    """Makes sure that every phrase has a distractor, so that drawing one by rejection ends."""
-    kind = "composite" if deck.composite else "single-concept"
-    if len(deck.phrases) == 0:
-        raise UserError(f"The {len(deck.visible)} objects of the {split} split give no {kind} round; add more data.")
-    concepts = deck.objects[deck.visible]
-    in_every_object = [concept for concept in concepts[0] if (concepts == concept).any(axis=1).all()]
-    for phrase in deck.phrases[np.isin(deck.phrases, [*in_every_object, NO_CONCEPT]).all(axis=1)]:
-        if not deck.is_distractor(phrase, concepts).any():
+def _with_scarce_distractors(deck: Deck, concepts: np.ndarray, world: World, split: str) -> Deck:
+    """Lists the distractors of each phrase that nearly every object holds, and refuses one that has none."""
+    common = np.append(count_concepts(concepts, len(world.concepts)) > (1 - SCARCE) * len(concepts), True)
+    suspects = np.flatnonzero(common[deck.phrases].all(axis=1))
+    if not len(suspects):
+        return deck
+    holders, limit = Holders(concepts), max(1, MAX_LISTED // len(suspects))
+    lists, start = [deck.visible], len(deck.visible)
+    _, firsts, which = np.unique(number_rows(deck.phrases[suspects])[0], return_index=True, return_inverse=True)
+    spans = np.tile(np.array([0, len(concepts)], np.int32), (len(firsts), 1))
+    for span, phrase in zip(spans, deck.phrases[suspects[firsts]], strict=True):
+        rows = np.flatnonzero(~holders.of(phrase))
+        if not len(rows):
             raise UserError(
                 f"All {len(concepts)} objects of the {split} split are {' '.join(world.names(phrase))}, "
-                f"which leaves its {kind} rounds no distractor; add more data."
+                f"which leaves its {deck.kind} rounds no distractor; add more data."
             )
+        if len(rows) < SCARCE * len(concepts):
+            lists.append(deck.visible[_thinned(rows, limit)])
+            span[:] = start, len(lists[-1])
+            start += len(lists[-1])
+    starts, counts = np.zeros(len(deck.phrases), np.int32), np.full(len(deck.phrases), len(concepts), np.int32)
+    starts[suspects], counts[suspects] = spans[which].T
+    return dataclasses.replace(deck, rivals=Rivals(np.concatenate(lists), starts, counts))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ctd_jax.games.deck import Deck
+from ctd_jax.games.holders import Holders
 from ctd_jax.games.rounds import Cast
 from ctd_jax.worlds.base import FIRST_PILE, NO_CONCEPT, SPLITS, Sightings
 
@@ -38,7 +39,7 @@ def fixed_rounds(
     chosen = rng.integers(counts)
     target = deck.members[starts + chosen]
     receiver = sightings(
-        np.hstack([target, _distractors(rng, deck, asked, cast.receiver_distractors)]), 1 - sender_side
+        np.hstack([target, _distractors(rng, deck, phrases, cast.receiver_distractors)]), 1 - sender_side
     )
     if cast.same_target:
         sender = Sightings(*(part[:, :1] for part in receiver))
@@ -47,7 +48,7 @@ def fixed_rounds(
         # just three kinds of object, and without one of them its targets would seem to share a further concept.
         choices = counts if deck.mixed and not deck.objects_are_images else np.maximum(counts - 1, 1)
         others = (chosen + 1 + rng.integers(choices, size=(count, cast.sender_targets))) % counts
-        objects = np.hstack([deck.members[starts + others], _distractors(rng, deck, asked, cast.sender_distractors)])
+        objects = np.hstack([deck.members[starts + others], _distractors(rng, deck, phrases, cast.sender_distractors)])
         sender = sightings(objects, sender_side)
     if hard:
         near = _near_misses(np.random.default_rng([*stream, 1]), deck, asked, target[:, 0], cast.receiver_distractors)
@@ -56,33 +57,30 @@ def fixed_rounds(
 
 
 def _distractors(rng: np.random.Generator, deck: Deck, phrases: np.ndarray, count: int) -> np.ndarray:
-    objects = rng.choice(deck.visible, (len(phrases), count))
-    while (rejected := ~deck.is_distractor(phrases[:, None], deck.objects[objects])).any():
-        objects[rejected] = rng.choice(deck.visible, rejected.sum())
-    return objects
+    """Draws by rejection, for each of these indices of phrases."""
+    owners = phrases.repeat(count)
+    objects, wanted = np.zeros(len(owners), deck.visible.dtype), np.arange(len(owners))
+    while len(wanted):
+        rivals = deck.rivals_of(owners[wanted])
+        objects[wanted] = rivals.objects[rivals.starts + rng.integers(rivals.counts, size=len(wanted))]
+        wanted = wanted[~deck.is_distractor(deck.phrases[owners[wanted]], deck.objects[objects[wanted]])]
+    return objects.reshape(len(phrases), count)
 
 
 def _near_misses(
     rng: np.random.Generator, deck: Deck, phrases: np.ndarray, targets: np.ndarray, count: int
 ) -> np.ndarray:
     """Draws distractors that lack just one of the target's concepts or, failing those, as few as possible."""
-    concepts = deck.objects[deck.visible]
-    columns = np.ascontiguousarray(concepts.T)
+    holders = Holders(deck.objects[deck.visible])
 
-    @functools.lru_cache(256)
-    def at_least(concept: int, times: int) -> np.ndarray:
-        return ((columns == concept).sum(axis=0, dtype=np.int8) >= times).view(np.int8)
+    @functools.lru_cache(32)
+    def nearest(asked: tuple[int, ...], target: tuple[int, ...]) -> np.ndarray:
+        phrase, shared = np.array(asked), holders.shared_with(np.array(target))
+        holding = holders.of(phrase)
+        if deck.mirror_distractors:
+            holding[holding] = deck.is_target(phrase, deck.objects[deck.visible[holding]])
+        shared[holding] = -1
+        return deck.visible[shared >= min(shared.max(), sum(concept != NO_CONCEPT for concept in target) - 1)]
 
-    drawn = []
-    for phrase, target in zip(phrases, deck.objects[targets], strict=True):
-        own, repeats = np.unique(target[target != NO_CONCEPT], return_counts=True)
-        shared = sum(
-            at_least(concept, n + 1) for concept, times in zip(own, repeats, strict=True) for n in range(times)
-        )
-        for least in range(int(repeats.sum()) - 1, -1, -1):
-            near = np.flatnonzero(shared >= least)
-            near = near[deck.is_distractor(phrase, concepts[near])]
-            if len(near):
-                break
-        drawn.append(deck.visible[rng.choice(near, count)])
-    return np.array(drawn)
+    rounds = zip(phrases.tolist(), deck.objects[targets].tolist(), strict=True)
+    return np.array([rng.choice(nearest(tuple(phrase), tuple(target)), count) for phrase, target in rounds])

@@ -113,11 +113,12 @@ def _targets(deck: Deck, phrases: Array, uniform: Array) -> Array:
 
 def _distractors(key: Array, deck: Deck, phrases: Array) -> Array:
     """Draws for each phrase one visible object that fails it, by rejection."""
+    rivals = deck.rivals_of(phrases)
 
     def redraw(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         key, objects, done = carry
         key, draw_key = jax.random.split(key)
-        fresh = deck.visible[_below(jax.random.uniform(draw_key, phrases.shape), len(deck.visible))]
+        fresh = rivals.objects[rivals.starts + _below(jax.random.uniform(draw_key, phrases.shape), rivals.counts)]
         objects = jnp.where(done, objects, fresh)
         return key, objects, deck.is_distractor(deck.phrases[phrases], deck.objects[objects])
 

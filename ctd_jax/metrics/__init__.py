@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ctd_jax.errors import UserError
+from ctd_jax.errors import UserError, choose
 from ctd_jax.metrics.alignment import context_independence
 from ctd_jax.metrics.corpus import ABSENT, Sequences, encode, row_ids
 from ctd_jax.metrics.information import adjusted_mutual_information, bosdis, posdis
 from ctd_jax.metrics.matching import best_matching, matching_scores
-from ctd_jax.metrics.topography import topsim
+from ctd_jax.metrics.meanings import as_vectors, refuse_measurements, refuse_pictures
+from ctd_jax.metrics.topography import DISTANCES, topsim, vector_topsim
 
 __all__ = ["lexicon", "score"]
 
@@ -21,7 +22,12 @@ MAX_PAIRINGS = 5 * 10**8  # Rounds times the longest message times the longest p
 
 
 def score(
-    messages: Iterable[Any], phrases: Iterable[Any], *, shared_concepts: bool | None = None, end_token: Hashable = None
+    messages: Iterable[Any],
+    phrases: Iterable[Any],
+    *,
+    shared_concepts: bool | None = None,
+    end_token: Hashable = None,
+    distance: str = "hamming",
 ) -> dict[str, Any]:
     """Returns every language metric, with None for one that is undefined. docs/metrics.md defines them.
 
@@ -31,12 +37,21 @@ def score(
         shared_concepts: whether a value is the same concept at every place, as a digit is. That is the default.
             Pass False where each attribute numbers its own values.
         end_token: a word that is dropped, with all that follows it.
+        distance: topsim's, between phrases. With `euclidean`, `manhattan` or `cosine`, a phrase is measurements or a
+            picture, and only `topsim`, `num_words` and `num_messages` are returned.
 
     >>> phrases = [["red", "star"], ["red", "ring"], ["blue", "star"], ["blue", "ring"]]
     >>> scores = score([[0, 2], [3, 0], [1, 2], [1, 3]], phrases)
     >>> scores["cbm"], scores["exact"], round(scores["ci"], 3), scores["num_words"]
     (1.0, 1.0, 1.0, 4)
     """
+    if choose("distance", distance, {"hamming": None, **DISTANCES}):
+        if shared_concepts is False:
+            raise UserError(f"With the distance {distance} there are no concepts, so none can be told apart by place.")
+        words, vectors = _words(messages, end_token), as_vectors(phrases)
+        _check_counts(len(words.codes), len(vectors))
+        _check_size(words, Sequences(np.zeros((len(vectors), 1)), []))
+        return {"topsim": vector_topsim(words, vectors, distance), **_counts(words)}
     words, concepts = _corpus(messages, phrases, shared_concepts, end_token)
     message_ids, phrase_ids = row_ids(words.codes), row_ids(concepts.codes)
     ami, ami_max = adjusted_mutual_information(message_ids, phrase_ids)
@@ -49,8 +64,7 @@ def score(
         "ci": context_independence(words, concepts),
         **matching_scores(words, concepts),
         "topsim": topsim(words, concepts),
-        "num_words": len(words.symbols),
-        "num_messages": int(message_ids.max()) + 1,
+        **_counts(words),
     }
 
 
@@ -67,15 +81,30 @@ def lexicon(
     return {word: concepts.symbols[concept] for word, concept in matching if concept != ABSENT}
 
 
+def _counts(words: Sequences) -> dict[str, int]:
+    return {"num_words": len(words.symbols), "num_messages": int(row_ids(words.codes).max()) + 1}
+
+
+def _words(messages: Iterable[Any], end_token: Hashable) -> Sequences:
+    words = encode(messages, "messages", end_token=end_token)
+    refuse_measurements(words, "messages", words.symbols)
+    return words
+
+
+def _check_counts(messages: int, phrases: int) -> None:
+    if messages != phrases:
+        raise UserError(f"There are {messages} messages but {phrases} phrases; give one of each.")
+
+
 def _corpus(
     messages: Iterable[Any], phrases: Iterable[Any], shared: bool | None, end_token: Hashable
 ) -> tuple[Sequences, Sequences]:
-    words, concepts = (
-        encode(messages, "messages", end_token=end_token),
-        encode(phrases, "phrases", by_place=shared is False),
-    )
-    if len(words.codes) != len(concepts.codes):
-        raise UserError(f"There are {len(words.codes)} messages but {len(concepts.codes)} phrases; give one of each.")
+    phrases = phrases if hasattr(phrases, "ndim") else list(phrases)
+    refuse_pictures(phrases, declared=shared is not None)
+    words, concepts = _words(messages, end_token), encode(phrases, "phrases", by_place=shared is False)
+    values: list[Any] = concepts.symbols
+    refuse_measurements(concepts, "phrases", [value for _, value in values] if shared is False else values)
+    _check_counts(len(words.codes), len(concepts.codes))
     if not concepts.symbols:
         raise UserError("There is nothing to score: no phrase holds a concept.")
     _check_size(words, concepts)

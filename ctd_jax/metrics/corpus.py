@@ -33,9 +33,11 @@ class Sequences(NamedTuple):
 
 
 def encode(rows: Iterable[Any], name: str, by_place: bool = False, end_token: Hashable = None) -> Sequences:
-    """Numbers the values of `rows`. With `by_place`, a symbol is a (place, value) pair."""
+    """Numbers the values of `rows`. With `by_place`, a symbol is a (place, value) pair. None is padding."""
     listed = [_as_list(row, name) for row in (_from_tensor(rows, name) if hasattr(rows, "ndim") else rows)]
     if end_token is not None:
+        if listed and not any(end_token in row for row in listed):
+            warnings.warn(f"The end token {end_token!r} is in none of the {name}, so nothing is dropped.", stacklevel=5)
         listed = [row[: row.index(end_token)] if end_token in row else row for row in listed]
     lengths = np.array([len(row) for row in listed], np.int64)
     if (longest := lengths.max(initial=1)) > min(MAX_LENGTH, MAX_PLACES // max(len(listed), 1)):
@@ -49,11 +51,14 @@ def encode(rows: Iterable[Any], name: str, by_place: bool = False, end_token: Ha
         flat = [numbers.setdefault(value, len(numbers)) for value in values]
     except TypeError as error:
         raise UserError(f"{name} must hold hashable values ({error}); take the argmax of one-hot vectors.") from error
-    if any(symbol != symbol for symbol in numbers):
+    symbols: list[Any] = list(numbers)
+    if any((symbol[1] if by_place else symbol) is None for symbol in symbols):
+        return encode([_unpadded(row, name) for row in listed], name, by_place)
+    if any(value != value for value in ([value for _, value in symbols] if by_place else symbols)):
         raise UserError(f"{name} holds NaN; leave missing values out, since rows may differ in length.")
     codes = np.full((len(listed), longest), ABSENT, np.int64)
     codes[np.arange(codes.shape[1]) < lengths[:, None]] = flat
-    return Sequences(codes, list(numbers))
+    return Sequences(codes, symbols)
 
 
 def row_ids(codes: np.ndarray) -> np.ndarray:
@@ -67,6 +72,13 @@ def row_ids(codes: np.ndarray) -> np.ndarray:
     if bound <= len(ids):
         return np.cumsum(np.bincount(ids) > 0)[ids] - 1
     return np.unique(ids, return_inverse=True)[1]
+
+
+def _unpadded(row: list[Hashable], name: str) -> list[Hashable]:
+    kept = [value for value in row if value is not None]
+    if name == "phrases" and row[: len(kept)] != kept:
+        raise UserError(f"The phrase {row!r} has a gap, which would move its other concepts to the wrong attributes.")
+    return kept
 
 
 def _from_tensor(tensor: Any, name: str) -> list[Any]:

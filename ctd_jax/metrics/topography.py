@@ -7,9 +7,16 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist, cpdist
 
+from ctd_jax.errors import UserError
 from ctd_jax.metrics.corpus import Sequences
 
 MAX_PAIRS = 500_000  # Every pair of 1,000 rounds; larger corpora get a seeded sample of this size.
+BLOCK_VALUES = 2**21
+DISTANCES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    "euclidean": lambda first, second: np.linalg.norm(first - second, axis=1),
+    "manhattan": lambda first, second: np.abs(first - second).sum(axis=1),
+    "cosine": lambda first, second: 1 - np.sum(first * second, axis=1),  # Of unit vectors.
+}
 
 
 def topsim(messages: Sequences, phrases: Sequences) -> float | None:
@@ -22,6 +29,22 @@ def numeric_topsim(messages: Sequences, numbers: np.ndarray) -> float | None:
     """The same for `[rounds, n]` small whole numbers, whose distance is the sum of their absolute differences."""
     columns = np.ascontiguousarray(numbers.T, np.int32)
     return _correlation(messages, lambda first, second: sum(abs(column[first] - column[second]) for column in columns))
+
+
+def vector_topsim(messages: Sequences, vectors: np.ndarray, name: str) -> float | None:
+    """The same for `[rounds, n]` measurements, under one of `DISTANCES`."""
+    if name == "cosine":
+        if not (norms := np.linalg.norm(vectors, axis=1, keepdims=True)).all():
+            raise UserError(f"Phrase {norms.argmin() + 1} is all zeros, and has no cosine; choose another distance.")
+        vectors = vectors / norms
+
+    def order(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        blocks = np.array_split(np.arange(len(first)), 1 + len(first) * vectors.shape[1] // BLOCK_VALUES)
+        distances = np.concatenate([DISTANCES[name](vectors[first[own]], vectors[second[own]]) for own in blocks])
+        scale = 1.0 if name == "cosine" else distances.max(initial=0) or 1.0
+        return np.unique((distances / scale).round(12), return_inverse=True)[1]  # Rounding must not break ties.
+
+    return _correlation(messages, order)
 
 
 def _correlation(messages: Sequences, distance: Callable[[np.ndarray, np.ndarray], Any]) -> float | None:

@@ -11,6 +11,7 @@ from jax import Array
 
 from ctd_jax.channels import Message
 from ctd_jax.errors import UserError
+from ctd_jax.files import accessible
 from ctd_jax.folder import RunFolder
 from ctd_jax.reasoning.build import expo_level, make_gru
 from ctd_jax.reasoning.experiment import RavenExperiment
@@ -42,6 +43,7 @@ class Told(Reasoning):
         return jnp.zeros(len(rounds.numbers)), channel.heard(tokens.value[rounds.numbers])
 
 
+@accessible()
 def transfer(workdir: str | Path, values: int, epochs: int = 10, num_seeds: int | None = None) -> dict[str, Any]:
     """Trains three new receivers for each seed of a finished rule-RAVEN run, on problems with N = `values`.
 

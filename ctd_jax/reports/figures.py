@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ctd_jax.files import replacing
+from ctd_jax.files import replacing, writable
 from ctd_jax.reports.cells import Record
 from ctd_jax.reports.rows import Row, Study
 from ctd_jax.reports.spread import mean_and_sd
@@ -30,7 +30,7 @@ def write_figure(name: str, study: Study, records: Records, out: Path) -> None:
     for axes in figure.axes:
         if not axes.has_data():
             axes.text(0.5, 0.5, NOT_RUN, ha="center", transform=axes.transAxes)
-    with replacing(out / f"{name}.png") as draft:
+    with writable(out), replacing(out / f"{name}.png") as draft:
         figure.savefig(draft, dpi=90)
 
 

@@ -75,7 +75,7 @@ class Notebook:
         return differences(self._as_if_made_today(cell, record), portable(self._asked_for(cell)))
 
     def _as_if_made_today(self, cell: Cell, record: Record) -> dict[str, Any]:
-        """A record of revision 1 has no `recipe`, so all but the defaults that have changed since count as its flags."""
+        """A record of revision 1 has no `recipe`, so all but the defaults that have changed count as its flags."""
         if "recipe" in record:
             source = {"data.source": record["config"]["data"]["source"]} if cell.needs else {}
             return portable(_config(cell, record["recipe"]["quick"], record["recipe"]["changes"] | source))

@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ctd_jax.folder import RunFolder
+from ctd_jax.folder import RunFolder, scored_count
 from ctd_jax.reports.cautions import cautions
 from ctd_jax.reports.lexicon import read_lexicon
 from ctd_jax.reports.published import counterpart_of
@@ -54,7 +54,7 @@ def scored_rounds(results: dict[str, Any]) -> str:
     if results["config"]["world"] != RAVEN:
         return f"{limit:,} {split} rounds"
     sets = results["regimes"] if split == "test" else [split]
-    return ", ".join(f"{min(limit, results['data']['problems'][name]):,} {name}" for name in sets) + " problems"
+    return ", ".join(f"{scored_count(results, name):,} {name}" for name in sets) + " problems"
 
 
 def scores_table(results: dict[str, Any], regimes: list[str]) -> Table:

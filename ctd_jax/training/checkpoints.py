@@ -27,6 +27,10 @@ _MUST_MATCH = (
 )
 
 
+class Damaged(UserError):
+    """A checkpoint no longer holds what was saved."""
+
+
 def save(path: Path, arrays: dict[str, Any]) -> None:
     """Writes host arrays, so the checkpoint restores on any devices. It appears whole or not at all."""
     logging.getLogger("absl").addFilter(_not_raised_again)
@@ -41,14 +45,34 @@ def save(path: Path, arrays: dict[str, Any]) -> None:
 
 
 def restore(path: Path) -> dict[str, Any]:
+    """Raises `Damaged` only if every file of the checkpoint can be read, and they do not hold what was saved."""
+    _check_access(path)
     try:
         arrays = _checkpointer().restore(path)
         digest = arrays.pop("digest")
+    except MemoryError:
+        raise
     except Exception as error:
-        raise UserError(f"The checkpoint {path} is damaged ({type(error).__name__}).") from error
+        _check_access(path, read=True)
+        raise Damaged(f"The checkpoint {path} is damaged ({type(error).__name__}).") from error
     if not np.array_equal(digest, _digest(arrays)):
-        raise UserError(f"The checkpoint {path} is damaged: its numbers are not the ones that were saved.")
+        raise Damaged(f"The checkpoint {path} is damaged: its numbers are not the ones that were saved.")
     return arrays
+
+
+def _check_access(path: Path, read: bool = False) -> None:
+    """Orbax reports a file that the system refuses as it does one that is broken."""
+    try:
+        if path.is_dir():
+            for entry in path.iterdir():
+                _check_access(entry, read)
+        else:
+            with path.open("rb") as file:
+                file.read(-1 if read else 0)
+    except OSError as error:
+        raise UserError(
+            f"{path} cannot be read ({error.strerror}). Nothing was changed: mend that and try again."
+        ) from error
 
 
 def check_shapes(path: Path, variables: Any, shapes: Any) -> None:

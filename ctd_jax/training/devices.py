@@ -2,19 +2,20 @@
 
 import contextlib
 import os
+import signal
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
 
 import jax
-import psutil
 
 from ctd_jax.errors import UserError
 from ctd_jax.files import cache_folder
+from ctd_jax.training import hosts
+from ctd_jax.training.memory import cpu_cores, host_memory, sibling_jobs
 
 MIN_CPU_DEVICES = 8
-
-
-def cpu_cores() -> int:
-    """Returns the cores that this process may use, which under a scheduler are fewer than the machine's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def configure_jax() -> None:
@@ -34,14 +35,18 @@ def configure_jax() -> None:
 def join_processes(coordinator: str | None, count: int | None, index: int | None) -> None:
     """Starts `jax.distributed`. Without arguments, JAX takes them from Slurm, Open MPI or a TPU pod."""
     configure_jax()
+    jax.config.update("jax_enable_preemption_service", False)  # It would take SIGTERM for itself.
+    detection = "deactivate" if coordinator else None
+    options: dict[str, Any] = {"cluster_detection_method": detection, "coordinator_bind_address": coordinator}
+    # Python answers no signal while its main thread waits within JAX.
+    joining = ThreadPoolExecutor(1).submit(jax.distributed.initialize, coordinator, count, index, **options)
     try:
-        jax.distributed.initialize(
-            coordinator,
-            count,
-            index,
-            cluster_detection_method="deactivate" if coordinator else None,
-            coordinator_bind_address=coordinator,
-        )
+        while not wait([joining], timeout=0.1).done:
+            pass
+        joining.result()
+    except KeyboardInterrupt as stop:
+        print("Stopped while waiting for the other processes.", file=sys.stderr, flush=True)
+        os._exit(128 + getattr(stop, "signal", signal.SIGINT))  # An orderly exit would wait for them too.
     except ValueError as error:
         raise UserError(
             f"The processes cannot meet ({error}); give --coordinator, --num-processes and --process-id."
@@ -49,7 +54,8 @@ def join_processes(coordinator: str | None, count: int | None, index: int | None
 
 
 def local_memory() -> int:
-    """Returns the bytes that this process's devices hold between them."""
-    if jax.default_backend() == "cpu":
-        return psutil.virtual_memory().total
-    return sum(device.memory_stats()["bytes_limit"] for device in jax.local_devices())
+    """Returns the bytes that this process may count on. The host's stand in for a device that does not say."""
+    on_cpu = jax.default_backend() == "cpu"
+    limits = [0 if on_cpu else (device.memory_stats() or {}).get("bytes_limit", 0) for device in jax.local_devices()]
+    neighbours = hosts.from_all(socket.gethostname()).count(socket.gethostname())
+    return (sum(limits) if all(limits) else host_memory() // neighbours) // sibling_jobs()

@@ -1,10 +1,12 @@
 """A run of CtD: the stages that its regimes need, the hand-over between them, and what each regime scores."""
 
 import logging
+from collections.abc import Mapping
 from typing import Any
 
 from ctd_jax.errors import UserError, choose
 from ctd_jax.games import make_game
+from ctd_jax.games.balance import TOUR_LENGTH
 from ctd_jax.settings import REGIMES, Settings
 from ctd_jax.training.devices import configure_jax
 from ctd_jax.training.loop import Plan, Selected
@@ -14,7 +16,7 @@ from ctd_jax.training.stage import Stage
 from ctd_jax.training.step import Schedule
 from ctd_jax.training.store import take
 from ctd_jax.worlds import WORLDS, World
-from ctd_jax.worlds.base import SPLITS
+from ctd_jax.worlds.base import FINGERPRINT_MARK, SPLITS
 
 
 class Experiment(Runner):
@@ -32,10 +34,18 @@ class Experiment(Runner):
         }
         self.data |= {"phrase_length": world.phrase_length, "input_shape": list(world.input_shape)}
         self.data["input_kind"] = getattr(world.stimuli, "kind", "arrays")
+        self.data |= {"ranges": {depth: list(own) for depth, own in world.ranges.items()}} if world.ranges else {}
         self.regimes = _regimes(self.settings, world)
         self.single = Stage(runs, world, game, composite=False)
         self.composite = self.single if self.regimes == ["D"] else Stage(runs, world, game, composite=True)
+        if "decompose" in self.plans() and not self.settings.compose.init_from:
+            _warn_of_a_short_tour(self.single)
         self.shapes = self.single.variable_shapes
+
+    def same_data(self, stored: Mapping[str, Any]) -> bool:
+        if stored["fingerprint"].startswith(FINGERPRINT_MARK):
+            return super().same_data(stored)
+        return self.single.world.had_unmarked_fingerprint(stored)
 
     def plans(self) -> dict[str, Plan]:
         """C/D has the steps and validations of both stages, and DECOMPOSE's schedule, which suits a cold start."""
@@ -84,3 +94,12 @@ def _regimes(settings: Settings, world: World) -> list[str]:
         raise UserError(f"This world {cause}, so only D applies; set regimes=D.")
     logging.getLogger(__name__).warning("warning: this world %s, so only D applies.", cause)
     return ["D"]
+
+
+def _warn_of_a_short_tour(stage: Stage) -> None:
+    deck = stage.decks["train"]
+    if deck.tour is not None and len(deck.visible) > TOUR_LENGTH and not stage.cast.same_target:
+        logging.getLogger(__name__).warning(
+            "warning: balanced pools show DECOMPOSE %s of the %s training objects; training.balanced=False shows all.",
+            *(f"{len(set(deck.tour.tolist())):,}", f"{len(deck.visible):,}"),
+        )

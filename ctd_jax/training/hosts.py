@@ -12,6 +12,7 @@ from flax import serialization
 from jax.experimental import multihost_utils
 
 from ctd_jax.errors import UserError
+from ctd_jax.files import accessible
 
 T = TypeVar("T")
 
@@ -36,7 +37,8 @@ def from_leader(function: Callable[[], T]) -> T:
     if jax.process_count() == 1:
         return function()
     try:
-        outcome = {"result": function() if leads() else None}
+        with accessible():
+            outcome = {"result": function() if leads() else None}
     except UserError as error:
         outcome = {"error": str(error)}  # type: ignore[dict-item]
     shared = from_all(outcome)[0]

@@ -10,7 +10,7 @@ from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as Spec
 
 from ctd_jax.training import hosts
-from ctd_jax.training.devices import cpu_cores
+from ctd_jax.training.memory import cpu_cores
 
 
 def devices_to_use(seeds: int, devices: int, cores: int) -> int:

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import importlib.metadata
+import math
 import os
 import platform
 from collections.abc import Callable, Mapping, Sequence
@@ -21,6 +22,7 @@ from ctd_jax.training import checkpoints, hosts
 from ctd_jax.training.interruption import watching
 from ctd_jax.training.loop import Fit, Plan, Selected
 from ctd_jax.training.store import Store, join, take
+from ctd_jax.unread import warn_of_unread
 
 Results = dict[str, Any]
 # Given one run's seeds and their outcome, writes their transcripts and returns one value per seed for each key.
@@ -40,6 +42,8 @@ class Runner:
             if changes := differences(program_of(self.settings), program_of(other)):
                 raise UserError(f"Runs that train together may differ only in {', '.join(TUNABLE)}, but {changes}.")
         self.prepare()
+        if hosts.leads():
+            warn_of_unread(runs, self.regimes, self.data.get("input_kind", ""))
         identities = hosts.from_all(repr((runs, self.data["fingerprint"])))
         if len(set(identities)) > 1:
             raise UserError("The processes of this run differ in their config or data; start each with the same.")
@@ -77,6 +81,8 @@ class Runner:
         raise NotImplementedError
 
     def run(self, folders: Sequence[RunFolder], progress: Progress) -> list[Results]:
+        with watching(math.inf) as watch:  # Several processes hold signals from their start, so as to stop together.
+            watch.attend(lambda: None)
         with contextlib.ExitStack() as claims:
 
             def claim() -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ctd_jax.games import Game
-from ctd_jax.games.deck import Deck, balanced, make_deck
+from ctd_jax.games.deck import Deck, balanced, make_deck, make_decks
 from ctd_jax.games.protocol import FixedRounds, fixed_rounds
 from ctd_jax.games.rounds import draw_pooled_rounds, draw_private_rounds
 from ctd_jax.settings import Settings
@@ -23,10 +23,7 @@ class Stage(Trainer):
         super().__init__(runs, composite)
         self.world, settings, recipe = world, self.settings, self.recipe
         self.cast = cast = game.cast(recipe.targets, settings.game.distractors)
-        self.decks = {
-            split: make_deck(world, composite, split, settings.data)
-            for split in dict.fromkeys(("train", "validation", settings.evaluation.split))
-        }
+        self.decks = make_decks(world, composite, ("train", "validation", settings.evaluation.split), settings.data)
         self._scored_deck = self.decks[settings.evaluation.split]
         if composite and settings.evaluation.all_phrases:
             self._scored_deck = make_deck(world, composite, settings.evaluation.split, settings.data, all_phrases=True)

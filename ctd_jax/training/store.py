@@ -10,7 +10,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from ctd_jax.errors import UserError
 from ctd_jax.folder import RunFolder
 from ctd_jax.training import checkpoints
 from ctd_jax.training.board import write_events
@@ -87,7 +86,7 @@ def _read(paths: list[Path]) -> dict[str, Any] | None:
     for path in filter(Path.exists, paths):
         try:
             parts.append(checkpoints.restore(path))
-        except UserError as error:
+        except checkpoints.Damaged as error:
             aside = path.replace(tempfile.mkdtemp(prefix=f"damaged-{path.name}-", dir=path.parents[1]))
             log.warning("%s It is now %s, and the run goes on from the last good one.", error, aside)
     return join(parts) if len(parts) == len(paths) else None

@@ -10,6 +10,7 @@ from ctd_jax.channels.gumbel import Gumbel
 from ctd_jax.channels.lesson import Lesson
 from ctd_jax.channels.open_codebook import OpenCodebook
 from ctd_jax.errors import UserError, choose
+from ctd_jax.files import accessible
 from ctd_jax.folder import CHECKPOINT_OF, RunFolder
 from ctd_jax.games import Game
 from ctd_jax.settings import RAVEN, ChannelSettings, validate
@@ -23,6 +24,7 @@ from ctd_jax.training.step import Schedule
 PUPILS = {"bag": (OpenCodebook, ChannelSettings(send_indices=True)), "lstm": (Gumbel, ChannelSettings())}
 
 
+@accessible()
 def teach(
     workdir: str | Path, regime: str | None = None, pupil: str = "bag", steps: int = 200, checks: int = 20
 ) -> dict[str, Any]:

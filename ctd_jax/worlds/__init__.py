@@ -1,18 +1,30 @@
-"""Worlds: objects, their concepts and their splits."""
+"""Worlds: objects, their concepts and their splits.
 
+A world's module loads on first use, so that the readers of users' files can be imported without JAX.
+"""
+
+import importlib
 from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from ctd_jax.settings import Settings
-from ctd_jax.worlds import coco, custom, mnist, qrc, shape, thing
-from ctd_jax.worlds.base import Sightings, Stimuli, World
+
+if TYPE_CHECKING:
+    from ctd_jax.worlds.base import Sightings, Stimuli, World
 
 __all__ = ["WORLDS", "Sightings", "Stimuli", "World"]
 
-WORLDS: dict[str, Callable[[Settings], World]] = {
-    "thing": thing.load,
-    "shape": shape.load,
-    "mnist": mnist.load,
-    "coco": coco.load,
-    "qrc": qrc.load,
-    "custom": custom.load,
+
+def _loader(name: str) -> Callable[[Settings], "World"]:
+    return lambda settings: importlib.import_module(f"{__name__}.{name}").load(settings)
+
+
+WORLDS: dict[str, Callable[[Settings], "World"]] = {
+    name: _loader(name) for name in ("thing", "shape", "mnist", "coco", "qrc", "custom")
 }
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        return getattr(importlib.import_module(f"{__name__}.base"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

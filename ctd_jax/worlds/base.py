@@ -2,7 +2,10 @@
 
 import functools
 import hashlib
-from dataclasses import dataclass
+import json
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -11,9 +14,13 @@ from jax import Array
 
 from ctd_jax.errors import UserError
 from ctd_jax.settings import Settings
+from ctd_jax.spelling import plain
+from ctd_jax.worlds.kinds import find_rows, number_rows
+from ctd_jax.worlds.pictures import Ranges
 
 SPLITS = ("train", "validation", "test")
 NO_CONCEPT = -1
+FINGERPRINT_MARK = "2-"  # Sets a fingerprint apart from those of revision 1.
 
 Data = Array | np.ndarray  # A world's arrays are made on the host and move to the device with their pytree.
 
@@ -55,6 +62,8 @@ class World:
         in_decompose, in_compose: which objects each stage may show; all by default.
         homes: for objects that are photographs, the index in `SPLITS` of the only split that may show each.
         notes: lines to print before training.
+        ranges: the values that were read as black and white, for each depth of picture.
+        computed_from: for stimuli that round differently by machine, returns a digest of what they come from.
     """
 
     source: str
@@ -66,6 +75,8 @@ class World:
     in_compose: np.ndarray | bool = True
     homes: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    ranges: Ranges = field(default_factory=dict)
+    computed_from: Callable[[], str] | None = None
 
     @property
     def composes(self) -> bool:
@@ -87,11 +98,30 @@ class World:
         return [self.concepts[concept] for concept in concepts if concept != NO_CONCEPT]
 
     def fingerprint(self) -> str:
-        """Returns a digest of the data and its splits, which tells whether two runs saw the same world."""
-        digest = hashlib.sha256()
-        for array in jax.tree.leaves((self.objects, self.phrases, self.stimuli, self.homes)):
-            digest.update(np.ascontiguousarray(array).data)
-        return digest.hexdigest()[:16]
+        """Returns a digest of the data, its names and its splits, which tells whether two runs saw the same world."""
+        seen = np.frombuffer(self.computed_from().encode(), np.uint8) if self.computed_from else self.stimuli
+        names = np.frombuffer(json.dumps(list(map(plain, self.concepts))).encode(), np.uint8)
+        return FINGERPRINT_MARK + _digest((self.objects, self.phrases, seen, self.homes, names))
+
+    def had_unmarked_fingerprint(self, stored: Mapping[str, Any]) -> bool:
+        """Tells whether this is the world of a run of revision 1, whose fingerprint had no names and all stimuli."""
+        if list(map(plain, stored["concepts"])) != list(map(plain, self.concepts)):
+            return False
+        if stored["fingerprint"] == _digest((self.objects, self.phrases, self.stimuli, self.homes)):
+            return True
+        if unproven := bool(self.computed_from) and stored["source"] == self.source:
+            logging.getLogger(__name__).warning(
+                "warning: that run's fingerprint is of features, which differ between machines and versions. "
+                "Its number of photographs and its categories are these, so it is taken to have had the same data."
+            )
+        return unproven
+
+
+def _digest(arrays: Any) -> str:
+    digest = hashlib.sha256()
+    for array in jax.tree.leaves(arrays):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:16]
 
 
 def refuse_source(settings: Settings) -> None:
@@ -112,12 +142,17 @@ def split_phrases(phrases: np.ndarray, sizes: tuple[int, int, int], seed: int) -
     return dict(zip(SPLITS, np.split(shuffled, np.cumsum(sizes)), strict=False))
 
 
-def deal_homes(
-    kinds: list[tuple[int, ...]], phrases: dict[str, np.ndarray], deal: tuple[int, ...], seed: int
-) -> np.ndarray:
+def padded(phrases: np.ndarray, width: int) -> np.ndarray:
+    missing = width - phrases.shape[1]
+    return np.pad(phrases, ((0, 0), (0, missing)), constant_values=NO_CONCEPT) if missing else phrases
+
+
+def deal_homes(objects: np.ndarray, phrases: dict[str, np.ndarray], deal: tuple[int, ...], seed: int) -> np.ndarray:
     """Gives each picture one split: its phrase's if that is held out, or else the next in `deal`, kind by kind."""
-    shuffled = np.random.default_rng(seed).permutation(len(kinds))
-    homes = np.empty(len(kinds), np.int32)
-    homes[sorted(shuffled, key=lambda index: (len(kinds[index]), kinds[index]))] = np.resize(deal, len(kinds))
-    held_out = {tuple(phrase): home for home in (1, 2) for phrase in phrases[SPLITS[home]].tolist()}
-    return np.array([held_out.get(kind, home) for kind, home in zip(kinds, homes, strict=True)], np.int32)
+    shuffled = np.random.default_rng(seed).permutation(len(objects))
+    kinds, lengths = number_rows(objects)[0], (objects != NO_CONCEPT).sum(axis=1)
+    homes = np.empty(len(objects), np.int32)
+    homes[shuffled[np.lexsort((kinds[shuffled], lengths[shuffled]))]] = np.resize(deal, len(objects))
+    for home in (1, 2):
+        homes[find_rows(objects, padded(phrases[SPLITS[home]], objects.shape[1])) >= 0] = home
+    return homes

@@ -1,13 +1,14 @@
 """COCO: photographs as ResNet-50 features, with their object categories as concepts (appendix B)."""
 
 import collections
+import functools
 
 import numpy as np
 
 from ctd_jax.errors import UserError
 from ctd_jax.settings import Settings
 from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, World, deal_homes, split_phrases
-from ctd_jax.worlds.embedding import embed
+from ctd_jax.worlds.embedding import embed, identity
 from ctd_jax.worlds.photographs import MAX_CATEGORIES, read_album
 from ctd_jax.worlds.stimuli import Rows
 
@@ -26,15 +27,18 @@ def load(settings: Settings) -> World:
     validation, test = (max(LEAST_PHRASES, len(pairs) * size // sum(SPLIT_SIZES)) for size in SPLIT_SIZES[1:])
     sizes = (len(pairs) - validation - test, validation, test)
     phrases = split_phrases(np.array(pairs, np.int32), sizes, settings.data.seed)
+    objects = np.array([kind + (NO_CONCEPT,) * (MAX_CATEGORIES - len(kind)) for kind in kinds], np.int32)
     return World(
         source=f"{len(kinds):,} photographs with one to three categories, from {album.origin}",
         concepts=album.categories,
-        objects=np.array([kind + (NO_CONCEPT,) * (MAX_CATEGORIES - len(kind)) for kind in kinds], np.int32),
+        objects=objects,
         phrases=phrases,
         stimuli=Rows(embed(album, settings.data.backbone), "photographs"),
         in_decompose=np.array([kind in singles for kind in kinds]),
         in_compose=np.array([len(kind) > 1 for kind in kinds]),
-        homes=deal_homes(kinds, phrases, DEAL, settings.data.seed),
+        homes=deal_homes(objects, phrases, DEAL, settings.data.seed),
+        ranges=album.ranges,
+        computed_from=functools.partial(identity, album, settings.data.backbone),
     )
 
 

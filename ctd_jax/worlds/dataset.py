@@ -1,23 +1,27 @@
 """Reads a user's objects from a table or from arrays: their attributes, and their pictures or features if any."""
 
+import contextlib
+import functools
+import itertools
 import json
+import sys
 import zipfile
 import zlib
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from ctd_jax.errors import UserError, suggest
+from ctd_jax.files import user_path
 from ctd_jax.settings import DataSettings
-from ctd_jax.table import Table, column_name, read_table
-from ctd_jax.worlds.pictures import as_bytes, fitted, read_picture
+from ctd_jax.spelling import plain, respellings
+from ctd_jax.table import PART_CELLS, Table, column_name, read_in_parts
+from ctd_jax.worlds.limits import MAX_ATTRIBUTES, MAX_CONCEPTS, MAX_INPUT_BYTES, MAX_ROWS, check_concepts, check_rows
+from ctd_jax.worlds.pictures import Picture, Range, fit_pictures, from_array, open_picture
 
-MAX_ROWS = 1_000_000
-MAX_INPUT_BYTES = 8 * 10**9
+INPUT_NAMES = ("images", "image", "features")
 
 
 class Dataset(NamedTuple):
@@ -27,119 +31,199 @@ class Dataset(NamedTuple):
     inputs: Callable[[], np.ndarray] | None
 
 
+class Pictures:
+    """Reads a data set's pictures when it is called, and then holds the `ranges` that it chose for them."""
+
+    def __init__(self, picture: Callable[[int], Picture], names: Sequence[str], side: int) -> None:
+        self._read = functools.partial(fit_pictures, picture, names, (side, side, 3))
+        self.ranges: dict[str, Range] = {}
+
+    def __call__(self) -> np.ndarray:
+        pixels, self.ranges = self._read()
+        return pixels
+
+
 def read_dataset(data: DataSettings) -> Dataset:
+    return begin_reading(data)()
+
+
+def begin_reading(data: DataSettings) -> Callable[[], Dataset]:
+    """Refuses at once a data set whose size or first rows are past a limit, and returns what reads the rest."""
     if not data.source:
         raise UserError("The world custom needs your objects; give --config.data.source=objects.csv, or an .npz file.")
-    path = Path(data.source).expanduser()
-    return _from_arrays(path, data) if path.suffix.lower() == ".npz" else _from_table(read_table(path), data)
+    path = user_path(data.source)
+    return _begin_arrays(path, data) if path.suffix.lower() == ".npz" else _begin_table(path, data)
 
 
-def _from_table(table: Table, data: DataSettings) -> Dataset:
-    _check_size(table.path, len(table.lines), 3 * data.image_size**2 if "image" in table.columns else 0)
-    columns = {}
-    names = _chosen(table.path, [name for name in table.columns if name != "image"], data)
-    for name in (*names, *({"image"} & table.columns.keys())):
-        values = table.columns[name]
-        columns[name] = [value.strip() if isinstance(value, str) else json.dumps(value) for value in values]
-        for row, value in enumerate(values):
-            if value is None or not columns[name][row]:
-                raise table.error(row, f"{name} is empty; fill it in, remove the row, or set data.attributes.")
-    paths = columns.pop("image", None)
-    if paths is None:
-        return Dataset(columns, None)
+def _begin_table(path: Path, data: DataSettings) -> Callable[[], Dataset]:
+    parts = read_in_parts(path, only=[*_wanted(data), "image"] if data.attributes else (), max_rows=MAX_ROWS)
+    table = next(parts)
 
-    def picture(row: int) -> np.ndarray:
-        try:
-            return read_picture(
-                table.path.parent / paths[row].replace("\\", "/"), (data.image_size, data.image_size, 3)
-            )
-        except UserError as error:
-            raise table.error(row, f"{error} Paths are relative to the table.") from error
+    def check() -> list[str]:
+        check_rows(path, len(table.lines), 3 * data.image_size**2 if "image" in table.columns else 0)
+        names = _chosen(path, [name for name in table.columns if name != "image"], data)
+        _check_concepts({name: _distinct(table, name) for name in names}, len(table.lines))
+        return names
 
-    def pictures() -> np.ndarray:
-        with ThreadPoolExecutor() as pool:
-            return np.stack(list(pool.map(picture, range(len(paths)))))
+    def finish() -> Dataset:
+        checked = len(table.lines)
+        for _ in parts:
+            if len(table.lines) > 4 * checked:
+                checked = len(table.lines)
+                check()
+        attributes = {name: _respelled(_filled(table, name)) for name in check()}
+        if "image" not in table.columns:
+            return Dataset(attributes, None)
+        paths = _filled(table, "image")
 
-    return Dataset(columns, pictures)
+        def picture(row: int) -> Picture:
+            try:
+                return open_picture(path.parent / paths[row].replace("\\", "/"), data.image_size)
+            except UserError as error:
+                advice = " Paths are relative to the table." * isinstance(error.__cause__, FileNotFoundError)
+                raise table.error(row, f"{error}{advice}") from error
+
+        return Dataset(attributes, Pictures(picture, paths, data.image_size))
+
+    check()
+    return finish
 
 
-def _from_arrays(path: Path, data: DataSettings) -> Dataset:
-    arrays = _load_arrays(path)
-    given = [name for name in ("images", "image", "features") if name in arrays]
+def _distinct(table: Table, name: str) -> set[Any]:
+    try:
+        return set(table.columns[name])
+    except TypeError as error:
+        row, cell = next(pair for pair in enumerate(table.columns[name]) if isinstance(pair[1], list | dict))
+        cause = f"{name} is {json.dumps(cell)[:40]}, but a cell holds one value; split it, or set data.attributes."
+        raise table.error(row, cause) from error
+
+
+def _filled(table: Table, name: str) -> list[str]:
+    """Takes a column out of the table, as text."""
+    texts = {cell: cell.strip() if isinstance(cell, str) else json.dumps(cell) for cell in _distinct(table, name)}
+    if empty := [table.columns[name].index(cell) for cell, text in texts.items() if cell is None or not plain(text)]:
+        raise table.error(min(empty), f"{name} is empty or NaN; fill it in, remove the row, or set data.attributes.")
+    return list(map(texts.__getitem__, table.columns.pop(name)))
+
+
+def _respelled(values: list[str]) -> list[str]:
+    forms = respellings(set(values))
+    return list(map(forms.get, values, values)) if forms else values
+
+
+def _check_concepts(distinct: Mapping[str, set[Any]], rows: int) -> None:
+    """Two spellings are one value, but telling so is slow, and it matters only where a limit is near."""
+    varying = {name: values for name, values in distinct.items() if len(values) > 1}
+    if len(varying) > MAX_ATTRIBUTES or sum(map(len, varying.values())) > MAX_CONCEPTS:
+        form = functools.cache(lambda value: plain(str(value)))
+        counted = {name: list(itertools.islice(values, 100 * MAX_CONCEPTS)) for name, values in varying.items()}
+        sizes = {name: len(varying[name]) - len(own) + len(set(map(form, own))) for name, own in counted.items()}
+        check_concepts(sizes, rows)
+
+
+def _begin_arrays(path: Path, data: DataSettings) -> Callable[[], Dataset]:
+    with _archive(path) as archive:
+        keys = _by_name(path, [(key, key) for key in archive])
+        given = [name for name in INPUT_NAMES if name in keys]
+        arrays = {name: np.asarray(archive[key]) for name, key in keys.items() if name not in given}
     if len(given) > 1:
         raise UserError(f"{path} holds both {given[0]} and {given[1]}; keep one.")
-    inputs = arrays.pop(given[0]) if given else None
     if "attributes" in arrays and arrays["attributes"].ndim == 2:
         matrix = arrays.pop("attributes").T
         names = arrays.pop("attribute_names", np.char.add("attribute ", np.arange(1, len(matrix) + 1).astype(str)))
-        if names.shape != (len(matrix),) or len(set(map(column_name, _texts(names)))) != len(matrix):
+        if names.shape != (len(matrix),):
             raise UserError(f"attribute_names in {path} must hold {len(matrix)} different names, one per attribute.")
-        arrays |= dict(zip(map(column_name, _texts(names)), matrix, strict=True))
+        arrays = _by_name(path, [*arrays.items(), *zip(_texts(names), matrix, strict=True)])
     columns = {name: arrays[name] for name in _chosen(path, list(arrays), data)}
-    count = len(np.atleast_1d(next(iter(columns.values())) if inputs is None else inputs))
-    _check_size(path, count, 3 * data.image_size**2 if given and given != ["features"] else 0)
-    for name, values in columns.items():
-        if values.shape != (count,) or not count:
-            raise UserError(
-                f"{name} in {path} has shape {values.shape}, but an attribute needs one value for each of {count} "
-                "objects. Name inputs images or features, or pick the attributes with data.attributes."
-            )
-        if values.dtype.kind == "f" and np.isnan(values).any():
-            raise UserError(f"{name} in {path} is NaN for object {np.isnan(values).argmax()}; fill it in.")
-    attributes = {name: _texts(values) for name, values in columns.items()}
-    if inputs is None:
-        return Dataset(attributes, None)
-    if inputs.dtype.kind not in "biuf" or not inputs.size or not np.isfinite(inputs).all():
-        raise UserError(f"{given[0]} in {path} must hold finite numbers.")
-    if given == ["features"]:
-        return Dataset(attributes, lambda: inputs.reshape(count, -1).astype(np.float32))
-    return Dataset(attributes, lambda: _resized(path, inputs, data.image_size))
+    rows = len(np.atleast_1d(next(iter(columns.values()))))
+    check_rows(path, rows, 3 * data.image_size**2 if given and given != ["features"] else 0)
+    first = min(rows, max(5, PART_CELLS // len(columns)))
+    _check_concepts({name: set(own[:first].tolist()) for name, own in columns.items() if own.ndim == 1}, first)
+
+    def finish() -> Dataset:
+        with _archive(path) as archive:
+            inputs = np.atleast_1d(archive[keys[given[0]]]) if given else None
+        count = rows if inputs is None else len(inputs)
+        attributes = {name: _attribute(path, name, values, count) for name, values in columns.items()}
+        _check_concepts({name: set(values) for name, values in attributes.items()}, count)
+        if inputs is None:
+            return Dataset(attributes, None)
+        if given == ["features"]:
+            features = _features(path, inputs)
+            return Dataset(attributes, lambda: features)
+        names = [f"{given[0]}[{row}]" for row in range(count)]
+        pictures = Pictures(lambda row: from_array(inputs[row], f"{names[row]} in {path}"), names, data.image_size)
+        return Dataset(attributes, pictures)
+
+    return finish
 
 
-def _load_arrays(path: Path) -> dict[str, np.ndarray]:
+@contextlib.contextmanager
+def _archive(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(entry.file_size for entry in archive.infolist())
-        if size <= MAX_INPUT_BYTES:
-            with np.load(path, allow_pickle=False) as arrays:
-                return {column_name(name): np.asarray(arrays[name]) for name in arrays}
-    except (OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        if size > MAX_INPUT_BYTES:
+            raise UserError(
+                f"{path} holds {size / 1e9:.1f} GB, and the limit is {MAX_INPUT_BYTES // 10**9}; take a sample."
+            )
+        with np.load(path, allow_pickle=False) as arrays:
+            yield arrays
+    except UserError:
+        raise
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise UserError(
             f"{path} cannot be read ({error}). Write it with numpy.savez, from arrays of numbers or of str."
         ) from error
-    raise UserError(f"{path} holds {size / 1e9:.1f} GB, and the limit is {MAX_INPUT_BYTES // 10**9}; take a sample.")
 
 
-def _resized(path: Path, images: np.ndarray, size: int) -> np.ndarray:
-    if images.ndim == 4 and images.shape[1] in (1, 3) and images.shape[3] > 4:
-        images = images.transpose(0, 2, 3, 1)
-    if images.ndim == 4 and images.shape[3] == 1:
-        images = images[..., 0]
-    if images.ndim not in (3, 4) or images.shape[3:] not in ((), (3,), (4,)):
-        raise UserError(f"The images in {path} have shape {images.shape}; give [objects, height, width, channels].")
-    return np.stack([fitted(Image.fromarray(image), (size, size, 3)) for image in as_bytes(images)])
+def _by_name(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for key, value in pairs:
+        if (name := column_name(key)) in named:
+            raise UserError(f"{path} has two arrays or attributes named {name!r}; give them different names.")
+        named[name] = value
+    return named
+
+
+def _attribute(path: Path, name: str, values: np.ndarray, count: int) -> list[str]:
+    if values.shape != (count,) or not count:
+        raise UserError(
+            f"{name} in {path} has shape {values.shape}, but an attribute needs one value for each of {count} "
+            "objects. Name inputs images or features, or pick the attributes with data.attributes."
+        )
+    if values.dtype.kind in "fcmM" and np.isnan(values).any():
+        raise UserError(f"{name} in {path} is NaN for object {np.isnan(values).argmax()}; fill it in.")
+    texts = _respelled(_texts(values))
+    if empty := [texts.index(text) for text in set(texts) if not plain(text)]:
+        raise UserError(f"{name} in {path} is empty for object {min(empty)}; fill it in.")
+    return texts
+
+
+def _features(path: Path, inputs: np.ndarray) -> np.ndarray:
+    if inputs.dtype.kind in "biuf" and inputs.size:
+        with np.errstate(over="ignore"):
+            features = inputs.reshape(len(inputs), -1).astype(np.float32, copy=False)
+        if np.isfinite(features).all():
+            return features
+    raise UserError(f"features in {path} must hold finite numbers, within the range of float32.")
+
+
+def _wanted(data: DataSettings) -> list[str]:
+    return list(dict.fromkeys(map(column_name, data.attributes.split(","))))
 
 
 def _chosen(path: Path, names: list[str], data: DataSettings) -> list[str]:
-    wanted = list(dict.fromkeys(map(column_name, data.attributes.split(",")))) if data.attributes else names
-    for name in wanted:
+    for name in _wanted(data) if data.attributes else ():
         if name not in names:
-            raise UserError(f"data.attributes names {name!r}, but {path} has {', '.join(names)}.{suggest(name, names)}")
-    if not wanted:
+            listed = ", ".join(names[:MAX_ATTRIBUTES]) + " and more" * (len(names) > MAX_ATTRIBUTES)
+            raise UserError(f"data.attributes names {name!r}, but {path} has {listed}.{suggest(name, names)}")
+    if not names:
         raise UserError(f"{path} has no attribute; add a column that says something of each object.")
-    return wanted
-
-
-def _check_size(path: Path, rows: int, bytes_each: int) -> None:
-    if rows > MAX_ROWS:
-        raise UserError(f"{path} has {rows:,} objects, and the limit is {MAX_ROWS:,}; take a sample.")
-    if rows * bytes_each > MAX_INPUT_BYTES:
-        raise UserError(
-            f"The {rows:,} pictures of {path} would take {rows * bytes_each / 1e9:.1f} GB, and the limit is "
-            f"{MAX_INPUT_BYTES // 10**9}; lower data.image_size or take a sample."
-        )
+    return _wanted(data) if data.attributes else names
 
 
 def _texts(values: np.ndarray) -> list[str]:
     listed: list[Any] = values.tolist()
-    return [value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value) for value in listed]
+    texts = {one: one.decode(errors="backslashreplace") if isinstance(one, bytes) else str(one) for one in set(listed)}
+    return list(map(sys.intern, map(texts.__getitem__, listed)))

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ctd_jax.errors import UserError
+from ctd_jax.files import user_path
+from ctd_jax.worlds.pictures import BYTES, as_bytes, choose_ranges
 from ctd_jax.worlds.tfds import tfds_split
 
 SIDE = 28
@@ -35,11 +37,13 @@ def read_digits(source: str) -> DigitSource:
         train, test = _read_tfds("train"), _read_tfds("test")
         origin = "tensorflow-datasets"
     else:
-        folder = Path(source).expanduser()
+        folder = user_path(source)
         if not source or not folder.is_dir():
             raise UserError(f"data.source is {source!r}; give sample, tfds or an existing folder of IDX files.")
         train, test = _read_idx_pair(folder, "train"), _read_idx_pair(folder, "t10k")
         origin = "IDX files"
+        bounds = choose_ranges((BYTES, (0, own.images.max(initial=0))) for own in (train, test))[BYTES]
+        train, test = (own._replace(images=as_bytes(own.images, bounds)) for own in (train, test))
     return DigitSource(f"{len(train.labels) + len(test.labels):,} digits from {origin}", train, test)
 
 

@@ -2,29 +2,32 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
 
 import jax
 import numpy as np
 
-from ctd_jax.errors import UserError
 from ctd_jax.files import cache_folder, replacing
 from ctd_jax.worlds import resnet
 from ctd_jax.worlds.photographs import Album, Photograph
+from ctd_jax.worlds.pictures import is_blank, open_picture, warn_of_blanks
 
 SHARD = 512
 BATCH = 8
 
 
+def identity(album: Album, backbone: str) -> str:
+    """Returns a digest of what the features are computed from. The features themselves round differently by machine."""
+    with resnet.find_weights(backbone).open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    digest.update(repr([photograph.checksum for photograph in album.photographs]).encode())
+    return digest.hexdigest()[:16]
+
+
 def embed(album: Album, backbone: str) -> np.ndarray:
     """Returns `[photographs, 2048]` features in half precision. The cache keeps them in single precision."""
     weights = resnet.find_weights(backbone)
-    with weights.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256")
-    digest.update(repr([(SHARD, photograph.name, photograph.size) for photograph in album.photographs]).encode())
-    folder = cache_folder() / "coco" / digest.hexdigest()[:16]
+    folder = cache_folder() / "coco" / f"{identity(album, backbone)}-{SHARD}"
     shards = {start: folder / f"{start:06}.npy" for start in range(0, len(album.photographs), SHARD)}
     missing = [start for start, path in shards.items() if not path.exists()]
     if missing:
@@ -35,22 +38,23 @@ def embed(album: Album, backbone: str) -> np.ndarray:
 def _write_shards(album: Album, weights: Path, shards: dict[int, Path]) -> None:
     variables = jax.device_put(resnet.load_variables(weights))
     network = jax.jit(resnet.ResNet50().apply)
-    files = album.files(min(shards))
+    files, blanks = album.files(min(shards)), []
+
+    def batch(photographs: list[Photograph]) -> np.ndarray:
+        """Returns a full batch, whose rows after the last photograph are zero."""
+        images = np.zeros((BATCH, resnet.CROP, resnet.CROP, 3), np.float32)
+        for row, photograph in enumerate(photographs):
+            image = resnet.cropped(open_picture(next(files), name=photograph.name), album.ranges)
+            images[row] = resnet.normalised(image)
+            if is_blank(image):
+                blanks.append(photograph.name)
+        return images
+
     for start, path in shards.items():
         logging.getLogger(__name__).info("Embedding photographs: %d of %d are cached", start, len(album.photographs))
         shard = album.photographs[start : start + SHARD]
-        batches = (_batch(shard[first : first + BATCH], files) for first in range(0, len(shard), BATCH))
+        batches = (batch(shard[first : first + BATCH]) for first in range(0, len(shard), BATCH))
         features = np.concatenate([np.asarray(network(variables, images)) for images in batches])
         with replacing(path) as draft:
             np.save(draft, features[: len(shard)])
-
-
-def _batch(photographs: list[Photograph], files: Iterator[Path | IO[bytes]]) -> np.ndarray:
-    """Returns a full batch, whose rows after the last photograph are zero."""
-    images = np.zeros((BATCH, resnet.CROP, resnet.CROP, 3), np.float32)
-    for row, photograph in enumerate(photographs):
-        try:
-            images[row] = resnet.prepare(next(files))
-        except OSError as error:
-            raise UserError(f"The photograph {photograph.name} cannot be read ({error}); download it again.") from error
-    return images
+    warn_of_blanks(blanks, len(album.photographs) - min(shards))

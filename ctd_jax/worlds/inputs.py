@@ -1,7 +1,7 @@
 """Turns a user's objects into what a trained agent saw in its world, given only the run's record of that world."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,10 @@ import jax
 import numpy as np
 from PIL import Image
 
-from ctd_jax.errors import UserError, suggest
-from ctd_jax.worlds import resnet
-from ctd_jax.worlds.pictures import as_bytes, fitted, read_picture
+from ctd_jax.errors import UserError
+from ctd_jax.files import user_path
+from ctd_jax.worlds import pictures, resnet
+from ctd_jax.worlds.naming import find_concepts
 
 
 def to_inputs(objects: Any, data: Mapping[str, Any], backbone: str) -> np.ndarray:
@@ -19,53 +20,67 @@ def to_inputs(objects: Any, data: Mapping[str, Any], backbone: str) -> np.ndarra
     if isinstance(objects, str | os.PathLike) or not hasattr(objects, "__len__") or not len(objects):
         raise UserError("Give a list of at least one object, even where there is only one.")
     shape, kind = tuple(data["input_shape"]), data["input_kind"]
-    inputs = []
-    for one in objects:
-        if isinstance(one, str | os.PathLike) and Path(one).suffix == ".npy":
-            one = _read_array(Path(one))
-        if kind == "concepts" and (isinstance(one, str) or any(isinstance(part, str) for part in np.ravel(one))):
-            one = _one_hots(
-                [name.strip() for name in one.split(",")] if isinstance(one, str) else one, data["concepts"]
-            )
-        elif kind == "pictures":
-            one = _picture(one, shape)
-        elif kind == "photographs" and isinstance(one, str | os.PathLike):
-            one = _features(Path(one), backbone)
-        array = np.asarray(one)
+    ranges = {pictures.BYTES: (0.0, 255.0)} | {depth: tuple(own) for depth, own in data.get("ranges", {}).items()}
+    inputs = [_read_array(user_path(one)) if _names_an_array(one, kind) else one for one in objects]
+    if kind == "concepts":
+        inputs = [_one_hots(one, data["concepts"]) for one in inputs]
+    elif kind == "pictures":
+        inputs = _pictures(inputs, shape, ranges)
+    elif kind == "photographs":
+        inputs = _features(inputs, backbone, ranges)
+    for array in map(np.asarray, inputs):
         if array.shape != shape or array.dtype.kind not in "biuf" or not np.isfinite(array).all():
             raise UserError(f"These agents take {kind}: finite numbers of shape {shape} each, not {array.shape}.")
-        inputs.append(array)
     return np.array(inputs, np.float32)
 
 
-def _one_hots(names: Any, concepts: list[str]) -> np.ndarray:
-    for name in names:
-        if name not in concepts:
-            raise UserError(f"{name!r} is not a concept of this run, as {concepts[0]!r} is.{suggest(name, concepts)}")
-    return np.isin(concepts, names)
+def _names_an_array(one: Any, kind: str) -> bool:
+    """A concept may end in .npy too."""
+    if not isinstance(one, str | os.PathLike) or Path(one).suffix != ".npy":
+        return False
+    return not (kind == "concepts" and isinstance(one, str) and "=" in one) or os.path.exists(user_path(one))
 
 
-def _picture(one: Any, shape: tuple[int, ...]) -> np.ndarray:
-    """An array of the right shape within 0–1 is taken as it is."""
-    if isinstance(one, str | os.PathLike):
-        return read_picture(Path(one), shape) / np.float32(255)
-    if not isinstance(one, Image.Image):
+def _one_hots(one: Any, concepts: list[str]) -> Any:
+    if isinstance(one, str) or any(isinstance(part, str) for part in np.ravel(one)):
+        return np.isin(np.arange(len(concepts)), find_concepts(one, concepts))
+    return one
+
+
+def _pictures(objects: Sequence[Any], shape: tuple[int, ...], ranges: pictures.Ranges) -> list[Any]:
+    """An array of the right shape within 0–1 is taken as it is, unless training read such values otherwise."""
+    black, white = ranges.get(pictures.NUMBERS, (0, 1))
+
+    def ready(one: Any) -> bool:
+        if isinstance(one, str | os.PathLike | Image.Image) or black < 0 or white < 1:
+            return False
         pixels = np.asarray(one)
-        if pixels.ndim not in (2, 3) or pixels.shape[2:] not in ((), (1,), (3,), (4,)) or not np.isfinite(pixels).all():
-            raise UserError(f"A picture is finite numbers of shape [height, width, channels], not {pixels.shape}.")
-        if pixels.shape == shape and pixels.dtype.kind == "f" and 0 <= pixels.min() <= pixels.max() <= 1:
-            return pixels
-        one = Image.fromarray(as_bytes(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels))
-    return fitted(one, shape) / np.float32(255)
+        return pixels.shape == shape and pixels.dtype.kind == "f" and bool(0 <= pixels.min() <= pixels.max() <= 1)
+
+    rest = [number for number, one in enumerate(objects) if not ready(one)]
+    names = [str(objects[n]) if isinstance(objects[n], str | os.PathLike) else f"Object {n + 1}" for n in rest]
+
+    def picture(index: int) -> pictures.Picture:
+        one = objects[rest[index]]
+        if isinstance(one, str | os.PathLike):
+            return pictures.open_picture(user_path(one), max(shape))
+        if isinstance(one, Image.Image):
+            return pictures.from_image(one, names[index])
+        return pictures.from_array(np.asarray(one), names[index])
+
+    fitted = dict(zip(rest, pictures.fit_pictures(picture, names, shape, ranges)[0] / np.float32(255), strict=True))
+    return [fitted.get(number, one) for number, one in enumerate(objects)]
 
 
-def _features(path: Path, backbone: str) -> np.ndarray:
-    try:
-        pixels = resnet.prepare(path)
-    except OSError as error:
-        raise UserError(f"The picture {path} cannot be read ({error}).") from error
-    network = jax.jit(resnet.ResNet50().apply)
-    return np.asarray(network(resnet.load_variables(resnet.find_weights(backbone)), pixels[None]))[0]
+def _features(objects: Sequence[Any], backbone: str, ranges: pictures.Ranges) -> list[Any]:
+    paths = {number: user_path(one) for number, one in enumerate(objects) if isinstance(one, str | os.PathLike)}
+    if not paths:
+        return list(objects)
+    opened = map(pictures.open_picture, paths.values())
+    ranges = pictures.choose_ranges(((one.depth, one.extremes()) for one in opened), ranges)
+    network, variables = jax.jit(resnet.ResNet50().apply), resnet.load_variables(resnet.find_weights(backbone))
+    features = {n: np.asarray(network(variables, resnet.prepare(path, ranges)[None]))[0] for n, path in paths.items()}
+    return [features.get(number, one) for number, one in enumerate(objects)]
 
 
 def _read_array(path: Path) -> np.ndarray:

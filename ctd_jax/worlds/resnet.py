@@ -1,7 +1,7 @@
 """Pretrained ResNet-50 (He et al., 2016) as a frozen feature extractor, with Hugging Face's weights."""
 
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -10,6 +10,8 @@ from jax import Array
 from PIL import Image
 
 from ctd_jax.errors import UserError
+from ctd_jax.files import user_path
+from ctd_jax.worlds.pictures import File, Picture, Ranges, choose_ranges, open_picture, resized
 
 FEATURES = 2048
 DEPTHS = (3, 4, 6, 3)
@@ -43,7 +45,7 @@ def find_weights(backbone: str) -> Path:
     """Returns model.safetensors from a local folder, or from the Hugging Face hub."""
     from huggingface_hub import hf_hub_download
 
-    folder = Path(backbone).expanduser()
+    folder = user_path(backbone)
     if folder.is_dir():
         if not (folder / "model.safetensors").is_file():
             raise UserError(f"data.backbone is {backbone}, which holds no model.safetensors.")
@@ -81,10 +83,19 @@ def _folded(weights: dict[str, np.ndarray], name: str) -> dict[str, np.ndarray]:
     }
 
 
-def prepare(file: Path | IO[bytes]) -> np.ndarray:
-    """Resizes a photograph's short side to 256, crops the central 224×224 and normalises, as the model expects."""
-    with Image.open(file) as opened:
-        width, height = (RESIZE * side // min(opened.size) for side in opened.size)
-        image = opened.convert("RGB").resize((width, height), Image.Resampling.BICUBIC)
+def prepare(file: File, ranges: Ranges | None = None) -> np.ndarray:
+    """Reads a photograph as the model expects it. Without `ranges`, it is a data set of its own."""
+    picture = open_picture(file)
+    return normalised(cropped(picture, ranges or choose_ranges([(picture.depth, picture.extremes())])))
+
+
+def cropped(picture: Picture, ranges: Ranges) -> Image.Image:
+    """Resizes the short side to 256, and takes the central 224×224."""
+    image = picture.image(ranges)
+    width, height = (RESIZE * side // min(image.size) for side in image.size)
     left, top = (width - CROP) // 2, (height - CROP) // 2
-    return (np.asarray(image, np.float32)[top : top + CROP, left : left + CROP] / 255 - MEAN) / STD
+    return resized(image, (width, height)).crop((left, top, left + CROP, top + CROP))
+
+
+def normalised(image: Image.Image) -> np.ndarray:
+    return (np.asarray(image, np.float32) / 255 - MEAN) / STD

@@ -1,0 +1,65 @@
+"""Tells concepts from measurements. Only topsim has a meaning for measurements, or for pixels."""
+
+import numbers
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ctd_jax.errors import UserError
+from ctd_jax.metrics.corpus import ABSENT, Sequences, row_ids
+
+MAX_LEVELS = 64  # Fractions that take more values than this at one place are measurements.
+PIXELS = 64  # So many numbers in a phrase are taken for pixels or one-hot vectors, unless the caller says otherwise,
+SURELY_PIXELS = 256  # and so many whatever the caller says.
+CURE = (
+    "Give concepts, such as class ids. For topsim alone, choose a distance between them: "
+    "distance='euclidean' in Python, or --distance=euclidean."
+)
+
+
+def as_vectors(rows: Iterable[Any]) -> np.ndarray:
+    """Returns `[rounds, numbers]`. A round's numbers may have any shape, as a picture's do."""
+    try:
+        listed = [_plain_array(row) for row in rows] if not hasattr(rows, "ndim") else _plain_array(rows)
+        vectors = np.asarray(listed, float)
+    except (ValueError, TypeError) as error:
+        raise UserError(f"With this distance, each phrase must be the same count of numbers ({error}).") from error
+    if not vectors.size or not np.isfinite(vectors).all():
+        raise UserError("With this distance, the phrases must be finite numbers.")
+    return vectors.reshape(len(vectors), -1)
+
+
+def refuse_pictures(phrases: Any, declared: bool) -> None:
+    """Looks at the shape of the first phrase. `declared` is whether the caller has said how its values are shared."""
+    first = phrases if hasattr(phrases, "ndim") else phrases[:1]
+    try:
+        sample = np.asarray(_plain_array(first[:100]) if hasattr(first, "ndim") else list(map(_plain_array, first)))
+    except ValueError:
+        return
+    if sample.dtype.kind not in "biuf" or sample.ndim < 2 or not sample.size:
+        return
+    one_hot = sample.ndim == 3 and sample.min() >= 0 and np.allclose(sample.sum(axis=2), 1, atol=1e-2)
+    if sample.shape[1] >= (SURELY_PIXELS if declared else PIXELS) if sample.ndim == 2 else not one_hot:
+        raise UserError(
+            f"Each phrase is an array of shape {sample.shape[1:]}, which looks like a picture, features or one-hot "
+            f"vectors. {CURE}"
+        )
+
+
+def refuse_measurements(sequences: Sequences, name: str, values: Iterable[Hashable]) -> None:
+    """`values` stands for each symbol. Fractions pass as a few levels that recur, such as sizes 0.5 and 1.5."""
+    fractions = np.array([isinstance(one, numbers.Real) and one % 1 != 0 for one in values] + [False])
+    if not fractions.any():
+        return
+    codes, kinds = sequences.codes, int(row_ids(sequences.codes).max()) + 1
+    levels = [len(np.unique(column[column != ABSENT])) for column in codes.T if fractions[column].any()]
+    each_tells_all = len(levels) > 2 and min(levels) == kinds
+    if max(levels) > min(MAX_LEVELS, len(codes) / 2) or each_tells_all:
+        cure = CURE if name == "phrases" else "Give word ids, such as the argmax of each word's vector."
+        raise UserError(f"The {name} hold continuous values, and these scores count equal ones. {cure}")
+
+
+def _plain_array(values: Any) -> Any:
+    """A tensor with a gradient, or on an accelerator, is no array to NumPy."""
+    return values.detach().cpu().double().numpy() if hasattr(values, "detach") else values
