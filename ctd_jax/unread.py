@@ -19,7 +19,7 @@ Rule = tuple[bool, str, str]
 
 
 def warn_of_unread(runs: Sequence[Settings], regimes: Sequence[str] = (), inputs: str = "") -> None:
-    """`regimes` and `inputs`, the kind of input, are what the data turned out to allow and to be, once that is known."""
+    """`regimes` and `inputs`, the kind of input, are what the data allow and are, once that is known."""
     lines = []
     for settings in runs:
         values, recipe = flatten(dataclasses.asdict(settings)), nearest_recipe(settings)

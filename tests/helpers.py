@@ -13,6 +13,8 @@ from ctd_jax.worlds import WORLDS
 
 ALL_REGIMES = {"regimes": "D,CtD-ZS,CtD,C/D"}
 DRINKS = Path(__file__).parents[1] / "examples" / "drinks.csv"
+FAULTS = Path(__file__).parent / "data" / "faults"
+STORED = Path(__file__).parent / "data" / "stored-run-1"
 ODD_NAME = "<i>$a_1$ & 'b'"
 RAVEN = {"raven.experts": 1, "raven.features": 8, "raven.hidden": 32, "raven.values": 20}
 RAVEN |= {"decompose.steps": 300, "decompose.rounds": 64, "compose.steps": 100, "compose.rounds": 64}

@@ -1,6 +1,5 @@
 import json
 import shutil
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -12,9 +11,7 @@ from ctd_jax.cli import main
 from ctd_jax.config import to_settings
 from ctd_jax.folder import RunFolder
 from ctd_jax.training.experiment import Experiment
-from helpers import DRINKS, observe
-
-STORED = Path(__file__).parent / "data" / "stored-run-1"
+from helpers import DRINKS, STORED, observe
 
 
 def replay(workdir, count=12):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ctd_jax.errors import UserError, choose
 from ctd_jax.metrics.alignment import context_independence
-from ctd_jax.metrics.corpus import ABSENT, Sequences, encode, row_ids
+from ctd_jax.metrics.corpus import ABSENT, Sequences, encode, looks_one_hot, row_ids
 from ctd_jax.metrics.information import adjusted_mutual_information, bosdis, posdis
 from ctd_jax.metrics.matching import best_matching, matching_scores
 from ctd_jax.metrics.meanings import as_vectors, refuse_measurements, refuse_pictures
@@ -87,7 +87,8 @@ def _counts(words: Sequences) -> dict[str, int]:
 
 def _words(messages: Iterable[Any], end_token: Hashable) -> Sequences:
     words = encode(messages, "messages", end_token=end_token)
-    refuse_measurements(words, "messages", words.symbols)
+    if not looks_one_hot(messages):  # Those have had a warning of their own.
+        refuse_measurements(words, "messages", words.symbols)
     return words
 
 

@@ -62,17 +62,20 @@ def sure_separator(cells: Sequence[str]) -> str:
 
 
 def doubtful_separator(cells: Sequence[str]) -> str:
-    """Returns a mark that stands within most of a column's cells, where each is a single word, or else nothing.
-
-    It is no separator if the part before it or after it never changes, as in `msg_17` and `3.0`.
-    """
+    """Returns a mark that stands within most of a column's cells, where each is a single word, or else nothing."""
     if any(len(cell.split(maxsplit=1)) > 1 for cell in cells):
         return ""
-    for mark in DOUBTFUL_SEPARATORS:
-        parts = [cell.split(mark) for cell in cells if mark in cell[1:-1]]
-        if 2 * len(parts) >= len(cells) and all(len({part[end] for part in parts}) > 1 for end in (0, -1)):
-            return mark
-    return ""
+    counts = {mark: sum(mark in cell[1:-1] for cell in cells) for mark in DOUBTFUL_SEPARATORS}
+    return next((mark for mark, count in counts.items() if count and 2 * count >= len(cells)), "")
+
+
+def recombines(cells: Sequence[str], mark: str) -> bool:
+    """Tells whether the parts at both ends of the cells vary and recur, as words do.
+
+    Those of `msg_17`, `3.0`, `colour_red` and `0.2841` do not.
+    """
+    parts = [cell.split(mark) for cell in set(cells) if mark in cell[1:-1]]
+    return all(1 < len({part[end] for part in parts}) <= 0.75 * len(parts) for end in (0, -1))
 
 
 def _is_a_word(mark: str, spaced: Sequence[str]) -> bool:

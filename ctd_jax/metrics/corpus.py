@@ -90,11 +90,17 @@ def _from_tensor(tensor: Any, name: str) -> list[Any]:
     rows = tensor.tolist()
     if tensor.ndim == 1:
         return [[row] if isinstance(row, int | float) else row for row in rows]
-    if tensor.ndim == 2 and tensor.shape[1] > 2 and "float" in str(tensor.dtype) and rows:
-        totals = np.sum(rows[:1000], axis=1)
-        if np.min(rows[:1000]) >= 0 and np.max(rows[:1000]) <= 1 and np.ptp(totals) < 1e-3:
-            warnings.warn(f"The {name} look one-hot, but each number is read as a value; take an argmax.", stacklevel=5)
+    if looks_one_hot(tensor):
+        warnings.warn(f"The {name} look one-hot, but each number is read as a value; take an argmax.", stacklevel=5)
     return rows
+
+
+def looks_one_hot(tensor: Any) -> bool:
+    """Tells whether each row of a matrix is a one-hot or relaxed vector, or several in a row."""
+    if getattr(tensor, "ndim", 0) != 2 or tensor.shape[1] <= 2 or "float" not in str(getattr(tensor, "dtype", "")):
+        return False
+    rows = np.array(tensor[:1000].tolist())
+    return bool(len(rows) and rows.min() >= 0 and rows.max() <= 1 and np.ptp(rows.sum(axis=1)) < 1e-3)
 
 
 def _as_list(row: Any, name: str) -> list[Hashable]:

@@ -7,12 +7,21 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ctd_jax.metrics.cells import Words, doubtful_separator, is_nested, printed_sequence, split, sure_separator
+from ctd_jax.errors import UserError
+from ctd_jax.metrics.cells import (
+    Words,
+    doubtful_separator,
+    is_nested,
+    printed_sequence,
+    recombines,
+    split,
+    sure_separator,
+)
 from ctd_jax.spelling import plain, respellings
 from ctd_jax.table import Table, read_table
 
 COLUMNS = ("message", "phrase")
-SAMPLE = 2000  # Distinct cells from which a column's separator is found.
+SAMPLE = 2000  # Cells from which a column's separator is found.
 log = logging.getLogger(__name__)
 
 Rows = list[list[str]]
@@ -24,23 +33,20 @@ def read_corpus(path: str | Path, separator: str | None = None) -> tuple[Rows, R
     Without `separator`, each column's is found from its cells.
     """
     table = read_table(path, needed=COLUMNS)
-    texts = {name: _sample(table.columns[name]) for name in COLUMNS}
+    samples = {name: cells[:: max(1, len(cells) // SAMPLE)] for name, cells in table.columns.items()}
+    texts = {
+        name: [one.strip() for one in own if isinstance(one, str) and one.strip()] for name, own in samples.items()
+    }
     printed = {name: _is_printed(texts[name]) for name in COLUMNS}
-    marks = {name: sure_separator(texts[name]) if separator is None else separator for name in COLUMNS}
     if separator is None:
-        several = {name: _has_several(table.columns[name], marks[name]) for name in COLUMNS}
-        doubts = {name: "" if printed[name] or several[name] else doubtful_separator(texts[name]) for name in COLUMNS}
-        numbers = bool(doubts["message"]) and all(re.fullmatch(r"[\d\W_]*", cell) for cell in texts["message"])
-        for name in COLUMNS:
-            if doubts[name] and (any(several.values()) or (numbers and all(doubts.values()))):
-                marks[name] = doubts[name]
-            elif doubts[name]:
-                log.warning(
-                    "note: each %s is read as one word, though most hold %r. Give --separator if it parts words.",
-                    *(name, doubts[name]),
-                )
-            if marks[name] != " " and not printed[name]:
-                log.warning("note: each %s is split at %r. Give --separator=' ' to split at spaces.", name, marks[name])
+        marks = _separators(samples, {name: [] if printed[name] else texts[name] for name in COLUMNS})
+    else:  # A column that lacks it has spaces. Only messages come as runs of characters.
+        holds = {name: any(separator in text for text in texts[name]) for name in COLUMNS}
+        marks = {name: separator if holds[name] and (separator or name == "message") else " " for name in COLUMNS}
+        if separator != " " and set(marks.values()) == {" "}:
+            raise UserError(
+                f"The separator {separator!r} is in no message and no phrase of {table.path}; leave it out."
+            )
     messages, phrases = (_column(table, name, printed[name], marks[name]) for name in COLUMNS)
     if [] in phrases:
         raise table.error(phrases.index([]), "the phrase is empty; fill it in or remove the row.")
@@ -52,9 +58,21 @@ def as_spelled(word: str, rows: Rows) -> str:
     return next((own for own in set(itertools.chain.from_iterable(rows)) if plain(own) == plain(word)), word)
 
 
-def _sample(cells: list[Any]) -> list[str]:
-    spread = cells[:: max(1, len(cells) // SAMPLE)]
-    return [cell.strip() for cell in spread if isinstance(cell, str) and cell.strip()]
+def _separators(samples: dict[str, list[Any]], texts: dict[str, list[str]]) -> dict[str, str]:
+    """A doubtful mark parts words only if the other column has several to a cell too. A decimal phrase is a number."""
+    marks = {name: sure_separator(texts[name]) for name in COLUMNS}
+    several = {name: any(_count(cell, marks[name]) > 1 for cell in samples[name]) for name in COLUMNS}
+    doubts = {name: "" if several[name] else doubtful_separator(texts[name]) for name in COLUMNS}
+    likely = {name: bool(doubts[name]) and recombines(texts[name], doubts[name]) for name in COLUMNS}
+    likely["phrase"] &= not all(re.fullmatch(r"-?\d+(\.\d+)?", text) for text in texts["phrase"])
+    for name, other in (COLUMNS, COLUMNS[::-1]):
+        if likely[name] and (several[other] or likely[other]):
+            marks[name] = doubts[name]
+        elif doubts[name]:
+            log.warning("note: each %s is one word, though most hold %r; --separator splits them.", name, doubts[name])
+        if marks[name] != " ":
+            log.warning("note: each %s is split at %r; --separator=' ' splits at spaces.", name, marks[name])
+    return marks
 
 
 def _is_printed(texts: list[str]) -> bool:
@@ -63,11 +81,9 @@ def _is_printed(texts: list[str]) -> bool:
     return bool(found) and (len(found) == len(texts) or any(len(words) > 1 for words in found))
 
 
-def _has_several(cells: list[Any], mark: str) -> bool:
-    def words(cell: Any) -> Any:
-        return printed_sequence(cell) or split(cell, mark) if isinstance(cell, str) else cell
-
-    return any(isinstance(own, list) and len(own) > 1 for own in map(words, cells[:: max(1, len(cells) // SAMPLE)]))
+def _count(cell: Any, mark: str) -> int:
+    words = printed_sequence(cell) or split(cell, mark) if isinstance(cell, str) else cell
+    return len(words) if isinstance(words, list) else 0
 
 
 def _column(table: Table, name: str, printed: bool, mark: str) -> Rows:

@@ -4,8 +4,10 @@ import collections
 import dataclasses
 import logging
 import os
+import shlex
 import shutil
 import signal
+import sys
 import time
 from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
@@ -77,7 +79,13 @@ def make_executor(logs: Path, options: Mapping[str, Any] | None) -> submitit.Exe
         return local
     if missing := [command for command in ("sbatch", "srun") if not shutil.which(command)]:
         raise UserError(f"Slurm's {missing[0]} is not on the PATH; run this on a login node, or leave --slurm out.")
-    executor = submitit.SlurmExecutor(logs, max_num_timeout=RESTARTS)
+    python = shlex.quote(sys.executable)
+    if options.get("use_srun") is False and "teardown" not in options:
+        # Python takes the batch shell's place, and Slurm is told to warn that of its time limit.
+        warning = {"signal": f"B:{submitit.JobEnvironment.USR_SIG}@{options.get('signal_delay_s', 90)}"}
+        options = {**options, "additional_parameters": {**options.get("additional_parameters", {}), **warning}}
+        python = f"exec {python}"
+    executor = submitit.SlurmExecutor(logs, max_num_timeout=RESTARTS, python=python)
     cores = {} if "cpus_per_gpu" in options else {"cpus_per_task": 2}
     try:
         executor.update_parameters(**{"job_name": "ctd", "time": 60, **cores, **options})

@@ -1,11 +1,13 @@
 import csv
 import json
+import shutil
 import statistics
 
 import pytest
 
 import ctd_jax
 from ctd_jax.cli import main
+from ctd_jax.config import SMOKE_RECIPE
 from helpers import contents
 
 QUICK = ["--quick", "--worlds=thing"]
@@ -64,3 +66,31 @@ def test_a_mistake_exits_2_and_changes_nothing(out, capsys, flags, cause):
     before = contents(out)
     assert main(["reproduce", *flags, f"--out={out}"]) == 2
     assert cause in capsys.readouterr().err and contents(out) == before
+
+
+def test_a_changed_default_marks_a_record_as_outdated_until_it_is_remade(out, tmp_path, monkeypatch, capsys):
+    copy = shutil.copytree(out, tmp_path / "copy")
+    command, before = ["reproduce", "table7", *QUICK, f"--out={copy}"], contents(copy / "runs")
+    assert record(copy, "thing-codebook")["recipe"] == {"name": "thing:fast", "quick": True, "changes": {}}
+    assert "outdated" not in (copy / "table7.md").read_text("utf-8")
+    monkeypatch.setitem(SMOKE_RECIPE, "decompose.learning_rate", 4e-3)
+    assert main(command) == 0 and contents(copy / "runs") == before
+    assert "Outdated in 2 of the cells" in (said := capsys.readouterr().out)
+    assert "decompose.learning_rate is 0.005 in the record and 0.004 today" in said
+    for name, mark in (("md", "| 2, outdated |"), ("tex", "& 2, outdated &"), ("csv", "thing-codebook,True")):
+        assert mark in (copy / f"table7.{name}").read_text("utf-8")
+
+    assert main([*command, "--remake"]) == 0 and "outdated" not in capsys.readouterr().out.lower()
+    assert record(copy, "thing-codebook")["config"]["decompose"]["learning_rate"] == 4e-3
+    assert before.items() < contents(copy / "runs").items()
+
+
+def test_a_record_of_the_last_release_is_outdated_and_not_refused(out, tmp_path, capsys):
+    (tmp_path / "cells").mkdir()
+    for name in ("thing-codebook", "thing-codebook-compose-targets-1"):
+        old = {key: value for key, value in record(out, name).items() if key not in ("recipe", "untrained")}
+        old["config"]["training"]["select_by"] = "combined"
+        (tmp_path / "cells" / f"{name}.json").write_text(json.dumps(old))
+    assert main(["reproduce", "table7", *QUICK, f"--out={tmp_path}"]) == 0 and not (tmp_path / "runs").exists()
+    assert "select_by is 'combined' in the record and 'accuracy' today" in capsys.readouterr().out
+    assert main(["reproduce", "table7", "--worlds=thing", f"--out={tmp_path}"]) == 2

@@ -49,7 +49,6 @@ def test_attributes_that_number_their_own_values(tmp_path, capsys):
     [
         ("a.csv", "message,label\na,b\n", "names message and phrase"),
         ("a.csv", "message,phrase\n,b\na,\n", "row 3: the phrase is empty"),
-        ("a.csv", 'message,phrase\n"[1, 2]",b\n', "row 2: the message is a printed list"),
         ("a.csv", f"message,phrase\n{'a ' * 1001},b\n", "has length 1,001"),
         ("a.csv", "message,phrase\n" + "".join(f"{n},{n}\n" for n in range(10_001)), "10,001 words"),
         ("a.jsonl", '{"message": null, "phrase": ["a"]}', "row 1: the message is null"),

@@ -8,7 +8,7 @@ from tensorboardX.proto.event_pb2 import Event
 from ctd_jax.cli import main
 from ctd_jax.folder import RunFolder
 from ctd_jax.reports.charts import line_chart, round_ticks
-from ctd_jax.reports.spread import confidence_interval
+from ctd_jax.reports.spread import confidence_interval, score_range
 from ctd_jax.training.board import write_events
 from helpers import ODD_NAME
 
@@ -42,7 +42,7 @@ def test_a_runs_report_shows_everything_offline_and_keeps_names_as_text(browser,
     browser.get((drawn_run / "report.html").as_uri())
     acc = RunFolder(drawn_run).results()["regimes"]["D"]["acc"]
     assert texts(browser, "#results td")[0].startswith(f"{sum(acc) / 2:.3f} ± ")
-    assert "{:z.3f} to {:z.3f}".format(*confidence_interval(acc)) in texts(browser, "#results td")[0]
+    assert "{:z.3f} to {:z.3f}".format(*confidence_interval(acc, (0, 1))) in texts(browser, "#results td")[0]
     widths = browser.execute_script("return [...document.images].map(image => image.naturalWidth)")
     assert len(widths) > 50 and set(widths) == {16}
     assert {"right", "wrong"} <= set(texts(browser, "#rounds td:last-child"))
@@ -102,3 +102,9 @@ def test_tensorboard_gets_the_curves_and_no_point_twice(smoke_run, tmp_path):
     for count in (2, 1, 3):
         write_events(tmp_path, "a", [{"seed": 0, "step": step, "loss": "1"} for step in range(count)])
     assert [event.step for event in events(tmp_path / "a/seed-0")] == [0, 1, 2]
+
+
+def test_an_interval_stays_within_its_scores_range():
+    assert confidence_interval([0.9, 1.0], score_range("acc")) == pytest.approx((0.3147, 1), abs=1e-4)
+    assert confidence_interval([0.0, 0.1], score_range("cbm"))[0] == 0
+    assert confidence_interval([0.0, 0.1], score_range("topsim"))[0] == pytest.approx(-0.5853, abs=1e-4)

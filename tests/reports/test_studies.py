@@ -8,6 +8,7 @@ from ctd_jax.reports.notebook import Notebook
 from ctd_jax.reports.published import published
 from ctd_jax.reports.spread import format_spread
 from ctd_jax.reports.studies import STUDIES
+from ctd_jax.reports.tables import OUTDATED, OUTDATED_NOTE
 
 RESULTS = Path(__file__).parents[2] / "results"
 ROWS = [row for study in STUDIES.values() for row in study.rows]
@@ -32,10 +33,15 @@ def test_a_cells_name_stands_for_one_config_that_holds_its_rows(tmp_path):
         assert row.regime in config["regimes"].split(",")
 
 
-def test_the_committed_records_are_of_todays_configs():
+def test_the_committed_records_are_of_their_cells_with_no_flags():
     cells = [row.cell for row in ROWS if (RESULTS / "cells" / f"{row.cell.name}.json").exists()]
     assert {cell.name for cell in cells} == {path.stem for path in (RESULTS / "cells").iterdir()}
     assert Notebook(RESULTS, {}, {"coco": "", "mnist": "digits"}, quick=False).pending(cells) == []
+
+
+def figures_of(table):
+    """Leaves out the marks that a change of a default adds."""
+    return table.read_text("utf-8").replace(f" {OUTDATED_NOTE}", "").replace(f", {OUTDATED}", "")
 
 
 @pytest.mark.parametrize("with_records", [True, False])
@@ -46,4 +52,4 @@ def test_every_study_is_written_and_the_committed_tables_follow_from_the_records
     assert {path.stem for path in tmp_path.glob("*.tex")} == set(STUDIES)
     assert {path.stem for path in tmp_path.glob("*.png")} == {name for name in STUDIES if name.startswith("figure")}
     for committed in RESULTS.glob("*.md"):
-        assert (committed.read_bytes() == (tmp_path / committed.name).read_bytes()) == with_records
+        assert (figures_of(committed) == figures_of(tmp_path / committed.name)) == with_records

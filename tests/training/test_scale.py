@@ -1,10 +1,13 @@
 import json
 import os
+import signal
 import socket
 import subprocess
+import time
 
 import jax
 import numpy as np
+import psutil
 import pytest
 
 import ctd_jax
@@ -61,10 +64,11 @@ def test_one_device_gives_the_same_up_to_rounding_and_takes_a_checkpoint_of_seve
         assert scores["acc"] == smoke_run[1]["regimes"][regime]["acc"]
 
 
-def on_two_processes(tmp_path, *own_flags):
+def on_two_processes(tmp_path, *own_flags, meanwhile=lambda processes, port: None):
     """Each process works in a folder of its own, as on machines that share no disk."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        meeting = [f"--coordinator=127.0.0.1:{probe.getsockname()[1]}", "--num-processes=2", "--workdir=run"]
+        port = probe.getsockname()[1]
+    meeting = [f"--coordinator=127.0.0.1:{port}", "--num-processes=2", "--workdir=run"]
     processes = []
     for index, flags in enumerate(own_flags):
         (tmp_path / str(index)).mkdir()
@@ -72,6 +76,7 @@ def on_two_processes(tmp_path, *own_flags):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         processes.append(subprocess.Popen(command, cwd=tmp_path / str(index), **pipes))
     try:
+        meanwhile(processes, port)
         return [(process.communicate(timeout=300)[0], process.returncode) for process in processes]
     finally:
         for process in processes:
@@ -93,6 +98,34 @@ def test_two_processes_give_the_results_of_one(tmp_path):
 def test_processes_with_different_configs_are_refused(tmp_path):
     for output, status in on_two_processes(tmp_path, ["--config.data.seed=1"], []):
         assert status == 2 and "differ in their config or data" in output
+
+
+@SEVERAL_DEVICES
+def test_sigterm_stops_a_process_that_waits_for_the_others(tmp_path):
+    def once_it_listens(processes, port):
+        while not any(own.laddr.port == port for own in psutil.Process(processes[0].pid).net_connections()):
+            time.sleep(0.05)
+        processes[0].send_signal(signal.SIGTERM)
+
+    ((output, status),) = on_two_processes(tmp_path, [], meanwhile=once_it_listens)
+    assert status == 143 and "Stopped" in output
+
+
+@SEVERAL_DEVICES
+def test_sigterm_to_one_process_while_the_data_load_stops_both(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import os, signal, jax\n"
+        "from ctd_jax.worlds import WORLDS\n"
+        "def load(settings):\n"
+        "    if jax.process_index() == 1:\n"
+        "        os.kill(os.getpid(), signal.SIGTERM)\n"
+        "    return WORLDS['shape'](settings)\n"
+        "WORLDS['mine'] = load\n"
+        "def get_config():\n"
+        "    return {'world': 'mine', 'regimes': 'D'}\n"
+    )
+    for output, status in on_two_processes(tmp_path, *[[f"--config={tmp_path / 'mine.py'}"]] * 2):
+        assert status == 143 and "Stopped" in output and "Traceback" not in output
 
 
 @ANY_COMPANY

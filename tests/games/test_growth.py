@@ -1,0 +1,80 @@
+"""The forms that keep decks small and quick, beside plain ones. benchmarks/tables.py times them."""
+
+import jax
+import numpy as np
+import pytest
+
+from ctd_jax import UserError
+from ctd_jax.games import deck as decks
+from ctd_jax.games.deck import balanced, holds, make_deck
+from ctd_jax.games.holders import Holders
+from ctd_jax.games.protocol import fixed_rounds
+from ctd_jax.games.rounds import Cast, draw_private_rounds
+from ctd_jax.settings import DataSettings
+from ctd_jax.worlds.base import World
+from ctd_jax.worlds.custom import hold_out
+from ctd_jax.worlds.kinds import find_rows, first_of_each
+from ctd_jax.worlds.stimuli import OneHots
+
+
+def world_of(cells, values):
+    objects = (cells + values * np.arange(cells.shape[1])).astype(np.int32)
+    names = tuple(map(str, range(values * cells.shape[1])))
+    return World("", names, objects, hold_out(objects[first_of_each(objects)], 0), OneHots(objects, len(names)))
+
+
+@pytest.mark.parametrize("width", [1, 3, 64])
+def test_rows_are_ordered_and_found_as_numpy_and_a_dict_do(width):
+    rng = np.random.default_rng(width)
+    rows = rng.integers(-1, 9, (40, width))[rng.integers(40, size=200)]
+    np.testing.assert_array_equal(first_of_each(rows), np.unique(rows, axis=0, return_index=True)[1])
+    index = {tuple(row): place for place, row in enumerate(rows[:20])}
+    assert find_rows(rows, rows[:20]).tolist() == [index.get(tuple(row), -1) for row in rows]
+
+
+def test_the_index_agrees_with_a_pass_over_every_object():
+    rng = np.random.default_rng(0)
+    objects = rng.integers(-1, 4, (300, 3))
+    holders = Holders(objects)
+    for phrase in rng.integers([0, -1, -1], 4, (30, 3)):
+        np.testing.assert_array_equal(holders.of(phrase), holds(phrase, objects))
+        shared = sum(np.minimum((objects == concept).sum(axis=1), (phrase == concept).sum()) for concept in range(4))
+        np.testing.assert_array_equal(holders.shared_with(phrase), shared)
+
+
+@pytest.mark.parametrize(("attributes", "values"), [(64, 2), (2, 200)])
+def test_a_wide_or_many_valued_table_still_gets_a_balanced_tour(attributes, values):
+    world = world_of(np.random.default_rng(0).integers(values, size=(2000, attributes)), values)
+    tour = balanced(make_deck(world, False, "train", DataSettings())).tour
+
+    def unevenness(objects):
+        stretches = world.objects[objects].reshape(-1, 512 * attributes)
+        return np.var([np.bincount(own, minlength=attributes * values) for own in stretches])
+
+    assert unevenness(tour) < 0.7 * unevenness(np.random.default_rng(0).permutation(tour))
+
+
+def test_scarce_distractors_are_listed_and_drawn_evenly():
+    cells = np.column_stack([np.arange(10_005) < 5, np.arange(10_005) % 5])
+    deck = make_deck(world_of(cells, 5), False, "train", DataSettings())
+    assert deck.rivals.counts.tolist() == [5] + [10_005] * 6
+    rounds = fixed_rounds(deck, Cast(1, 0, 1, 20), "validation", 700, 0, seed=0)
+    drawn = rounds.receiver.objects[rounds.phrases[:, 0] == 0, 1:]
+    np.testing.assert_allclose(np.bincount(drawn.ravel()), [400] * 5, atol=60)
+    phrases, batch = draw_private_rounds(jax.random.key(0), jax.device_put(deck), Cast(1, 0, 1, 4), 64, 0)
+    distractors = np.asarray(batch.receiver.sightings.objects).reshape(5, 64)[1:]
+    assert set(distractors[:, np.asarray(phrases) == 0].ravel()) == set(range(5))
+
+
+def test_a_concept_without_distractors_is_refused():
+    with pytest.raises(UserError, match="All 6 objects of the train split are 0"):
+        make_deck(world_of(np.column_stack([[0] * 6, np.arange(6) % 2]), 2), False, "train", DataSettings())
+
+
+def test_thinned_lists_of_targets_still_hold_their_phrases(monkeypatch):
+    monkeypatch.setattr(decks, "MAX_LISTED", 3 * 1000 * 7)
+    world = world_of(np.random.default_rng(0).integers(3, size=(900, 4)), 3)
+    deck = make_deck(world, True, "train", DataSettings(mixed_lengths=True))
+    assert deck.counts[deck.phrases[:, -1] < 0].max() == 7
+    for phrase, start, count in zip(deck.phrases, deck.starts, deck.counts, strict=True):
+        assert holds(phrase, world.objects[deck.members[start : start + count]]).all()
