@@ -5,12 +5,15 @@ BIN := .venv/bin
 comma := ,
 INSTALLED := .venv/.installed-$(subst $(comma),-,$(EXTRAS))
 
-.PHONY: mnist test lint install
+.PHONY: mnist test test-all lint install
 
 mnist: install
 	$(BIN)/python experiments/run.py --config=configs/mnist.py $(FLAGS)
 
 test: install
+	$(BIN)/python -m pytest -n 2 -m "not slow" $(FLAGS)
+
+test-all: install
 	$(BIN)/python -m pytest -n 2 $(FLAGS)
 
 lint: install

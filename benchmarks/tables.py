@@ -3,8 +3,8 @@
 python benchmarks/tables.py [NAME ...] [--json FILE]
 
 Each is prepared in a new process, which is killed if its resident memory passes the cap. The time runs from the start
-of the process until the first stage is about to compile, and includes drawing both stages' validation rounds. Tables
-past a limit are given to `ctd run`, and timed until it has refused them.
+of the process until the first stage is about to compile, and includes both stages' validation rounds and their data on
+the devices, for five seeds. Tables past a limit are given to `ctd run`, and timed until it has refused them.
 """
 
 import argparse
@@ -30,7 +30,7 @@ from ctd_jax.training.experiment import Experiment
 config = ctd_jax.load_config("custom", {"data.source": sys.argv[1], "data.mixed_lengths": sys.argv[2]})
 experiment = Experiment(to_settings(config))
 for stage in (experiment.single, experiment.composite):
-    stage.validation_rounds
+    stage.validation_rounds, stage.stimuli
 """
 
 

@@ -39,31 +39,38 @@ def respellings(distinct: Iterable[str]) -> dict[str, str]:
 def look_alikes(counts: Mapping[str, int]) -> Iterator[tuple[str, str, str]]:
     """Yields how two of these values differ, and the two, where that may be an accident. `counts` has their uses."""
     values = sorted(counts)
-    folded = [value.casefold() for value in values]
-    for first, second in np.argwhere(np.triu(cdist(folded, folded, scorer=OSA.distance, score_cutoff=3) <= 3, 1)):
-        rarer, commoner = sorted((counts[values[first]], counts[values[second]]))
-        short, long = sorted((folded[first], folded[second]), key=len)
-        if how := _difference(short, long, RARER * rarer <= commoner):
-            yield how, values[first], values[second]
+    bare = [_unaccented(value.casefold()) for value in values]
+    digits = np.unique([" ".join(re.findall(r"-?\d+", value)) for value in values], return_inverse=True)[1]
+    near = (cdist(bare, bare, scorer=OSA.distance, score_cutoff=1) <= 1) & (digits[:, None] == digits)
+    places = {text: place for place, text in enumerate(bare)}
+    plurals = {(place, places[own]) for place, text in enumerate(bare) for own in _plurals(text) if own in places}
+    plurals = {(min(pair), max(pair)) for pair in plurals}
+    for first, second in sorted(plurals | set(map(tuple, np.argwhere(np.triu(near, 1)).tolist()))):
+        one, other = values[first], values[second]
+        if bare[first] == bare[second]:
+            yield "in case" if one.casefold() == other.casefold() else "by an accent", one, other
+        elif (first, second) in plurals:
+            yield "by a plural", one, other
+        elif _is_a_slip(
+            bare[first], bare[second], RARER * min(counts[one], counts[other]) <= max(counts[one], counts[other])
+        ):
+            yield "by one character", one, other
     numbers = sorted((float(value), value) for value in values if re.fullmatch(r"[-+]?\d{0,15}[.]?\d{1,15}", value))
     for (number, one), (next_number, other) in itertools.pairwise(numbers):
         if number == next_number:
             yield "in how a number is written", one, other
 
 
-def _difference(short: str, long: str, one_is_rare: bool) -> str:
-    if short == long:
-        return "in case"
-    if len(short) > 1 and long in (f"{short}s", f"{short}es", re.sub("y$", "ies", short), re.sub("fe?$", "ves", short)):
-        return "by a plural"
-    if _unaccented(short) == _unaccented(long):
-        return "by an accent"
-    if OSA.distance(short, long) > 1 or re.findall(r"-?\d+", short) != re.findall(r"-?\d+", long):
-        return ""
-    # Codes such as "type a" and "type b", and rhymes such as "pink" and "mink", are usually meant.
-    words = sorted(set(re.split(r"[\W_]+", short)) ^ set(re.split(r"[\W_]+", long)), key=len)
+def _plurals(text: str) -> set[str]:
+    forms = {f"{text}s", f"{text}es", re.sub("y$", "ies", text), re.sub("fe?$", "ves", text)}
+    return forms - {text} if len(text) > 1 else set()
+
+
+def _is_a_slip(one: str, other: str, one_is_rare: bool) -> bool:
+    """Codes such as "type a" and "type b", and rhymes such as "pink" and "mink", are usually meant."""
+    words = sorted(set(re.split(r"[\W_]+", one)) ^ set(re.split(r"[\W_]+", other)), key=len)
     likely = not words or (len(words[-1]) > 3 and (len(words) != 2 or words[0][:1] == words[1][:1]))
-    return "by one character" if likely or (one_is_rare and len(words[-1]) > 2) else ""
+    return likely or (one_is_rare and len(words[-1]) > 2)
 
 
 def _unaccented(text: str) -> str:

@@ -19,7 +19,7 @@ from ctd_jax.files import user_path
 MAX_BYTES = 2 * 10**9
 DELIMITERS = ",;\t|"
 SAMPLE_ROWS, SAMPLE_CELLS = 200, 100_000  # From which the delimiter and the header are found.
-PART_CELLS = 400_000
+PART_CELLS = 100_000
 
 Row = tuple[int, list[Any]]
 log = logging.getLogger(__name__)
@@ -138,7 +138,7 @@ def _delimited(
     table: Table, content: bytes, needed: Sequence[str], only: Sequence[str], max_rows: int | None
 ) -> Iterator[Table]:
     path = table.path
-    samples = {mark: _first(_rows(path, content, mark, strict=False), SAMPLE_ROWS, SAMPLE_CELLS) for mark in DELIMITERS}
+    samples = {mark: _sample(_rows(path, content, mark, strict=False)) for mark in DELIMITERS}
     delimiter = max(DELIMITERS, key=lambda mark: _fit(samples[mark], needed))
     start, names = _header(path, samples[delimiter], needed)
     if max_rows and content.count(b"\n") >= max_rows:
@@ -163,11 +163,15 @@ def _delimited(
                 log.warning("warning: %s, row %d is the header again, and is left out.", path, line)
 
     rows = data()
-    while part := _first(rows, PART_CELLS, PART_CELLS):
-        table.lines.extend(line for line, _ in part)
-        columns = list(zip(*(cells for _, cells in part), strict=False))
+    while True:
+        part: list[str] = []  # One list of cells: a list for each row would keep the garbage collector busy.
+        for line, cells in itertools.islice(rows, max(5, PART_CELLS // width)):
+            table.lines.append(line)
+            part += cells[:width]
+        if not part:
+            break
         for name, place in kept.items():
-            table.columns[name].extend(map(sys.intern, columns[place]))
+            table.columns[name].extend(map(sys.intern, part[place::width]))
         yield table
     if not only:
         _check_header(table, start, numbered)
@@ -215,12 +219,11 @@ def _row_starts(content: bytes, header: int) -> Iterator[bytes]:
             quoted ^= line.count(b'"') % 2 == 1
 
 
-def _first(rows: Iterator[Row], count: int, cells: int) -> list[Row]:
-    """Takes `count` rows, or fewer once it has several that hold `cells` cells."""
-    taken = []
-    for row in itertools.islice(rows, count):
+def _sample(rows: Iterator[Row]) -> list[Row]:
+    taken, cells = [], 0
+    for row in itertools.islice(rows, SAMPLE_ROWS):
         taken.append(row)
-        if (cells := cells - len(row[1])) <= 0 and len(taken) >= 5:
+        if (cells := cells + len(row[1])) >= SAMPLE_CELLS and len(taken) >= 5:
             break
     return taken
 

@@ -11,7 +11,6 @@ from ctd_jax.cli import overrides
 from ctd_jax.cli.display import display
 from ctd_jax.errors import UserError, choose
 from ctd_jax.files import user_path
-from ctd_jax.reports.notebook import Notebook
 from ctd_jax.reports.studies import STUDIES
 
 WORLDS = tuple(dict.fromkeys(row.cell.world for study in STUDIES.values() for row in study.rows))
@@ -35,8 +34,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(flags: argparse.Namespace, rest: list[str]) -> None:
-    # Matplotlib and pandas take a second to load, which other commands should not pay.
+    # Matplotlib, pandas and SciPy take a second to load, which other commands should not pay.
     from ctd_jax.reports.figures import write_figure
+    from ctd_jax.reports.notebook import Notebook
     from ctd_jax.reports.tables import write_tables
 
     studies = STUDIES if "all" in flags.names else {name: choose("NAME", name, STUDIES) for name in flags.names}

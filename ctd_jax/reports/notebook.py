@@ -10,7 +10,8 @@ from ctd_jax.config import SMOKE_RECIPE, load_config
 from ctd_jax.errors import UserError
 from ctd_jax.files import writable, write_text
 from ctd_jax.folder import RunFolder, differences, read_json
-from ctd_jax.reports.cells import Cell, Record, make_record, portable
+from ctd_jax.reports.cells import Cell, Record
+from ctd_jax.reports.records import make_record, portable
 from ctd_jax.revisions import kept_defaults
 from ctd_jax.settings import flatten
 

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from ctd_jax.training.stage import Stage
-from ctd_jax.worlds import Sightings, World
+from ctd_jax.worlds import Sightings, Stimuli
 
 RIGHT_ROUNDS, WRONG_ROUNDS, SENDER_TARGETS = 4, 4, 4
 WORDS, OBJECTS_PER_WORD = 100, 6
@@ -46,7 +46,7 @@ def make_gallery(stage: Stage, seed: int, transcript: list[dict[str, Any]]) -> d
         for word in sorted(uses, key=lambda word: (-len(uses[word]), word))[:WORDS]
     ]
     if len(stage.world.input_shape) == 3 and stage.world.input_shape[-1] in (1, 3):
-        for (_, entry), picture in zip(wanted, _pictures(stage.world, [seen for seen, _ in wanted]), strict=True):
+        for (_, entry), picture in zip(wanted, _pictures(stage.stimuli, [seen for seen, _ in wanted]), strict=True):
             entry["png"] = picture
     return {"seed": seed, "rounds": samples, "dictionary": dictionary}
 
@@ -56,8 +56,8 @@ def _observe(stimuli: Any, sightings: Sightings) -> Any:
     return stimuli.observe(sightings, False)
 
 
-def _pictures(world: World, seen: list[Sightings]) -> list[str]:
-    stimuli, sightings = jax.device_put(world.stimuli), Sightings(*map(np.array, zip(*seen, strict=True)))
+def _pictures(stimuli: Stimuli, seen: list[Sightings]) -> list[str]:
+    sightings = Sightings(*map(np.array, zip(*seen, strict=True)))
     pictures = []
     for start in range(0, len(seen), BATCH):
         batch = Sightings(*(part.take(start + np.arange(BATCH), axis=0, mode="clip") for part in sightings))

@@ -1,6 +1,7 @@
 """The one place where a function of one seed becomes a compiled program over all seeds."""
 
 import math
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,10 @@ from jax.sharding import PartitionSpec as Spec
 
 from ctd_jax.training import hosts
 from ctd_jax.training.memory import cpu_cores
+
+ALIGNMENT = 64  # XLA's CPU devices use host memory in place only if it starts on a multiple of this.
+LARGE_BYTES = 2**20
+_aligned_copies: dict[int, np.ndarray] = {}  # By the id of the original, for as long as that lives.
 
 
 def devices_to_use(seeds: int, devices: int, cores: int) -> int:
@@ -69,6 +74,9 @@ class Placement:
         return self._chunk(own, 0) if self.chunks == 1 else own
 
     def share(self, shared: Any) -> Any:
+        """The CPU's devices all read one copy."""
+        if jax.default_backend() == "cpu":
+            shared = jax.tree.map(_aligned, shared)
         return jax.device_put(shared, NamedSharding(self.mesh, Spec()))
 
     def gather(self, per_seed: Any) -> Any:
@@ -79,6 +87,18 @@ class Placement:
 
     def _chunk(self, own: Any, start: int) -> Any:
         return jax.device_put(_rows(own, start, self._slots), NamedSharding(self.mesh, Spec("seeds")))
+
+
+def _aligned(array: Any) -> Any:
+    if not isinstance(array, np.ndarray) or array.nbytes < LARGE_BYTES:
+        return array
+    if id(array) not in _aligned_copies:
+        room = np.empty(array.nbytes + ALIGNMENT, np.uint8)
+        copy = room[-room.ctypes.data % ALIGNMENT :][: array.nbytes].view(array.dtype).reshape(array.shape)
+        copy[...] = array
+        _aligned_copies[id(array)] = copy
+        weakref.finalize(array, _aligned_copies.pop, id(array))
+    return _aligned_copies[id(array)]
 
 
 def _rows(tree: Any, start: int, count: int) -> Any:

@@ -13,7 +13,7 @@ from ctd_jax.settings import Settings
 from ctd_jax.training.evaluation import Examiner, Played, block_size
 from ctd_jax.training.step import Learner
 from ctd_jax.training.trainer import Trainer
-from ctd_jax.worlds import World
+from ctd_jax.worlds import Stimuli, World
 
 
 class Stage(Trainer):
@@ -46,7 +46,12 @@ class Stage(Trainer):
         return self.play(variables, self.validation_rounds)
 
     def play(self, variables: Any, rounds: FixedRounds) -> Played:
-        return self._examiner.play((variables, self.placement.scatter(self.tuning)), self._on_device[0], rounds)
+        return self._examiner.play((variables, self.placement.scatter(self.tuning)), self.stimuli, rounds)
+
+    @property
+    def stimuli(self) -> Stimuli:
+        """The world's, on the devices."""
+        return self._on_device[0]
 
     @functools.cached_property
     def validation_rounds(self) -> FixedRounds:

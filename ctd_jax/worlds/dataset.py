@@ -116,7 +116,7 @@ def _check_concepts(distinct: Mapping[str, set[Any]], rows: int) -> None:
     varying = {name: values for name, values in distinct.items() if len(values) > 1}
     if len(varying) > MAX_ATTRIBUTES or sum(map(len, varying.values())) > MAX_CONCEPTS:
         form = functools.cache(lambda value: plain(str(value)))
-        counted = {name: list(itertools.islice(values, 100 * MAX_CONCEPTS)) for name, values in varying.items()}
+        counted = {name: list(itertools.islice(values, 5 * MAX_CONCEPTS)) for name, values in varying.items()}
         sizes = {name: len(varying[name]) - len(own) + len(set(map(form, own))) for name, own in counted.items()}
         check_concepts(sizes, rows)
 

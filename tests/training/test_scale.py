@@ -33,6 +33,15 @@ def test_uneven_seeds_come_back_in_order(seeds, at_once, chunks):
     assert placement.gather(doubled).tolist() == list(range(0, 2 * seeds, 2))
 
 
+@SEVERAL_DEVICES
+def test_the_cpus_devices_and_a_runs_stages_read_one_copy_of_the_data():
+    data = np.arange(2**19 + 1, dtype=np.int32)[1:]
+    placed = [Placement(5, "auto", 5).share(data) for _ in range(2)]
+    shards = [shard.data for array in placed for shard in array.addressable_shards]
+    assert len(shards) > 2 and len({shard.unsafe_buffer_pointer() for shard in shards}) == 1
+    np.testing.assert_array_equal(shards[-1], data)
+
+
 @ANY_COMPANY
 def test_seeds_that_do_not_fit_in_memory_run_in_chunks_to_the_same_results(smoke_run, tmp_path, monkeypatch):
     config = {"num_seeds": 5, "regimes": "D"}

@@ -113,7 +113,7 @@ def test_what_would_be_dropped_or_invented_is_refused(tmp_path, name, content, c
 
 @pytest.mark.parametrize(
     ("rows", "columns", "values", "cause"),
-    [(50, 20_000, 2, "20,000 attributes vary within 20 rows"), (250_000, 2, 600, "1,200 concepts within 200,000 rows")],
+    [(50, 20_000, 2, "20,000 attributes vary within 5 rows"), (60_000, 2, 600, "1,200 concepts within 50,000 rows")],
 )
 def test_a_table_past_a_limit_is_refused_from_its_first_rows(tmp_path, rows, columns, values, cause):
     lines = [",".join([str(value)] * columns) for value in range(values)]
