@@ -17,7 +17,7 @@ FAULTS = Path(__file__).parent / "data" / "faults"
 STORED = Path(__file__).parent / "data" / "stored-run-1"
 ODD_NAME = "<i>$a_1$ & 'b'"
 RAVEN = {"raven.experts": 1, "raven.features": 8, "raven.hidden": 32, "raven.values": 20}
-RAVEN |= {"decompose.steps": 300, "decompose.rounds": 64, "compose.steps": 100, "compose.rounds": 64}
+RAVEN |= {"decompose.steps": 300, "decompose.rounds": 64, "compose.steps": 200, "compose.rounds": 64}
 RUN = [sys.executable, str(Path(__file__).parents[1] / "experiments" / "run.py")]
 
 
