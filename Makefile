@@ -5,7 +5,7 @@ BIN := .venv/bin
 comma := ,
 INSTALLED := .venv/.installed-$(subst $(comma),-,$(EXTRAS))
 
-.PHONY: mnist test test-all lint install
+.PHONY: mnist test test-all lint docs install
 
 mnist: install
 	$(BIN)/python experiments/run.py --config=configs/mnist.py $(FLAGS)
@@ -21,6 +21,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python docs/reference.py build/api
 
 install: $(INSTALLED)
 

@@ -31,25 +31,27 @@ class Ours:
     """All seeds in the product's own loop."""
 
     def __init__(self, settings: Settings) -> None:
-        from ctd_jax.training.experiment import Experiment
-        from ctd_jax.training.step import initial_state
+        from ctd_jax.engine.devices import configure_jax
+        from ctd_jax.systems.ctd.experiment import CtdExperiment
 
         self.started = time.perf_counter()
-        self.experiment = Experiment(settings)
-        self.plan = self.experiment.plans()["decompose"]
-        stage = self.plan.stage
-        self.state = stage.placement.scatter(initial_state(stage.initial_variables(), stage.seeds, self.plan.stream))
+        configure_jax()
+        self.experiment = CtdExperiment(settings)
+        self.plan = stage, trainer, _ = self.experiment.curriculum["decompose"]
+        self.state = trainer.placement.scatter(trainer.initial_state(stage, trainer.initial_variables()))
 
     def train(self, steps: int) -> None:
-        stage, burst = self.plan.stage, self.plan.burst(steps)
+        (stage, trainer, hyperparameters), burst = self.plan, self.plan.burst(steps)
         for _ in range(steps // burst):
-            self.state = stage.train(self.state, self.plan.schedule, self.plan.tuning, burst)[0]
+            self.state = trainer.train(stage, self.state, hyperparameters, burst)[0]
 
     def cbm(self) -> list[float]:
-        stage = self.experiment.composite
-        rounds = stage.validation_rounds
-        variables = stage.placement.scatter(self.plan.stage.placement.gather(self.state.variables))
-        return [_cbm(words, rounds.phrases) for words in stage.play(variables, rounds).words]
+        from ctd_jax.engine.state import join, lone_pair
+
+        trainer = self.experiment.composite
+        rounds, owners = trainer.validation_rounds, self.plan.trainer.placement.gather(self.state.owners)
+        variables = trainer.placement.scatter(join(lone_pair(owners)))
+        return [_cbm(words, rounds.phrases) for words in trainer.play(variables, rounds).words]
 
     def export(self) -> dict[str, np.ndarray]:
         """Returns the same world and validation rounds as plain arrays, for the reference."""
@@ -183,4 +185,4 @@ def _peak_gigabytes() -> float:
 
 
 def _cbm(messages: Any, phrases: np.ndarray) -> float:
-    return metrics.score(messages, phrases, shared_concepts=True)["cbm"]
+    return metrics.score(messages, phrases, shared_concepts=True)["cbm"] or 0.0

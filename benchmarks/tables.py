@@ -26,11 +26,13 @@ CAP_GIGABYTES = 4
 PREPARE = """
 import sys, ctd_jax
 from ctd_jax.config import to_settings
-from ctd_jax.training.experiment import Experiment
+from ctd_jax.systems.ctd.experiment import CtdExperiment
+from ctd_jax.engine.devices import configure_jax
+configure_jax()
 config = ctd_jax.load_config("custom", {"data.source": sys.argv[1], "data.mixed_lengths": sys.argv[2]})
-experiment = Experiment(to_settings(config))
-for stage in (experiment.single, experiment.composite):
-    stage.validation_rounds, stage.stimuli
+experiment = CtdExperiment(to_settings(config))
+for trainer in (experiment.single, experiment.composite):
+    trainer.validation_rounds, trainer.stimuli
 """
 
 

@@ -1,29 +1,99 @@
 """Composition through Decomposition in JAX.
 
-The functions load on first use, so that `ctd_jax.metrics` can be imported without JAX.
+The names load on first use, so that `ctd_jax.metrics` can be imported without JAX.
 """
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING
 
+from ctd_jax import aliases
 from ctd_jax.errors import UserError
+from ctd_jax.options import Options, one_of, within
+from ctd_jax.progress import Progress
+
+if TYPE_CHECKING:
+    from ctd_jax import functional, metrics
+    from ctd_jax.api import resume, run, run_together, standard_curriculum
+    from ctd_jax.config import load_config
+    from ctd_jax.crossplay import cross_play
+    from ctd_jax.engine.extension import EXTENSIONS, Burst, Extension, TrainingStep, Validation
+    from ctd_jax.engine.stage import CURRICULA, Stage
+    from ctd_jax.engine.state import Owner, Owners
+    from ctd_jax.runs.results import Results, read_curves, read_transcript
+    from ctd_jax.settings import Settings
+    from ctd_jax.studies.overview import read_results, report
+    from ctd_jax.studies.sweeping import sweep
+    from ctd_jax.systems.ctd.teaching import teach
+    from ctd_jax.systems.raven.transfer import transfer
+    from ctd_jax.trained import Agents, TrainedReceiver, TrainedRun, TrainedSender, load
 
 __version__ = "0.1.0"
-__all__ = ["UserError", "load", "load_config", "run", "run_together", "teach", "transfer"]
+__all__ = [
+    "CURRICULA",
+    "EXTENSIONS",
+    "Agents",
+    "Burst",
+    "Extension",
+    "Options",
+    "Owner",
+    "Owners",
+    "Progress",
+    "Results",
+    "Settings",
+    "Stage",
+    "TrainedReceiver",
+    "TrainedRun",
+    "TrainedSender",
+    "TrainingStep",
+    "UserError",
+    "Validation",
+    "cross_play",
+    "functional",
+    "load",
+    "load_config",
+    "metrics",
+    "one_of",
+    "read_curves",
+    "read_results",
+    "read_transcript",
+    "report",
+    "resume",
+    "run",
+    "run_together",
+    "standard_curriculum",
+    "sweep",
+    "teach",
+    "transfer",
+    "within",
+]
 
 _HOMES = {
-    "load": "ctd_jax.trained",
-    "load_config": "ctd_jax.config",
-    "run": "ctd_jax.api",
-    "run_together": "ctd_jax.api",
-    "teach": "ctd_jax.training.teaching",
-    "transfer": "ctd_jax.reasoning.transfer",
+    "api": ("resume", "run", "run_together", "standard_curriculum"),
+    "config": ("load_config",),
+    "crossplay": ("cross_play",),
+    "engine.extension": ("EXTENSIONS", "Burst", "Extension", "TrainingStep", "Validation"),
+    "engine.stage": ("CURRICULA", "Stage"),
+    "engine.state": ("Owner", "Owners"),
+    "runs.results": ("Results", "read_curves", "read_transcript"),
+    "settings": ("Settings",),
+    "studies.overview": ("read_results", "report"),
+    "studies.sweeping": ("sweep",),
+    "systems.ctd.teaching": ("teach",),
+    "systems.raven.transfer": ("transfer",),
+    "trained": ("Agents", "TrainedReceiver", "TrainedRun", "TrainedSender", "load"),
 }
 
+aliases.install()
 
-def __getattr__(name: str) -> Any:
-    if name == "metrics":
-        return importlib.import_module("ctd_jax.metrics")
-    if name in _HOMES:
-        return getattr(importlib.import_module(_HOMES[name]), name)
-    raise AttributeError(f"module 'ctd_jax' has no attribute {name!r}")
+if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
+
+    def __getattr__(name: str) -> object:
+        if name in ("functional", "metrics"):
+            return importlib.import_module(f"ctd_jax.{name}")
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"ctd_jax.{home}"), name)
+        raise AttributeError(f"module 'ctd_jax' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

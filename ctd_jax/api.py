@@ -1,30 +1,29 @@
 """Running a config: training, scoring and the report."""
 
-import dataclasses
 import functools
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
 
-from ml_collections import ConfigDict
-
-from ctd_jax.config import changed, load_config, to_settings
+from ctd_jax.config import Config, changed, load_config, to_settings
+from ctd_jax.engine import hosts
+from ctd_jax.engine.devices import configure_jax
+from ctd_jax.engine.experiment import Experiment
+from ctd_jax.engine.stage import Stage
 from ctd_jax.errors import UserError
 from ctd_jax.files import accessible
-from ctd_jax.folder import RunFolder
 from ctd_jax.progress import Progress
-from ctd_jax.reasoning.experiment import RavenExperiment
 from ctd_jax.reports.cautions import cautions
+from ctd_jax.reports.display import default_progress
 from ctd_jax.reports.page import write_report
-from ctd_jax.revisions import announce_kept
-from ctd_jax.settings import RAVEN
-from ctd_jax.training import hosts
-from ctd_jax.training.devices import configure_jax
-from ctd_jax.training.experiment import Experiment
-from ctd_jax.training.runner import Results, Runner
+from ctd_jax.runs.code import require_parts, warn_of_changed_code
+from ctd_jax.runs.folder import RunFolder
+from ctd_jax.runs.results import Results
+from ctd_jax.runs.revisions import announce_kept
+from ctd_jax.settings import INCIDENTAL, Settings, flatten
+from ctd_jax.systems import system_of
+from ctd_jax.unread import warn_of_unread
 
-Config: TypeAlias = ConfigDict | Mapping[str, Any] | str
 log = logging.getLogger(__name__)
 
 
@@ -32,8 +31,16 @@ log = logging.getLogger(__name__)
 def run(config: Config, workdir: str | Path | None = None, progress: Progress | None = None) -> Results:
     """Trains and scores every seed, and returns what it writes to `workdir`/results.json.
 
-    `config` is a config or what `load_config` takes. Without a `workdir`, a fresh folder is made under `runs/`. A
-    folder that holds the same run goes on from where it stopped. A user's mistake raises `UserError` before any write.
+    It turns on JAX's compilation cache and splits the CPU into devices, unless you have settled either.
+
+    Args:
+        config: a config, or what `load_config` takes.
+        workdir: the run's folder, by default a fresh one under `runs/`. One that holds the same run goes on from where
+            it stopped.
+        progress: is told how far the run is. By default a notebook shows that, and a script does not.
+
+    Raises:
+        UserError: for a user's mistake, before anything is written.
     """
     experiment = _experiment([config], [RunFolder(workdir)] if workdir else [])
     workdir = workdir or hosts.from_leader(lambda: str(RunFolder.fresh(experiment.settings.world).path))
@@ -44,9 +51,9 @@ def run(config: Config, workdir: str | Path | None = None, progress: Progress | 
 def run_together(
     configs: Sequence[Config], workdirs: Sequence[str | Path], progress: Progress | None = None
 ) -> list[Results]:
-    """Runs configs that differ only in the keys of `settings.TUNABLE`, under one `vmap` and one compilation.
+    """Runs configs under one `vmap` and one compilation. Each gets the folder and the results that `run` would give it.
 
-    Each gets the folder and the results that `run` would give it.
+    They may differ only in learning rates, and in the channel's `beta1`, `beta2`, `temperature` and `entropy_bonus`.
     """
     folders = [RunFolder(workdir) for workdir in workdirs]
     if not 0 < len(configs) == len(folders) == len({folder.path for folder in folders}):
@@ -54,21 +61,59 @@ def run_together(
     return _run(_experiment(configs, folders), folders, progress)
 
 
-def _experiment(configs: Sequence[Config], folders: Sequence[RunFolder]) -> Runner:
-    runs = [to_settings(load_config(config) if isinstance(config, str) else config) for config in configs]
+@accessible()
+def resume(
+    workdir: str | Path, progress: Progress | None = None, overrides: Mapping[str, object] | None = None
+) -> Results:
+    """Goes on with the run in `workdir` under the config that it began with, whatever the defaults are today.
+
+    A finished run returns its results, and needs no data. Parts that you added must be registered first, as by
+    `load_config` of their file. `overrides` may change `training.seeds_at_once` and `training.save_seconds`.
+    """
+    folder = RunFolder(workdir)
+    if fixed := flatten(overrides or {}).keys() - set(INCIDENTAL):
+        raise UserError(f"{min(fixed)} cannot change when a run resumes; only {' and '.join(INCIDENTAL)} can.")
+    configure_jax()
+    description = hosts.from_leader(folder.description)
+    if hosts.from_leader(lambda: folder.finished):
+        warn_of_changed_code(folder.path, description)
+        return _reported([folder], [hosts.from_leader(folder.results)])[0]
+    require_parts(folder.path, description)
+    return run(changed(to_settings(description["config"]), overrides or {}).to_dict(), workdir, progress)
+
+
+def standard_curriculum(settings: Settings) -> list[Stage]:
+    """Returns the stages that a config has without the key `curriculum`, for yours to change or add to.
+
+    >>> from ctd_jax import Settings
+    >>> [(stage.name, stage.start, *stage.regimes) for stage in standard_curriculum(Settings())]
+    [('decompose', None, 'D', 'CtD-ZS'), ('compose', 'decompose', 'CtD')]
+    """
+    return system_of(settings.world).curriculum(settings)
+
+
+def _experiment(configs: Sequence[Config], folders: Sequence[RunFolder]) -> Experiment:
+    runs = [to_settings(load_config(config) if isinstance(config, str | Path) else config) for config in configs]
     configure_jax()
     for index, folder in enumerate(folders):
-        kept = hosts.from_leader(functools.partial(folder.kept_defaults, dataclasses.asdict(runs[index])))
+        kept = hosts.from_leader(functools.partial(folder.kept_defaults, runs[index].to_dict()))
         announce_kept(kept, f"the run in {folder.path}")
         runs[index] = changed(runs[index], kept)
-    return RavenExperiment(*runs) if runs[0].world == RAVEN else Experiment(*runs)
+    experiment = system_of(runs[0].world).experiment(*runs)
+    if hosts.leads():
+        warn_of_unread(runs, experiment.regimes, experiment.data.get("input_kind", ""))
+    experiment.borrow(folders)
+    return experiment
 
 
-def _run(experiment: Runner, folders: list[RunFolder], progress: Progress | None) -> list[Results]:
-    results = experiment.run(folders, progress or Progress())
+def _run(experiment: Experiment, folders: list[RunFolder], progress: Progress | None) -> list[Results]:
+    return _reported(folders, experiment.run(folders, progress or default_progress()))
+
+
+def _reported(folders: list[RunFolder], results: list[dict]) -> list[Results]:
     for folder, own in zip(folders, results, strict=True) if hosts.leads() else ():
         for caution in cautions(own):
             log.warning("warning: %s%s", f"{folder.path.name}: " if len(folders) > 1 else "", caution.text)
         if not folder.report.exists():
             write_report([folder], folder.report)
-    return results
+    return list(map(Results, results))

@@ -1,18 +1,20 @@
 """Finds config files, applies overrides, and holds what their variants share."""
 
-import dataclasses
 import functools
 import inspect
 import runpy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 
 from ctd_jax.errors import UserError, choose
 from ctd_jax.files import accessible, user_path
-from ctd_jax.settings import DEFAULTS, OPENINGS, Settings, flatten, unknown_key, validate
+from ctd_jax.settings import DEFAULTS, OPENINGS, Settings, flatten, known_keys, unknown_key, validate
+from ctd_jax.systems import system_of
+
+Config: TypeAlias = ConfigDict | Mapping[str, object] | str | Path
 
 # Table 11 and appendices E and G. An epoch is 30,000 rounds, or 3,000 steps; the paper trains for 200.
 PAPER_RECIPE: dict[str, Any] = {
@@ -71,10 +73,10 @@ def make_config(variant: str, fast: Mapping[str, Any], **variants: Mapping[str, 
 def pick_variant(variant: str, fast: Mapping[str, Any], variants: Mapping[str, Mapping[str, Any]]) -> ConfigDict:
     """Builds a config from its fast recipe and all that each variant changes."""
     changes = choose("The config's variant", variant or "fast", {"fast": {}, **variants})
-    return _with_overrides(dataclasses.asdict(Settings()), {**fast, **changes})
+    return with_overrides(Settings().to_dict(), {**fast, **changes})
 
 
-def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
+def load_config(name: str | Path, overrides: Mapping[str, object] | None = None) -> ConfigDict:
     """Loads a shipped config by name or any config by path, as in `mnist`, `mnist:smoke` or `mine.py:paper`.
 
     `overrides` maps dotted keys to values; text is parsed to the key's type.
@@ -90,22 +92,33 @@ def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) ->
         raise
     except Exception as error:
         raise UserError(f"get_config() of {path} gave no config: {type(error).__name__}: {error}") from error
-    return _with_overrides(dataclasses.asdict(to_settings(config)), overrides or {})
+    return with_overrides(to_settings(config).to_dict(), overrides or {})
 
 
 def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     """Returns `settings` with new values for some dotted keys."""
-    return to_settings(_with_overrides(dataclasses.asdict(settings), changes))
+    return to_settings(with_overrides(settings.to_dict(), changes))
 
 
 def to_settings(config: ConfigDict | Mapping[str, Any]) -> Settings:
-    return validate(config.to_dict() if isinstance(config, ConfigDict) else config)
+    settings = validate(config.to_dict() if isinstance(config, ConfigDict) else config)
+    system_of(settings.world).check(settings)
+    return settings
+
+
+def load_extensions(paths: Iterable[str]) -> None:
+    """Runs files for the parts that they register."""
+    for path in paths:
+        try:
+            runpy.run_path(str(user_path(path)))
+        except Exception as error:
+            raise UserError(f"{path} cannot be loaded: {type(error).__name__}: {error}") from error
 
 
 def nearest_recipe(settings: Settings) -> dict[str, Any]:
     """Returns the keys and values of the shipped recipe that is most like `settings`. The rest is the user's doing."""
-    values = flatten(dataclasses.asdict(settings))
-    return min(_recipes(settings.world), key=lambda recipe: sum(values[key] != recipe[key] for key in values))
+    values = flatten(settings.to_dict())
+    return min(_recipes(settings.world), key=lambda recipe: sum(values[key] != recipe[key] for key in DEFAULTS))
 
 
 @functools.cache
@@ -136,13 +149,14 @@ def _find(location: str) -> Path:
     return shipped[location.removesuffix(".py")]
 
 
-def _with_overrides(config: dict[str, Any], overrides: Mapping[str, Any]) -> ConfigDict:
+def with_overrides(config: dict[str, Any], overrides: Mapping[str, Any]) -> ConfigDict:
+    known = known_keys()
     for key, value in flatten(overrides).items():
-        if key not in DEFAULTS:
+        if key not in known:
             raise unknown_key(key)
         section, _, name = key.rpartition(".")
-        (config[section] if section else config)[name] = _parse(value, type(DEFAULTS[key]))
-    return ConfigDict(dataclasses.asdict(validate(config))).lock()
+        (config.setdefault(section, {}) if section else config)[name] = _parse(value, type(known[key]))
+    return ConfigDict(to_settings(config).to_dict()).lock()
 
 
 def _parse(value: Any, kind: type) -> Any:

@@ -1,60 +1,48 @@
 """Every config key with its type, default and range, as frozen settings. docs/config.md explains them."""
 
 import dataclasses
-import math
-import numbers
-import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
+from ctd_jax import options, registry
 from ctd_jax.errors import UserError, suggest
+from ctd_jax.options import NO_KEY, Options, one_of, within
 
-REGIMES = ("D", "CtD-ZS", "CtD", "C/D")
-RAVEN = "raven"  # The world of the reasoning game, which has regimes of its own.
-RAVEN_REGIMES = ("ID", "Inpo-ood", "Expo-ood-L2", "Expo-ood-L1")
+Json: TypeAlias = Any  # What a config or a results file holds.
+
+OWNERS = ("sender", "receiver", "codebook")
+LANGUAGE_KEYS = (
+    *("exact", "ami", "ami_max", "ami_bag", "posdis", "bosdis", "ci"),
+    *("cbm", "cbm_ambiguous", "cbm_paraphrase", "cbm_unmatched", "topsim", "num_words", "num_messages"),
+)
 # Keys that leave shapes alone, so that runs which differ only in them share one compiled program.
 TUNABLE_IN_CHANNEL = ("beta1", "beta2", "temperature", "entropy_bonus")
 TUNABLE = ("decompose.learning_rate", "compose.learning_rate", *(f"channel.{key}" for key in TUNABLE_IN_CHANNEL))
 # Keys that say how a run is carried out and not what it is. They may change when it resumes.
 INCIDENTAL = ("training.seeds_at_once", "training.save_seconds")
 OPENINGS = ("repeats", "adaptive_length", "adaptive_vocabulary", "send_indices")
-_NOT_IN_RAVEN = (
-    *("game.", "compose.targets", "training.pooled", "training.balanced", "evaluation.all_phrases"),
-    *(f"data.{key}" for key in ("source", "strict", "mirror", "blank", "mixed", "shift", "back", "attr", "image")),
-    *(f"agents.{key}" for key in ("encoder", "layers", "pos", "hidden", "centre", "similarity", "lstm", "conv")),
-    *(f"channel.{key}" for key in (*OPENINGS, "stop", "merge", "split", "hidden", "end_token", "temperature")),
-    *(f"{stage}.{agent}_pool" for stage in ("decompose", "compose") for agent in ("sender", "receiver")),
-)
-
-
-def _within(default: float, low: float, high: float = math.inf) -> Any:
-    return dataclasses.field(default=default, metadata={"range": (low, high)})
-
-
-def _one_of(*choices: str) -> Any:
-    return dataclasses.field(default=choices[0], metadata={"choices": choices})
 
 
 @dataclass(frozen=True)
 class DataSettings:
     source: str = ""
-    seed: int = _within(0, 0, 2**31 - 1)
+    seed: int = within(0, 0, 2**31 - 1)
     strict_holdout: bool = False
     mirror_distractors: bool = False
     blank_digit: bool = False
     mixed_lengths: bool = False
-    shift: int = _within(2, 0, 8)
+    shift: int = within(2, 0, 8)
     backbone: str = "microsoft/resnet-50"
     attributes: str = ""
-    image_size: int = _within(48, 16, 512)
+    image_size: int = within(48, 16, 512)
 
 
 @dataclass(frozen=True)
 class GameSettings:
     kind: str = "mref"
-    distractors: int = _within(20, 1, 1000)
+    distractors: int = within(20, 1, 1000)
 
 
 @dataclass(frozen=True)
@@ -62,13 +50,15 @@ class AgentSettings:
     encoder: str = "mlp"
     layers: str = "4/2/16,3/2/32,3/2/64"
     positions: bool = False
-    hidden: int = _within(128, 0, 16384)
-    latent: int = _within(64, 1, 16384)
+    hidden: int = within(128, 0, 16384)
+    latent: int = within(64, 1, 16384)
     centre: bool = True
-    similarity: str = _one_of("cosine", "dot")
-    logit_scale: float = _within(10.0, 0)
-    lstm_logit_scale: float = _within(10.0, 0)
-    convolution: str = _one_of("auto", "patches", "native")
+    similarity: str = one_of("cosine", "dot")
+    logit_scale: float = within(10.0, 0)
+    lstm_logit_scale: float = within(10.0, 0)
+    convolution: str = one_of("auto", "patches", "native")
+    encoder_options: Options | None = field(default=None, metadata=NO_KEY)
+    frozen: tuple[str, ...] = field(default=(), metadata=NO_KEY)  # The engine sets this for a stage.
 
     @property
     def blocks(self) -> list[tuple[int, ...]]:
@@ -79,27 +69,27 @@ class AgentSettings:
 @dataclass(frozen=True)
 class ChannelSettings:
     kind: str = "codebook"
-    num_words: int = _within(0, 0, 65536)
-    message_length: int = _within(0, 0, 256)
-    distance: str = _one_of("cosine", "l2")
-    restarts: str = _one_of("dead", "C-CB", "P-CB")
-    dead_usage: float = _within(0.3, 0, 1)
-    usage_decay: float = _within(0.95, 0, 0.9999)
-    beta1: float = _within(1.0, 0)
-    beta2: float = _within(0.25, 0)
+    num_words: int = within(0, 0, 65536)
+    message_length: int = within(0, 0, 256)
+    distance: str = one_of("cosine", "l2")
+    restarts: str = one_of("dead", "C-CB", "P-CB")
+    dead_usage: float = within(0.3, 0, 1)
+    usage_decay: float = within(0.95, 0, 0.9999)
+    beta1: float = within(1.0, 0)
+    beta2: float = within(0.25, 0)
     ema: bool = False
     repeats: bool = False
     adaptive_length: bool = False
-    stop_below: float = _within(0.55, 0, 1)
+    stop_below: float = within(0.55, 0, 1)
     adaptive_vocabulary: bool = False
-    merge_cosine: float = _within(0.85, -1, 1)
-    split_cosine: float = _within(0.7, -1, 1)
+    merge_cosine: float = within(0.85, -1, 1)
+    split_cosine: float = within(0.7, -1, 1)
     send_indices: bool = False
-    hidden: int = _within(100, 1, 16384)
-    embedding: int = _within(32, 1, 16384)
+    hidden: int = within(100, 1, 16384)
+    embedding: int = within(32, 1, 16384)
     end_token: bool = False
-    temperature: float = _within(1.0, 1e-3)
-    entropy_bonus: float = _within(0.2, 0)
+    temperature: float = within(1.0, 1e-3)
+    entropy_bonus: float = within(0.2, 0)
 
     @property
     def openings(self) -> list[str]:
@@ -109,54 +99,63 @@ class ChannelSettings:
 
 @dataclass(frozen=True)
 class StageSettings:
-    steps: int = _within(1000, 0, 10**9)
-    learning_rate: float = _within(3e-3, 0)
-    rounds: int = _within(64, 1, 8192)
-    targets: int = _within(20, 1, 1000)
-    sender_pool: int = _within(192, 1, 65536)
-    receiver_pool: int = _within(192, 2, 65536)
-    validations: int = _within(8, 1, 100_000)
+    steps: int = within(1000, 0, 10**9)
+    learning_rate: float = within(3e-3, 0)
+    rounds: int = within(64, 1, 8192)
+    targets: int = within(20, 1, 1000)
+    sender_pool: int = within(192, 1, 65536)
+    receiver_pool: int = within(192, 2, 65536)
+    validations: int = within(8, 1, 100_000)
+    freeze: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True)
 class ComposeSettings(StageSettings):
     init_from: str = ""
-    load: str = _one_of("all", "codebook", "encoder")
+    load: str = one_of("all", "codebook", "encoder")
 
 
 @dataclass(frozen=True)
 class TrainingSettings:
     pooled: bool = True
     balanced: bool = False
-    schedule: str = _one_of("cosine", "constant")
-    clip_norm: float = _within(1.0, 0)
-    weight_decay: float = _within(0.0, 0)
-    continuous_share: float = _within(0.0, 0, 0.6)
-    select_by: str = _one_of("accuracy", "combined", "task", "codebook")
-    seed_batching: str = _one_of("auto", "vectorised", "sequential")
-    seeds_at_once: int = _within(0, 0)
-    save_seconds: float = _within(60.0, 0)
+    schedule: str = one_of("cosine", "constant")
+    clip_norm: float = within(1.0, 0)
+    weight_decay: float = within(0.0, 0)
+    continuous_share: float = within(0.0, 0, 0.6)
+    select_by: str = one_of("accuracy", "combined", "task", "codebook")
+    seed_batching: str = one_of("auto", "vectorised", "sequential")
+    seeds_at_once: int = within(0, 0)
+    save_seconds: float = within(60.0, 0)
+
+    def check_pools(self, name: str, batch: StageSettings) -> None:
+        if self.pooled and batch.rounds > min(batch.sender_pool, batch.receiver_pool):
+            raise UserError(
+                f"{name}.rounds is {batch.rounds}, but every round needs a target in each pool; "
+                f"raise {name}.sender_pool and {name}.receiver_pool to at least that."
+            )
 
 
 @dataclass(frozen=True)
 class EvaluationSettings:
-    split: str = _one_of("test", "validation")
+    split: str = one_of("test", "validation")
     all_phrases: bool = False
-    rounds: int = _within(1000, 2, 100_000)
-    validation_rounds: int = _within(1000, 1, 100_000)
+    rounds: int = within(1000, 2, 100_000)
+    validation_rounds: int = within(1000, 1, 100_000)
+    curves: str = ""
 
 
 @dataclass(frozen=True)
 class RavenSettings:
-    values: int = _within(20, 2, 128)
-    distractors: str = _one_of("rules", "i-raven")
-    problems: int = _within(10, 1, 100)
-    features: int = _within(0, 0, 1024)
-    ramp: float = _within(0.0, 0, 100)
-    experts: int = _within(5, 1, 64)
+    values: int = within(20, 2, 128)
+    distractors: str = one_of("rules", "i-raven")
+    problems: int = within(10, 1, 100)
+    features: int = within(0, 0, 1024)
+    ramp: float = within(0.0, 0, 100)
+    experts: int = within(5, 1, 64)
     tanh: bool = True
-    hidden: int = _within(0, 0, 16384)
-    samples: int = _within(1, 1, 256)
+    hidden: int = within(0, 0, 16384)
+    samples: int = within(1, 1, 256)
 
     @property
     def width(self) -> int:
@@ -171,9 +170,11 @@ class RavenSettings:
 
 @dataclass(frozen=True)
 class Settings:
+    """A config that has been checked. Its fields are the keys, so `settings.compose.steps` is `compose.steps`."""
+
     world: str = "thing"
-    num_seeds: int = _within(5, 1, 10_000)
-    first_seed: int = _within(0, 0, 2**30)
+    num_seeds: int = within(5, 1, 10_000)
+    first_seed: int = within(0, 0, 2**30)
     regimes: str = "D,CtD-ZS,CtD"
     data: DataSettings = DataSettings()
     game: GameSettings = GameSettings()
@@ -184,53 +185,94 @@ class Settings:
     training: TrainingSettings = TrainingSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     raven: RavenSettings = RavenSettings()
+    curriculum: str = ""
+    extensions: str = ""
+    sections: tuple[tuple[str, Options], ...] = field(default=(), metadata=NO_KEY)  # Those of added parts.
 
     @property
     def seeds(self) -> list[int]:
+        """The seeds of the run, in order."""
         return list(range(self.first_seed, self.first_seed + self.num_seeds))
 
     @property
     def regime_names(self) -> list[str]:
+        """The key `regimes` as a list."""
         return [name.strip() for name in self.regimes.split(",")]
+
+    @property
+    def parts(self) -> list[tuple[str, str]]:
+        """The parts that the config names, each with the key that names it."""
+        kinds = {"world": self.world, "agents.encoder": self.agents.encoder, "channel.kind": self.channel.kind}
+        kinds |= {"game.kind": self.game.kind} | ({"curriculum": self.curriculum} if self.curriculum else {})
+        return [*kinds.items(), *(("extensions", name) for name in listed(self.extensions))]
+
+    def options_of(self, part: str) -> Options | None:
+        """Returns the values of the keys that the part of this name declares, if it does."""
+        return dict(self.sections).get(part)
+
+    def to_dict(self) -> dict[str, Json]:
+        """Returns every key and its value, as nested dicts."""
+        return options.to_dict(self) | {name: options.to_dict(own) for name, own in self.sections}
 
 
 def validate(config: Mapping[str, Any]) -> Settings:
-    """Turns a nested mapping into settings. A key that is left out takes its default."""
-    settings: Settings = _build(Settings, config, "")
-    regimes = RAVEN_REGIMES if settings.world == RAVEN else REGIMES
-    for name in settings.regime_names:
-        if name not in regimes:
-            raise UserError(f"regimes holds {name!r}; list some of {', '.join(regimes)}, separated by commas.")
-    _check_system(settings)
+    """Turns a nested mapping into settings. A key that is left out takes its default.
+
+    What only some systems allow is checked by `config.to_settings`.
+    """
+    declared = _declared()
+    shared = (
+        {key: value for key, value in config.items() if key not in declared} if isinstance(config, Mapping) else config
+    )
+    settings = options.build(Settings(), shared, "", unknown_key)
+    used = {name for key, name in settings.parts if registry.options_of(registry.added(key, name))}
+    sections = {
+        name: options.build(declared[name], config.get(name, {}), f"{name}.", unknown_key)
+        for name in sorted(used | (declared.keys() & config.keys()))
+    }
+    agents = dataclasses.replace(settings.agents, encoder_options=sections.get(settings.agents.encoder))
+    settings = dataclasses.replace(settings, agents=agents, sections=tuple(sections.items()))
     if not re.fullmatch(r"([1-9]\d*/[1-9]\d*/[1-9]\d*,)+", settings.agents.layers.replace(" ", "") + ","):
         raise UserError(f"agents.layers is {settings.agents.layers!r}; list kernel/stride/channels, as 4/2/16,3/2/32.")
-    pooled = settings.training.pooled and settings.world != RAVEN
-    for name, stage in (("decompose", settings.decompose), ("compose", settings.compose)):
-        if pooled and stage.rounds > min(stage.sender_pool, stage.receiver_pool):
-            raise UserError(
-                f"{name}.rounds is {stage.rounds}, but every round needs a target in each pool; "
-                f"raise {name}.sender_pool and {name}.receiver_pool to at least that."
-            )
-    if settings.compose.load == "codebook" and settings.channel.kind != "codebook":
-        raise UserError(f"compose.load=codebook needs channel.kind=codebook, not {settings.channel.kind}.")
-    _check_openings(settings.channel)
+    check_names("decompose.freeze", listed(settings.decompose.freeze), OWNERS)
+    check_names("compose.freeze", listed(settings.compose.freeze), OWNERS)
+    check_names("evaluation.curves", listed(settings.evaluation.curves), LANGUAGE_KEYS)
+    _check_channel(settings)
     return settings
 
 
-def _check_system(settings: Settings) -> None:
-    """Refuses a changed key that only the other system reads."""
-    for key, value in flatten(dataclasses.asdict(settings)).items():
-        foreign = key.startswith(_NOT_IN_RAVEN) if settings.world == RAVEN else key.startswith("raven.")
-        if foreign and value != DEFAULTS[key]:
-            raise UserError(f"{key} is {value!r}, but the world {settings.world} has no use for it; leave it out.")
-    if settings.compose.load == "encoder" and settings.world != RAVEN:
-        raise UserError(f"compose.load=encoder needs the world {RAVEN}, not {settings.world}.")
+def of_stored(config: Mapping[str, Any], **changes: Any) -> Settings:
+    """Returns the settings of a finished run's agents and rounds, with `changes` to whole keys or sections.
+
+    Its curriculum, its extensions and the checkpoint that it started from need not be at hand.
+    """
+    sections = {key.partition(".")[0] for key in known_keys()}
+    kept = {key: value for key, value in config.items() if key in sections}
+    unhooked = {"curriculum": "", "extensions": "", "compose": config["compose"] | {"init_from": ""}}
+    return validate(kept | unhooked | changes)
 
 
-def _check_openings(channel: ChannelSettings) -> None:
-    if channel.openings and channel.kind != "codebook":
-        raise UserError(f"channel.{channel.openings[0]} needs channel.kind=codebook, not {channel.kind}.")
-    if channel.adaptive_vocabulary and channel.split_cosine > channel.merge_cosine:
+def listed(text: str) -> tuple[str, ...]:
+    """Returns the distinct names between the commas of a key's value."""
+    return tuple(dict.fromkeys(filter(None, (name.strip() for name in text.split(",")))))
+
+
+def check_names(key: str, names: Iterable[str], allowed: Sequence[str]) -> None:
+    for name in names:
+        if name not in allowed:
+            raise UserError(f"{key} holds {name!r}; list some of {', '.join(allowed)}, separated by commas.")
+
+
+def _check_channel(settings: Settings) -> None:
+    """The shipped channels are not imported to be asked, since that would load JAX. One of them has a codebook."""
+    own = settings.channel
+    has_codebook = getattr(registry.added("channel.kind", own.kind), "has_codebook", own.kind == "codebook")
+    needs = [f"channel.{key}" for key in own.openings] + ["compose.load=codebook"] * (
+        settings.compose.load == "codebook"
+    )
+    if needs and not has_codebook:
+        raise UserError(f"{needs[0]} needs channel.kind=codebook or a subclass of it, not {own.kind}.")
+    if own.adaptive_vocabulary and own.split_cosine > own.merge_cosine:
         raise UserError(
             "channel.split_cosine is above channel.merge_cosine, so new words would merge at once; lower it."
         )
@@ -244,51 +286,28 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-DEFAULTS = flatten(dataclasses.asdict(Settings()))
+DEFAULTS = flatten(Settings().to_dict())
+
+
+def known_keys() -> dict[str, Any]:
+    """Returns every key with its default: the package's, and those that registered parts declare."""
+    return DEFAULTS | flatten({name: options.to_dict(own) for name, own in _declared().items()})
 
 
 def program_of(settings: Settings) -> dict[str, Any]:
-    """Returns the keys and values that runs must share to train together."""
-    return {key: value for key, value in flatten(dataclasses.asdict(settings)).items() if key not in TUNABLE}
+    """Returns the keys and values that runs must share to train together. A user's curriculum may read any key."""
+    return {
+        key: value for key, value in flatten(settings.to_dict()).items() if key not in TUNABLE or settings.curriculum
+    }
 
 
 def unknown_key(key: str) -> UserError:
-    return UserError(f"{key} is not a config key.{suggest(key, DEFAULTS)} docs/config.md lists them all.")
+    return UserError(f"{key} is not a config key.{suggest(key, known_keys())} docs/config.md lists them all.")
 
 
-def _build(section: Any, values: Any, prefix: str) -> Any:
-    if not isinstance(values, Mapping):
-        raise UserError(f"{prefix.rstrip('.') or 'The config'} must be a group of keys, not {values!r}.")
-    fields = {field.name: field for field in dataclasses.fields(section)}
-    checked = {}
-    for name, value in values.items():
-        if name not in fields:
-            raise unknown_key(f"{prefix}{name}")
-        if dataclasses.is_dataclass(fields[name].type):
-            checked[name] = _build(fields[name].type, value, f"{prefix}{name}.")
-        else:
-            checked[name] = _check(prefix + name, value, fields[name])
-    return section(**checked)
-
-
-_ACCEPTED: dict[Any, tuple[Any, str]] = {
-    bool: (bool, "True or False"),
-    int: (numbers.Integral, "a whole number"),
-    float: (numbers.Real, "a number"),
-    str: (str | os.PathLike, "text"),
-}
-
-
-def _check(key: str, value: Any, field: Any) -> Any:
-    accepted, description = _ACCEPTED[field.type]
-    if not isinstance(value, accepted) or isinstance(value, bool) != (field.type is bool):
-        raise UserError(f"{key} is {value!r}; it must be {description}.")
-    value = field.type(value)
-    if "range" in field.metadata:
-        low, high = field.metadata["range"]
-        if not (low <= value <= high and math.isfinite(value)):
-            bounds = f"finite and at least {low}" if high == math.inf else f"between {low} and {high}"
-            raise UserError(f"{key} is {value}; it must be {bounds}.")
-    if "choices" in field.metadata and value not in field.metadata["choices"]:
-        raise UserError(f"{key} is {value!r}; choose one of {', '.join(field.metadata['choices'])}.")
-    return value
+def _declared() -> dict[str, Options]:
+    declared = registry.declared()
+    for name in declared:
+        if name in Settings.__dataclass_fields__ or not re.fullmatch(r"[A-Za-z][\w-]*", name):
+            raise UserError(f"{name!r} cannot name a section of the config, so a part with options needs another name.")
+    return declared

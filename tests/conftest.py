@@ -7,7 +7,11 @@ import jax
 import pytest
 
 import ctd_jax
-from ctd_jax.training.devices import configure_jax
+from ctd_jax.agents import ENCODERS
+from ctd_jax.channels import CHANNELS
+from ctd_jax.engine.devices import configure_jax
+from ctd_jax.games import GAMES
+from ctd_jax.worlds import WORLDS
 from helpers import DRINKS, ODD_NAME, RAVEN
 
 # The user's cache is left alone, and the CPU is split into devices as it is for the command line.
@@ -21,6 +25,18 @@ def quick_compilation():
     jax.config.update("jax_disable_most_optimizations", True)
     yield
     jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.fixture
+def registries():
+    """For tests that register parts of their own."""
+    before = [
+        (table, dict(table)) for table in (WORLDS, ENCODERS, CHANNELS, GAMES, ctd_jax.CURRICULA, ctd_jax.EXTENSIONS)
+    ]
+    yield
+    for table, entries in before:
+        table.clear()
+        table.update(entries)
 
 
 @pytest.fixture

@@ -9,12 +9,17 @@ import numpy as np
 
 import ctd_jax
 from ctd_jax.config import to_settings
+from ctd_jax.engine.selection import Selected
+from ctd_jax.engine.state import lone_pair, take
+from ctd_jax.engine.step import Schedule, StepInputs
+from ctd_jax.runs import checkpoints
 from ctd_jax.worlds import WORLDS
 
 ALL_REGIMES = {"regimes": "D,CtD-ZS,CtD,C/D"}
 DRINKS = Path(__file__).parents[1] / "examples" / "drinks.csv"
 FAULTS = Path(__file__).parent / "data" / "faults"
 STORED = Path(__file__).parent / "data" / "stored-run-1"
+RELEASE = Path(__file__).parent / "data" / "release-6a42e74"
 ODD_NAME = "<i>$a_1$ & 'b'"
 RAVEN = {"raven.experts": 1, "raven.features": 8, "raven.hidden": 32, "raven.values": 20}
 RAVEN |= {"decompose.steps": 300, "decompose.rounds": 64, "compose.steps": 200, "compose.rounds": 64}
@@ -64,3 +69,22 @@ def write_mnist(folder, suffix=""):
             )
             (folder / f"{prefix}-{name}-ubyte{suffix}").write_bytes(gzip.compress(content) if suffix else content)
     return folder
+
+
+def stored(workdir, stage):
+    """Returns the selected sender, receiver and codebook of a stage."""
+    return Selected.from_arrays(checkpoints.restore(workdir / "checkpoints" / stage)).owners
+
+
+def same(one, other):
+    return all(jax.tree.leaves(jax.tree.map(np.array_equal, one, other)))
+
+
+def blank_step(plan):
+    """Returns the arguments of one seed's `Learner.step`, with variables of zero."""
+    stage, trainer, hyperparameters = plan
+    count = len(trainer.seeds)
+    variables = jax.tree.map(lambda leaf: np.zeros((count, *leaf.shape), leaf.dtype), trainer.variable_shapes)
+    state = trainer.initial_state(stage, variables)
+    own = take((state._replace(owners=lone_pair(state.owners)), hyperparameters), 0)
+    return *own, StepInputs(*trainer.data, Schedule(stage.steps, stage.continuous_share))

@@ -1,15 +1,11 @@
-import functools
 import re
 from pathlib import Path
 
 import pytest
 
 import ctd_jax
-from ctd_jax.agents import ENCODERS
-from ctd_jax.channels import CHANNELS
-from ctd_jax.reports.studies import STUDIES
 from ctd_jax.settings import DEFAULTS
-from ctd_jax.worlds import WORLDS
+from ctd_jax.studies.papers import STUDIES
 
 ROOT = Path(__file__).parents[1]
 
@@ -42,13 +38,12 @@ def test_the_python_examples_run(name, made, tmp_path, monkeypatch):
     assert names[made]
 
 
-def test_the_extensions_are_a_config_file_that_learns_and_loads(tmp_path, request):
-    for table, name in ((WORLDS, "chords"), (ENCODERS, "gated"), (CHANNELS, "axes")):
-        request.addfinalizer(functools.partial(table.pop, name, None))
+def test_the_extensions_are_a_config_file_that_learns_and_loads(tmp_path, registries):
     (tmp_path / "mine.py").write_text(snippets("extending.md"))
-    small = {"num_seeds": 1, "regimes": "D", "decompose.steps": 200, "decompose.validations": 2}
+    small = {"num_seeds": 1, "regimes": "D", "decompose.steps": 200, "decompose.validations": 4, "forget.every": 150}
     results = ctd_jax.run(ctd_jax.load_config(tmp_path / "mine.py", small), tmp_path / "run")
-    assert results["regimes"]["D"]["acc"][0] > 0.3  # Chance is 1/21.
+    assert min(results["regimes"][regime]["acc"][0] for regime in ("D", "Polished")) > 0.3  # Chance is 1/21.
+    assert ctd_jax.read_curves(tmp_path / "run").query("step == 150").validation_acc.item() < 0.2
     agents = ctd_jax.load(tmp_path / "run")[0]
     assert len(agents.receiver.scores(agents.sender.describe([[1] * 12]), [[1] * 12, [0] * 12])) == 2
 

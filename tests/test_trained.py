@@ -7,10 +7,11 @@ import pytest
 
 import ctd_jax
 from ctd_jax import UserError
+from ctd_jax.channels.quantized import Quantized
 from ctd_jax.cli import main
 from ctd_jax.config import to_settings
-from ctd_jax.folder import RunFolder
-from ctd_jax.training.experiment import Experiment
+from ctd_jax.runs.folder import RunFolder
+from ctd_jax.systems.ctd.experiment import CtdExperiment
 from helpers import DRINKS, STORED, observe
 
 
@@ -18,7 +19,7 @@ def replay(workdir, count=12):
     """Has the loaded agents play the first scored rounds again. Returns their record and the run's."""
     run = ctd_jax.load(workdir)
     seed = list(run)[-1]
-    stage = Experiment(to_settings(run.results["config"])).composite
+    stage = CtdExperiment(to_settings(run.results["config"])).composite
     sender, receiver, _ = run[seed]
     rounds, targets, played = stage.scored_rounds[0], stage.cast.sender_targets, []
     sides = [observe(stage.world, jax.tree.map(lambda part: np.concatenate(part[:count]), side)) for side in rounds[1:]]
@@ -39,12 +40,13 @@ def test_loaded_agents_repeat_their_transcript(smoke_run, drawn_run):
 
 
 @pytest.mark.parametrize(("channel", "game"), [("gumbel", "diff"), ("quantized", "mref")])
-def test_so_do_recurrent_agents_with_an_end_token(quick_compilation, tmp_path, channel, game):
+def test_so_do_recurrent_agents_with_an_end_token(quick_compilation, tmp_path, monkeypatch, channel, game):
+    emit = Quantized.emit  # Untrained, it leans against ending by 2. This takes that back.
+    monkeypatch.setattr(Quantized, "emit", lambda self, outputs, mode: emit(self, outputs.at[:, -1].add(2), mode))
     changes = {"channel.kind": channel, "game.kind": game, "channel.end_token": True, "channel.num_words": 3}
     changes |= {"regimes": "C/D", "decompose.steps": 0, "compose.steps": 0, "data.source": DRINKS}
     ctd_jax.run(ctd_jax.load_config("custom:smoke", changes), tmp_path)
-    lengths = {len(message) for message in replay(tmp_path, count=40)}
-    assert len(lengths) > 1 or channel == "quantized"
+    assert len({len(message) for message in replay(tmp_path, count=40)}) > 1
 
 
 def test_pictures_on_the_command_line_with_no_data_set(drawn, drawn_run, tmp_path, capsys):
@@ -96,7 +98,7 @@ def test_a_mistake_names_its_cause(use, cause):
 def test_a_newer_format_an_unfinished_run_and_a_missing_seed_are_refused(tmp_path, capsys):
     workdir = shutil.copytree(STORED, tmp_path / "run")
     assert main(["name", str(workdir), "--seed=4"]) == 2 and "without diverging: 0" in capsys.readouterr().err
-    (workdir / "results.json").write_text('{"format_version": 2}')
-    assert main(["report", str(workdir)]) == 2 and "format version 2" in capsys.readouterr().err
+    (workdir / "results.json").write_text('{"format_version": 3}')
+    assert main(["report", str(workdir)]) == 2 and "format version 3" in capsys.readouterr().err
     (workdir / "results.json").unlink()
     assert main(["name", str(workdir)]) == 2 and "has not finished" in capsys.readouterr().err

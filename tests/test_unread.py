@@ -1,17 +1,15 @@
-import dataclasses
 import re
 
 import jax
 import numpy as np
 import pytest
 
+import ctd_jax
 from ctd_jax.config import changed
-from ctd_jax.reasoning.experiment import RavenExperiment
 from ctd_jax.settings import DEFAULTS, Settings, flatten
-from ctd_jax.training.experiment import Experiment
-from ctd_jax.training.step import Supplies, initial_state
+from ctd_jax.systems import system_of
 from ctd_jax.unread import unread_keys, warn_of_unread
-from helpers import DRINKS, settings
+from helpers import DRINKS, blank_step, settings
 
 
 def warned(caplog):
@@ -49,30 +47,29 @@ def test_shipped_recipes_and_bare_defaults_get_no_warning(caplog):
     assert warned(caplog) == []
 
 
-def test_a_run_warns_of_what_its_data_leave_unread(caplog):
-    Experiment(settings("custom", {"data.source": DRINKS, "data.image_size": 20, "agents.positions": False}))
+def test_a_run_warns_of_what_its_data_leave_unread(caplog, tmp_path):
+    (tmp_path / "results.json").touch()  # The folder is refused, which spares the training.
+    changes = {"data.source": DRINKS, "data.image_size": 20, "agents.positions": False}
+    with pytest.raises(ctd_jax.UserError, match="an unknown run"):
+        ctd_jax.run(ctd_jax.load_config("custom", changes), tmp_path)
     assert warned(caplog) == ["data.image_size", "agents.positions"]
 
 
 OTHER = {"data.backbone": "x", "data.attributes": "x", "agents.layers": "2/2/4", "agents.convolution": "native"}
 OTHER |= {"channel.distance": "l2", "channel.restarts": "P-CB", "agents.similarity": "dot", "compose.load": "all"}
 OTHER |= {"channel.repeats": False, "channel.adaptive_length": False, "compose.init_from": ""}
+OTHER |= {"decompose.freeze": "sender", "compose.freeze": "sender", "evaluation.curves": "cbm"}
 OTHER |= {"data.mirror_distractors": False}  # It changes the program, though not what that computes.
 
 
 def computation(config):
     """Returns each stage's training step as text, with all that goes into it."""
-    experiment = (RavenExperiment if config.world == "raven" else Experiment)(config)
     found = []
-    for plan in experiment.plans().values():
-        stage = plan.stage
-        variables = jax.tree.map(lambda leaf: np.zeros((1, *leaf.shape), leaf.dtype), stage.variable_shapes)
-        state, tuning = jax.tree.map(lambda leaf: leaf[0], (initial_state(variables, [0], 1), plan.tuning))
-        supplies = Supplies(*stage.data, plan.schedule)
-        lowered = jax.jit(stage.learner.step).lower(state, tuning, supplies)
-        arguments = jax.tree.leaves((state, tuning, supplies))
+    for plan in system_of(config.world).experiment(config).curriculum.values():
+        lowered = jax.jit(plan.trainer.learner_of(plan.stage).step).lower(*blank_step(plan))
+        arguments = jax.tree.leaves(blank_step(plan))
         read = sorted(lowered._lowering.compile_args["kept_var_idx"])
-        found.append((lowered.as_text(), plan.validations, [np.asarray(arguments[n]).tobytes() for n in read]))
+        found.append((lowered.as_text(), plan.stage.validations, [np.asarray(arguments[n]).tobytes() for n in read]))
     return found
 
 
@@ -87,7 +84,7 @@ def computation(config):
 )
 def test_the_keys_that_are_called_unread_change_no_training_step(name, changes):
     config = settings(name, changes)
-    values = flatten(dataclasses.asdict(config))
+    values = flatten(config.to_dict())
     keys = unread_keys(config, inputs="concepts")
     assert len(keys) > 15 and keys.keys() <= DEFAULTS.keys()
     refused = [key for key in keys if config.world == "raven" and not key.startswith(("decompose.", "raven."))]

@@ -8,6 +8,7 @@ from ctd_jax.agents.conv4 import conv4_block
 from ctd_jax.agents.convolution import Convolution
 from ctd_jax.agents.layers import BatchNorm, Centre, dense
 from ctd_jax.errors import UserError
+from ctd_jax.registry import Registry, with_options
 from ctd_jax.settings import AgentSettings
 
 
@@ -17,6 +18,7 @@ class Encoder(nn.Module):
     settings: AgentSettings
 
     def features(self, inputs: Array, training: bool) -> Array:
+        """Returns `[n, size]` features of `[n, ...]` inputs."""
         raise NotImplementedError
 
     @nn.compact
@@ -74,4 +76,12 @@ def _images(inputs: Array, settings: AgentSettings) -> Array:
     return inputs
 
 
-ENCODERS: dict[str, type[Encoder]] = {"mlp": Mlp, "strided": Strided, "conv4": Conv4, "auto": Auto}
+ENCODERS: Registry[type[Encoder]] = Registry(
+    "agents.encoder",
+    {"mlp": Mlp, "strided": Strided, "conv4": Conv4, "auto": Auto},
+    "The encoders. Each is a subclass of `Encoder`.",
+)
+
+
+def make_encoder(settings: AgentSettings) -> Encoder:
+    return with_options(ENCODERS[settings.encoder], settings.encoder_options)(settings, name="encoder")

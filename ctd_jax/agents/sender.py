@@ -4,24 +4,21 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
-from ctd_jax.agents.encoders import ENCODERS
+from ctd_jax.agents.encoders import make_encoder
 from ctd_jax.agents.layers import dense
+from ctd_jax.functional import masked_mean
 from ctd_jax.settings import AgentSettings
 
 
-def masked_mean(mask: Array, rows: Array) -> Array:
-    """Returns for each row of `mask` the mean of the `rows` that it marks, as one matrix product."""
-    weights = mask.astype(rows.dtype)
-    return weights @ rows / jnp.maximum(weights.sum(axis=-1, keepdims=True), 1)
-
-
 class Sender(nn.Module):
+    """The sender's encoder. Its speaking half is the channel's `send`."""
+
     settings: AgentSettings
 
     @nn.compact
     def __call__(self, inputs: Array, targets: Array, distractors: Array | None, training: bool) -> Array:
         """Averages the encodings of each round's targets, and joins them to its distractors' if it has any."""
-        encodings = ENCODERS[self.settings.encoder](self.settings, name="encoder")(inputs, training)
+        encodings = make_encoder(self.settings)(inputs, training)
         latents = masked_mean(targets, encodings)
         if distractors is None:
             return latents

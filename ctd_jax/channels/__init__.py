@@ -5,14 +5,14 @@ from ctd_jax.channels.codebook import Codebook
 from ctd_jax.channels.continuous import Continuous
 from ctd_jax.channels.gumbel import Gumbel
 from ctd_jax.channels.quantized import Quantized
+from ctd_jax.channels.recurrent import Recurrent, Token
 from ctd_jax.channels.reinforce import Reinforce
+from ctd_jax.registry import Registry
 
-__all__ = ["CHANNELS", "Channel", "Message", "Reading"]
+__all__ = ["CHANNELS", "Channel", "Codebook", "Message", "Reading", "Recurrent", "Token"]
 
-CHANNELS: dict[str, type[Channel]] = {
-    "codebook": Codebook,
-    "gumbel": Gumbel,
-    "quantized": Quantized,
-    "reinforce": Reinforce,
-    "continuous": Continuous,
-}
+CHANNELS: Registry[type[Channel]] = Registry(
+    "channel.kind",
+    {"codebook": Codebook, "gumbel": Gumbel, "quantized": Quantized, "reinforce": Reinforce, "continuous": Continuous},
+    "The channels. Each is a subclass of `Channel`.",
+)

@@ -1,13 +1,18 @@
 """What every channel provides: a way to say a latent in words and a way to read the words."""
 
+from collections.abc import Mapping
 from typing import ClassVar, NamedTuple
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from ctd_jax.channels.part import CODEBOOK, RECEIVER, SENDER, Part
+from ctd_jax.functional import straight_through, unit
 from ctd_jax.settings import ChannelSettings
+
+__all__ = ["Channel", "Message", "Reading", "straight_through", "unit"]
 
 
 class Reading(NamedTuple):
@@ -48,14 +53,32 @@ class Message(NamedTuple):
     shortcut: Reading | None = None
 
 
-class Channel(nn.Module):
-    """Base of all channels. Variables outside the optimiser go in the `stats` collection."""
+class Channel(Part):
+    """Base of all channels. Variables outside the optimiser go in the `stats` collection.
+
+    Attributes:
+        has_words: whether messages are discrete, and so have language scores.
+        has_codebook: whether the parameter `words` holds code words, which a run then saves and shows.
+        reads_in_order: whether a network reads the words, which takes `agents.lstm_logit_scale`.
+        trains_sender: if false, the sender's encoder always uses its running statistics.
+        speaking: the variables and layers that the sender owns, beside those whose names begin with `sender`.
+        listening: the same for the receiver. What neither owns is the codebook's, which both read.
+    """
 
     settings: ChannelSettings
     num_words: int
     latent: int
     has_words: ClassVar[bool] = True
+    has_codebook: ClassVar[bool] = False
+    reads_in_order: ClassVar[bool] = False
     trains_sender: ClassVar[bool] = True
+    speaking: ClassVar[tuple[str, ...]] = ()
+    listening: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def words_for(cls, settings: ChannelSettings, concepts: int) -> int:
+        """Returns `num_words` for a world with so many concepts."""
+        return settings.num_words or concepts
 
     @property
     def vocabulary(self) -> int:
@@ -97,12 +120,14 @@ class Channel(nn.Module):
     def check_length(self, length: int) -> None:
         """Raises `UserError` if messages of `length` words are impossible."""
 
+    @nn.nowrap
+    def owner_of(self, name: str) -> str:
+        """Returns who owns one of the channel's variables or layers: `sender`, `receiver` or `codebook`."""
+        if name in self.speaking or name.startswith(SENDER):
+            return SENDER
+        return RECEIVER if name in self.listening or name.startswith(RECEIVER) else CODEBOOK
 
-def unit(vectors: Array) -> Array:
-    """Scales vectors to length 1 along the last axis; zero stays zero."""
-    return vectors * jax.lax.rsqrt(jnp.sum(vectors**2, axis=-1, keepdims=True) + 1e-12)
-
-
-def straight_through(soft: Array, hard: Array, blend: Array | float = 1.0) -> Array:
-    """Returns `soft` moved the share `blend` of the way to `hard`, with the gradient of `soft`."""
-    return soft + blend * jax.lax.stop_gradient(hard - soft)
+    @nn.nowrap
+    def summary(self, stats: Mapping[str, np.ndarray]) -> dict[str, float]:
+        """Returns further results, given one seed's `stats` of this channel."""
+        return {}

@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ctd_jax.channels.base import straight_through
 from ctd_jax.channels.recurrent import Recurrent, Token
+from ctd_jax.functional import straight_through
 
 
 def min_max_scale(outputs: Array) -> Array:

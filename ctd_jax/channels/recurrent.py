@@ -1,6 +1,6 @@
 """The LSTM sender and receiver that the Gumbel, quantized and REINFORCE channels share (appendix G)."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ctd_jax.channels.base import Channel, Message, Reading
+from ctd_jax.functional.vectors import PyTree
 
 _INIT = nn.initializers.lecun_uniform()
 
@@ -25,8 +26,13 @@ class Token(NamedTuple):
 class Recurrent(Channel):
     """A subclass says how many numbers the LSTM emits per place, and how they become a token."""
 
+    reads_in_order: ClassVar[bool] = True
+    speaking: ClassVar[tuple[str, ...]] = ("start", "first_state", "outputs")
+    listening: ClassVar[tuple[str, ...]] = ("meaning",)
+
     @property
     def token_size(self) -> int:
+        """How many numbers the LSTM emits per place."""
         return self.num_words + self.settings.end_token
 
     @property
@@ -34,9 +40,11 @@ class Recurrent(Channel):
         return self.settings.end_token
 
     def emit(self, outputs: Array, training: bool) -> Token:
+        """Turns `[rounds, token_size]` outputs into one place's token."""
         raise NotImplementedError
 
     def token_vectors(self, words: Array) -> Array:
+        """Returns the vectors that `emit` gives for these word ids when it is scored."""
         return jax.nn.one_hot(words, self.token_size)
 
     def setup(self) -> None:
@@ -48,13 +56,15 @@ class Recurrent(Channel):
         self.setup_cells()
 
     def setup_cells(self) -> None:
+        """Builds the recurrent cells, and the layers that join them to the latents."""
         hidden = self.settings.hidden
         self.first_state: Any = nn.Dense(hidden, kernel_init=_INIT)
         self.sender_cell: Any = nn.OptimizedLSTMCell(hidden, kernel_init=_INIT, recurrent_kernel_init=_INIT)
         self.receiver_lstm = nn.RNN(nn.OptimizedLSTMCell(hidden, kernel_init=_INIT, recurrent_kernel_init=_INIT))
         self.meaning: Any = nn.Dense(self.latent, kernel_init=_INIT)
 
-    def first_carry(self, latents: Array) -> Any:
+    def first_carry(self, latents: Array) -> PyTree:
+        """Returns the state in which the sender's cell starts."""
         first = self.first_state(nn.standardize(latents))
         return first, first
 

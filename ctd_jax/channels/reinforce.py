@@ -1,5 +1,7 @@
 """The REINFORCE channel: the sender samples words, and learns from the task loss alone (Williams, 1992)."""
 
+from typing import ClassVar
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -12,6 +14,8 @@ BASELINE_DECAY = 0.9
 
 
 class Reinforce(Recurrent):
+    speaking: ClassVar[tuple[str, ...]] = (*Recurrent.speaking, "baseline", "batches")
+
     def setup(self) -> None:
         super().setup()
         self.baseline = self.variable("stats", "baseline", jnp.zeros, ())

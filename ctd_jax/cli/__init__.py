@@ -11,13 +11,14 @@ from typing import Any
 
 import ctd_jax
 from ctd_jax import signals
-from ctd_jax.cli import agents, report, reproduce, run, score, sweep
+from ctd_jax.cli import agents, report, reproduce, resume, run, score, sweep
 from ctd_jax.errors import Interrupted, UserError
 from ctd_jax.files import accessible
 from ctd_jax.progress import logging_to_stderr
 
 COMMANDS: dict[str, Any] = {
     "run": run,
+    "resume": resume,
     "sweep": sweep,
     "reproduce": reproduce,
     "report": report,

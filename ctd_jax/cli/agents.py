@@ -2,9 +2,10 @@
 
 import argparse
 import re
-from typing import Any
 
 import ctd_jax
+from ctd_jax.cli import overrides
+from ctd_jax.config import load_extensions
 from ctd_jax.errors import UserError
 
 OBJECT = "a picture, a .npy array or, where objects are their attributes, concepts between commas"
@@ -64,11 +65,13 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workdir", metavar="DIR", help="a finished run")
     parser.add_argument("--seed", type=int, help="the first by default")
     parser.add_argument("--regime", help="by default the first that the run has of CtD, CtD-ZS, C/D and D")
+    overrides.add_extensions(parser)
 
 
-def _agents(flags: argparse.Namespace, rest: list[str]) -> Any:
+def _agents(flags: argparse.Namespace, rest: list[str]) -> "ctd_jax.Agents":
     if rest:
         raise UserError(f"{rest[0]} is not a flag of this command; put flags after the objects or words.")
+    load_extensions(flags.extensions)
     run = ctd_jax.load(flags.workdir, flags.regime)
     seeds = list(run)
     seed = seeds[0] if flags.seed is None and seeds else flags.seed

@@ -1,11 +1,18 @@
-"""Reads `--config.KEY=VALUE` flags."""
+"""Flags that several commands share: `--config.KEY=VALUE` and `--extensions`."""
 
+import argparse
 from collections.abc import Sequence
 
 from ctd_jax.errors import UserError
 
 PREFIX = "--config."
 HELP = "Set any config key with --config.KEY=VALUE, as in --config.num_seeds=3; docs/config.md lists the keys."
+
+
+def add_extensions(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--extensions", action="append", default=[], metavar="FILE", help="a file that registers the run's own parts"
+    )
 
 
 def parse_overrides(arguments: Sequence[str]) -> dict[str, str]:

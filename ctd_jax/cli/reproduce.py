@@ -8,10 +8,10 @@ from rich.console import Console
 
 import ctd_jax
 from ctd_jax.cli import overrides
-from ctd_jax.cli.display import display
 from ctd_jax.errors import UserError, choose
 from ctd_jax.files import user_path
-from ctd_jax.reports.studies import STUDIES
+from ctd_jax.reports.display import display
+from ctd_jax.studies.papers import STUDIES
 
 WORLDS = tuple(dict.fromkeys(row.cell.world for study in STUDIES.values() for row in study.rows))
 
@@ -35,9 +35,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def main(flags: argparse.Namespace, rest: list[str]) -> None:
     # Matplotlib, pandas and SciPy take a second to load, which other commands should not pay.
-    from ctd_jax.reports.figures import write_figure
-    from ctd_jax.reports.notebook import Notebook
-    from ctd_jax.reports.tables import write_tables
+    from ctd_jax.studies.figures import write_figure
+    from ctd_jax.studies.notebook import Notebook
+    from ctd_jax.studies.tables import write_tables
 
     studies = STUDIES if "all" in flags.names else {name: choose("NAME", name, STUDIES) for name in flags.names}
     worlds = [choose("--worlds", name.strip().lower(), {w: w for w in WORLDS}) for name in flags.worlds.split(",")]

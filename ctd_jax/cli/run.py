@@ -3,50 +3,60 @@
 import argparse
 import contextlib
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from rich.console import Console
 
 import ctd_jax
 from ctd_jax import signals
 from ctd_jax.cli import overrides
-from ctd_jax.cli.display import display
 from ctd_jax.config import to_settings
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
-from ctd_jax.folder import RunFolder
+from ctd_jax.progress import Progress
+from ctd_jax.reports.display import display
+from ctd_jax.runs.folder import RunFolder
 from ctd_jax.settings import Settings
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", required=True, help="a name or a path, and a variant: mnist, my.py, thing:smoke")
     parser.add_argument("--workdir", help="the run's folder; by default a fresh one under runs/")
+    add_process_flags(parser)
+    parser.epilog = overrides.HELP
+
+
+def add_process_flags(parser: argparse.ArgumentParser) -> None:
     several = parser.add_argument_group("several machines", "Start the same command in every process.")
     several.add_argument("--distributed", action="store_true", help="find the others through Slurm, MPI or a TPU pod")
     several.add_argument("--coordinator", metavar="HOST:PORT", help="or give where process 0 listens,")
     several.add_argument("--num-processes", type=int, help="how many there are,")
     several.add_argument("--process-id", type=int, help="and which this is, from 0")
-    parser.epilog = overrides.HELP
 
 
 def main(flags: argparse.Namespace, rest: list[str]) -> None:
     config = ctd_jax.load_config(flags.config, overrides.parse_overrides(rest))
     gc.set_threshold(100_000)  # Importing and tracing make millions of objects that last; collecting costs a second.
     _refuse_too_much_data(to_settings(config))
+    shown(flags, lambda progress: ctd_jax.run(config, flags.workdir, progress))
+
+
+def shown(flags: argparse.Namespace, run: Callable[[Progress], object]) -> None:
+    """Shows a run's progress, and then its summary."""
     with _joined(flags) as leads:
         console = Console(markup=False, highlight=False, emoji=False, quiet=not leads)
         with display(console) as progress:
-            ctd_jax.run(config, flags.workdir, progress)
+            run(progress)
     if leads:
         from ctd_jax.reports.summary import print_summary
 
-        print_summary(RunFolder(progress.workdir), console)
+        print_summary(RunFolder(flags.workdir or progress.workdir), console)
 
 
 def _refuse_too_much_data(settings: Settings) -> None:
     """Importing JAX takes seconds, which a file that is past a limit need not wait for. A pipe is read only once."""
     if settings.world == "custom" and user_path(settings.data.source).is_file():
-        from ctd_jax.worlds.dataset import begin_reading
+        from ctd_jax.worlds.readers.dataset import begin_reading
 
         begin_reading(settings.data)
 
@@ -60,7 +70,7 @@ def _joined(flags: argparse.Namespace) -> Iterator[bool]:
         return
     if place != (None, None, None) and (None in place or not 0 <= flags.process_id < flags.num_processes):
         raise UserError("Give --coordinator=HOST:PORT, --num-processes=N and a --process-id from 0 to N-1 together.")
-    from ctd_jax.training import devices, hosts
+    from ctd_jax.engine import devices, hosts
 
     devices.join_processes(*place)
     with signals.holding():  # A process that stopped alone would leave the others waiting for it.

@@ -1,18 +1,12 @@
 """Run a grid over config keys, on this machine or on Slurm, and gather one table."""
 
 import argparse
-import contextlib
 from collections.abc import Sequence
 
 from ctd_jax.cli import overrides
-from ctd_jax.config import to_settings
 from ctd_jax.errors import UserError
-from ctd_jax.files import user_path, writable
+from ctd_jax.files import user_path
 from ctd_jax.progress import logging_once
-from ctd_jax.training.slurm_options import parse_options
-from ctd_jax.unread import warn_of_unread
-
-SLURM_JOBS = 100
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -33,36 +27,20 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         metavar="OPTION=VALUE",
         help="submit to Slurm, as in --slurm partition=gpu time=120",
     )
-    parser.add_argument("--jobs", type=int, help=f"jobs at a time: 1 here and {SLURM_JOBS} on Slurm by default")
+    parser.add_argument("--jobs", type=int, help="jobs at a time: 1 here and 100 on Slurm by default")
     parser.epilog = overrides.HELP + " It applies to every cell."
 
 
 @logging_once()
 def main(flags: argparse.Namespace, rest: list[str]) -> int:
-    from ctd_jax.reports.tidy import write_tidy
-    from ctd_jax.training import sweep
+    from ctd_jax.studies import grid, sweeping
 
-    if flags.jobs is not None and flags.jobs < 1:
-        raise UserError(f"--jobs is {flags.jobs}; it must be at least 1.")
-    cells = sweep.expand(flags.config, overrides.parse_overrides(rest), _grid(flags.grid), flags.out)
-    executor = sweep.make_executor(flags.out / "logs", None if flags.slurm is None else parse_options(flags.slurm))
-    with writable(flags.out):
-        flags.out.mkdir(parents=True, exist_ok=True)
-    teams = sweep.teams(cells)
-    warn_of_unread([to_settings(cell.config) for team in teams for cell in team])
-    print(f"{len(cells)} cells: {sum(map(len, teams))} to run, in {len(teams)} jobs.", flush=True)
-    failures = {}
-    at_once = flags.jobs or (1 if flags.slurm is None else SLURM_JOBS)
-    try:
-        with contextlib.closing(sweep.run_teams(teams, executor, at_once)) as ended:
-            for team, failure in ended:
-                for cell in team:
-                    failures[cell.folder.path] = failure
-                    print(f"{cell.folder.path.name}: {f'failed. {failure}' if failure else 'finished'}", flush=True)
-    finally:
-        write_tidy(flags.out / "results.csv", cells, failures)
+    cells = grid.expand(flags.config, overrides.parse_overrides(rest), _grid(flags.grid), flags.out)
+    runner = sweeping.as_jobs(flags.out, flags.jobs, flags.slurm)
+    sweeping.run_cells(cells, flags.out, runner, lambda line: print(line, flush=True))
     finished = sum(cell.folder.finished for cell in cells)
     print(f"{finished} of {len(cells)} cells are finished. The table is {flags.out / 'results.csv'}.")
+    print(f"Report: {flags.out / 'report.html'}")
     return 0 if finished == len(cells) else 1
 
 

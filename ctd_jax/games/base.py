@@ -8,7 +8,8 @@ from jax import Array
 
 from ctd_jax.agents import Sender
 from ctd_jax.channels import Channel, Message
-from ctd_jax.games.rounds import Cast, Rounds, View
+from ctd_jax.channels.part import RECEIVER, SENDER, Part
+from ctd_jax.functional.rounds import Cast, Rounds, View
 from ctd_jax.settings import AgentSettings
 from ctd_jax.worlds import Stimuli
 
@@ -23,7 +24,9 @@ class Outcome(NamedTuple):
     message: Message
 
 
-class Game(nn.Module):
+class Game(Part):
+    """Base of all games. A subclass supplies `cast` and `judge`. What `judge` learns belongs to the receiver."""
+
     agents: AgentSettings
     channel: Channel
     labels_candidates: ClassVar[bool] = False  # Whether a positive score says that a candidate is a target.
@@ -39,14 +42,17 @@ class Game(nn.Module):
 
     @nn.compact
     def __call__(self, stimuli: Stimuli, rounds: Rounds, length: int, blend: Array, training: bool) -> Outcome:
+        """Plays a batch of rounds with messages of at most `length` words."""
         seen = stimuli.observe(rounds.sender.sightings, training)
         distractors = rounds.sender.distractors if self.cast(1, 1).sender_distractors else None
         sender = Sender(self.agents, name="sender")
-        latents = sender(seen, rounds.sender.targets, distractors, training and self.channel.trains_sender)
+        latents = sender(
+            seen, rounds.sender.targets, distractors, self.learns(SENDER, training) and self.channel.trains_sender
+        )
         message = self.channel.send(latents, length, blend, training)
         meanings, weights = self.channel.read(message)
         candidates = stimuli.observe(rounds.receiver.sightings, training)
-        scores, losses = self.judge(meanings, candidates, rounds.receiver, training)
+        scores, losses = self.judge(meanings, candidates, rounds.receiver, self.learns(RECEIVER, training))
         task_loss = jnp.sum(weights * losses, axis=0)
         channel_loss = self.channel.loss(message, task_loss, training)
         return Outcome(task_loss, channel_loss, jnp.sum(weights[..., None] * scores, axis=0), latents, message)
@@ -67,9 +73,17 @@ class Game(nn.Module):
         return jnp.sum(weights[..., None] * scores, axis=0)[0]
 
     def revise(self, latents: Array, message: Message, progress: Array) -> None:
+        """Changes variables after an optimiser step."""
         self.channel.revise(latents, message, progress)
 
+    @nn.nowrap
+    def learns(self, agent: str, training: bool) -> bool:
+        """Tells whether an agent runs as in training. A frozen one uses its running statistics."""
+        return training and agent not in self.agents.frozen
 
-def mean_where(values: Array, mask: Array) -> Array:
-    """Averages over the last axis where `mask` is true; 0 where it never is."""
-    return jnp.sum(values * mask, axis=-1) / jnp.maximum(mask.sum(axis=-1), 1)
+    @nn.nowrap
+    def owner_of(self, path: tuple[str, ...]) -> str:
+        """Returns who owns the variable at `path` within a collection: `sender`, `receiver` or `codebook`."""
+        if path[0] == "channel":
+            return self.channel.owner_of(path[1])
+        return SENDER if path[0].startswith(SENDER) else RECEIVER

@@ -1,90 +1,25 @@
-"""A deck: the phrases that one stage and split may ask for, and the objects it may show."""
+"""Builds the deck of one stage and split of a world."""
 
 import dataclasses
 import functools
 from collections.abc import Iterable
-from typing import Any, NamedTuple
 
 import numpy as np
-from flax import struct
 from scipy import sparse
 
 from ctd_jax.errors import UserError
+from ctd_jax.functional.deck import Deck, Rivals
 from ctd_jax.games.balance import MAX_PAIRS, balanced_tour
 from ctd_jax.games.holders import Holders
 from ctd_jax.games.parts import MAX_PHRASES, all_partial_phrases
 from ctd_jax.settings import DataSettings
-from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, World, padded
+from ctd_jax.worlds.base import SPLITS, World, padded
 from ctd_jax.worlds.kinds import count_concepts, find_rows, number_rows
 
 # The splits whose phrases a deck may not show. Test decks show everything.
 _WITHHELD = {"train": ("validation", "test"), "validation": ("test",), "test": ()}
-SCARCE = (
-    1 / 32
-)  # Distractors that are a smaller share of the objects are listed, since rejection would seldom find one.
+SCARCE = 1 / 32  # A smaller share of distractors is listed, since rejection would seldom find one.
 MAX_LISTED = 2**26  # Of partial phrases' targets in a deck, and of its scarce distractors. Past it, lists are thinned.
-
-
-class Rivals(NamedTuple):
-    """The distractors of `phrases[p]` are among `objects[starts[p]:][:counts[p]]`."""
-
-    objects: Any
-    starts: Any
-    counts: Any
-
-
-@struct.dataclass
-class Deck:
-    """The targets of `phrases[p]` are `members[starts[p]:][:counts[p]]`.
-
-    Distractors come from `visible`, or from `rivals` if some phrase has few.
-    A `mixed` deck has phrases of every length, padded with `NO_CONCEPT`.
-    With a `tour`, a pool is a stretch of it in place of independent draws.
-    The methods take NumPy or JAX arrays of concept ids, and broadcast over all but the last axis.
-    """
-
-    objects: Any
-    visible: Any
-    phrases: Any
-    members: Any
-    starts: Any
-    counts: Any
-    composite: bool = struct.field(pytree_node=False)
-    mirror_distractors: bool = struct.field(pytree_node=False)
-    mixed: bool = struct.field(pytree_node=False, default=False)
-    objects_are_images: bool = struct.field(pytree_node=False, default=False)
-    tour: Any = None
-    rivals: Rivals | None = None
-
-    @property
-    def kind(self) -> str:
-        return "composite" if self.composite else "single-concept"
-
-    def rivals_of(self, phrases: Any) -> Rivals:
-        """Returns where to look for a distractor, for each of these indices of phrases."""
-        if self.rivals is None:
-            return Rivals(self.visible, 0, len(self.visible))
-        return Rivals(self.rivals.objects, self.rivals.starts[phrases], self.rivals.counts[phrases])
-
-    def is_target(self, phrase: Any, concepts: Any) -> Any:
-        if not self.composite:
-            return holds(phrase, concepts)
-        length = phrase.shape[-1]
-        whole = (concepts[..., :length] == phrase).all(-1) & (concepts[..., length:] == NO_CONCEPT).all(-1)
-        return whole | (phrase[..., -1] == NO_CONCEPT) & holds(phrase, concepts) if self.mixed else whole
-
-    def is_distractor(self, phrase: Any, concepts: Any) -> Any:
-        """A mirror, as 73 is of 37, holds the phrase's concepts, so it is a distractor only on request."""
-        return ~(self.is_target(phrase, concepts) if self.mirror_distractors else holds(phrase, concepts))
-
-
-def holds(phrase: Any, concepts: Any) -> Any:
-    """Tells whether `concepts` has every concept of `phrase`, as often as the phrase has it."""
-
-    def occurrences(row: Any) -> Any:
-        return sum((phrase == row[..., place, None]).astype("int8") for place in range(row.shape[-1]))
-
-    return ((occurrences(concepts) >= occurrences(phrase)) | (phrase == NO_CONCEPT)).all(-1)
 
 
 def make_deck(

@@ -3,20 +3,17 @@
 from typing import ClassVar
 
 import flax.linen as nn
-import jax
 from jax import Array
 
 from ctd_jax.agents import Receiver
-from ctd_jax.games.base import Game, mean_where
-from ctd_jax.games.rounds import Cast, View
-
-
-def labelling_loss(scores: Array, targets: Array, distractors: Array) -> Array:
-    """Equation 4, with targets and distractors weighing half each however many a pool holds."""
-    return (mean_where(jax.nn.softplus(-scores), targets) + mean_where(jax.nn.softplus(scores), distractors)) / 2
+from ctd_jax.functional import labelling_loss
+from ctd_jax.functional.rounds import Cast, View
+from ctd_jax.games.base import Game
 
 
 class Diff(Game):
+    """The receiver says of each candidate whether it is a target."""
+
     labels_candidates: ClassVar[bool] = True
 
     @staticmethod

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctd_jax.games.deck import Deck
+from ctd_jax.functional.deck import Deck
+from ctd_jax.functional.rounds import Cast
 from ctd_jax.games.holders import Holders
-from ctd_jax.games.rounds import Cast
 from ctd_jax.worlds.base import FIRST_PILE, NO_CONCEPT, SPLITS, Sightings
 
 

@@ -5,16 +5,18 @@ import jax.numpy as jnp
 from jax import Array
 
 from ctd_jax.agents.layers import dense
-from ctd_jax.games.base import mean_where
+from ctd_jax.functional import reconstruction_loss
+from ctd_jax.functional.rounds import View
 from ctd_jax.games.ref import Ref
-from ctd_jax.games.rounds import View
 
 
 class Recon(Ref):
+    """The receiver decodes the message into an image."""
+
     def judge(self, meanings: Array, inputs: Array, view: View, training: bool) -> tuple[Array, Array]:
         """A candidate's score is minus its squared distance from the reconstruction, and the loss is equation 3."""
         candidates = inputs.reshape(len(inputs), -1)
         hidden = nn.relu(dense(self.agents.hidden or self.agents.latent, "decoder_hidden")(meanings))
         rebuilt = dense(candidates.shape[-1], "decoder_output")(hidden)
         scores = 2 * rebuilt @ candidates.T - jnp.sum(rebuilt**2, -1, keepdims=True) - jnp.sum(candidates**2, -1)
-        return scores, mean_where(-scores, view.targets)
+        return scores, reconstruction_loss(scores, view.targets)

@@ -1,10 +1,12 @@
 """REF: the classical referential game, in which the receiver must find the one image that the sender saw."""
 
+from ctd_jax.functional.rounds import Cast
 from ctd_jax.games.mref import Mref
-from ctd_jax.games.rounds import Cast
 
 
 class Ref(Mref):
+    """The receiver picks the very image that the sender saw."""
+
     @staticmethod
     def cast(targets: int, distractors: int) -> Cast:
         return Cast(1, 0, 1, distractors, same_target=True)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,19 +16,21 @@ from ctd_jax.metrics.topography import DISTANCES, topsim, vector_topsim
 
 __all__ = ["lexicon", "score"]
 
+Rows: TypeAlias = Iterable[object]  # A sequence, an array or a single value for each round.
+
 MAX_WORDS = 1_100_000  # Each becomes one character for the edit distance.
 MAX_EDGES = 10**8  # Words times concepts.
 MAX_PAIRINGS = 5 * 10**8  # Rounds times the longest message times the longest phrase.
 
 
 def score(
-    messages: Iterable[Any],
-    phrases: Iterable[Any],
+    messages: Rows,
+    phrases: Rows,
     *,
     shared_concepts: bool | None = None,
     end_token: Hashable = None,
     distance: str = "hamming",
-) -> dict[str, Any]:
+) -> dict[str, float | None]:
     """Returns every language metric, with None for one that is undefined. docs/metrics.md defines them.
 
     Args:
@@ -69,7 +71,7 @@ def score(
 
 
 def lexicon(
-    messages: Iterable[Any], phrases: Iterable[Any], *, shared_concepts: bool | None = None, end_token: Hashable = None
+    messages: Rows, phrases: Rows, *, shared_concepts: bool | None = None, end_token: Hashable = None
 ) -> dict[Hashable, Hashable]:
     """Returns the concept that CBM matches with each word; a word without a match is left out.
 
@@ -85,7 +87,7 @@ def _counts(words: Sequences) -> dict[str, int]:
     return {"num_words": len(words.symbols), "num_messages": int(row_ids(words.codes).max()) + 1}
 
 
-def _words(messages: Iterable[Any], end_token: Hashable) -> Sequences:
+def _words(messages: Rows, end_token: Hashable) -> Sequences:
     words = encode(messages, "messages", end_token=end_token)
     if not looks_one_hot(messages):  # Those have had a warning of their own.
         refuse_measurements(words, "messages", words.symbols)
@@ -97,9 +99,7 @@ def _check_counts(messages: int, phrases: int) -> None:
         raise UserError(f"There are {messages} messages but {phrases} phrases; give one of each.")
 
 
-def _corpus(
-    messages: Iterable[Any], phrases: Iterable[Any], shared: bool | None, end_token: Hashable
-) -> tuple[Sequences, Sequences]:
+def _corpus(messages: Rows, phrases: Rows, shared: bool | None, end_token: Hashable) -> tuple[Sequences, Sequences]:
     phrases = phrases if hasattr(phrases, "ndim") else list(phrases)
     refuse_pictures(phrases, declared=shared is not None)
     words, concepts = _words(messages, end_token), encode(phrases, "phrases", by_place=shared is False)

@@ -1,1 +1,1 @@
-"""Tables and figures. They read run folders and never train."""
+"""One run's progress, summary and HTML page. They read a folder, and never train."""

@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ctd_jax.folder import CHECKPOINT_OF, STAGE_LABELS
-from ctd_jax.settings import RAVEN
+from ctd_jax.runs.stages import label, stage_of
+from ctd_jax.systems import system_of
 
-RAVEN_CANDIDATES = 8
 NEAR_CHANCE = 0.1  # Of the way from chance to 1, or two standard errors if that is more.
 LISTED = 10
 
@@ -30,15 +29,15 @@ def _untrained(results: Mapping[str, Any]) -> Iterator[Caution]:
     cure = "Training did not raise validation accuracy" if by_accuracy else "Try training.select_by=accuracy"
     for stage, seeds in results.get("untrained", _untrained_in_scores(results)).items():
         if seeds:
-            text = f"{STAGE_LABELS[stage]} kept its random weights of step 0 in {_listed(seeds)}. {cure}"
-            regimes = [regime for regime in results["regimes"] if CHECKPOINT_OF[regime] == stage]
+            text = f"{label(stage)} kept its random weights of step 0 in {_listed(seeds)}. {cure}"
+            regimes = [regime for regime in results["regimes"] if stage_of(results, regime)["name"] == stage]
             yield Caution("untrained", f"{text}; see curves/{stage}.csv.", regimes, seeds)
 
 
 def _untrained_in_scores(results: Mapping[str, Any]) -> dict[str, list[int]]:
     """Results of revision 1 have no `untrained`, but tell the same of each cold start that they score."""
     return {
-        CHECKPOINT_OF[regime]: [
+        stage_of(results, regime)["name"]: [
             seed
             for seed, step in zip(results["seeds"], steps, strict=True)
             if step == 0 and seed not in results["diverged"][regime]
@@ -50,7 +49,7 @@ def _untrained_in_scores(results: Mapping[str, Any]) -> dict[str, list[int]]:
 
 def _near_chance(results: Mapping[str, Any]) -> Iterator[Caution]:
     config = results["config"]
-    chance = 1 / (RAVEN_CANDIDATES if config["world"] == RAVEN else 1 + config["game"]["distractors"])
+    chance = system_of(config["world"]).chance(config)
     noise = 2 * math.sqrt(chance * (1 - chance) / config["evaluation"]["rounds"])
     limit = chance + max(NEAR_CHANCE * (1 - chance), noise)
     for regime, scores in results["regimes"].items():

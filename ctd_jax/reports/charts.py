@@ -1,8 +1,9 @@
 """The geometry of the report's line charts, which page.html draws as SVG."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+from matplotlib.ticker import MaxNLocator
 
 LEFT, RIGHT, TOP, BOTTOM = 44, 250, 10, 130
 
@@ -29,7 +30,5 @@ def line_chart(lines: Mapping[str, Sequence[tuple[Any, Any]]]) -> dict[str, Any]
 def round_ticks(values: Sequence[float]) -> list[float]:
     """Returns a few round numbers that span `values` and 0."""
     low, high = min([0, *values]), max([0, *values])
-    high += high == low
-    unit = 10 ** math.floor(math.log10((high - low) / 5))
-    step = next(unit * factor for factor in (1, 2, 2.5, 5, 10) if 5 * unit * factor >= high - low)
-    return [step * n for n in range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)]
+    ticks = MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high + (high == low))
+    return [float(f"{tick:z.12g}") for tick in ticks]

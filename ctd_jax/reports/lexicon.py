@@ -4,7 +4,9 @@ import collections
 from typing import Any
 
 from ctd_jax import metrics
-from ctd_jax.folder import RunFolder
+from ctd_jax.runs.folder import RunFolder
+from ctd_jax.runs.migrations import stages_of
+from ctd_jax.runs.stages import stage_of
 
 
 def read_lexicon(folder: RunFolder, regime: str, seed: int) -> dict[Any, Any]:
@@ -13,9 +15,21 @@ def read_lexicon(folder: RunFolder, regime: str, seed: int) -> dict[Any, Any]:
     Held-out phrases alone may miss a concept, or always show two together.
     """
     rounds = folder.transcript(regime, seed)
-    if regime in ("CtD-ZS", "CtD") and "D" in folder.results()["regimes"]:
+    if regime != "D" and _has_the_words_of_d(folder, regime):
         rounds += folder.transcript("D", seed)
     return dict(sorted(metrics.lexicon([row["message"] for row in rounds], [row["phrase"] for row in rounds]).items()))
+
+
+def _has_the_words_of_d(folder: RunFolder, regime: str) -> bool:
+    """Words are the codebook's if there is one, and otherwise the sender's."""
+    if "D" not in (results := folder.results())["regimes"]:
+        return False
+    stages, keepers = {stage["name"]: stage for stage in stages_of(results)}, {"sender", "sender/channel"}
+    keepers = {"codebook"} if folder.has_code_words(regime) else keepers
+    stage = stage_of(results, regime)
+    while "D" not in stage["regimes"] and stage["start"] and keepers.isdisjoint(stage["reset"]):
+        stage = stages[stage["start"]]
+    return "D" in stage["regimes"]
 
 
 def describe_lexicon(folder: RunFolder, regime: str, seed: int) -> list[dict[str, Any]]:

@@ -11,15 +11,17 @@ import numpy as np
 
 from ctd_jax.errors import UserError
 from ctd_jax.files import write_text
-from ctd_jax.folder import STAGE_LABELS, RunFolder
 from ctd_jax.reports.cautions import cautions
 from ctd_jax.reports.charts import line_chart
 from ctd_jax.reports.lexicon import read_lexicon
-from ctd_jax.reports.problems import draw_panel, likeliest_words
 from ctd_jax.reports.published import counterpart_of
 from ctd_jax.reports.spread import confidence_interval, format_spread, score_range
 from ctd_jax.reports.summary import NAMES, scored_rounds
-from ctd_jax.settings import DEFAULTS, RAVEN, RAVEN_REGIMES, REGIMES, flatten
+from ctd_jax.runs.folder import RunFolder
+from ctd_jax.runs.migrations import CURVES, stages_of
+from ctd_jax.runs.stages import label
+from ctd_jax.settings import DEFAULTS, flatten
+from ctd_jax.systems import system_of
 
 MAX_RUNS = 50
 MAX_SIDE = 100  # Words or concepts in a matrix.
@@ -38,22 +40,27 @@ def write_report(folders: Sequence[RunFolder], out: Path) -> None:
     base = os.path.commonpath([folder.path.parent for folder in folders])
     runs = [_run(folder, str(folder.path.relative_to(base))) for folder in folders]
     configs = [run["config"] for run in runs]
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("ctd_jax", "reports"),
+    keys = dict.fromkeys(key for config in configs for key in config)
+    order = dict.fromkeys(regime for run in runs for regime in (*run["system"].regimes, *run["scores"]))
+    page = template("page.html").render(
+        runs=runs,
+        regimes=[regime for regime in order if any(regime in run["scores"] for run in runs)],
+        names=NAMES,
+        scored={key for run in runs for scores in run["scores"].values() for key in scores},
+        differing=[key for key in keys if any(config.get(key) != configs[0].get(key) for config in configs)],
+    )
+    write_text(out, page)
+
+
+def template(name: str) -> jinja2.Template:
+    """Finds a page of this package, whose macros may be a system's."""
+    return jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader("ctd_jax", place) for place in ("reports", "systems")]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-    )
-    environment.globals["draw_panel"] = draw_panel
-    page = environment.get_template("page.html").render(
-        runs=runs,
-        regimes=[regime for regime in (*REGIMES, *RAVEN_REGIMES) if any(regime in run["scores"] for run in runs)],
-        names=NAMES,
-        scored={key for run in runs for scores in run["scores"].values() for key in scores},
-        differing=[key for key in configs[0] if any(config[key] != configs[0][key] for config in configs)],
-    )
-    write_text(out, page)
+    ).get_template(name)
 
 
 def _run(folder: RunFolder, name: str) -> dict[str, Any]:
@@ -68,6 +75,7 @@ def _run(folder: RunFolder, name: str) -> dict[str, Any]:
             for key in NAMES
             if any(value is not None for value in values.get(key, []))
         }
+    stages = [stage["name"] for stage in stages_of(results)]
     languages = [_language(folder, regime, results) for regime in dict.fromkeys(("D", folder.main_regime()))]
     return {
         "name": name,
@@ -76,8 +84,8 @@ def _run(folder: RunFolder, name: str) -> dict[str, Any]:
         "scores": scores,
         "cautions": cautions(results),
         "scored": scored_rounds(results),
-        "reasons": config["world"] == RAVEN,
-        "curves": {label: _curves(folder, stage) for stage, label in STAGE_LABELS.items() if folder.has_curves(stage)},
+        "system": system_of(config["world"]),
+        "curves": {label(name): _curves(folder, name) for name in stages if folder.has_curves(name)},
         "languages": [language for language in languages if language],
     }
 
@@ -89,7 +97,9 @@ def _curves(folder: RunFolder, stage: str) -> dict[str, Any]:
     shown = list(by_seed.items())[:MAX_CURVES]
     return {
         title: line_chart({f"seed {seed}": [(row["step"], row[key]) for row in rows] for seed, rows in shown})
-        for key, title in PANELS.items()
+        for key, title in (
+            PANELS | {key: key for key in shown[0][1][0] if key not in ("seed", "step", *CURVES)}
+        ).items()
     }
 
 
@@ -115,12 +125,11 @@ def _language(folder: RunFolder, regime: str, results: dict[str, Any]) -> dict[s
     for entry in words:
         entry["uses"], entry["right"] = uses[entry["word"]], pairs[entry["word"], lexicon.get(entry["word"])]
         entry["shares"] = [pairs[entry["word"], concept] / asked[concept] for concept in concepts]
-    if results["config"]["channel"]["kind"] == "codebook":
+    if folder.has_code_words(regime):
         vectors = folder.code_words(regime, gallery["seed"])[[entry["word"] for entry in words]]
         directions = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
         language["cosines"] = (directions @ directions.T).tolist()
-    if results["config"]["world"] == RAVEN:
-        language["likeliest"] = likeliest_words(transcript, concepts)
+    language |= system_of(results["config"]["world"]).language_details(transcript, concepts)
     language["labels"] = [f"w{entry['word']} {lexicon.get(entry['word'], '')}".strip() for entry in words]
     cut = len(concepts) < len(asked) or len(words) < len(uses)
     return language | {"lexicon": lexicon, "words": words, "concepts": concepts, "cut": cut}

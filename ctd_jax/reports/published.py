@@ -7,10 +7,10 @@ al. ("Emergent Communication for Rules Reasoning").
 import csv
 import functools
 import importlib.resources
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ctd_jax.settings import RAVEN
+from ctd_jax.systems import system_of
 
 LABELS = ("source", "world", "channel", "regime", "setting")
 
@@ -29,22 +29,11 @@ def published(source: str, world: str, channel: str, regime: str, setting: str =
     return _rows().get((source, world, channel, regime, setting), {})
 
 
-def counterpart(world: str, game: str, channel: str, regime: str) -> dict[str, float]:
-    """Returns the paper's row for a run: from Table 2, which averages five seeds, or else from Table 4 or 5."""
-    sources = {"mref": ("table2", "table4"), "diff": ("table5",)}.get(game, ())
-    return next((row for source in sources if (row := published(source, world, channel, regime))), {})
-
-
-def raven_counterpart(length: int, vocabulary: int, values: int, regime: str) -> dict[str, float]:
-    return published("table5", RAVEN, "reinforce", regime, f"M={length} V={vocabulary} N={values}")
+def first_published(rows: Iterable[tuple[str, ...]]) -> dict[str, float]:
+    """Returns the first of these rows that the paper has."""
+    return next((row for labels in rows if (row := published(*labels))), {})
 
 
 def counterpart_of(results: Mapping[str, Any], regime: str) -> dict[str, float]:
-    """Returns the published row for a regime of a run. A control of rule-RAVEN has none."""
-    config, data = results["config"], results["data"]
-    if config["world"] != RAVEN:
-        return counterpart(config["world"], config["game"]["kind"], config["channel"]["kind"], regime)
-    usual = config["channel"]["kind"] == "reinforce" and config["raven"]["distractors"] == "rules"
-    if not (usual and config["decompose"]["steps"]) or "Expo-ood-L1" in config["regimes"]:
-        return {}
-    return raven_counterpart(data["message_length"], data["vocabulary"], config["raven"]["values"], regime)
+    """Returns the published row for a regime of a run, which is empty if there is none."""
+    return first_published(system_of(results["config"]["world"]).published_rows(results, regime))

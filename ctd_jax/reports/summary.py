@@ -7,12 +7,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ctd_jax.folder import RunFolder, scored_count
 from ctd_jax.reports.cautions import cautions
 from ctd_jax.reports.lexicon import read_lexicon
 from ctd_jax.reports.published import counterpart_of
 from ctd_jax.reports.spread import format_spread
-from ctd_jax.settings import RAVEN, RAVEN_REGIMES
+from ctd_jax.runs.folder import RunFolder
+from ctd_jax.runs.stages import by_preference
+from ctd_jax.systems import system_of
 
 NAMES = {
     "acc": "ACC",
@@ -50,11 +51,7 @@ def print_summary(folder: RunFolder, console: Console) -> None:
 
 def scored_rounds(results: dict[str, Any]) -> str:
     """Says what the scores were measured on."""
-    limit, split = (results["config"]["evaluation"][key] for key in ("rounds", "split"))
-    if results["config"]["world"] != RAVEN:
-        return f"{limit:,} {split} rounds"
-    sets = results["regimes"] if split == "test" else [split]
-    return ", ".join(f"{scored_count(results, name):,} {name}" for name in sets) + " problems"
+    return system_of(results["config"]["world"]).scored_rounds(results)
 
 
 def scores_table(results: dict[str, Any], regimes: list[str]) -> Table:
@@ -87,7 +84,7 @@ def _divergences(results: dict[str, Any]) -> Iterator[str]:
 
 def _sample_messages(folder: RunFolder, results: dict[str, Any]) -> Iterator[str]:
     """Glosses the first rounds of the first seed that has words, in the most advanced regime."""
-    for regime in ("CtD", "CtD-ZS", "C/D", "D", *RAVEN_REGIMES):
+    for regime in by_preference(results):
         for seed, cbm in zip(results["seeds"], results["regimes"].get(regime, {}).get("cbm", []), strict=False):
             if cbm is not None:
                 rounds = folder.transcript(regime, seed)

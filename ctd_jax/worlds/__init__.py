@@ -5,8 +5,9 @@ A world's module loads on first use, so that the readers of users' files can be 
 
 import importlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from ctd_jax.registry import Registry
 from ctd_jax.settings import Settings
 
 if TYPE_CHECKING:
@@ -19,12 +20,16 @@ def _loader(name: str) -> Callable[[Settings], "World"]:
     return lambda settings: importlib.import_module(f"{__name__}.{name}").load(settings)
 
 
-WORLDS: dict[str, Callable[[Settings], "World"]] = {
-    name: _loader(name) for name in ("thing", "shape", "mnist", "coco", "qrc", "custom")
-}
+WORLDS: Registry[Callable[..., "World"]] = Registry(
+    "world",
+    {name: _loader(name) for name in ("thing", "shape", "mnist", "coco", "qrc", "custom")},
+    "The worlds. Each is a function from `Settings` to a `World`.",
+)
 
 
-def __getattr__(name: str) -> Any:
-    if name in __all__:
-        return getattr(importlib.import_module(f"{__name__}.base"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name in __all__:
+            return getattr(importlib.import_module(f"{__name__}.base"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,34 +6,28 @@ import json
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import jax
 import numpy as np
 from jax import Array
 
 from ctd_jax.errors import UserError
-from ctd_jax.settings import Settings
+from ctd_jax.functional.deck import NO_CONCEPT
+from ctd_jax.functional.rounds import Sightings
+from ctd_jax.functional.vectors import Data
+from ctd_jax.settings import Json, Settings
 from ctd_jax.spelling import plain
 from ctd_jax.worlds.kinds import find_rows, number_rows
-from ctd_jax.worlds.pictures import Ranges
+from ctd_jax.worlds.readers.pictures import Ranges
+
+__all__ = ["NO_CONCEPT", "SPLITS", "Data", "Sightings", "Stimuli", "World", "all_combinations", "split_phrases"]
 
 SPLITS = ("train", "validation", "test")
-NO_CONCEPT = -1
 FINGERPRINT_MARK = "2-"  # Sets a fingerprint apart from those of revision 1.
-
-Data = Array | np.ndarray  # A world's arrays are made on the host and move to the device with their pytree.
 
 # Handwriting is dealt into piles. Each held-out split has two, so a round's agents never share a digit.
 FIRST_PILE = {"train": 0, "validation": 1, "test": 3}
-
-
-class Sightings(NamedTuple):
-    """Objects as an agent meets them: ids `[n]`, uniform draws `[n, style_size]` that fix their looks, piles `[n]`."""
-
-    objects: Any
-    styles: Any
-    piles: Any
 
 
 class Stimuli(Protocol):
@@ -103,7 +97,7 @@ class World:
         names = np.frombuffer(json.dumps(list(map(plain, self.concepts))).encode(), np.uint8)
         return FINGERPRINT_MARK + _digest((self.objects, self.phrases, seen, self.homes, names))
 
-    def had_unmarked_fingerprint(self, stored: Mapping[str, Any]) -> bool:
+    def had_unmarked_fingerprint(self, stored: Mapping[str, Json]) -> bool:
         """Tells whether this is the world of a run of revision 1, whose fingerprint had no names and all stimuli."""
         if list(map(plain, stored["concepts"])) != list(map(plain, self.concepts)):
             return False

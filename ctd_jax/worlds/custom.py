@@ -10,9 +10,9 @@ from ctd_jax.errors import UserError
 from ctd_jax.settings import Settings
 from ctd_jax.spelling import MISSING, look_alikes
 from ctd_jax.worlds.base import SPLITS, Stimuli, World, deal_homes
-from ctd_jax.worlds.dataset import Pictures, read_dataset
 from ctd_jax.worlds.kinds import count_concepts, find_rows, first_of_each
-from ctd_jax.worlds.pictures import USUAL_WHITES
+from ctd_jax.worlds.readers.dataset import Pictures, read_dataset
+from ctd_jax.worlds.readers.pictures import USUAL_WHITES
 from ctd_jax.worlds.stimuli import OneHots, Rows
 
 HELD_OUT_SHARE = 0.1  # Of the phrases, for validation and again for test.

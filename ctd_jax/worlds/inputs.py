@@ -11,8 +11,8 @@ from PIL import Image
 
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
-from ctd_jax.worlds import pictures, resnet
 from ctd_jax.worlds.naming import find_concepts
+from ctd_jax.worlds.readers import pictures
 
 
 def to_inputs(objects: Any, data: Mapping[str, Any], backbone: str) -> np.ndarray:
@@ -76,6 +76,8 @@ def _features(objects: Sequence[Any], backbone: str, ranges: pictures.Ranges) ->
     paths = {number: user_path(one) for number, one in enumerate(objects) if isinstance(one, str | os.PathLike)}
     if not paths:
         return list(objects)
+    from ctd_jax.worlds.backbones import resnet  # Only agents that see photographs load the network.
+
     opened = map(pictures.open_picture, paths.values())
     ranges = pictures.choose_ranges(((one.depth, one.extremes()) for one in opened), ranges)
     network, variables = jax.jit(resnet.ResNet50().apply), resnet.load_variables(resnet.find_weights(backbone))

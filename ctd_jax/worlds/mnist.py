@@ -11,7 +11,7 @@ from jax import Array
 from ctd_jax.errors import UserError
 from ctd_jax.settings import Settings
 from ctd_jax.worlds.base import NO_CONCEPT, Data, Sightings, World
-from ctd_jax.worlds.digits import SIDE, Digits, DigitSource, read_digits
+from ctd_jax.worlds.readers.digits import SIDE, Digits, DigitSource, read_digits
 
 HELD_OUT_PAIRS = 7
 
@@ -37,7 +37,7 @@ class Handwriting:
         counts = self.counts[piles, digits]
         rows = self.starts[piles, digits] + jnp.minimum((styles[..., 0] * counts).astype(jnp.int32), counts - 1)
         margin = (self.images.shape[-1] - SIDE) // 2
-        corners = (styles[..., 1:] * (2 * margin + 1)).astype(jnp.int32)
+        corners = jnp.asarray(styles[..., 1:] * (2 * margin + 1)).astype(jnp.int32)
         if not training:
             corners = jnp.full_like(corners, margin)
 

@@ -65,7 +65,7 @@ class Drawings:
     kind = "pictures"
 
     def observe(self, sightings: Sightings, training: bool) -> Array:
-        return jax.vmap(render)(self.values[sightings.objects], sightings.styles)
+        return jax.vmap(render)(jnp.asarray(self.values[sightings.objects]), jnp.asarray(sightings.styles))
 
 
 def load(settings: Settings) -> World:

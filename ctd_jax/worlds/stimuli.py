@@ -29,5 +29,5 @@ class Rows:
     style_size = 0
 
     def observe(self, sightings: Sightings, training: bool) -> Array:
-        seen = self.rows[sightings.objects].astype(jnp.float32)
+        seen = jnp.asarray(self.rows[sightings.objects], jnp.float32)
         return seen / 255 if self.rows.dtype == jnp.uint8 else seen

@@ -11,7 +11,7 @@ from ctd_jax.agents import ENCODERS
 from ctd_jax.agents.conv4 import conv4_block, max_pool
 from ctd_jax.agents.convolution import Convolution, native_convolution, patch_convolution
 from ctd_jax.agents.layers import BatchNorm
-from ctd_jax.agents.sender import masked_mean
+from ctd_jax.functional import masked_mean
 from ctd_jax.settings import AgentSettings
 
 pytestmark = pytest.mark.usefixtures("full_precision")

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from ctd_jax.training.experiment import Experiment
+from ctd_jax.systems.ctd.experiment import CtdExperiment
 from helpers import observe, settings
 
 torch = pytest.importorskip("torch")
@@ -35,13 +35,13 @@ def random_weights(rng, leaf):
 @pytest.mark.parametrize("name", ["thing:paper", "thing", "mnist:paper", "mnist"])
 def test_loss_gradients_and_a_codebook_update_agree_with_pytorch(monkeypatch, name):
     config = settings(name, FEW)
-    experiment = Experiment(config)
+    experiment = CtdExperiment(config)
     world, learner = experiment.composite.world, experiment.composite.learner
     stimuli, deck = jax.device_put((world.stimuli, experiment.composite.decks["train"]))
     rounds, blend = jax.jit(learner.draw)(KEY, deck)[1], 0.7 if config.training.pooled else 1.0
     rng = np.random.default_rng(0)
-    params = jax.tree.map(lambda leaf: random_weights(rng, leaf), experiment.shapes["params"])
-    stats = jax.tree.map(lambda leaf: np.zeros(leaf.shape, "f"), experiment.shapes["stats"])
+    params = jax.tree.map(lambda leaf: random_weights(rng, leaf), experiment.single.variable_shapes["params"])
+    stats = jax.tree.map(lambda leaf: np.zeros(leaf.shape, "f"), experiment.single.variable_shapes["stats"])
     stats["channel"]["usage"][:] = np.geomspace(1e-6, 1e-3, len(world.concepts))
 
     def loss(params):

@@ -3,8 +3,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from ctd_jax.channels import restarts
-from ctd_jax.channels.codebook import Codebook, codebook_loss, nearest_words
+from ctd_jax.channels.codebook import Codebook
+from ctd_jax.functional import codebook_loss, nearest_words, restarts
 from ctd_jax.settings import ChannelSettings
 
 WORDS = jnp.array([[0.0, 0.0], [1.0, 0.0], [0.0, 3.0]])

@@ -3,9 +3,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from ctd_jax.channels import vocabulary
-from ctd_jax.channels.open_codebook import OpenCodebook
-from ctd_jax.channels.pursuit import follow_strengths, pursue, worth_saying
+from ctd_jax.channels import Codebook
+from ctd_jax.functional import vocabulary
+from ctd_jax.functional.pursuit import follow_strengths, pursue, worth_saying
 from ctd_jax.settings import ChannelSettings
 
 ATOMS, EVERY = jnp.diag(jnp.array([1.0, 2.0, 1.0])), jnp.ones(3, bool)
@@ -56,7 +56,7 @@ def test_a_word_wakes_only_for_a_latent_unlike_the_live_ones_and_within_the_cap(
 
 @pytest.mark.parametrize("training", [False, True])
 def test_with_indices_the_receivers_meaning_depends_on_the_ids_alone(training):
-    channel = OpenCodebook(ChannelSettings(send_indices=True), 3, 3)
+    channel = Codebook(ChannelSettings(send_indices=True), 3, 3)
     latents = jnp.array([[1.0, 0.5, 0.0], [0.9, 0.1, -0.4]])
     variables = channel.init(jax.random.key(0), latents, 2, 1.0, False, method="send")
     variables["params"] = {"words": jnp.eye(3), "embeddings": jnp.array([[0.0, 0, 2], [0, -3, 0], [1, 0, 0]])}
@@ -67,7 +67,7 @@ def test_with_indices_the_receivers_meaning_depends_on_the_ids_alone(training):
 
 
 def test_retired_words_are_never_said():
-    channel, latents = OpenCodebook(ChannelSettings(adaptive_vocabulary=True), 3, 3), jnp.array([[3.0, 2.0, 1.0]])
+    channel, latents = Codebook(ChannelSettings(adaptive_vocabulary=True), 3, 3), jnp.array([[3.0, 2.0, 1.0]])
     variables = channel.init(jax.random.key(0), latents, 3, 1.0, False, method="send")
     variables["params"]["words"], variables["stats"]["live"] = jnp.eye(3), jnp.array([0.0, 1.0, 1.0])
     message = channel.apply(variables, latents, 3, 1.0, False, method="send")

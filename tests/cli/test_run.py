@@ -10,7 +10,7 @@ import pytest
 from rich.console import Console
 
 from ctd_jax.cli import main
-from ctd_jax.cli.display import display
+from ctd_jax.reports.display import display
 from helpers import contents, write_mnist
 
 ROOT = Path(__file__).parents[2]

@@ -12,8 +12,9 @@ import pytest
 import ctd_jax
 from ctd_jax.cli import main
 from ctd_jax.errors import Interrupted
-from ctd_jax.training import jobs, slurm, sweep
-from ctd_jax.training.slurm_options import parse_options
+from ctd_jax.studies import grid as sweep
+from ctd_jax.studies import jobs, slurm
+from ctd_jax.studies.slurm_options import parse_options
 from helpers import outputs
 
 COMMANDS = {
@@ -52,9 +53,9 @@ def watch(tmp_path, monkeypatch, *events, changes=None, options=None):
 
     monkeypatch.setattr(jobs, "time", type("Clock", (), {"sleep": pause}))
     teams = sweep.teams(sweep.expand("thing:smoke", changes or {}, {"first_seed": [0]}, tmp_path / "out"))
-    executor = sweep.make_executor(tmp_path / "out" / "logs", options or {})
+    executor = jobs.make_executor(tmp_path / "out" / "logs", options or {})
     with contextlib.suppress(Interrupted):
-        return [failure for _, failure in sweep.run_teams(teams, executor, at_once=1)]
+        return [failure for _, failure in jobs.run_teams(teams, executor, at_once=1)]
 
 
 def becomes(cluster, state, job=1):

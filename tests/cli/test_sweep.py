@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from ctd_jax.cli import main
-from ctd_jax.reports.tidy import write_tidy
-from ctd_jax.training import sweep
+from ctd_jax.studies import grid as sweep
+from ctd_jax.studies import jobs
+from ctd_jax.studies.tidy import write_tidy
 from helpers import contents
 
 
@@ -32,7 +33,7 @@ def test_a_sweep_survives_a_failed_cell_gathers_a_table_and_skips_what_is_finish
 def test_a_job_that_dies_is_reported_with_its_log(tmp_path, monkeypatch):
     monkeypatch.setenv("JAX_PLATFORMS", "abacus")
     teams = sweep.teams(sweep.expand("thing:smoke", {}, {"first_seed": [0]}, tmp_path))
-    ((team, failure),) = sweep.run_teams(teams, sweep.make_executor(tmp_path / "logs", None), at_once=1)
+    ((team, failure),) = jobs.run_teams(teams, jobs.make_executor(tmp_path / "logs", None), at_once=1)
     assert team == teams[0] and "abacus" in Path(failure.split("see ")[1].rstrip(".")).read_text()
 
 
@@ -44,8 +45,8 @@ def test_a_local_job_sees_the_gpus_that_the_sweep_sees(tmp_path, monkeypatch, vi
     telling = tmp_path / "telling.py"
     telling.write_text("import os\nraise OSError(os.environ.get('CUDA_VISIBLE_DEVICES'))")
     (cell,) = sweep.expand("thing:smoke", {}, {"first_seed": [0]}, tmp_path)
-    executor = sweep.make_executor(tmp_path / "logs", None)
-    ((_, failure),) = sweep.run_teams([[cell._replace(origin=str(telling))]], executor, at_once=1)
+    executor = jobs.make_executor(tmp_path / "logs", None)
+    ((_, failure),) = jobs.run_teams([[cell._replace(origin=str(telling))]], executor, at_once=1)
     assert failure.endswith(f"OSError: {visible}")
 
 

@@ -2,10 +2,10 @@ import jax
 import numpy as np
 import pytest
 
+from ctd_jax.functional.rounds import draw_pooled_rounds
 from ctd_jax.games import GAMES
 from ctd_jax.games.balance import balanced_tour
 from ctd_jax.games.deck import balanced, make_deck
-from ctd_jax.games.rounds import draw_pooled_rounds
 from ctd_jax.settings import DataSettings
 from helpers import world
 

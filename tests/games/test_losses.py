@@ -3,10 +3,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from ctd_jax.games.diff import labelling_loss
-from ctd_jax.games.mref import referential_loss
+from ctd_jax.functional import labelling_loss, referential_loss
+from ctd_jax.functional.rounds import View
 from ctd_jax.games.recon import Recon
-from ctd_jax.games.rounds import View
 from ctd_jax.settings import AgentSettings
 
 SCORES = jnp.log(jnp.array([[4.0, 1.0, 2.0, 3.0, 100.0]]))

@@ -4,9 +4,9 @@ import jax
 import numpy as np
 import pytest
 
+from ctd_jax.functional.rounds import Cast, draw_pooled_rounds
 from ctd_jax.games.deck import make_deck
 from ctd_jax.games.protocol import fixed_rounds
-from ctd_jax.games.rounds import Cast, draw_pooled_rounds
 from ctd_jax.settings import DataSettings
 from ctd_jax.worlds.base import SPLITS
 from helpers import world

@@ -6,10 +6,10 @@ import jax
 import numpy as np
 import pytest
 
+from ctd_jax.functional.rounds import draw_pooled_rounds, draw_private_rounds
 from ctd_jax.games import GAMES
 from ctd_jax.games.deck import make_deck
 from ctd_jax.games.protocol import fixed_rounds
-from ctd_jax.games.rounds import draw_pooled_rounds, draw_private_rounds
 from ctd_jax.settings import DataSettings
 from helpers import world
 

@@ -6,10 +6,10 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 from ctd_jax.cli import main
-from ctd_jax.folder import RunFolder
 from ctd_jax.reports.charts import line_chart, round_ticks
 from ctd_jax.reports.spread import confidence_interval, score_range
-from ctd_jax.training.board import write_events
+from ctd_jax.runs.board import write_events
+from ctd_jax.runs.folder import RunFolder
 from helpers import ODD_NAME
 
 
@@ -89,15 +89,16 @@ def events(folder):
         content = path.read_bytes()
         while content:
             (size,) = struct.unpack("<Q", content[:8])
-            yield Event.FromString(content[12 : 12 + size])
+            if (event := Event.FromString(content[12 : 12 + size])).summary.value:
+                yield event
             content = content[16 + size :]
 
 
 def test_tensorboard_gets_the_curves_and_no_point_twice(smoke_run, tmp_path):
     rows = [row for row in RunFolder(smoke_run[0]).curves("decompose") if row["seed"] == 1]
     logged = list(events(smoke_run[0] / "tensorboard/decompose/seed-1"))
-    assert [event.step for event in logged] == [0, 20, 40]
-    last = {value.tag.removeprefix("decompose/"): value.simple_value for value in logged[-1].summary.value}
+    assert [event.step for event in logged] == [0] * 3 + [20] * 5 + [40] * 5
+    last = {value.tag.removeprefix("decompose/"): value.simple_value for own in logged for value in own.summary.value}
     assert last | {"seed": 1, "step": 40} == pytest.approx(rows[-1])
     for count in (2, 1, 3):
         write_events(tmp_path, "a", [{"seed": 0, "step": step, "loss": "1"} for step in range(count)])

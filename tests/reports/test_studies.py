@@ -4,11 +4,11 @@ from pathlib import Path
 import pytest
 
 from ctd_jax.cli import main
-from ctd_jax.reports.notebook import Notebook
 from ctd_jax.reports.published import published
 from ctd_jax.reports.spread import format_spread
-from ctd_jax.reports.studies import STUDIES
-from ctd_jax.reports.tables import OUTDATED, OUTDATED_NOTE
+from ctd_jax.studies.notebook import Notebook
+from ctd_jax.studies.papers import STUDIES
+from ctd_jax.studies.tables import OUTDATED, OUTDATED_NOTE
 
 RESULTS = Path(__file__).parents[2] / "results"
 ROWS = [row for study in STUDIES.values() for row in study.rows]

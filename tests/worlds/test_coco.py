@@ -9,8 +9,9 @@ from ctd_jax import UserError
 from ctd_jax.games import GAMES
 from ctd_jax.games.deck import make_deck
 from ctd_jax.games.protocol import fixed_rounds
-from ctd_jax.worlds import coco, embedding, resnet
-from ctd_jax.worlds.photographs import Album, Photograph, read_album
+from ctd_jax.worlds import coco
+from ctd_jax.worlds.backbones import embedding, resnet
+from ctd_jax.worlds.readers.photographs import Album, Photograph, read_album
 from helpers import settings
 
 BACKBONE = "microsoft/resnet-50"

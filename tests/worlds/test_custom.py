@@ -8,9 +8,9 @@ import ctd_jax
 from ctd_jax import UserError
 from ctd_jax.cli import main
 from ctd_jax.games.deck import make_deck
-from ctd_jax.training.experiment import Experiment
+from ctd_jax.systems.ctd.experiment import CtdExperiment
 from ctd_jax.worlds import custom
-from ctd_jax.worlds.pictures import read_picture
+from ctd_jax.worlds.readers.pictures import read_picture
 from helpers import DRINKS, settings
 
 
@@ -65,9 +65,9 @@ def test_ids_rare_concepts_and_constants_are_warned_of(tmp_path, caplog):
 @pytest.mark.parametrize("rows", [("kind", "a", "b", "c"), ("kind,twin", "a,x", "b,y", "c,z")])
 def test_without_combinations_only_d_applies(tmp_path, caplog, rows):
     source = {"data.source": written(tmp_path, *rows)}
-    assert Experiment(settings("custom", source)).regimes == ["D"] and "only D applies" in caplog.text
+    assert CtdExperiment(settings("custom", source)).regimes == ["D"] and "only D applies" in caplog.text
     with pytest.raises(UserError, match="set regimes=D"):
-        Experiment(settings("custom", source | {"regimes": "CtD"}))
+        CtdExperiment(settings("custom", source | {"regimes": "CtD"}))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from ctd_jax.games import GAMES
 from ctd_jax.games.deck import make_deck
 from ctd_jax.games.protocol import fixed_rounds
 from ctd_jax.worlds import Sightings, mnist
-from ctd_jax.worlds.digits import read_digits
+from ctd_jax.worlds.readers.digits import read_digits
 from helpers import observe, settings, world, write_mnist
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from ctd_jax.worlds import mnist
-from ctd_jax.worlds.digits import read_digits
-from ctd_jax.worlds.photographs import read_album
+from ctd_jax.worlds.readers.digits import read_digits
+from ctd_jax.worlds.readers.photographs import read_album
 from helpers import settings, write_mnist
 
 

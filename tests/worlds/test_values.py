@@ -7,9 +7,10 @@ import pytest
 from ctd_jax import UserError
 from ctd_jax.settings import DataSettings
 from ctd_jax.spelling import look_alikes
-from ctd_jax.worlds import custom, dataset
-from ctd_jax.worlds.dataset import begin_reading, read_dataset
+from ctd_jax.worlds import custom
 from ctd_jax.worlds.naming import find_concepts
+from ctd_jax.worlds.readers import dataset
+from ctd_jax.worlds.readers.dataset import begin_reading, read_dataset
 from helpers import FAULTS, settings
 
 

@@ -1,0 +1,81 @@
+"""Which of its validated states each seed keeps."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from ctd_jax.engine.played import Played
+from ctd_jax.engine.state import OwnerOf, Owners, from_arrays, join, lone_pair, split, to_arrays, with_members
+from ctd_jax.functional.vectors import PyTree
+
+STANDARD_ERRORS = 2  # Accuracies that are closer than this count as equal.
+
+
+class Selected(NamedTuple):
+    """Each seed's best state on validation, on the host."""
+
+    owners: Owners
+    step: np.ndarray
+    loss: np.ndarray
+    diverged: np.ndarray
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, PyTree]) -> "Selected":
+        return cls(from_arrays(arrays["owners"]), arrays["step"], arrays["loss"], arrays["diverged"])
+
+    @classmethod
+    def of(cls, variables: PyTree, owner_of: OwnerOf, diverged: np.ndarray) -> "Selected":
+        """Returns Flax variables that come from elsewhere as an outcome for a stage to start from."""
+        return cls(
+            with_members(split(variables, owner_of)),
+            np.zeros(len(diverged), np.int32),
+            np.zeros(len(diverged)),
+            diverged,
+        )
+
+    def to_arrays(self) -> dict[str, PyTree]:
+        return self._asdict() | {"owners": to_arrays(self.owners)}
+
+    @property
+    def variables(self) -> PyTree:
+        """The game's Flax variables, with a leading seed axis."""
+        return join(lone_pair(self.owners))
+
+
+def selection_loss(played: Played, select_by: str) -> np.ndarray:
+    task, codebook = played.task_loss.mean(axis=1), played.channel_loss.mean(axis=1)
+    return {"task": task, "codebook": codebook}.get(select_by, task + codebook)
+
+
+def rivals_the_best(accuracies: np.ndarray, rounds: int) -> np.ndarray:
+    """Marks the `[seeds, validations]` accuracies, each over `rounds` rounds, that are within noise of a seed's best.
+
+    The standard error is Agresti and Coull's, which does not vanish at an accuracy of 1.
+    """
+    best = accuracies.max(axis=1, keepdims=True)
+    smoothed = (best * rounds + 2) / (rounds + 4)
+    return accuracies >= best - STANDARD_ERRORS * np.sqrt(smoothed * (1 - smoothed) / (rounds + 4))
+
+
+def keep_better(
+    best: Selected,
+    owners: Owners,
+    step: int,
+    loss: np.ndarray,
+    old_qualifies: np.ndarray | bool = True,
+    new_qualifies: np.ndarray | bool = True,
+) -> Selected:
+    """Replaces the state of each seed whose loss has fallen, and marks each seed whose numbers are not finite.
+
+    A state that qualifies beats one that does not, whatever their losses.
+    """
+    finite = [np.isfinite(leaf).reshape(len(loss), -1).all(axis=1) for leaf in (loss, *jax.tree.leaves(owners))]
+    diverged = best.diverged | ~np.all(finite, axis=0)
+    better = (loss < np.where(old_qualifies, best.loss, np.inf)) & new_qualifies & ~diverged
+
+    def pick(new: np.ndarray | int, old: np.ndarray) -> np.ndarray:
+        return np.where(better.reshape(-1, *[1] * (old.ndim - 1)), new, old)
+
+    return Selected(jax.tree.map(pick, owners, best.owners), pick(step, best.step), pick(loss, best.loss), diverged)

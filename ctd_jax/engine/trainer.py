@@ -1,0 +1,124 @@
+"""One kind of rounds: a learner and its data, compiled for every seed at once."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Hashable, Sequence
+
+import jax
+import numpy as np
+
+from ctd_jax.engine.devices import local_memory
+from ctd_jax.engine.extension import overriding
+from ctd_jax.engine.placement import Placement
+from ctd_jax.engine.played import Played
+from ctd_jax.engine.stage import Stage
+from ctd_jax.engine.state import Owners, State, seed_keys, split, with_members
+from ctd_jax.engine.step import Hyperparameters, Learner, Schedule, StepInputs
+from ctd_jax.functional.vectors import PyTree
+from ctd_jax.settings import TUNABLE_IN_CHANNEL, Settings, StageSettings
+
+MEMORY_SHARE = 0.5  # Of the devices' memory, what the seeds in training may take.
+STATE_COPIES = 6  # Variables, their gradients and Adam's two moments, and room to update them.
+
+
+class Trainer:
+    """A subclass sets the three attributes and plays validation rounds. Programs compile on first use.
+
+    `runs` differ only in their hyperparameters. Their seeds follow one another along the seed axis.
+    """
+
+    learner: Learner
+    data: tuple[PyTree, PyTree]  # The `stimuli` and the `deck` of `StepInputs`, on the host.
+    images_per_step: int  # Or another measure of a step's work, for the time left.
+
+    def __init__(self, runs: Sequence[Settings], composite: bool, batch: StageSettings | None = None) -> None:
+        self.settings = settings = runs[0]
+        self.seeds = settings.seeds * len(runs)
+        recipes = [run.compose if composite else run.decompose for run in runs]
+        values = [
+            Hyperparameters(recipe.learning_rate, **{key: getattr(run.channel, key) for key in TUNABLE_IN_CHANNEL})
+            for run, recipe in zip(runs, recipes, strict=True)
+        ]
+        self.hyperparameters = Hyperparameters(*np.array(values, np.float32).repeat(settings.num_seeds, axis=0).T)
+        self.recipe = batch or recipes[0]
+        self._programs: dict[Hashable, Callable[[PyTree, PyTree], PyTree]] = {}
+
+    @property
+    def tuning(self) -> Hyperparameters:
+        """The earlier name of `hyperparameters`."""
+        return self.hyperparameters
+
+    def validate(self, variables: PyTree) -> Played:
+        """Plays the validation rounds with Flax variables that are on the devices."""
+        raise NotImplementedError
+
+    def validation_phrases(self) -> list[list[str]] | None:
+        """Returns the concepts of each validation round, where a round has one message about one phrase."""
+        return None
+
+    @property
+    def variable_shapes(self) -> PyTree:
+        """One seed's Flax variables as shapes."""
+        return self._forward_pass[1]
+
+    @functools.cached_property
+    def step_bytes(self) -> int:
+        """Estimates from above the memory that one seed needs, as every value of a forward pass and its state."""
+        values = [value.aval for equation in self._forward_pass[0].eqns for value in equation.outvars]
+        values += jax.tree.leaves(self.variable_shapes) * STATE_COPIES
+        return sum(value.size * value.dtype.itemsize for value in values)
+
+    @functools.cached_property
+    def placement(self) -> Placement:
+        training = self.settings.training
+        at_once = training.seeds_at_once or max(1, int(MEMORY_SHARE * local_memory() / self.step_bytes))
+        return Placement(len(self.seeds), training.seed_batching, at_once)
+
+    def learner_of(self, stage: Stage) -> Learner:
+        compiled = overriding(stage.extensions, "losses", "measure")
+        return dataclasses.replace(self.learner, freeze=stage.freeze, optimisers=stage.optimisers, extensions=compiled)
+
+    def initial_variables(self, stream: int = 0) -> PyTree:
+        """Returns every seed's untrained Flax variables, on the host."""
+        keys = self.placement.scatter(seed_keys(self.seeds, stream))
+        return self.placement.gather(self._initialise(keys, StepInputs(*self._on_device, Schedule(0, 0.0))))
+
+    def initial_state(self, stage: Stage, variables: PyTree) -> State:
+        """Returns, on the host, every seed's state at the start of a stage: fresh optimisers and its own key."""
+        owners, begin = split(variables, self.learner.game.owner_of), self.learner_of(stage).initial_optimisers
+        if stage.optimisers:
+            program = self.placement.over_seeds(lambda owners, _: begin(owners))
+            states = self.placement.gather(program(self.placement.scatter(owners), ()))
+        else:  # Adam begins at zero, which needs no compiling.
+            states = jax.tree.map(
+                lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(jax.vmap(begin), owners)
+            )
+        owners = Owners(*(owner._replace(optimiser=own) for owner, own in zip(owners, states, strict=True)))
+        return State(
+            with_members(owners), np.zeros(len(self.seeds), np.int32), seed_keys(self.seeds, stage.round_stream)
+        )
+
+    def train(
+        self, stage: Stage, state: State, hyperparameters: Hyperparameters, steps: int
+    ) -> tuple[State, dict[str, np.ndarray]]:
+        """Advances every seed by `steps`, consuming `state`. Also returns `[seeds, steps]` losses and logged values."""
+        learner = self.learner_of(stage)
+        kind = steps, frozenset(stage.freeze), tuple(stage.optimisers.items()), tuple(map(id, learner.extensions))
+        if kind not in self._programs:  # Stages that learn alike share a program.
+            self._programs[kind] = self.placement.over_seeds(functools.partial(learner.train, steps=steps), donate=True)
+        inputs = StepInputs(*self._on_device, Schedule(int(stage.steps), float(stage.continuous_share)))
+        (state, _), logs = self._programs[kind]((state, self.placement.scatter(hyperparameters)), inputs)
+        return state, self.placement.gather(logs)
+
+    @functools.cached_property
+    def _initialise(self) -> Callable[[PyTree, PyTree], PyTree]:
+        return self.placement.over_seeds(self.learner.initial_variables)
+
+    @functools.cached_property
+    def _forward_pass(self) -> tuple[PyTree, PyTree]:
+        inputs = StepInputs(*self.data, Schedule(0, 0.0))
+        return jax.make_jaxpr(self.learner.initial_variables, return_shape=True)(np.zeros(2, np.uint32), inputs)
+
+    @functools.cached_property
+    def _on_device(self) -> tuple[PyTree, PyTree]:
+        return self.placement.share(self.data)

@@ -1,0 +1,109 @@
+"""Groups of config keys, each key with its type, default and range. Imports no JAX."""
+
+import dataclasses
+import math
+import numbers
+import os
+import typing
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from ctd_jax.errors import UserError
+
+Number = TypeVar("Number", int, float)
+Group = TypeVar("Group")
+
+NO_KEY = {"key": False}  # Marks a field that is worked out from others.
+_ACCEPTED: dict[type, tuple[Any, str]] = {
+    bool: (bool, "True or False"),
+    int: (numbers.Integral, "a whole number"),
+    float: (numbers.Real, "a number"),
+    str: (str | os.PathLike, "text"),
+}
+
+
+def within(default: Number, low: float, high: float = math.inf) -> Number:
+    """Declares a key whose values must lie from `low` to `high`. See `Options`."""
+    return dataclasses.field(default=default, metadata={"range": (low, high)})
+
+
+def one_of(*choices: str) -> str:
+    """Declares a key that takes one of `choices`, by default the first. See `Options`."""
+    return dataclasses.field(default=choices[0], metadata={"choices": choices})
+
+
+@typing.dataclass_transform(frozen_default=True)
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """The config keys of a part that you add. A subclass is a frozen dataclass of `bool`, `int`, `float` and `str`.
+
+    Give an instance as the default of the part's field or argument `options`. The keys then form a section with the
+    name under which the part is registered, such as `hinge.margin`.
+
+    >>> class HingeOptions(Options):
+    ...     margin: float = within(2.0, 0, 20)
+    >>> HingeOptions()
+    HingeOptions(margin=2.0)
+    """
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True)(cls)
+        for name, kind in typing.get_type_hints(cls).items():
+            if name in _keys(cls) and (kind not in _ACCEPTED or not hasattr(cls, name)):
+                raise UserError(f"{cls.__name__}.{name} must be a bool, an int, a float or a str, with a default.")
+
+
+def to_dict(group: Any) -> dict[str, Any]:
+    """Returns the keys of a group and of the groups within it."""
+    values = {name: getattr(group, name) for name in _keys(group)}
+    return {
+        name: to_dict(value)
+        if dataclasses.is_dataclass(value)
+        else float(value)
+        if _type_of(group, name) is float
+        else value
+        for name, value in values.items()
+    }
+
+
+def build(defaults: Group, values: object, prefix: str, unknown: Callable[[str], UserError]) -> Group:
+    """Returns the group `defaults` with `values` in their place, each one checked."""
+    if not isinstance(values, Mapping):
+        raise UserError(f"{prefix.rstrip('.') or 'The config'} must be a group of keys, not {values!r}.")
+    fields, checked = _keys(defaults), {}
+    for name, value in values.items():
+        if name not in fields:
+            if hasattr(defaults, "__dataclass_fields__") and name in defaults.__dataclass_fields__ and not value:
+                continue  # `dataclasses.asdict` lists the fields that are no keys too.
+            raise unknown(f"{prefix}{name}")
+        if dataclasses.is_dataclass(default := getattr(defaults, name)):
+            checked[name] = build(default, value, f"{prefix}{name}.", unknown)
+        else:
+            checked[name] = _check(prefix + name, value, _type_of(defaults, name), fields[name].metadata)
+    return dataclasses.replace(defaults, **checked)  # type: ignore[type-var]
+
+
+def _type_of(group: Any, name: str) -> type:
+    kind = group.__dataclass_fields__[name].type
+    return typing.get_type_hints(type(group))[name] if isinstance(kind, str) else kind
+
+
+def _keys(group: Any) -> dict[str, dataclasses.Field]:
+    return {field.name: field for field in dataclasses.fields(group) if field.metadata.get("key", True)}
+
+
+def _check(key: str, value: Any, kind: type, limits: Mapping[str, Any]) -> Any:
+    accepted, description = _ACCEPTED[kind]
+    if not isinstance(value, accepted) or isinstance(value, bool) != (kind is bool):
+        raise UserError(f"{key} is {value!r}; it must be {description}.")
+    value = kind(value)
+    if "range" in limits:
+        low, high = limits["range"]
+        if not (low <= value <= high and math.isfinite(value)):
+            bounds = f"finite and at least {low}" if high == math.inf else f"between {low} and {high}"
+            raise UserError(f"{key} is {value}; it must be {bounds}.")
+    if kind is float and not math.isfinite(value):
+        raise UserError(f"{key} is {value}; it must be finite.")
+    if "choices" in limits and value not in limits["choices"]:
+        raise UserError(f"{key} is {value!r}; choose one of {', '.join(limits['choices'])}.")
+    return value

@@ -1,0 +1,36 @@
+"""Learning curves as TensorBoard events."""
+
+import collections
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tensorboardX import SummaryWriter
+
+from ctd_jax.files import writable
+
+PREFIX = "events.out.tfevents."
+
+
+def write_events(folder: Path, stage: str, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Adds the rows that are not there yet, as one more file for each seed. A file is named after its last step."""
+    by_seed = collections.defaultdict(list)
+    for row in rows:
+        by_seed[folder / stage / f"seed-{row['seed']}"].append(row)
+    for place, own in by_seed.items():
+        written = max((int(path.name.removeprefix(PREFIX)) for path in place.glob(f"{PREFIX}*")), default=-1)
+        if new := [row for row in own if row["step"] > written]:
+            with writable(folder):
+                place.mkdir(parents=True, exist_ok=True)
+                with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as draft:
+                    _write(draft, stage, new)
+                    next(Path(draft).iterdir()).replace(place / f"{PREFIX}{new[-1]['step']:010}")
+
+
+def _write(folder: str, stage: str, rows: Sequence[Mapping[str, Any]]) -> None:
+    with SummaryWriter(folder) as writer:
+        for row in rows:
+            for name, value in row.items():
+                if name not in ("seed", "step") and value:
+                    writer.add_scalar(f"{stage}/{name}", float(value), row["step"])

@@ -1,0 +1,237 @@
+"""A run folder: where each file lives and how it is read. docs/runs.md describes the format. Imports no JAX."""
+
+import contextlib
+import csv
+import io
+import itertools
+import json
+import shlex
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from ctd_jax.errors import UserError
+from ctd_jax.files import replacing, user_path, writable, write_text
+from ctd_jax.runs.code import warn_of_changed_code
+from ctd_jax.runs.migrations import FORMAT_VERSION
+from ctd_jax.runs.revisions import REVISION, kept_defaults
+from ctd_jax.runs.stages import by_preference, scored_count
+from ctd_jax.settings import INCIDENTAL, flatten, known_keys
+
+SameData = Callable[[Mapping[str, Any]], bool]  # Given what a stored run says of its data.
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = user_path(path).absolute()  # Orbax refuses relative paths.
+
+    @classmethod
+    def fresh(cls, world: str) -> "RunFolder":
+        """Makes a new folder under `runs/`."""
+        with writable(Path("runs")):
+            Path("runs").mkdir(exist_ok=True)
+            name = tempfile.mkdtemp(prefix=f"{world}-{time.strftime('%Y%m%d-%H%M%S')}-", dir="runs")
+            Path(name).chmod(Path("runs").stat().st_mode)
+        return cls(name)
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / "results.json").exists()
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    def checkpoint(self, stage: str) -> Path:
+        return self.path / "checkpoints" / stage
+
+    def snapshot(self, stage: str, step: int) -> Path:
+        return self.path / "snapshots" / f"{stage}-{step}"
+
+    def snapshot_steps(self, stage: str) -> list[int]:
+        listed = (self.path / "snapshots").iterdir() if (self.path / "snapshots").exists() else ()
+        steps = (path.name.removeprefix(f"{stage}-") for path in listed)  # A glob would hide a refusal to list them.
+        return sorted(map(int, filter(str.isdigit, steps)))
+
+    def description(self) -> dict[str, Any]:
+        """Returns config.json: the resolved config and what data it saw."""
+        return read_json(self.path / "config.json", ("config", "data"))
+
+    def kept_defaults(self, config: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns the earlier defaults with which this folder's run began, if it is otherwise a run of `config`."""
+        if not (self.path / "config.json").exists():
+            return {}
+        stored = self.description()
+        kept = kept_defaults(stored, config)
+        return {} if differences(stored["config"], flatten(config) | kept) else kept
+
+    def results(self) -> dict[str, Any]:
+        if not self.finished and (self.path / "config.json").exists():
+            raise UserError(f"The run in {self.path} has not finished; give its command again, or `ctd resume DIR`.")
+        return read_json(
+            self.path / "results.json", ("config", "seeds", "data", "regimes", "selected_step", "diverged")
+        )
+
+    def main_regime(self) -> str:
+        """Returns the most advanced regime that the run has."""
+        return by_preference(self.results())[0]
+
+    def transcript(self, regime: str, seed: int) -> list[dict[str, Any]]:
+        with _readable(self._transcript_path(regime, seed)) as path:
+            rounds = [json.loads(line) for line in path.read_text("utf-8").splitlines() if line.strip()]
+            if len(rounds) != (count := scored_count(self.results(), regime)):
+                raise ValueError(f"it has {len(rounds):,} of the {count:,} scored rounds")
+            if not all(isinstance(row, dict) and row.keys() >= {"phrase", "message", "correct"} for row in rounds):
+                raise ValueError("a line is not a round")
+            return rounds
+
+    def gallery(self, regime: str) -> dict[str, Any]:
+        return read_json(self.path / _gallery_name(regime), ("seed", "rounds", "dictionary"))
+
+    def has_curves(self, stage: str) -> bool:
+        return (self.path / "curves" / f"{stage}.csv").exists()
+
+    def curves(self, stage: str) -> list[dict[str, float | None]]:
+        with _readable(self.path / "curves" / f"{stage}.csv") as path:
+            if not (text := path.read_text("utf-8")).endswith("\n") or text.count("\n") < 2:
+                raise ValueError("it is cut short")
+            rows = csv.DictReader(text.splitlines())
+            return [{key: float(value) if value else None for key, value in row.items()} for row in rows]
+
+    def has_code_words(self, regime: str) -> bool:
+        return self._code_words_path(regime).exists()
+
+    def code_words(self, regime: str, seed: int) -> np.ndarray:
+        """Returns the `[words, latent]` codebook that a regime was scored with."""
+        with _readable(self._code_words_path(regime)) as path:
+            words = np.load(path, allow_pickle=False)
+        return words[self.results()["seeds"].index(seed)]
+
+    def write_gallery(self, regime: str, gallery: Mapping[str, Any]) -> None:
+        write_text(self.path / _gallery_name(regime), json.dumps({"format_version": FORMAT_VERSION, **gallery}) + "\n")
+
+    def write_code_words(self, regime: str, words: np.ndarray) -> None:
+        with writable(self.path), replacing(self._code_words_path(regime)) as draft:
+            np.save(draft, words)
+
+    def finish(self, results: Mapping[str, Any]) -> None:
+        self._write_json("results.json", results)
+        shutil.rmtree(self.path / "snapshots", ignore_errors=True)
+
+    def write_transcript(self, regime: str, seed: int, rounds: Sequence[Mapping[str, Any]]) -> None:
+        write_text(self._transcript_path(regime, seed), "".join(json.dumps(row) + "\n" for row in rounds))
+
+    def write_curves(self, stage: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+        write_text(self.path / "curves" / f"{stage}.csv", text.getvalue())
+
+    @contextlib.contextmanager
+    def claim(self, description: Mapping[str, Any], same_data: SameData) -> Iterator[None]:
+        """Holds the folder for the run that `description` is to be the config.json of.
+
+        It must be new, or hold a run of the same config and stages on the same data.
+        """
+        self._check_vacant_or_same(description, same_data)
+        lock = filelock.FileLock(self.path / ".lock")
+        with writable(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(timeout=0)
+            except filelock.Timeout as error:
+                raise UserError(f"Another process is running in {self.path}; wait or give a new --workdir.") from error
+        try:
+            if self._check_vacant_or_same(description, same_data):
+                warn_of_changed_code(self.path, self.description())
+            else:
+                self._write_json("config.json", {"format_version": FORMAT_VERSION, "revision": REVISION, **description})
+            yield
+        finally:
+            lock.release()
+
+    def _check_vacant_or_same(self, description: Mapping[str, Any], same_data: SameData) -> bool:
+        """Returns whether the folder already holds this run."""
+        if not (self.path / "config.json").exists():
+            for name in (
+                "results.json",
+                "checkpoints",
+                "report.html",
+                "snapshots",
+                "codebooks",
+                "curves",
+                "transcripts",
+            ):
+                if (self.path / name).exists():
+                    raise UserError(f"{self.path} holds {name} of an unknown run; give a new --workdir.")
+            return False
+        stored = self.description()
+        if changes := differences(stored["config"], description["config"]):
+            raise UserError(
+                f"{self.path} holds a different run: {changes}. "
+                f"Give a new --workdir, or go on with that run by `ctd resume {shlex.quote(str(self.path))}`."
+            )
+        if not same_data(stored["data"]):
+            raise UserError(f"{self.path} holds a different run: the data have changed since. Give a new --workdir.")
+        for there, here in itertools.zip_longest(stored.get("stages", description["stages"]), description["stages"]):
+            if there != here:
+                raise UserError(
+                    f"{self.path} holds another curriculum: {there} there and {here} here. Give a new --workdir."
+                )
+        return True
+
+    def _transcript_path(self, regime: str, seed: int) -> Path:
+        return self.path / "transcripts" / regime.replace("/", "-") / f"seed-{seed}.jsonl"
+
+    def _code_words_path(self, regime: str) -> Path:
+        return self.path / "codebooks" / f"{regime.replace('/', '-')}.npy"
+
+    def _write_json(self, name: str, content: Mapping[str, Any]) -> None:
+        write_text(self.path / name, json.dumps(content, indent=1, allow_nan=False) + "\n")
+
+
+def _gallery_name(regime: str) -> str:
+    return f"galleries/{regime.replace('/', '-')}.json"
+
+
+@contextlib.contextmanager
+def _readable(path: Path) -> Iterator[Path]:
+    try:
+        yield path
+    except PermissionError as error:
+        raise UserError(f"{path} cannot be read ({error.strerror}); check its permissions.") from error
+    except (OSError, ValueError, EOFError) as error:
+        cause = getattr(error, "strerror", error)
+        raise UserError(f"{path} cannot be read ({cause}); restore it or give another folder.") from error
+
+
+def read_json(path: Path, keys: Sequence[str]) -> dict[str, Any]:
+    """Reads one of our own JSON files, which has a format version and `keys`."""
+    with _readable(path):
+        content = json.loads(path.read_text("utf-8"))
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise UserError(f"{path} has format version {version}, newer than {FORMAT_VERSION}; upgrade ctd-jax.")
+    if version is None or not all(key in content for key in keys):
+        raise UserError(f"{path} was not written by ctd-jax; give another folder.")
+    return content
+
+
+def differences(
+    stored: Mapping[str, Any],
+    config: Mapping[str, Any],
+    only: tuple[str, ...] = ("",),
+    places: tuple[str, str] = ("there", "here"),
+) -> str:
+    """Lists in words the keys, among those that start with one of `only`, on which two configs differ."""
+    there, here = known_keys() | flatten(stored), known_keys() | flatten(config)
+    keys = [key for key in there | here if key.startswith(only) and key not in INCIDENTAL]
+    keys = [key for key in keys if there.get(key) != here.get(key)]
+    return "; ".join(f"{key} is {there.get(key)!r} {places[0]} and {here.get(key)!r} {places[1]}" for key in keys)

@@ -1,0 +1,1 @@
+"""Many runs: sweeps, the papers' tables and figures, and their records."""

@@ -1,0 +1,205 @@
+"""The paper's tables and figures, and our further checks, each as a list of rows that name their cells."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ctd_jax.reports.published import first_published, published
+from ctd_jax.studies.beyond import BEYOND
+from ctd_jax.studies.cells import Cell
+from ctd_jax.studies.raven import RAVEN_STUDIES
+from ctd_jax.studies.rows import BASELINE_SEEDS, PHRASE_LENGTHS, Row, Study, cell, recomposed
+from ctd_jax.systems.ctd.system import paper_rows
+
+WORLDS = ("thing", "shape", "mnist", "coco", "qrc")
+CHANNELS = ("gumbel", "quantized", "codebook")
+COMPOSITE = ("CtD-ZS", "CtD", "C/D")
+LANGUAGE = ("ami", "posdis", "bosdis", "ci", "cbm", "exact")
+
+
+def counterpart(world: str, game: str, channel: str, regime: str) -> dict[str, float]:
+    return first_published(paper_rows(world, game, channel, regime))
+
+
+def _plain(source: str, worlds: tuple[str, ...], channels: tuple[str, ...], regimes: tuple[str, ...]) -> Iterator[Row]:
+    tag, changes = ("diff", {"game.kind": "diff"}) if source == "table5" else ("", {})
+    for world in worlds:
+        for channel in channels:
+            for regime in regimes:
+                yield Row(
+                    cell(world, channel, regime, tag, changes), regime, "", published(source, world, channel, regime)
+                )
+
+
+def _table7() -> Iterator[Row]:
+    for world in WORLDS:
+        single = recomposed(world, "codebook", "CtD", "compose-targets-1", {"compose.targets": 1})
+        for targets, made in ((20, cell(world, "codebook", "CtD")), (1, single)):
+            yield Row(made, "CtD", targets, published("table7", world, "codebook", "CtD", f"targets={targets}"))
+
+
+def _codebooks(source: str, sizes: tuple[int, ...]) -> Iterator[Row]:
+    for restarts in ("P-CB", "C-CB"):
+        for size in sizes:
+            changes = {
+                "regimes": "D",
+                "channel.restarts": restarts,
+                "channel.num_words": size,
+                "channel.usage_decay": 0.99,
+            }
+            made = replace(cell("mnist", "codebook", "D", f"{restarts.lower()}-{size}", changes), detailed=True)
+            yield Row(
+                made, "D", f"{restarts} {size}", published(source, "mnist", "codebook", "D", f"{restarts} {size}")
+            )
+
+
+def _targets(*worlds: str) -> Iterator[Row]:
+    """As in the paper, a single target makes the game REF."""
+    for world in worlds:
+        for channel in CHANNELS:
+            for targets in (1, 2, 5, 10):
+                changes = {"regimes": "D", "decompose.targets": targets, "game.kind": "ref" if targets == 1 else "mref"}
+                yield Row(cell(world, channel, "D", f"targets-{targets}", changes), "D", targets)
+            yield Row(cell(world, channel, "D"), "D", 20)
+
+
+def _lengths(source: str, channels: tuple[str, ...]) -> Iterator[Row]:
+    """The codebook is CtD. The recurrent channels are C/D, with an end token, so their length is a limit."""
+    for world, phrase_length in PHRASE_LENGTHS.items():
+        for channel in channels:
+            regime = "CtD" if channel == "codebook" else "C/D"
+            for length in range(1, phrase_length + 4):
+                changes = {"channel.message_length": length, "channel.end_token": channel != "codebook"}
+                if channel != "codebook":
+                    changes["num_seeds"] = BASELINE_SEEDS
+                made = recomposed(world, channel, regime, f"length-{length}", changes)
+                if channel == "codebook" and length == phrase_length:
+                    made = cell(world, channel, regime)
+                yield Row(made, regime, length, published(source, world, channel, regime, f"length={length}"))
+
+
+def _mismatch() -> Iterator[Row]:
+    blank = cell("mnist", "codebook", "CtD", "blank", {"data.blank_digit": True})
+    for setting, made in (("two digits", cell("mnist", "codebook", "CtD")), ("digit and blank", blank)):
+        for regime in ("CtD-ZS", "CtD"):
+            yield Row(made, regime, setting, published("appendix-c5", "mnist", "codebook", regime, setting))
+
+
+def _beside_paper(made: Cell, regime: str, setting: str = "") -> Row:
+    return Row(made, regime, setting, counterpart(made.world, "mref", made.channel, regime))
+
+
+def _distractors() -> Iterator[Row]:
+    mirrors = {"data.mirror_distractors": True}
+    for regime in ("D", *COMPOSITE):
+        yield _beside_paper(cell("mnist", "codebook", regime), regime, "5,000 digits")
+    for regime in COMPOSITE:
+        yield _beside_paper(
+            recomposed("mnist", "codebook", regime, "mirrors", mirrors), regime, "5,000, mirrors distract"
+        )
+    full = replace(cell("mnist", "codebook", "D", "full"), variant="full", needs="mnist")
+    for regime in ("D", "CtD-ZS", "CtD"):
+        yield _beside_paper(full, regime, "70,000 digits")
+    for regime in ("CtD-ZS", "CtD"):
+        made = recomposed("mnist", "codebook", regime, "full-mirrors", mirrors)
+        yield _beside_paper(
+            replace(made, variant="full", needs="mnist", borrows=full.name), regime, "70,000, mirrors distract"
+        )
+
+
+def _check(worlds: tuple[str, ...], tag: str, changes: Mapping[str, Any], variant: str = "") -> Iterator[Row]:
+    for world in worlds:
+        for regime in ("D", "CtD-ZS", "CtD", "C/D") if variant else ("D", "CtD-ZS", "CtD"):
+            yield _beside_paper(replace(cell(world, "codebook", regime, tag, changes), variant=variant), regime)
+
+
+def _disagreements() -> Iterator[Row]:
+    """Changes one part of the fast recipe at a time, where our C/D, and our CtD on QRC, differ from the paper's."""
+    yield _beside_paper(cell("thing", "codebook", "C/D"), "C/D", "fast recipe")
+    unnormalised = {"channel.distance": "l2", "agents.similarity": "dot", "agents.logit_scale": 1.0}
+    for tag, changes in (
+        ("uncentred", {"agents.centre": False}),
+        ("C-CB", {"channel.restarts": "C-CB", "channel.usage_decay": 0.99}),
+        ("unnormalised", unnormalised),
+    ):
+        yield _beside_paper(cell("thing", "codebook", "C/D", tag.lower(), changes), "C/D", tag)
+    yield _beside_paper(cell("mnist", "codebook", "C/D"), "C/D", "fast recipe")
+    yield _beside_paper(cell("mnist", "codebook", "C/D", "loose", {"channel.beta2": 0.25}), "C/D", "beta2 0.25")
+    yield _beside_paper(cell("qrc", "codebook", "CtD"), "CtD", "fast recipe")
+    longer = {"compose.steps": 3000, "compose.learning_rate": 3e-3}
+    yield _beside_paper(recomposed("qrc", "codebook", "CtD", "longer", longer), "CtD", "longer COMPOSE")
+
+
+def _longer_baselines() -> Iterator[Row]:
+    """The recipes' COMPOSE only refines a codebook. An LSTM has yet to learn a second word, so it gets more here."""
+    longer = {"compose.steps": 1000, "compose.learning_rate": 3e-3, "compose.validations": 4}
+    for world in ("thing", "mnist"):
+        for channel in CHANNELS[:2]:
+            yield _beside_paper(recomposed(world, channel, "CtD", "longer", longer), "CtD")
+
+
+def _study(title: str, keys: tuple[str, ...], rows: Iterator[Row], setting: str = "setting") -> Study:
+    return Study(title, keys, tuple(rows), setting)
+
+
+_TEN_EPOCHS = {
+    f"{stage}.{key}": n for stage in ("decompose", "compose") for key, n in (("steps", 30_000), ("validations", 10))
+}
+_MAIN, _COUNTS = ("acc", *LANGUAGE), ("num_words", "num_messages")
+_CHECKS, _CURVES = ("acc", "acc_hard", "cbm", "exact"), ("acc", "ami", "bosdis", "ci", "cbm", "exact")
+_THREE = ("D", "C/D", "CtD")
+
+STUDIES: dict[str, Study] = {
+    "table2": _study(
+        "Table 2: the codebook on composite phrases",
+        _MAIN,
+        _plain("table2", ("thing", "shape", "mnist", "qrc"), ("codebook",), ("C/D", "CtD-ZS", "CtD")),
+    ),
+    "table4": _study(
+        "Table 4: three channels in the MREF game", (*_COUNTS, *_MAIN), _plain("table4", WORLDS, CHANNELS, _THREE)
+    ),
+    "table5": _study(
+        "Table 5: the DIFF game", (*_COUNTS, "acc_binary", *_MAIN), _plain("table5", WORLDS, ("codebook",), _THREE)
+    ),
+    "table7": _study("Table 7: one target or twenty in COMPOSE", (*_COUNTS, *_MAIN), _table7(), "targets"),
+    "table8": _study(
+        "Table 8: plain and restarted codebooks on MNIST",
+        (*_MAIN, "cbm_ambiguous", "cbm_paraphrase"),
+        _codebooks("table8", (10, 15, 20)),
+        "codebook",
+    ),
+    "table9": _study(
+        "Table 9: the share of each digit's rounds that use its matched word, first seed",
+        tuple(f"share_{digit}" for digit in range(10)),
+        _codebooks("table9", (15, 20)),
+        "codebook",
+    ),
+    "table10": _study("Table 10: message length used", ("message_length",), _lengths("table10", CHANNELS[:2]), "limit"),
+    "figure3": _study("Figure 3: accuracy against CBM", ("acc", "cbm"), _plain("table4", WORLDS[:4], CHANNELS, _THREE)),
+    "figure4": _study("Figure 4: targets in DECOMPOSE, on THING", _CURVES, _targets("thing"), "targets"),
+    "figure5": _study(
+        "Figure 5: the codebook on SHAPE", ("cbm",), _plain("table2", ("shape",), ("codebook",), ("CtD",))
+    ),
+    "figure6": _study(
+        "Figure 6: the two losses in COMPOSE", ("acc", "cbm"), _plain("table2", WORLDS[:2], ("codebook",), _THREE[1:])
+    ),
+    "figure11": _study("Figure 11: targets in DECOMPOSE, on images", _CURVES, _targets("shape", "mnist"), "targets"),
+    "figure12": _study("Figure 12: message length", _CURVES, _lengths("figure12", CHANNELS), "length"),
+    "appendix-c5": _study("Appendix C.5: what DECOMPOSE shows on MNIST", _CHECKS, _mismatch(), "images"),
+    "distractors": _study("MNIST under both distractor rules", _CHECKS, _distractors(), "data"),
+    "more-seeds": _study(
+        "THING on seeds 100 to 119", _CHECKS, _check(("thing",), "more-seeds", {"first_seed": 100, "num_seeds": 20})
+    ),
+    "strict-holdout": _study(
+        "Held-out combinations withheld from DECOMPOSE too",
+        _CHECKS,
+        _check(("thing", "mnist"), "strict", {"data.strict_holdout": True}),
+    ),
+    "disagreements": _study("What moves the results that differ from the paper's", _CHECKS, _disagreements()),
+    "longer-baselines": _study("CtD baselines with 1,000 COMPOSE steps at 0.003", _CHECKS, _longer_baselines()),
+    "published-recipe": _study(
+        "THING under the published recipe, ten epochs a stage", _MAIN, _check(("thing",), "paper", _TEN_EPOCHS, "paper")
+    ),
+    **BEYOND,
+    **RAVEN_STUDIES,
+}

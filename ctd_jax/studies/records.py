@@ -1,0 +1,44 @@
+"""The small record that a finished cell leaves."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ctd_jax.reports.lexicon import describe_lexicon
+from ctd_jax.runs.folder import RunFolder
+from ctd_jax.studies.cells import Cell, Record
+from ctd_jax.systems import system_of
+
+ELSEWHERE = "FOLDER"  # Stands in a record for a path on the user's machine.
+
+
+def portable(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns a config without the paths that tie it to one machine."""
+    source = config["data"]["source"]
+    return {
+        **config,
+        "data": {**config["data"], "source": source if source in ("", "sample", "tfds") else ELSEWHERE},
+        "compose": {**config["compose"], "init_from": ""},
+    }
+
+
+def make_record(folder: RunFolder, cell: Cell) -> Record:
+    """Returns a run's results, with what the figures need of its first seed."""
+    results = folder.results()
+    seed = results["seeds"][0]
+    first: dict[str, Any] = {"curves": {}, "lexicons": {}}
+    for path in sorted((folder.path / "curves").glob("[a-z]*.csv")):
+        rows = [row for row in folder.curves(path.stem) if row["seed"] == seed]
+        first["curves"][path.stem] = {key: [row[key] for row in rows] for key in rows[0] if key != "seed"}
+    details = system_of(cell.world).record_details(folder, seed) if cell.detailed else {}
+    if details is not None:
+        first |= details
+    else:
+        regime = "CtD" if "CtD" in results["regimes"] else "D"
+        if regime in results["regimes"] and results["regimes"][regime]["cbm"][0] is not None:
+            first["lexicons"][regime] = describe_lexicon(folder, regime, seed)
+            words = folder.code_words(regime, seed)
+            directions = words / np.linalg.norm(words, axis=1, keepdims=True)
+            first["similarities"] = np.rint(100 * directions @ directions.T).astype(int).tolist()
+    return {**results, "config": portable(results["config"]), "first_seed": first}

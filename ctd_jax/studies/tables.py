@@ -1,0 +1,117 @@
+"""Writes a study's rows as Markdown, CSV and LaTeX, with the published value beside each of ours."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ctd_jax.files import write_text
+from ctd_jax.reports.cautions import cautions
+from ctd_jax.reports.spread import format_spread, mean_and_sd
+from ctd_jax.reports.summary import NAMES
+from ctd_jax.studies.cells import Record
+from ctd_jax.studies.rows import Row, Study
+
+NOT_RUN = "not run"
+CAPTION = "Mean ± sd over seeds, with the paper's value in brackets."
+OUTDATED = "outdated"
+OUTDATED_NOTE = (
+    f"A row marked {OUTDATED} was made before its recipe last changed; `ctd reproduce --remake` trains it again."
+)
+HEADINGS = NAMES | {
+    "num_words": "words",
+    "num_messages": "messages",
+    "message_length": "length",
+    "cbm_ambiguous": "ambiguous",
+    "cbm_paraphrase": "paraphrase",
+    "live_words": "live words",
+    "exact_repeated": "exact on doubles",
+    **{f"exact_length_{length}": f"exact at {length}" for length in range(1, 6)},
+}
+_LATEX = str.maketrans({"±": r"$\pm$", "–": "--"} | {character: "\\" + character for character in "&%_#"})
+
+
+def seed_values(record: Record, regime: str, key: str) -> list[Any]:
+    """Returns one value per seed, or the first seed's alone for Table 9's shares."""
+    if key.startswith("share_"):
+        lexicon = record["first_seed"]["lexicons"].get(regime, [])
+        return [entry["said"] / entry["rounds"] for entry in lexicon if key == f"share_{entry['concept']}"]
+    return record["regimes"][regime].get(key, [])
+
+
+def has_outdated(study: Study, records: Mapping[str, Record]) -> bool:
+    return any(records.get(row.cell.name, {}).get("outdated") for row in study.rows)
+
+
+def write_tables(name: str, study: Study, records: Mapping[str, Record], out: Path) -> str:
+    """Writes the three files and returns the Markdown."""
+    labels = _labels(study)
+    header = [*labels[0], "seeds", *(HEADINGS.get(key, key.removeprefix("share_")) for key in study.keys)]
+    body = [
+        [*map(str, label.values()), *_entries(study, row, records.get(row.cell.name))]
+        for row, label in zip(study.rows, labels, strict=True)
+    ]
+    table = "".join(f"| {' | '.join(line)} |\n" for line in (header, ["---"] * len(header), *body))
+    note = f" {OUTDATED_NOTE}" if has_outdated(study, records) else ""
+    markdown = f"# {study.title}\n\n{CAPTION}{note}\n\n{table}"
+    write_text(out / f"{name}.md", markdown)
+    write_text(out / f"{name}.tex", _latex(study.title, header, body))
+    write_text(
+        out / f"{name}.csv", _frame(study, records).to_csv(index=False, float_format="%.6g", lineterminator="\n")
+    )
+    return markdown
+
+
+def _labels(study: Study) -> list[dict[str, Any]]:
+    """Names each row by what varies within the study."""
+    labels = [
+        {"world": row.cell.world.upper(), "channel": row.cell.channel, study.setting: row.setting, "regime": row.regime}
+        for row in study.rows
+    ]
+    varying = [key for key in labels[0] if len({label[key] for label in labels}) > 1] or ["regime"]
+    return [{key: label[key] for key in varying} for label in labels]
+
+
+def _entries(study: Study, row: Row, record: Record | None) -> list[str]:
+    seeds = NOT_RUN
+    if record:
+        diverged = len(record["diverged"][row.regime])
+        seeds = f"{len(record['seeds']) - diverged}" + (f" (and {diverged} diverged)" if diverged else "")
+        for caution in cautions(record):
+            if caution.label == "untrained" and row.regime in caution.regimes:
+                seeds += f" ({len(caution.seeds)} untrained)"
+        seeds += f", {OUTDATED}" if record.get("outdated") else ""
+    entries = [seeds]
+    for key in study.keys:
+        digits = 0 if key.startswith("num_") else 1 if key == "live_words" else 3
+        ours = format_spread(seed_values(record, row.regime, key) if record else [], digits)
+        entries.append(f"{ours} [{row.paper[key]:g}]" if row.paper and key in row.paper else ours)
+    return entries
+
+
+def _frame(study: Study, records: Mapping[str, Record]) -> pd.DataFrame:
+    lines = []
+    for row in study.rows:
+        record = records.get(row.cell.name)
+        for key in study.keys:
+            values = seed_values(record, row.regime, key) if record else []
+            mean, sd = mean_and_sd(values)
+            lines.append(
+                {"world": row.cell.world, "channel": row.cell.channel, "regime": row.regime, study.setting: row.setting}
+                | {"metric": key, "mean": mean, "sd": sd, "seeds": sum(value is not None for value in values)}
+                | {"paper": (row.paper or {}).get(key), "cell": row.cell.name if record else NOT_RUN}
+                | {OUTDATED: bool(record.get("outdated")) if record else None}
+            )
+    return pd.DataFrame(lines)
+
+
+def _latex(title: str, header: list[str], body: list[list[str]]) -> str:
+    def line(entries: list[str]) -> str:
+        return " & ".join(entry.translate(_LATEX) for entry in entries) + r" \\"
+
+    tabular = [rf"\begin{{tabular}}{{{'l' * len(header)}}}", r"\toprule", line(header), r"\midrule"]
+    tabular += [*map(line, body), r"\bottomrule", r"\end{tabular}"]
+    return "\n".join(
+        [f"% {title}. Mean and sd over seeds, the paper's value in brackets. Needs booktabs.", *tabular, ""]
+    )

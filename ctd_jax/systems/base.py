@@ -1,0 +1,85 @@
+"""What the rest of the package asks of a system."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ctd_jax.errors import UserError
+from ctd_jax.runs.folder import RunFolder
+from ctd_jax.settings import DEFAULTS, Settings, check_names, flatten
+
+if TYPE_CHECKING:
+    from ctd_jax.engine.experiment import Experiment
+    from ctd_jax.engine.stage import Stage
+    from ctd_jax.games import Game
+
+# Whether a rule applies, the keys that are then unread, and why. A bare name has the section of the one before it.
+Rule = tuple[bool, str, str]
+Stored = Mapping[str, Any]  # A run's results, or a part of them.
+
+
+class System:
+    """The first three methods load JAX, and no other does.
+
+    Attributes:
+        regimes: what the key `regimes` may list.
+        foreign: the beginnings of the keys that it has no use for, and refuses to see changed.
+        teaching: the function of `ctd_jax` that teaches its languages to new receivers.
+        macros: a Jinja file in its package, whose `rounds` and `language` take the place of parts of the report.
+    """
+
+    regimes: tuple[str, ...]
+    foreign: tuple[str, ...]
+    teaching: str
+    macros = ""
+
+    def experiment(self, *runs: Settings) -> "Experiment":
+        raise NotImplementedError
+
+    def curriculum(self, settings: Settings) -> list["Stage"]:
+        """Returns the stages that the key `regimes` needs."""
+        raise NotImplementedError
+
+    def trained_game(self, settings: Settings, data: Stored, rounds: str) -> tuple["Game", int]:
+        """Returns the game that a finished run played on these rounds, and its message length. It loads no data."""
+        raise NotImplementedError
+
+    def checked_inputs(self, inputs: np.ndarray, settings: Settings) -> np.ndarray:
+        """Returns a user's objects, which have the right shape, as trained agents take them."""
+        return inputs
+
+    def check(self, settings: Settings) -> None:
+        """Refuses what this system cannot run."""
+        check_names("regimes", settings.regime_names, self.regimes)
+        for key, value in flatten(settings.to_dict()).items():
+            if key.startswith(self.foreign) and value != DEFAULTS.get(key, value):
+                raise UserError(f"{key} is {value!r}, but the world {settings.world} has no use for it; leave it out.")
+
+    def unread(self, settings: Settings, regimes: Sequence[str], inputs: str) -> Iterable[Rule]:
+        """Says which keys make no difference to a run that scores `regimes` on this kind of `inputs`."""
+        raise NotImplementedError
+
+    def chance(self, config: Stored) -> float:
+        """Returns the accuracy of a guess."""
+        raise NotImplementedError
+
+    def played(self, config: Stored) -> str:
+        """Names the game and the channel."""
+        raise NotImplementedError
+
+    def scored_rounds(self, results: Stored) -> str:
+        """Says what the scores were measured on."""
+        raise NotImplementedError
+
+    def published_rows(self, results: Stored, regime: str) -> Iterator[tuple[str, ...]]:
+        """Yields the labels of the rows of published.csv that may stand beside a regime, the best first."""
+        raise NotImplementedError
+
+    def language_details(self, transcript: Sequence[Stored], concepts: Sequence[str]) -> dict[str, Any]:
+        """Returns what its `macros` show of a language."""
+        return {}
+
+    def record_details(self, folder: RunFolder, seed: int) -> dict[str, Any] | None:
+        """Returns what a study's record keeps of one seed's language, or None for its lexicon and code words."""
+        return None

@@ -1,0 +1,1 @@
+"""Composition through Decomposition: its curricula, and how they are scored."""

@@ -1,0 +1,129 @@
+"""A run of CtD: its world, its two kinds of rounds, and how a regime is scored."""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from ctd_jax.engine.experiment import Experiment, Scorer
+from ctd_jax.engine.selection import Selected
+from ctd_jax.engine.stage import Stage
+from ctd_jax.engine.state import take
+from ctd_jax.errors import UserError, choose
+from ctd_jax.games import make_game
+from ctd_jax.games.balance import TOUR_LENGTH
+from ctd_jax.registry import with_options
+from ctd_jax.settings import Settings, StageSettings
+from ctd_jax.systems.ctd.curriculum import COMPOSITE, SINGLE, curriculum
+from ctd_jax.systems.ctd.gallery import observe
+from ctd_jax.systems.ctd.scoring import play_regime, score_regime
+from ctd_jax.systems.ctd.trainer import RoundTrainer
+from ctd_jax.worlds import WORLDS
+from ctd_jax.worlds.base import FINGERPRINT_MARK, SPLITS
+
+KINDS = {SINGLE: False, COMPOSITE: True}
+
+
+class CtdExperiment(Experiment):
+    lent = "decompose"
+
+    def prepare(self) -> None:
+        settings = self.settings
+        load_world, game_for = WORLDS.choose(settings.world), make_game(settings)
+        self.world = world = with_options(load_world, settings.options_of(settings.world))(settings)
+        self.game = game_for(len(world.concepts))
+        self.data = {"source": world.source, "fingerprint": world.fingerprint(), "concepts": list(world.concepts)}
+        self.data |= {"phrase_length": world.phrase_length, "input_shape": list(world.input_shape)}
+        self.data["input_kind"] = getattr(world.stimuli, "kind", "arrays")
+        self.data |= {"ranges": {depth: list(own) for depth, own in world.ranges.items()}} if world.ranges else {}
+        self._trainer = functools.cache(self._make_trainer)
+        if not world.composes and set(settings.regime_names) != {"D"}:
+            if "D" not in settings.regime_names:
+                raise UserError(f"This world {self._why_only_d}, so only D applies; set regimes=D.")
+            logging.getLogger(__name__).warning("warning: this world %s, so only D applies.", self._why_only_d)
+
+    @property
+    def single(self) -> RoundTrainer:
+        return self._trainer(SINGLE, None)
+
+    @property
+    def composite(self) -> RoundTrainer:
+        return self._trainer(COMPOSITE, None)
+
+    def stages(self, settings: Settings) -> Sequence[Stage]:
+        return curriculum(settings)
+
+    def fitted(self, settings: Settings) -> Settings:
+        return settings if self.world.composes else dataclasses.replace(settings, regimes="D")
+
+    def trainer(self, stage: Stage) -> RoundTrainer:
+        for regime, rounds in stage.regimes.items():
+            choose(f"The kind of rounds of {regime}", rounds, KINDS)
+            self._trainer(rounds, None)
+        choose(f"{stage.name}.rounds", stage.rounds, KINDS)
+        if stage.batch:
+            self.settings.training.check_pools(f"{stage.name}.batch", stage.batch)
+        trainer = self._trainer(stage.rounds, stage.batch)
+        if stage.name != self.lent or not self.settings.compose.init_from:
+            _warn_of_a_short_tour(trainer)
+        return trainer
+
+    def agent_keys(self) -> Sequence[str]:
+        ends = ["channel.end_token"] if self.game.channel.reads_in_order else []
+        return (
+            *super().agent_keys(),
+            "data.strict_holdout",
+            "agents.encoder",
+            "agents.layers",
+            "agents.similarity",
+            *ends,
+        )
+
+    def same_data(self, stored: Mapping[str, Any]) -> bool:
+        if stored["fingerprint"].startswith(FINGERPRINT_MARK):
+            return super().same_data(stored)
+        return self.world.had_unmarked_fingerprint(stored)
+
+    def outline(self) -> str:
+        world = self.world
+        composes = any(
+            COMPOSITE in (plan.stage.rounds, *plan.stage.regimes.values()) for plan in self.curriculum.values()
+        )
+        length = self.composite.learner.length if composes else 1
+        sizes = f"{len(world.concepts)} concepts, {self.game.channel.vocabulary} words, message length {length}"
+        lines = [f"{self.settings.world}: {world.source}", *world.notes, sizes]
+        if composes:
+            lines.append("Phrases: " + ", ".join(f"{len(world.phrases[split]):,} {split}" for split in SPLITS))
+        return "\n  ".join(lines)
+
+    def play(self, regime: str, selected: Selected) -> Scorer:
+        trainer = self._trainer(self.scored[regime].regimes[regime], None)
+        played = play_regime(trainer, selected)
+        return lambda rows, own, folder: score_regime(regime, trainer, own, take(played, rows), folder)
+
+    def candidates(self, rounds: str, numbers: np.ndarray) -> np.ndarray:
+        trainer = self._trainer(rounds, None)
+        seen = jax.tree.map(lambda part: np.concatenate(part[numbers]), trainer.scored_rounds[0].receiver)
+        return np.asarray(observe(trainer.stimuli, seen)).reshape(len(numbers), -1, *self.world.input_shape)
+
+    @property
+    def _why_only_d(self) -> str:
+        return "has one attribute" if self.world.phrase_length == 1 else "has too few combinations to hold any out"
+
+    def _make_trainer(self, rounds: str, batch: StageSettings | None) -> RoundTrainer:
+        if KINDS[rounds] and not self.world.composes:
+            raise UserError(f"This world {self._why_only_d}, so it has no composite rounds.")
+        return RoundTrainer(self.runs, self.world, self.game, KINDS[rounds], batch)
+
+
+def _warn_of_a_short_tour(trainer: RoundTrainer) -> None:
+    deck = trainer.decks["train"]
+    if deck.tour is not None and len(deck.visible) > TOUR_LENGTH and not trainer.cast.same_target:
+        logging.getLogger(__name__).warning(
+            "warning: balanced pools show DECOMPOSE %s of the %s training objects; training.balanced=False shows all.",
+            *(f"{len(set(deck.tour.tolist())):,}", f"{len(deck.visible):,}"),
+        )

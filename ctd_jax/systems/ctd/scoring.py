@@ -1,0 +1,91 @@
+"""Turns played rounds into transcripts, and transcripts into a regime's results."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ctd_jax.engine.played import Played
+from ctd_jax.engine.scoring import Transcript, by_key, keep_channel, language_scores
+from ctd_jax.engine.selection import Selected
+from ctd_jax.engine.state import take
+from ctd_jax.metrics.corpus import encode
+from ctd_jax.metrics.matching import best_matching, exact_rounds
+from ctd_jax.runs.folder import RunFolder
+from ctd_jax.settings import LANGUAGE_KEYS
+from ctd_jax.systems.ctd.gallery import make_gallery
+from ctd_jax.systems.ctd.trainer import RoundTrainer
+
+RESULT_KEYS = ("acc", "acc_hard", "acc_binary", "message_length", *LANGUAGE_KEYS)
+
+
+def play_regime(trainer: RoundTrainer, selected: Selected) -> tuple[Played, ...]:
+    """Plays the scored rounds, with uniform distractors and with hard ones."""
+    variables = trainer.placement.scatter(selected.variables)
+    return tuple(trainer.play(variables, rounds) for rounds in trainer.scored_rounds)
+
+
+def score_regime(
+    regime: str, trainer: RoundTrainer, selected: Selected, played: tuple[Played, Played], folder: RunFolder
+) -> dict[str, list[Any]]:
+    """Writes each seed's transcript and returns one value per seed for each key; None if the seed diverged."""
+    summaries = keep_channel(trainer.learner.game.channel, selected, regime, folder)
+    scores: list[dict[str, Any]] = []
+    for seed, summary, transcript in zip(
+        trainer.settings.seeds, summaries, transcribe(trainer, selected, *played), strict=True
+    ):
+        if transcript:
+            folder.write_transcript(regime, seed, transcript)
+            if not any(scores):
+                folder.write_gallery(regime, make_gallery(trainer, seed, transcript))
+        scores.append(score_transcript(transcript) | summary if transcript else {})
+    return by_key(scores, RESULT_KEYS)
+
+
+def transcribe(trainer: RoundTrainer, selected: Selected, played: Played, hard: Played) -> Iterator[Transcript]:
+    """Yields each seed's record of the scored rounds, which is empty for a seed that diverged."""
+    rounds = trainer.scored_rounds[0]
+    phrases = [trainer.world.names(phrase) for phrase in rounds.phrases]
+    correct = played.correct
+    columns = {
+        "correct": correct,
+        "correct_hard": hard.correct,
+        "choice": np.where(correct, 0, 1 + played.scores[..., 1:].argmax(axis=-1)),
+    }
+    if trainer.learner.game.labels_candidates:
+        columns["binary"] = ((played.scores[..., 0] > 0) + (played.scores[..., 1:] <= 0).mean(axis=-1)) / 2
+
+    def transcript(seed: int) -> Transcript:
+        has_words = trainer.learner.game.channel.has_words
+        table: dict[str, list[Any]] = {
+            "phrase": phrases,
+            "message": take(played, seed).messages if has_words else [None] * len(phrases),
+        }
+        table |= {name: values[seed].tolist() for name, values in columns.items()}
+        return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+
+    return ([] if diverged else transcript(seed) for seed, diverged in enumerate(selected.diverged))
+
+
+def score_transcript(transcript: Transcript) -> dict[str, Any]:
+    columns = {name: [row[name] for row in transcript] for name in transcript[0]}
+    accuracies = {"acc": "correct", "acc_hard": "correct_hard", "acc_binary": "binary"}
+    scores: dict[str, Any] = {key: float(np.mean(columns[name])) for key, name in accuracies.items() if name in columns}
+    if columns["message"][0] is not None:
+        scores["message_length"] = float(np.mean([len(message) for message in columns["message"]]))
+        scores |= language_scores(columns["message"], columns["phrase"])
+        scores |= _exact_by_kind(columns["message"], columns["phrase"])
+    return scores
+
+
+def _exact_by_kind(messages: list[list[int]], phrases: list[list[str]]) -> dict[str, float]:
+    """Returns `exact` for each length of phrase if they differ, and for the phrases that repeat a concept if any do."""
+    lengths = np.array(list(map(len, phrases)))
+    kinds = {f"exact_length_{length}": lengths == length for length in np.unique(lengths) if np.ptp(lengths)}
+    if (repeated := lengths > [len(set(phrase)) for phrase in phrases]).any():
+        kinds["exact_repeated"] = repeated
+    if not kinds:
+        return {}
+    corpus = encode(messages, "messages"), encode(phrases, "phrases")
+    exact = exact_rounds(*corpus, best_matching(*corpus))
+    return {key: float(exact[rounds].mean()) for key, rounds in kinds.items()}

@@ -1,0 +1,72 @@
+"""CtD, as the rest of the package sees it. Imports no JAX."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ctd_jax.errors import UserError
+from ctd_jax.settings import Settings
+from ctd_jax.systems import SYSTEMS
+from ctd_jax.systems.base import Rule, Stored, System
+from ctd_jax.systems.ctd import unread
+
+if TYPE_CHECKING:
+    from ctd_jax.engine.stage import Stage
+    from ctd_jax.games import Game
+    from ctd_jax.systems.ctd.experiment import CtdExperiment
+
+REGIMES = ("D", "CtD-ZS", "CtD", "C/D")
+
+
+class Ctd(System):
+    regimes = REGIMES
+    foreign = tuple(f"{world}." for world in SYSTEMS)  # Another system's keys are in a section named after its world.
+    teaching = "teach"
+
+    def experiment(self, *runs: Settings) -> "CtdExperiment":
+        from ctd_jax.systems.ctd.experiment import CtdExperiment
+
+        return CtdExperiment(*runs)
+
+    def curriculum(self, settings: Settings) -> list["Stage"]:
+        from ctd_jax.systems.ctd.curriculum import curriculum
+
+        return curriculum(settings)
+
+    def trained_game(self, settings: Settings, data: Stored, rounds: str) -> tuple["Game", int]:
+        from ctd_jax.games import make_game
+
+        game = make_game(settings)(len(data["concepts"]))
+        return game, 1 if rounds == "single" else game.channel.message_length(data["phrase_length"])
+
+    def check(self, settings: Settings) -> None:
+        super().check(settings)
+        if settings.compose.load == "encoder":
+            raise UserError(f"compose.load=encoder needs the world {' or '.join(SYSTEMS)}, not {settings.world}.")
+        for name, batch in (("decompose", settings.decompose), ("compose", settings.compose)):
+            settings.training.check_pools(name, batch)
+
+    def unread(self, settings: Settings, regimes: Sequence[str], inputs: str) -> Iterable[Rule]:
+        return unread.rules(settings, regimes, inputs)
+
+    def chance(self, config: Stored) -> float:
+        return 1 / (1 + config["game"]["distractors"])
+
+    def played(self, config: Stored) -> str:
+        return f"Game {config['game']['kind']}, channel {config['channel']['kind']}"
+
+    def scored_rounds(self, results: Stored) -> str:
+        return "{rounds:,} {split} rounds".format(**results["config"]["evaluation"])
+
+    def published_rows(self, results: Stored, regime: str) -> Iterator[tuple[str, ...]]:
+        config = results["config"]
+        return paper_rows(config["world"], config["game"]["kind"], config["channel"]["kind"], regime)
+
+
+def paper_rows(world: str, game: str, channel: str, regime: str) -> Iterator[tuple[str, ...]]:
+    """Table 2, which averages five seeds, comes before Table 4."""
+    return (
+        (source, world, channel, regime) for source in {"mref": ("table2", "table4"), "diff": ("table5",)}.get(game, ())
+    )
+
+
+SYSTEM = Ctd()

@@ -1,0 +1,82 @@
+"""Everything needed to train and score a game on single-concept rounds or on composite ones."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ctd_jax.engine.played import Played
+from ctd_jax.engine.step import Learner
+from ctd_jax.engine.trainer import Trainer
+from ctd_jax.functional.rounds import draw_pooled_rounds, draw_private_rounds
+from ctd_jax.functional.vectors import PyTree
+from ctd_jax.games import Game
+from ctd_jax.games.deck import Deck, balanced, make_deck, make_decks
+from ctd_jax.games.protocol import FixedRounds, fixed_rounds
+from ctd_jax.settings import Settings, StageSettings
+from ctd_jax.systems.ctd.evaluation import Evaluator, block_size
+from ctd_jax.worlds import Stimuli, World
+
+
+class RoundTrainer(Trainer):
+    """Building one checks it and compiles nothing."""
+
+    def __init__(
+        self, runs: Sequence[Settings], world: World, game: Game, composite: bool, batch: StageSettings | None = None
+    ) -> None:
+        super().__init__(runs, composite, batch)
+        self.world, settings, recipe = world, self.settings, self.recipe
+        self.cast = cast = game.cast(recipe.targets, settings.game.distractors)
+        self.decks = make_decks(world, composite, ("train", "validation", settings.evaluation.split), settings.data)
+        self._scored_deck = self.decks[settings.evaluation.split]
+        if composite and settings.evaluation.all_phrases:
+            self._scored_deck = make_deck(world, composite, settings.evaluation.split, settings.data, all_phrases=True)
+        if settings.training.balanced and settings.training.pooled and not composite:
+            self.decks["train"] = balanced(self.decks["train"])
+        length = game.channel.message_length(world.phrase_length) if composite else 1
+        game.channel.check_length(length)
+
+        sizes: dict[str, Any] = {"cast": cast, "rounds": recipe.rounds, "style_size": world.stimuli.style_size}
+        draw: Any = functools.partial(draw_private_rounds, **sizes)
+        self.images_per_step = recipe.rounds * sum(cast[:4])
+        if settings.training.pooled:
+            sender_pool = recipe.rounds * cast.sender_targets if self.decks["train"].mixed else recipe.sender_pool
+            draw = functools.partial(draw_pooled_rounds, **sizes, pools=(sender_pool, recipe.receiver_pool))
+            self.images_per_step = sender_pool + recipe.receiver_pool
+        self.learner = Learner(game, length, draw, settings.training)
+        self.data = world.stimuli, self.decks["train"]
+
+    def validate(self, variables: PyTree) -> Played:
+        return self.play(variables, self.validation_rounds)
+
+    def validation_phrases(self) -> list[list[str]]:
+        return [self.world.names(phrase) for phrase in self.validation_rounds.phrases]
+
+    def play(self, variables: PyTree, rounds: FixedRounds) -> Played:
+        return self._evaluator.play((variables, self.placement.scatter(self.hyperparameters)), self.stimuli, rounds)
+
+    @property
+    def stimuli(self) -> Stimuli:
+        """The world's, on the devices."""
+        return self._on_device[0]
+
+    @functools.cached_property
+    def validation_rounds(self) -> FixedRounds:
+        return self._fixed_rounds(self.decks["validation"], "validation", self.settings.evaluation.validation_rounds)
+
+    @functools.cached_property
+    def scored_rounds(self) -> tuple[FixedRounds, FixedRounds]:
+        """The rounds that results report, with uniform distractors and with hard ones."""
+        split, count = self.settings.evaluation.split, self.settings.evaluation.rounds
+        draw = functools.partial(self._fixed_rounds, self._scored_deck, split, count)
+        return draw(), draw(hard=True)
+
+    @functools.cached_property
+    def _evaluator(self) -> Evaluator:
+        cast = self.cast
+        block = block_size(math.prod(self.world.input_shape) * (sum(cast[:2]) + 1 + cast.receiver_distractors))
+        return Evaluator(self.learner.game, self.learner.length, cast.sender_targets, block, self.placement)
+
+    def _fixed_rounds(self, deck: Deck, split: str, count: int, hard: bool = False) -> FixedRounds:
+        style_size, seed = self.world.stimuli.style_size, self.settings.data.seed
+        return fixed_rounds(deck, self.cast, split, count, style_size, seed, hard)

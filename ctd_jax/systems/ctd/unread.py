@@ -1,0 +1,76 @@
+"""The keys that a run of CtD does not read. Imports no JAX."""
+
+from collections.abc import Iterator, Sequence
+
+from ctd_jax.settings import Settings
+from ctd_jax.systems.base import Rule
+from ctd_jax.systems.unread import LSTM_CHANNELS, shipped
+
+WORLDS = ("thing", "shape", "mnist", "coco", "qrc", "custom")
+
+
+def rules(settings: Settings, regimes: Sequence[str], inputs: str) -> Iterator[Rule]:
+    """A user's curriculum is taken to read the keys of both stages."""
+    yield from _of_data(settings, inputs)
+    yield from _of_agents(settings, inputs)
+    yield from () if settings.curriculum else _of_regimes(settings, regimes)
+    yield from _of_rounds(settings)
+
+
+def _of_data(settings: Settings, inputs: str) -> Iterator[Rule]:
+    world = shipped(settings, "world")
+    known, why = world in WORLDS, f"the world is {world}"
+    yield known and world != "mnist", "data.blank_digit shift", why
+    yield known and world not in ("mnist", "coco"), "data.mirror_distractors", why
+    yield known and world != "coco", "data.backbone", why
+    yield known and world != "custom", "data.attributes image_size", why
+    yield world == "custom" and inputs in ("concepts", "arrays"), "data.image_size", "the data have no pictures"
+    own_splits = world == "coco" or (world == "custom" and inputs in ("pictures", "arrays"))
+    yield own_splits, "data.strict_holdout", "these objects are always withheld with their phrases"
+
+
+def _of_agents(settings: Settings, inputs: str) -> Iterator[Rule]:
+    encoder, channel = shipped(settings, "agents.encoder"), shipped(settings, "channel.kind")
+    vectors = inputs in ("concepts", "photographs") or (inputs == "arrays" and settings.world == "custom")
+    yield encoder == "mlp", "agents.layers positions convolution", "the encoder is mlp"
+    yield encoder == "auto" and vectors, "agents.layers positions convolution", "the inputs are not pictures"
+    yield encoder == "conv4", "agents.layers positions", "the encoder is conv4"
+    yield (
+        shipped(settings, "game.kind") == "recon",
+        "agents.similarity logit_scale lstm_logit_scale",
+        "the game is recon",
+    )
+    yield channel in LSTM_CHANNELS, "agents.logit_scale", f"the channel {channel} takes agents.lstm_logit_scale"
+    yield channel in ("codebook", "continuous"), "agents.lstm_logit_scale", f"the channel is {channel}"
+
+
+def _of_regimes(settings: Settings, regimes: Sequence[str]) -> Iterator[Rule]:
+    names, why = set(regimes), f"the run scores only {', '.join(regimes)}"
+    composite = "data.mixed_lengths mirror_distractors evaluation.all_phrases compose.targets"
+    yield names == {"D"}, f"{composite} channel.message_length repeats adaptive_length stop_below", why
+    yield not names & {"CtD", "C/D"}, "compose.steps validations rounds sender_pool receiver_pool", why
+    yield "CtD" not in names, "compose.learning_rate load freeze", why
+    yield names == {"C/D"}, "compose.init_from", why
+    targets = " targets" * (settings.world != "coco")  # There it also picks the categories.
+    decomposing = "decompose.rounds sender_pool receiver_pool"
+    yield names == {"C/D"}, f"{decomposing}{targets} data.strict_holdout blank_digit training.balanced", why
+    if settings.compose.init_from:
+        why = "compose.init_from takes the place of DECOMPOSE"
+        yield True, f"{decomposing}{targets * ('D' not in names)} training.balanced", why
+        yield "C/D" not in names, "decompose.steps learning_rate validations freeze training.continuous_share", why
+        trains = "training.pooled schedule clip_norm weight_decay select_by evaluation.validation_rounds curves"
+        trains += " data.shift channel.restarts dead_usage usage_decay beta1 beta2 ema temperature entropy_bonus"
+        yield not names & {"CtD", "C/D"}, trains, "the run trains nothing"
+
+
+def _of_rounds(settings: Settings) -> Iterator[Rule]:
+    game, pools = (
+        shipped(settings, "game.kind"),
+        "decompose.sender_pool receiver_pool compose.sender_pool receiver_pool",
+    )
+    yield not settings.training.pooled, f"{pools} training.balanced", "training.pooled is off"
+    if game in ("ref", "recon"):
+        why = f"the sender of the game {game} sees one target"
+        yield True, "decompose.sender_pool compose.sender_pool training.balanced", why
+        yield settings.world != "coco", "decompose.targets compose.targets", why
+    yield settings.data.mixed_lengths, "compose.sender_pool", "with mixed lengths each round has its own targets"

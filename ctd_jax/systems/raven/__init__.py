@@ -1,0 +1,1 @@
+"""rule-RAVEN: a reasoning game whose language names rules (Guo et al.)."""

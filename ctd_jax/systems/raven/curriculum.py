@@ -1,0 +1,42 @@
+"""rule-RAVEN's two stages."""
+
+from ctd_jax.engine.stage import SENDERS_HALF, Stage
+from ctd_jax.settings import Settings, listed
+from ctd_jax.systems.raven.build import first_game, joint_game
+from ctd_jax.systems.raven.system import REGIMES
+
+FIRST, JOINT = "first", "joint"
+# What each value of `compose.load` leaves behind. `encoder` keeps the sender's f and g.
+RESETS = {"all": (), "encoder": (SENDERS_HALF, "receiver", "codebook"), "codebook": ("sender", "receiver")}
+
+
+def curriculum(settings: Settings) -> list[Stage]:
+    """The continuous start belongs to the stage in which both agents are new."""
+    first, second, share = settings.decompose, settings.compose, settings.training.continuous_share
+    game = joint_game(settings)[0]
+    decomposes, has_first = game.channel.has_codebook, first_game(settings, game) is not None
+    scored = ("ID",) if settings.evaluation.split == "validation" else REGIMES
+    pretraining = Stage(
+        "decompose",
+        FIRST,
+        first.steps,
+        first.learning_rate,
+        first.validations,
+        freeze=listed(first.freeze),
+        continuous_share=share if decomposes else 0.0,
+        streams=(0, 1),
+    )
+    joint = Stage(
+        "compose",
+        JOINT,
+        second.steps,
+        second.learning_rate,
+        second.validations,
+        start="decompose" if has_first else None,
+        reset=RESETS[second.load] if has_first else (),
+        freeze=listed(second.freeze),
+        regimes={regime: regime for regime in scored if regime in settings.regime_names},
+        continuous_share=0.0 if decomposes else share,
+        streams=(0, 2),
+    )
+    return [pretraining, joint] if has_first else [joint]

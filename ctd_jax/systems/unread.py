@@ -1,0 +1,39 @@
+"""The keys that the shipped channels do not read, in any system. Imports no JAX."""
+
+from collections.abc import Iterator
+
+from ctd_jax import registry
+from ctd_jax.settings import Settings
+from ctd_jax.systems.base import Rule
+
+LSTM_CHANNELS = ("gumbel", "quantized", "reinforce")
+CHANNELS = ("codebook", *LSTM_CHANNELS, "continuous", "silent")
+
+
+def shipped(settings: Settings, key: str) -> str:
+    """Returns the name of the part that `key` picks, or nothing if it is a user's, which may read any key."""
+    name = dict(settings.parts)[key]
+    return "" if registry.added(key, name) else name
+
+
+def of_channel(settings: Settings) -> Iterator[Rule]:
+    own = settings.channel
+    if shipped(settings, "channel.kind") not in CHANNELS:
+        return
+    why = f"the channel is {own.kind}"
+    codebook = "channel.distance restarts dead_usage usage_decay beta1 beta2 ema stop_below merge_cosine split_cosine"
+    yield own.kind != "codebook", codebook, why
+    yield own.kind not in LSTM_CHANNELS, "channel.hidden embedding end_token", why
+    yield own.kind != "gumbel", "channel.temperature", why
+    yield own.kind != "reinforce", "channel.entropy_bonus", why
+    yield (
+        own.kind in ("continuous", "silent"),
+        "channel.num_words message_length training.continuous_share evaluation.curves",
+        why,
+    )
+    if own.kind == "codebook":
+        adapts = own.adaptive_vocabulary
+        yield not own.adaptive_length, "channel.stop_below", "channel.adaptive_length is off"
+        yield not adapts, "channel.merge_cosine split_cosine", "channel.adaptive_vocabulary is off"
+        yield adapts, "channel.restarts", "channel.adaptive_vocabulary takes its place"
+        yield not adapts and own.restarts != "dead", "channel.dead_usage", f"channel.restarts is {own.restarts}"

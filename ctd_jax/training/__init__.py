@@ -1,1 +1,0 @@
-"""Training: one seed's step, the loop over all seeds, regimes and checkpoints."""

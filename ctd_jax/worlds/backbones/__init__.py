@@ -1,0 +1,1 @@
+"""Pretrained networks that turn photographs into features."""

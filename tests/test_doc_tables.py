@@ -1,0 +1,126 @@
+"""The docs' tables that repeat results/ are written here from it. A failure shows the row as it should stand."""
+
+import functools
+import json
+import statistics
+from pathlib import Path
+
+import pytest
+
+from ctd_jax.reports.published import counterpart_of
+from ctd_jax.reports.spread import format_spread
+
+ROOT = Path(__file__).parents[1]
+SETS = ("ID", "Inpo-ood", "Expo-ood-L2")
+
+
+@functools.cache
+def result(name):
+    return json.loads((ROOT / "results" / f"{name}.json").read_text("utf-8"))
+
+
+def seeds(cell, regime, key):
+    return result(f"cells/{cell}")["regimes"][regime][key]
+
+
+def mean(cell, regime, key, digits=2):
+    return f"{statistics.fmean(seeds(cell, regime, key)):.{digits}f}"
+
+
+def ours(cell, regime):
+    return " / ".join(mean(cell, regime, key) for key in ("acc", "cbm"))
+
+
+def theirs(cell, regime):
+    return "{acc:.2f} / {cbm:.2f}".format(**counterpart_of(result(f"cells/{cell}"), regime))
+
+
+def readme():
+    for label, world in (("THING", "thing"), ("MNIST, 5,000 digits", "mnist"), ("SHAPE", "shape")):
+        yield label, ours(f"{world}-codebook", "CtD-ZS"), theirs(f"{world}-codebook", "CtD-ZS")
+
+
+def results():
+    regimes = {"D": "", "CtD-ZS": "", "CtD": "", "C/D": "-scratch"}
+    for label in ("THING", "SHAPE", "MNIST, 5,000 digits", "QRC"):
+        cells = [(f"{label.split(',')[0].lower()}-codebook{tag}", regime) for regime, tag in regimes.items()]
+        yield label, *(f"{ours(*cell)} [{theirs(*cell)}]" for cell in cells)
+    yield "MNIST, 70,000", *(ours("mnist-codebook-full", regime) for regime in ("D", "CtD-ZS", "CtD"))
+
+
+def beyond():
+    for label in ("Plain", "Repeats"):
+        cell = f"mnist-codebook-full-all-{label.lower()}"
+        yield label, *(mean(cell, "CtD-ZS", key, 3) for key in ("acc", "exact", "exact_repeated"))
+    for world, longest, best in (("THING", 5, 3), ("SHAPE", 4, 1)):
+        keys = ["exact", *(f"exact_length_{length + 1}" for length in range(longest))]
+        cell = f"{world.lower()}-codebook-mixed"
+        for regime in ("CtD-ZS", "CtD"):
+            yield world, f"Adaptive, {regime}", *(mean(cell, regime, key) for key in keys)
+        yield world, f"Best fixed length, {best}", *(mean(f"{cell}-{best}", "CtD-ZS", key) for key in keys)
+    for world, words in (("THING", 100), ("MNIST", 20)):
+        for kind in ("Fixed", "Adaptive"):
+            cell = f"{world.lower()}-codebook-twice-{kind.lower()}"
+            (live,) = {words} if kind == "Fixed" else set(seeds(cell, "D", "live_words"))
+            yield world, kind, live, *(mean(cell, regime, "cbm", 3) for regime in ("D", "CtD-ZS"))
+        cells = [f"{world.lower()}-codebook{tag}" for tag in ("", "-indices")]
+        yield world, *(", ".join(mean(cell, regime, "acc", 3) for cell in cells) for regime in ("D", "CtD-ZS", "CtD"))
+    for label in ("CtD", "C/D", "Gumbel C/D"):
+        spans = []
+        for lesson in (result("teaching")[f"{label}, {pupil}"] for pupil in ("bag", "lstm")):
+            steps = [
+                next(step for step, acc in zip(lesson["steps"], own, strict=True) if acc >= 0.9)
+                for own in lesson["acc"]
+            ]
+            spans.append("–".join(map(str, sorted({min(steps), max(steps)}))))
+        yield label, *spans
+
+
+def raven():
+    rows = {"reinforce": "REINFORCE, 6 words from 15", "codebook": "Codebook, 4 words from 28", "silent": "No message"}
+    for name, label in (rows | {"paper": "The same under `raven:paper`"}).items():
+        scored = [(f"raven-{name}", regime) for regime in SETS] + [(f"raven-{name}-l1", "Expo-ood-L1")] * (name in rows)
+        yield label, len(seeds(*scored[0], "acc")), *(format_spread(seeds(*one, "acc")) for one in scored)
+    for label in ("REINFORCE", "Codebook"):
+        cell = f"raven-{label.lower()}"
+        yield label, *(format_spread(seeds(cell, "ID", key), 2) for key in ("cbm", "ami", "topsim", "topsim_panels"))
+        for rule in ("add", "min"):
+            yield label, f"`{rule}`", *result(f"cells/{cell}")["first_seed"]["likeliest_words"][rule].values()
+    for key, cell in {
+        "`decompose.steps=0`": "reinforce-cold",
+        "`compose.load=encoder`": "reinforce-encoder",
+        "`raven.ramp=0`": "reinforce-no-ramp",
+        "`raven.tanh=True`": "reinforce-tanh",
+        "`raven.distractors=i-raven`": "reinforce-i-raven",
+        "The same, on `raven:silent`": "silent-i-raven",
+    }.items():
+        yield key, *(mean(f"raven-{cell}", regime, "acc", 3) for regime in ("ID", "Expo-ood-L2"))
+    for values, own in result("raven-transfer-reinforce").items():
+        codebook = result("raven-transfer-codebook")[values]["acc"]["sender"]
+        yield values, *map(format_spread, (*own["acc"].values(), codebook))
+
+
+def performance():
+    compared = result("compare")
+    for key in ("thing_same_work", "mnist_same_work", "mnist_fast_same_work"):
+        sides = [compared[key]["rounds_per_second"][side] for side in ("ctd-jax", compared[key]["against"])]
+        form = ",.1f" if key == "mnist_same_work" else ",.0f"
+        speeds = [f"{side['median']:{form}} ({side['low']:{form}}–{side['high']:{form}})" for side in sides]
+        yield *speeds, f"{compared[key]['ratio']:.1f}×"
+    race = compared["thing_time_to_quality"]
+    yield f"{race['ctd-jax']['seconds']:.1f} s", f"{race['reference']['seconds']:.0f} s", f"{race['ratio']:.0f}×"
+    race = compared["mnist_time_to_quality"]
+    stopped = f"At {statistics.fmean(race['reference']['cbm']):.2f} after {race['reference']['seconds']:.0f} s"
+    yield f"{race['ctd-jax']['seconds']:.0f} s", stopped, f"Over {int(race['ratio'])}×"
+    for count, own in compared["scaling"].items():
+        yield count, f"{own['seconds']:.0f} s", f"{own['peak_gigabytes']:.1f} GB"
+    for pair in (own for own in result("tables").values() if len(own) == 2):
+        size = "{rows:,} × {attributes} × {values}".format(**pair[1])
+        yield size, *("{seconds:.0f} s, {gigabytes:.1f} GB".format(**own) for own in pair)
+
+
+@pytest.mark.parametrize("rows", [readme, results, beyond, raven, performance])
+def test_each_row_is_what_the_results_say(rows):
+    page = (ROOT / ("README.md" if rows is readme else f"docs/{rows.__name__}.md")).read_text("utf-8")
+    lines = [f"| {' | '.join(map(str, row))} |" for row in rows()]
+    assert lines and [line for line in lines if line not in page] == []
