@@ -27,7 +27,8 @@ docs: install
 
 install: $(INSTALLED)
 
-$(INSTALLED): setup.cfg constraints.txt
+$(INSTALLED): setup.cfg setup.py constraints.txt $(wildcard ctd_jax/kernels/*.cc ctd_jax/kernels/*.h)
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".[$(EXTRAS)]"
+	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) --constraint constraints.txt --editable ".[$(EXTRAS)]"
+	$(BIN)/python -m compileall -q ctd_jax
 	touch $@

@@ -34,6 +34,7 @@ FAST = {
     "compose.receiver_pool": 72,
     "compose.validations": 1,
     "evaluation.validation_rounds": 300,
+    "evaluation.reuse": 8,
 }
 FULL = {
     "data.source": "tfds",

@@ -34,6 +34,7 @@ FAST = {
     "compose.receiver_pool": 64,
     "compose.validations": 1,
     "evaluation.validation_rounds": 200,
+    "evaluation.reuse": 8,
 }
 PAPER = {"agents.encoder": "conv4"}
 VARIANTS = with_shared(paper=PAPER)

@@ -39,6 +39,7 @@ PAPER_RECIPE: dict[str, Any] = {
     "training.continuous_share": 0.0,
     "training.select_by": "combined",
     "evaluation.validation_rounds": 1000,
+    "evaluation.reuse": 1,
     **{
         f"{stage}.{key}": value
         for stage in ("decompose", "compose")

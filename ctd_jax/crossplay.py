@@ -113,6 +113,6 @@ def _scores(game: Game, ended: bool, variables: PyTree, words: np.ndarray, candi
     """Scores `[senders, rounds, length]` words. Each round's candidates are encoded once, for all senders."""
 
     def listen(words: Data, candidates: Data) -> Array:
-        return game.apply(variables, words, ended, candidates, method="listen")  # type: ignore[return-value]
+        return game.apply_exactly(variables, words, ended, candidates, method="listen")
 
     return jax.vmap(jax.vmap(listen), (0, None))(words, candidates)

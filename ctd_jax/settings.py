@@ -56,9 +56,10 @@ class AgentSettings:
     similarity: str = one_of("cosine", "dot")
     logit_scale: float = within(10.0, 0)
     lstm_logit_scale: float = within(10.0, 0)
-    convolution: str = one_of("auto", "patches", "native")
+    convolution: str = one_of("auto", "direct", "patches", "native")
     encoder_options: Options | None = field(default=None, metadata=NO_KEY)
     frozen: tuple[str, ...] = field(default=(), metadata=NO_KEY)  # The engine sets this for a stage.
+    encoded: bool = field(default=False, metadata=NO_KEY)  # Scoring sets this, and gives encodings as the inputs.
 
     @property
     def blocks(self) -> list[tuple[int, ...]]:
@@ -127,6 +128,7 @@ class TrainingSettings:
     seed_batching: str = one_of("auto", "vectorised", "sequential")
     seeds_at_once: int = within(0, 0)
     save_seconds: float = within(60.0, 0)
+    deterministic: bool = False
 
     def check_pools(self, name: str, batch: StageSettings) -> None:
         if self.pooled and batch.rounds > min(batch.sender_pool, batch.receiver_pool):
@@ -143,6 +145,7 @@ class EvaluationSettings:
     rounds: int = within(1000, 2, 100_000)
     validation_rounds: int = within(1000, 1, 100_000)
     curves: str = ""
+    reuse: int = within(1, 1, 1000)
 
 
 @dataclass(frozen=True)

@@ -131,8 +131,8 @@ class TrainedRun(Mapping[int, Agents]):
             raise UserError(f"The channel {self.settings.channel.kind} has no words; read {folder.path}/results.json.")
         self._owners = read_selected(folder.checkpoint(stage_of(results, self.regime)["name"]), self.game).owners
         self._lexicons: dict[int, dict[int, str]] = {}
-        self.speak = jax.jit(functools.partial(self.game.apply, method="speak"), static_argnums=3)
-        self.listen = jax.jit(functools.partial(self.game.apply, method="listen"), static_argnums=2)
+        self.speak = jax.jit(functools.partial(self.game.apply_exactly, method="speak"), static_argnums=3)
+        self.listen = jax.jit(functools.partial(self.game.apply_exactly, method="listen"), static_argnums=2)
 
     def owners(self, seed: int) -> Owners:
         """Returns a seed's sender, receiver and codebook as arrays."""

@@ -1,7 +1,7 @@
-"""One convolution in two forms with the same parameters.
+"""One convolution in three forms with the same parameters.
 
-The gradients of XLA's CPU convolution are many times slower inside `scan`, so on CPU a convolution is a matrix product
-over patches. Accelerators use the native one.
+The gradients of XLA's CPU convolution are many times slower inside `scan`. So a CPU runs our direct kernel or, without
+that, a matrix product over patches. Accelerators use the native one.
 """
 
 import functools
@@ -12,6 +12,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+
+from ctd_jax import kernels
+from ctd_jax.errors import UserError
 
 
 def native_convolution(images: Array, kernel: Array, stride: int) -> Array:
@@ -64,8 +67,19 @@ def _scatter_patches(shape: tuple[int, ...], size: int, stride: int, _: None, co
 _patches.defvjp(lambda *arguments: (_patches(*arguments), None), _scatter_patches)
 
 
+def chosen_form(form: str) -> tuple[str, str]:
+    """Returns the form that `agents.convolution` comes to on this machine, and a note on it."""
+    on_cpu = jax.default_backend() == "cpu"
+    if form in ("patches", "native") or (form == "auto" and not on_cpu):
+        return "patches" if form == "patches" else "native", ""
+    lanes, note = kernels.library() if on_cpu else (0, "it runs only on a CPU")
+    if form == "direct" and not lanes:
+        raise UserError(f"agents.convolution is direct, but {note}. Choose auto to run without it.")
+    return "direct" if lanes else "patches", note
+
+
 class Convolution(nn.Module):
-    """A square convolution without bias or padding. `form` is `patches`, `native` or `auto`."""
+    """A square convolution without bias or padding. `form` is `direct`, `patches`, `native` or `auto`."""
 
     size: int
     stride: int
@@ -74,12 +88,21 @@ class Convolution(nn.Module):
 
     @property
     def by_patches(self) -> bool:
-        return self.form == "patches" or (self.form == "auto" and jax.default_backend() == "cpu")
+        """Whether it takes patches where the direct kernel does not apply."""
+        return chosen_form(self.form)[0] != "native"
+
+    @nn.nowrap
+    def is_direct(self, images: Array) -> bool:
+        """The direct kernel knows only single precision."""
+        single = images.dtype == jnp.float32 and not jax.config.values["jax_enable_x64"]
+        return single and images.size > 0 and chosen_form(self.form)[0] == "direct"
 
     @nn.compact
     def kernel(self, inputs: int) -> Array:
         return self.param("kernel", nn.initializers.lecun_uniform(), (self.size, self.size, inputs, self.channels))
 
     def __call__(self, images: Array) -> Array:
-        convolve = patch_convolution if self.by_patches else native_convolution
-        return convolve(images, self.kernel(images.shape[-1]), self.stride)
+        kernel = self.kernel(images.shape[-1])
+        if self.is_direct(images):
+            return kernels.convolve(images, kernel, kernels.Window(self.stride))[0]
+        return (patch_convolution if self.by_patches else native_convolution)(images, kernel, self.stride)

@@ -1,10 +1,9 @@
 """Encoders: each turns a batch of inputs into `[n, latent]` vectors."""
 
 import flax.linen as nn
-import jax.numpy as jnp
 from jax import Array
 
-from ctd_jax.agents.conv4 import conv4_block
+from ctd_jax.agents.blocks import conv4_features, strided_features
 from ctd_jax.agents.convolution import Convolution
 from ctd_jax.agents.layers import BatchNorm, Centre, dense
 from ctd_jax.errors import UserError
@@ -41,16 +40,9 @@ class Strided(Encoder):
     """The fast recipe: strided convolutions, then a global maximum, and row and column means for position."""
 
     def features(self, inputs: Array, training: bool) -> Array:
-        maps = _images(inputs, self.settings)
-        for size, stride, channels in self.settings.blocks:
-            missing = [max(size - side, (size - side) % stride) for side in maps.shape[1:3]]
-            maps = jnp.pad(maps, [(0, 0), *((gap // 2, gap - gap // 2) for gap in missing), (0, 0)])
-            maps = Convolution(size, stride, channels, self.settings.convolution)(maps)
-            maps = nn.relu(BatchNorm()(maps, training))
-        pooled = [maps.max(axis=(1, 2))]
-        if self.settings.positions:
-            pooled += [maps.mean(axis=axis).reshape(len(maps), -1) for axis in (1, 2)]
-        return jnp.concatenate(pooled, axis=-1)
+        images, settings = _images(inputs, self.settings), self.settings
+        blocks = [(Convolution(k, s, n, settings.convolution), BatchNorm()) for k, s, n in settings.blocks]
+        return strided_features(images, blocks, settings.positions, training)
 
 
 class Auto(Strided):
@@ -64,10 +56,8 @@ class Conv4(Encoder):
     """The published encoder: four blocks of 3×3 convolution, batch norm, ReLU and 2×2 max-pooling."""
 
     def features(self, inputs: Array, training: bool) -> Array:
-        maps = _images(inputs, self.settings)
-        for _ in range(4):
-            maps = conv4_block(maps, Convolution(3, 1, 64, self.settings.convolution), BatchNorm(), training)
-        return maps.reshape(len(maps), -1)
+        blocks = [(Convolution(3, 1, 64, self.settings.convolution), BatchNorm()) for _ in range(4)]
+        return conv4_features(_images(inputs, self.settings), blocks, training)
 
 
 def _images(inputs: Array, settings: AgentSettings) -> Array:
@@ -85,3 +75,8 @@ ENCODERS: Registry[type[Encoder]] = Registry(
 
 def make_encoder(settings: AgentSettings) -> Encoder:
     return with_options(ENCODERS[settings.encoder], settings.encoder_options)(settings, name="encoder")
+
+
+def encodings_of(inputs: Array, settings: AgentSettings, training: bool) -> Array:
+    """Returns `[n, latent]`, from within an agent's module."""
+    return inputs if settings.encoded else make_encoder(settings)(inputs, training)

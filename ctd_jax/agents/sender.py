@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
-from ctd_jax.agents.encoders import make_encoder
+from ctd_jax.agents.encoders import encodings_of
 from ctd_jax.agents.layers import dense
 from ctd_jax.functional import masked_mean
 from ctd_jax.settings import AgentSettings
@@ -18,7 +18,7 @@ class Sender(nn.Module):
     @nn.compact
     def __call__(self, inputs: Array, targets: Array, distractors: Array | None, training: bool) -> Array:
         """Averages the encodings of each round's targets, and joins them to its distractors' if it has any."""
-        encodings = make_encoder(self.settings)(inputs, training)
+        encodings = encodings_of(inputs, self.settings, training)
         latents = masked_mean(targets, encodings)
         if distractors is None:
             return latents

@@ -1,6 +1,7 @@
 """Score any system's messages, and match their words with concepts."""
 
 import argparse
+import gc
 import json
 import sys
 import warnings
@@ -27,6 +28,7 @@ def main(flags: argparse.Namespace, rest: list[str]) -> None:
 
     if rest:
         raise UserError(f"{rest[0]} is not a flag of this command, which scores one file.")
+    gc.set_threshold(10**7)  # A list for each round would keep the collector busy, and none of them is garbage.
     messages, phrases = read_corpus(flags.file, flags.separator)
     end_token = None if flags.end_token is None else as_spelled(flags.end_token, messages)
     of_concepts = flags.distance == "hamming"

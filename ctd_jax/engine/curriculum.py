@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from ctd_jax.engine.handover import starting_variables
 from ctd_jax.engine.interruption import watching
 from ctd_jax.engine.loop import Fit, Plan, Trained
+from ctd_jax.engine.programs import compiling_ahead
 from ctd_jax.engine.selection import Selected
 from ctd_jax.engine.store import Store
 from ctd_jax.functional.vectors import PyTree
@@ -26,7 +27,9 @@ def train_stages(
     """
     outcomes, fits, progress = dict(given), {}, progress or Progress()
     progress.planned({plan.stage.name: (plan.stage.steps, plan.trainer.images_per_step) for plan in plans})
-    with watching(store.save_seconds if store else math.inf) as watch:
+    with watching(store.save_seconds if store else math.inf) as watch, compiling_ahead() as rehearse:
+        for plan in plans:
+            plan.compile_ahead(rehearse)
         for plan in plans:
             progress.began(name := plan.stage.name)
             if snapshot := store and store.snapshot(plan):

@@ -2,7 +2,7 @@
 
 import collections
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -43,6 +43,22 @@ class Plan(NamedTuple):
         """Returns how many steps one call takes, on the way to a multiple of `steps`."""
         return _largest_divisor(steps, min(MAX_BURST, BURST_BYTES // self.trainer.step_bytes))
 
+    @property
+    def stops(self) -> list[int]:
+        """The steps that are validated."""
+        return _validation_steps(self.stage.steps, self.stage.validations)
+
+    def compile_ahead(self, rehearse: Callable[..., None]) -> None:
+        """Sets the stage's programs compiling, given what `compiling_ahead` yields."""
+        stage, trainer, hyperparameters = self
+        if not stage.start:
+            rehearse(trainer.initial_variables)
+        state = trainer.initial_state(stage, variables := trainer.blank_variables())
+        if stage.steps:
+            burst = self.burst(math.gcd(*self.stops))
+            rehearse(trainer.train, stage, trainer.placement.scatter(state), hyperparameters, burst)
+        rehearse(trainer.validate, trainer.placement.scatter(variables))
+
 
 class Trained(NamedTuple):
     """What a stage came to: each seed's best state, the steps that were validated, and `[seeds, stops]` curves."""
@@ -57,7 +73,7 @@ class Fit:
 
     def __init__(self, plan: Plan, state: State, best: Selected, curves: Mapping[str, Any]) -> None:
         self._plan, self.best, self.step = plan, best, int(state.step[0])
-        self.stops = _validation_steps(plan.stage.steps, plan.stage.validations)
+        self.stops = plan.stops
         self.curves = Curves(self.stops, curves.get("curves", {}), curves.get("sums", {}))
         self._burst = plan.burst(math.gcd(*self.stops))
         self._state = plan.trainer.placement.scatter(state)
@@ -73,9 +89,8 @@ class Fit:
 
     @classmethod
     def resume(cls, plan: Plan, snapshot: Mapping[str, Any]) -> "Fit":
-        stored, count = snapshot["state"], len(plan.trainer.seeds)
-        blank = jax.tree.map(lambda leaf: np.zeros((count, *leaf.shape), leaf.dtype), plan.trainer.variable_shapes)
-        like = plan.trainer.initial_state(plan.stage, blank).owners
+        stored = snapshot["state"]
+        like = plan.trainer.initial_state(plan.stage, plan.trainer.blank_variables()).owners
         if difference := shape_difference(stored["owners"], to_arrays(like)):
             raise UserError(
                 f"The snapshot of the stage {plan.stage.name} does not fit its agents and optimisers: {difference}. "

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as Spec
 
 from ctd_jax.engine import hosts
 from ctd_jax.engine.memory import cpu_cores
+from ctd_jax.engine.programs import DETERMINISTIC, Flags, Program, for_cpu
 
 ALIGNMENT = 64  # XLA's CPU devices use host memory in place only if it starts on a multiple of this.
 LARGE_BYTES = 2**20
@@ -26,12 +28,15 @@ def devices_to_use(seeds: int, devices: int, cores: int) -> int:
 class Placement:
     """Deals the seeds to the processes, then into chunks of at most `at_once`, and shards a chunk over local devices.
 
-    Shares that do not come out even are padded with copies of the last seed.
+    Shares that do not come out even are padded with copies of the last seed. `flags` are XLA's, for a CPU.
     """
 
-    def __init__(self, num_seeds: int, batching: str, at_once: int) -> None:
+    def __init__(
+        self, num_seeds: int, batching: str, at_once: int, flags: Flags | None = None, deterministic: bool = False
+    ) -> None:
         on_cpu, devices = jax.default_backend() == "cpu", jax.local_devices()
         self.num_seeds = num_seeds
+        self._cpu_flags, self._flags = flags or {}, DETERMINISTIC if deterministic else {}
         self._share = math.ceil(num_seeds / jax.process_count())
         self.chunks = math.ceil(self._share / at_once)
         chunk = math.ceil(self._share / self.chunks)
@@ -42,25 +47,37 @@ class Placement:
         self._slots = math.ceil(chunk / self.mesh.size) * self.mesh.size
         self._sequential = batching == "sequential" or (batching == "auto" and on_cpu)
 
-    def over_seeds(self, function: Callable[[Any, Any], Any], donate: bool = False) -> Callable[[Any, Any], Any]:
-        """Compiles `function(one seed's values, values all seeds share)` under a `vmap` over the first argument.
+    def over_seeds(
+        self, function: Callable[[Any, Any], Any], donate: bool = False, flags: Flags | None = None
+    ) -> Callable[[Any, Any], Any]:
+        """Compiles `function(one seed's values, values all seeds share)` over the seed axis of the first argument.
 
         With sequential batching, a device takes its seeds in turn. On CPU that beats batched kernels, and every seed
-        runs the same instructions whatever runs beside it.
+        runs the same instructions whatever runs beside it. Padding is then not computed.
         """
 
-        traced_once = jax.jit(function, inline=True)  # `sequential_vmap` calls its function twice.
+        traced_once = jax.jit(function, inline=True)
+        wanted = self._share if self.chunks == 1 else self._slots
 
         def on_device(seeds: Any, shared: Any) -> Any:
             def one_seed(seed: Any) -> Any:
                 return traced_once(seed, shared)
 
-            return jax.vmap(jax.custom_batching.sequential_vmap(one_seed) if self._sequential else one_seed)(seeds)
+            def unless_padding(place: tuple[jax.Array, Any]) -> Any:
+                shapes = jax.eval_shape(one_seed, place[1])
+                return jax.lax.cond(
+                    place[0] < wanted, one_seed, lambda _: jax.tree.map(jnp.zeros_like, shapes), place[1]
+                )
+
+            if not self._sequential:
+                return jax.vmap(one_seed)(seeds)
+            each = self._slots // self.mesh.size
+            return jax.lax.map(unless_padding, (each * jax.lax.axis_index("seeds") + jnp.arange(each), seeds))
 
         sharded = jax.shard_map(
             on_device, mesh=self.mesh, in_specs=(Spec("seeds"), Spec()), out_specs=Spec("seeds"), check_vma=False
         )
-        program = jax.jit(sharded, donate_argnums=(0,) if donate else ())
+        program = Program(sharded, {**for_cpu(flags or self._cpu_flags), **self._flags}, donate)
 
         def in_chunks(seeds: Any, shared: Any) -> Any:
             starts = range(0, self._share, self._slots)

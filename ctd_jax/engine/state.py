@@ -112,7 +112,7 @@ def seed_keys(seeds: list[int], stream: int) -> np.ndarray:
     return np.array([np.random.SeedSequence([seed, stream]).generate_state(2) for seed in seeds])
 
 
-def take(tree: PyTree, rows: slice | int | np.ndarray) -> PyTree:
+def take(tree: PyTree, rows: slice | int | np.ndarray | tuple[slice, ...]) -> PyTree:
     return jax.tree.map(lambda leaf: leaf[rows], tree)
 
 

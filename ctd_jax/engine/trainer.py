@@ -11,6 +11,7 @@ from ctd_jax.engine.devices import local_memory
 from ctd_jax.engine.extension import overriding
 from ctd_jax.engine.placement import Placement
 from ctd_jax.engine.played import Played
+from ctd_jax.engine.programs import ONCE, PLAIN, Flags
 from ctd_jax.engine.stage import Stage
 from ctd_jax.engine.state import Owners, State, seed_keys, split, with_members
 from ctd_jax.engine.step import Hyperparameters, Learner, Schedule, StepInputs
@@ -30,6 +31,7 @@ class Trainer:
     learner: Learner
     data: tuple[PyTree, PyTree]  # The `stimuli` and the `deck` of `StepInputs`, on the host.
     images_per_step: int  # Or another measure of a step's work, for the time left.
+    cpu_flags: Flags = PLAIN
 
     def __init__(self, runs: Sequence[Settings], composite: bool, batch: StageSettings | None = None) -> None:
         self.settings = settings = runs[0]
@@ -72,7 +74,7 @@ class Trainer:
     def placement(self) -> Placement:
         training = self.settings.training
         at_once = training.seeds_at_once or max(1, int(MEMORY_SHARE * local_memory() / self.step_bytes))
-        return Placement(len(self.seeds), training.seed_batching, at_once)
+        return Placement(len(self.seeds), training.seed_batching, at_once, self.cpu_flags, training.deterministic)
 
     def learner_of(self, stage: Stage) -> Learner:
         compiled = overriding(stage.extensions, "losses", "measure")
@@ -82,6 +84,10 @@ class Trainer:
         """Returns every seed's untrained Flax variables, on the host."""
         keys = self.placement.scatter(seed_keys(self.seeds, stream))
         return self.placement.gather(self._initialise(keys, StepInputs(*self._on_device, Schedule(0, 0.0))))
+
+    def blank_variables(self) -> PyTree:
+        """Returns zeros in the shape of every seed's Flax variables, on the host."""
+        return jax.tree.map(lambda leaf: np.zeros((len(self.seeds), *leaf.shape), leaf.dtype), self.variable_shapes)
 
     def initial_state(self, stage: Stage, variables: PyTree) -> State:
         """Returns, on the host, every seed's state at the start of a stage: fresh optimisers and its own key."""
@@ -112,7 +118,7 @@ class Trainer:
 
     @functools.cached_property
     def _initialise(self) -> Callable[[PyTree, PyTree], PyTree]:
-        return self.placement.over_seeds(self.learner.initial_variables)
+        return self.placement.over_seeds(self.learner.initial_variables, flags=ONCE)
 
     @functools.cached_property
     def _forward_pass(self) -> tuple[PyTree, PyTree]:

@@ -1,8 +1,10 @@
 """What every game provides: who sees what, and the task loss. A game holds both agents and their channel."""
 
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -12,6 +14,14 @@ from ctd_jax.channels.part import RECEIVER, SENDER, Part
 from ctd_jax.functional.rounds import Cast, Rounds, View
 from ctd_jax.settings import AgentSettings
 from ctd_jax.worlds import Stimuli
+
+Judge = TypeVar("Judge", bound=Callable[..., Any])
+
+
+def by_encodings(judge: Judge) -> Judge:
+    """Marks a `judge` that hands its inputs to the `Receiver` named `receiver`, and has no other use for them."""
+    vars(judge)["by_encodings"] = True
+    return judge
 
 
 class Outcome(NamedTuple):
@@ -77,9 +87,20 @@ class Game(Part):
         self.channel.revise(latents, message, progress)
 
     @nn.nowrap
+    def apply_exactly(self, *arguments: Any, **options: Any) -> Any:
+        """Is `apply` for scoring. An accelerator's default products are so coarse that they reorder near words."""
+        with jax.default_matmul_precision("highest"):
+            return self.apply(*arguments, **options)
+
+    @nn.nowrap
     def learns(self, agent: str, training: bool) -> bool:
         """Tells whether an agent runs as in training. A frozen one uses its running statistics."""
         return training and agent not in self.agents.frozen
+
+    @nn.nowrap
+    def sees_only_encodings(self) -> bool:
+        """Tells whether scoring may encode each sighting once. A subclass's own `judge` does not inherit the mark."""
+        return type(self).__call__ is Game.__call__ and hasattr(type(self).judge, "by_encodings")
 
     @nn.nowrap
     def owner_of(self, path: tuple[str, ...]) -> str:

@@ -8,7 +8,7 @@ from jax import Array
 from ctd_jax.agents import Receiver
 from ctd_jax.functional import labelling_loss
 from ctd_jax.functional.rounds import Cast, View
-from ctd_jax.games.base import Game
+from ctd_jax.games.base import Game, by_encodings
 
 
 class Diff(Game):
@@ -20,6 +20,7 @@ class Diff(Game):
     def cast(targets: int, distractors: int) -> Cast:
         return Cast(targets, distractors, targets, distractors)
 
+    @by_encodings
     def judge(self, meanings: Array, inputs: Array, view: View, training: bool) -> tuple[Array, Array]:
         threshold = self.agents.logit_scale * self.param("threshold", nn.initializers.zeros, ())
         scores = Receiver(self.agents, name="receiver")(meanings, inputs, training) - threshold

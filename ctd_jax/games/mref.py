@@ -5,7 +5,7 @@ from jax import Array
 from ctd_jax.agents import Receiver
 from ctd_jax.functional import referential_loss
 from ctd_jax.functional.rounds import Cast, View
-from ctd_jax.games.base import Game
+from ctd_jax.games.base import Game, by_encodings
 
 
 class Mref(Game):
@@ -15,6 +15,7 @@ class Mref(Game):
     def cast(targets: int, distractors: int) -> Cast:
         return Cast(targets, 0, 1, distractors)
 
+    @by_encodings
     def judge(self, meanings: Array, inputs: Array, view: View, training: bool) -> tuple[Array, Array]:
         scores = Receiver(self.agents, name="receiver")(meanings, inputs, training)
         return scores, referential_loss(scores, view.targets, view.distractors)

@@ -8,11 +8,12 @@ import numpy as np
 from ctd_jax.functional.deck import Deck
 from ctd_jax.functional.rounds import Cast
 from ctd_jax.games.holders import Holders
+from ctd_jax.games.looks import reusing
 from ctd_jax.worlds.base import FIRST_PILE, NO_CONCEPT, SPLITS, Sightings
 
 
 class FixedRounds(NamedTuple):
-    """Rounds with their own images. Sightings are `[rounds, n, ...]`, targets first; the receiver has one target."""
+    """Rounds that are played one by one. Sightings are `[rounds, n, ...]`, targets first; the receiver has one target."""
 
     phrases: np.ndarray
     sender: Sightings
@@ -20,11 +21,12 @@ class FixedRounds(NamedTuple):
 
 
 def fixed_rounds(
-    deck: Deck, cast: Cast, split: str, count: int, style_size: int, seed: int, hard: bool = False
+    deck: Deck, cast: Cast, split: str, count: int, style_size: int, seed: int, hard: bool = False, reuse: int = 1
 ) -> FixedRounds:
     """Draws `count` rounds that ask for each phrase equally often, give or take one.
 
     `hard` changes only the receiver's distractors, to objects one concept away from its target.
+    A picture is shown up to `reuse` times, except that the receiver's target is new in every round.
     """
     stream = [seed, SPLITS.index(split), int(deck.composite)]
     rng = np.random.default_rng(stream)
@@ -53,7 +55,9 @@ def fixed_rounds(
     if hard:
         near = _near_misses(np.random.default_rng([*stream, 1]), deck, asked, target[:, 0], cast.receiver_distractors)
         receiver = receiver._replace(objects=np.hstack([target, near]))
-    return FixedRounds(asked, sender, receiver)
+    rivals = reusing(Sightings(*(part[:, 1:] for part in receiver)), reuse)
+    receiver = receiver._replace(styles=np.hstack([receiver.styles[:, :1], rivals.styles]))
+    return FixedRounds(asked, sender if cast.same_target else reusing(sender, reuse), receiver)
 
 
 def _distractors(rng: np.random.Generator, deck: Deck, phrases: np.ndarray, count: int) -> np.ndarray:

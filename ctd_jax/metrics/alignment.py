@@ -1,47 +1,65 @@
 """Context independence (equation 8), from IBM Model 1 fitted in both directions without a null word."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from scipy import sparse
 
-from ctd_jax.metrics.corpus import ABSENT, Sequences, row_ids
+from ctd_jax.metrics.corpus import ABSENT, Sequences, bags_of, distinct_rows
 
 MAX_ITERATIONS = 200
 TOLERANCE = 1e-7
+THREADS = 2
+PART_LINKS = 2**18  # EM is bound by memory traffic, so it reads a part twice while that is in the cache.
+
+Part = tuple[sparse.csr_array, sparse.csc_array, np.ndarray]  # Links, their transpose and the tokens' weights.
 
 
 def context_independence(messages: Sequences, phrases: Sequences) -> float:
     """A concept's word is the one that best predicts it; among equals, the one it uses most."""
-    bags = np.hstack([np.sort(messages.codes), np.sort(phrases.codes)])
-    _, rounds, repeats = np.unique(row_ids(bags), return_index=True, return_counts=True)
-    words, concepts = messages.codes[rounds], phrases.codes[rounds]
-    round_, word_place, concept_place = np.nonzero((words != ABSENT)[:, :, None] & (concepts != ABSENT)[:, None, :])
-    if len(round_) == 0:
+    word, concept = np.nonzero((messages.bags().T @ phrases.bags()).toarray())
+    if len(word) == 0:
         return 0.0
-    count = len(phrases.symbols)
-    pairs, pair = np.unique(words[round_, word_place] * count + concepts[round_, concept_place], return_inverse=True)
-    word, concept = np.divmod(pairs, count)
-
-    def fit(place: np.ndarray, width: int, given: np.ndarray) -> np.ndarray:
-        where = (round_ * width + place).astype(np.int32), pair.astype(np.int32)  # EM is bound by memory traffic.
-        links = sparse.csr_array((np.ones(len(pair)), where), (len(rounds) * width, len(pairs)))
-        return _model_one(links, repeats.repeat(width), given)
-
-    word_given_concept = fit(word_place, words.shape[1], concept)
-    concept_given_word = fit(concept_place, concepts.shape[1], word)
+    pairs = np.zeros((len(messages.symbols), len(phrases.symbols)), np.int32)
+    pairs[word, concept] = np.arange(len(word))
+    word_given_concept = _model_one(list(_links(phrases, messages, pairs.T, len(word))), concept)
+    concept_given_word = _model_one(list(_links(messages, phrases, pairs, len(word))), word)
     ranking = np.lexsort((-word_given_concept, -concept_given_word.round(5), concept))
     best = ranking[np.unique(concept[ranking], return_index=True)[1]]
-    return float(np.sum(word_given_concept[best] * concept_given_word[best]) / count)
+    return float(np.sum(word_given_concept[best] * concept_given_word[best]) / len(phrases.symbols))
 
 
-def _model_one(links: sparse.csr_array, weights: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """Runs EM from a uniform start and returns each pair's probability, conditional on its `given` symbol.
+def _links(sources: Sequences, outputs: Sequences, pairs: np.ndarray, count: int) -> Iterator[Part]:
+    """Yields in parts how often each of `count` pairs could explain a token, and how often the token occurs.
 
-    `links[token, pair]` counts the ways in which a pair could explain a token, and the token occurs `weights` times.
+    A token is a symbol of the outputs beside a bag of the sources, in however many rounds they meet.
     """
-    chances = np.ones(links.shape[1])
-    for _ in range(MAX_ITERATIONS):
-        counts = chances * (links.T @ (weights / np.maximum(links @ chances, 1e-300)))
-        previous, chances = chances, np.maximum(counts / np.bincount(given, counts)[given], 1e-100)
-        if np.abs(chances - previous).max() < TOLERANCE:
-            break
+    bags, which = distinct_rows(np.sort(sources.codes))
+    tokens = (bags_of(which[:, None], len(bags)).T.tocsr() @ outputs.bags()).tocoo()
+    step = max(1, max(PART_LINKS, count) // bags.shape[1])
+    ones = np.ones(step * bags.shape[1])
+    for start in range(0, tokens.nnz, step):
+        given = bags[tokens.row[start : start + step]]
+        present = given != ABSENT
+        indices = pairs[given, tokens.col[start : start + step, None]][present]
+        ends = np.append(0, present.sum(axis=1).cumsum()).astype(np.int32)
+        links = sparse.csr_array((ones[: len(indices)], indices, ends), (len(given), count))
+        yield links, links.T, tokens.data[start : start + step].astype(float)
+
+
+def _model_one(parts: list[Part], given: np.ndarray) -> np.ndarray:
+    """Runs EM from a uniform start and returns each pair's probability, conditional on its `given` symbol."""
+    chances = np.ones(len(given))
+
+    def expected(part: Part) -> np.ndarray:
+        links, back, weights = part
+        return back @ (weights / np.maximum(links @ chances, 1e-300))
+
+    with ThreadPoolExecutor(THREADS) as threads:
+        for _ in range(MAX_ITERATIONS):
+            counts = chances * sum((threads.map if len(parts) > 1 else map)(expected, parts))
+            previous, chances = chances, np.maximum(counts / np.bincount(given, counts)[given], 1e-100)
+            if np.abs(chances - previous).max() < TOLERANCE:
+                break
     return chances

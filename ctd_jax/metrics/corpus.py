@@ -1,5 +1,6 @@
 """Messages and phrases as arrays of small whole numbers, which is all that the metrics read."""
 
+import collections
 import itertools
 import warnings
 from collections.abc import Hashable, Iterable
@@ -27,9 +28,15 @@ class Sequences(NamedTuple):
 
     def bags(self) -> sparse.csr_array:
         """Returns `[rounds, symbols]` counts."""
-        rounds, places = np.nonzero(self.codes != ABSENT)
-        ones = np.ones(len(rounds), np.int64)
-        return sparse.csr_array((ones, (rounds, self.codes[rounds, places])), (len(self.codes), len(self.symbols)))
+        return bags_of(self.codes, len(self.symbols))
+
+
+def bags_of(codes: np.ndarray, symbols: int) -> sparse.csr_array:
+    present = codes != ABSENT
+    ends, used = np.append(0, present.sum(axis=1).cumsum()).astype(np.int32), codes[present].astype(np.int32)
+    bags = sparse.csr_array((np.ones(len(used), np.int64), used, ends), (len(codes), symbols))
+    bags.sum_duplicates()
+    return bags
 
 
 def encode(rows: Iterable[Any], name: str, by_place: bool = False, end_token: Hashable = None) -> Sequences:
@@ -39,16 +46,16 @@ def encode(rows: Iterable[Any], name: str, by_place: bool = False, end_token: Ha
         if listed and not any(end_token in row for row in listed):
             warnings.warn(f"The end token {end_token!r} is in none of the {name}, so nothing is dropped.", stacklevel=5)
         listed = [row[: row.index(end_token)] if end_token in row else row for row in listed]
-    lengths = np.array([len(row) for row in listed], np.int64)
+    lengths = np.fromiter(map(len, listed), np.int64, len(listed))
     if (longest := lengths.max(initial=1)) > min(MAX_LENGTH, MAX_PLACES // max(len(listed), 1)):
         raise UserError(
             f"Number {lengths.argmax() + 1:,} of {len(listed):,} {name} has length {longest:,}. The limits are a "
             f"length of {MAX_LENGTH:,} and a product of {MAX_PLACES:,}; shorten it or score a sample."
         )
     values = itertools.chain.from_iterable(map(enumerate, listed) if by_place else listed)
-    numbers: dict[Hashable, int] = {}
+    numbers: dict[Hashable, int] = collections.defaultdict(itertools.count().__next__)
     try:
-        flat = [numbers.setdefault(value, len(numbers)) for value in values]
+        flat = np.fromiter(map(numbers.__getitem__, values), np.int32, lengths.sum())
     except TypeError as error:
         raise UserError(f"{name} must hold hashable values ({error}); take the argmax of one-hot vectors.") from error
     symbols: list[Any] = list(numbers)
@@ -70,8 +77,16 @@ def row_ids(codes: np.ndarray) -> np.ndarray:
             ids, bound = np.unique(ids, return_inverse=True)[1], len(ids)
         ids, bound = ids * base + column + 1, bound * base
     if bound <= len(ids):
-        return np.cumsum(np.bincount(ids) > 0)[ids] - 1
+        return (np.cumsum(np.bincount(ids) > 0) - 1)[ids]
     return np.unique(ids, return_inverse=True)[1]
+
+
+def distinct_rows(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the distinct rows, and which of them each row is."""
+    ids = row_ids(codes)
+    rows = np.empty(ids.max() + 1, np.int64)
+    rows[ids] = np.arange(len(ids))
+    return codes[rows], ids
 
 
 def _unpadded(row: list[Hashable], name: str) -> list[Hashable]:

@@ -4,6 +4,7 @@ import itertools
 import json
 import logging
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from ctd_jax.table import Table, read_table
 
 COLUMNS = ("message", "phrase")
 SAMPLE = 2000  # Cells from which a column's separator is found.
+_BRACKETS = re.compile(r"[\[(]")
 log = logging.getLogger(__name__)
 
 Rows = list[list[str]]
@@ -87,7 +89,14 @@ def _count(cell: Any, mark: str) -> int:
 
 
 def _column(table: Table, name: str, printed: bool, mark: str) -> Rows:
-    rows = [_words(table, name, row, cell, printed, mark) for row, cell in enumerate(table.columns[name])]
+    cells = table.columns[name]
+    if not printed and mark == " " and set(map(type, cells)) == {str} and not _BRACKETS.search("".join(cells)):
+        words = {
+            cell: list(map(sys.intern, cell.split())) for cell in dict.fromkeys(cells)
+        }  # The usual file needs no checks.
+        rows = list(map(words.__getitem__, cells))
+    else:
+        rows = [_words(table, name, row, cell, printed, mark) for row, cell in enumerate(cells)]
     forms = respellings(set(itertools.chain.from_iterable(rows)))
     return [list(map(forms.get, row, row)) for row in rows] if forms else rows
 

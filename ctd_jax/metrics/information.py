@@ -82,16 +82,14 @@ def _count_entropies(bags: sparse.coo_array, column: np.ndarray) -> np.ndarray:
     def surprise(counts: np.ndarray) -> np.ndarray:
         return -xlogy(counts / rounds, counts / rounds)
 
-    def cells(*keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        _, first, counts = np.unique(row_ids(np.stack(keys, axis=1)), return_index=True, return_counts=True)
-        return first, counts
-
     if bags.nnz == 0:
         return np.zeros(words)
-    word, value, totals = bags.col.astype(np.int64), column[bags.row], np.bincount(column)
-    first, counts = cells(word, value, bags.data)
-    used = np.bincount(word[first], surprise(counts), words)
-    first, counts = cells(word, value)
-    before = totals[value[first]]
-    unused = surprise(totals).sum() + np.bincount(word[first], surprise(before - counts) - surprise(before), words)
+    totals, most = np.bincount(column), int(bags.data.max()) + 1
+    keys = (bags.col * np.int64(len(totals)) + column[bags.row]) * most + bags.data
+    cells, counts = np.unique(keys, return_counts=True)
+    used = np.bincount(cells // (most * len(totals)), surprise(counts), words)
+    cells, first = np.unique(cells // most, return_index=True)
+    (word, value), counts = np.divmod(cells, len(totals)), np.add.reduceat(counts, first)
+    before = totals[value]
+    unused = surprise(totals).sum() + np.bincount(word, surprise(before - counts) - surprise(before), words)
     return used + unused

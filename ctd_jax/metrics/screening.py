@@ -41,7 +41,7 @@ def _padding(messages: Rows) -> Iterator[str]:
 
 
 def _of_phrases(messages: Rows, phrases: Rows, by_place: bool) -> Iterator[str]:
-    placed = {pair for phrase in phrases for pair in enumerate(phrase)}
+    placed = set(itertools.chain.from_iterable(map(enumerate, set(map(tuple, phrases)))))
     concepts = {concept for _, concept in placed}
     if not by_place and len(concepts) < len(placed) and all(map(_NUMBER.fullmatch, concepts)):
         yield (

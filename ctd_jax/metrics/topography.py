@@ -70,7 +70,8 @@ def _correlation(messages: Sequences, distance: Callable[[np.ndarray, np.ndarray
 
 
 def _texts(messages: Sequences) -> list[str]:
-    return ["".join(map(chr, row[:n])) for row, n in zip(messages.codes.tolist(), messages.lengths, strict=True)]
+    """A word becomes a character. Padding becomes the zeros that NumPy drops from the end of a text."""
+    return np.ascontiguousarray(messages.codes + 1, np.uint32).view(f"U{messages.codes.shape[1]}").ravel().tolist()
 
 
 def _ranks(codes: np.ndarray, values: np.ndarray) -> np.ndarray:

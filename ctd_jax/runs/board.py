@@ -1,12 +1,12 @@
 """Learning curves as TensorBoard events."""
 
 import collections
+import functools
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-
-from tensorboardX import SummaryWriter
 
 from ctd_jax.files import writable
 
@@ -29,8 +29,21 @@ def write_events(folder: Path, stage: str, rows: Sequence[Mapping[str, Any]]) ->
 
 
 def _write(folder: str, stage: str, rows: Sequence[Mapping[str, Any]]) -> None:
-    with SummaryWriter(folder) as writer:
+    with _writer_class()(folder) as writer:
         for row in rows:
             for name, value in row.items():
                 if name not in ("seed", "step") and value:
                     writer.add_scalar(f"{stage}/{name}", float(value), row["step"])
+
+
+@functools.cache
+def _writer_class() -> Any:
+    """tensorboardX imports PyTorch for one type hint, which takes seconds. It is told that there is none."""
+    hidden = [name for name in ("torch",) if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        from tensorboardX import SummaryWriter
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+    return SummaryWriter

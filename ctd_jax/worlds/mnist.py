@@ -40,12 +40,10 @@ class Handwriting:
         corners = jnp.asarray(styles[..., 1:] * (2 * margin + 1)).astype(jnp.int32)
         if not training:
             corners = jnp.full_like(corners, margin)
-
-        def crop(row: Array, corner: Array) -> Array:
-            return jax.lax.dynamic_slice(self.images, (row, corner[0], corner[1]), (1, SIDE, SIDE))[0]
-
-        left, right = (jax.vmap(crop)(rows[:, place], corners[:, place]) for place in range(2))
-        return jnp.concatenate([left, right], axis=-1)[..., None].astype(jnp.float32) / 255
+        side, lines = self.images.shape[-1], jnp.arange(SIDE)[:, None]  # A line of a digit is one run of bytes.
+        starts = (rows[:, None] * side + corners[:, None, :, 0] + lines) * side + corners[:, None, :, 1]
+        pixels = jax.vmap(lambda start: jax.lax.dynamic_slice(self.images.ravel(), (start,), (SIDE,)))(starts.ravel())
+        return pixels.reshape(-1, SIDE, 2 * SIDE, 1).astype(jnp.float32) / 255
 
 
 def load(settings: Settings) -> World:

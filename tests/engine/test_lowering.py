@@ -18,7 +18,7 @@ def test_only_an_accelerator_gets_a_step_with_native_convolutions(monkeypatch, b
     variables = jax.tree.map(lambda leaf: np.zeros((16, *leaf.shape), leaf.dtype), trainer.variable_shapes)
     program = trainer.placement.over_seeds(functools.partial(trainer.learner.train, steps=2))
     own = trainer.initial_state(stage, variables), hyperparameters
-    exported = jax.export.export(program, platforms=[platform])(own, blank_step(plan)[-1])
+    exported = jax.export.export(program.jitted, platforms=[platform])(own, blank_step(plan)[-1])
     assert exported.out_avals[-1].shape == (16, 2)
     # In both agents, each layer has one forward and one for its kernel, and all but the first one for its input.
     # Conv4 has some on a CPU too, so their mere presence would tell nothing.

@@ -1,7 +1,7 @@
 """Plays the protocol's fixed rounds with discrete words and running statistics."""
 
 import functools
-from typing import Any
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -30,7 +30,7 @@ def play_block(
         return jax.tree.map(lambda part: jnp.concatenate(part.swapaxes(0, 1)), sightings)
 
     rounds = Rounds(private_view(interleaved(sender), count, targets), private_view(interleaved(receiver), count, 1))
-    outcome: Any = game.apply(variables, stimuli, rounds, length, jnp.ones(()), False)
+    outcome = game.apply_exactly(variables, stimuli, rounds, length, jnp.ones(()), False)
     scores = jnp.diagonal(outcome.scores.reshape(count, -1, count), axis1=0, axis2=2).T
     return Played(outcome.message.words, outcome.message.mask, scores, outcome.task_loss, outcome.channel_loss)
 
@@ -47,6 +47,10 @@ class Evaluator:
         self._program = placement.over_seeds(play_blocks)
         self._layout = np.arange(ROUNDS_PER_CALL).reshape(-1, block)
         self._placement = placement
+
+    def prepare(self, rounds: FixedRounds) -> Callable[[tuple[PyTree, Hyperparameters], Stimuli], Played]:
+        """Returns what plays these rounds with any variables."""
+        return functools.partial(self.play, rounds=rounds)
 
     def play(self, own: tuple[PyTree, Hyperparameters], stimuli: Stimuli, rounds: FixedRounds) -> Played:
         """The seeds' variables and hyperparameters, and `stimuli`, are on the devices; the result is on the host."""

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from ctd_jax.agents.convolution import chosen_form
 from ctd_jax.engine.experiment import Experiment, Scorer
 from ctd_jax.engine.selection import Selected
 from ctd_jax.engine.stage import Stage
@@ -98,6 +99,9 @@ class CtdExperiment(Experiment):
         lines = [f"{self.settings.world}: {world.source}", *world.notes, sizes]
         if composes:
             lines.append("Phrases: " + ", ".join(f"{len(world.phrases[split]):,} {split}" for split in SPLITS))
+        if "Convolution_0" in str(jax.tree.structure(next(iter(self.curriculum.values())).trainer.variable_shapes)):
+            form, note = chosen_form(self.settings.agents.convolution)
+            lines.append(f"Convolution: {form}" + f" ({note})" * bool(note))
         return "\n  ".join(lines)
 
     def play(self, regime: str, selected: Selected) -> Scorer:

@@ -21,8 +21,7 @@ RESULT_KEYS = ("acc", "acc_hard", "acc_binary", "message_length", *LANGUAGE_KEYS
 
 def play_regime(trainer: RoundTrainer, selected: Selected) -> tuple[Played, ...]:
     """Plays the scored rounds, with uniform distractors and with hard ones."""
-    variables = trainer.placement.scatter(selected.variables)
-    return tuple(trainer.play(variables, rounds) for rounds in trainer.scored_rounds)
+    return trainer.play_scored(trainer.placement.scatter(selected.variables))
 
 
 def score_regime(

@@ -2,10 +2,15 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax
+import numpy as np
+
 from ctd_jax.engine.played import Played
+from ctd_jax.engine.programs import LIGHT, PLAIN
+from ctd_jax.engine.state import take
 from ctd_jax.engine.step import Learner
 from ctd_jax.engine.trainer import Trainer
 from ctd_jax.functional.rounds import draw_pooled_rounds, draw_private_rounds
@@ -15,6 +20,7 @@ from ctd_jax.games.deck import Deck, balanced, make_deck, make_decks
 from ctd_jax.games.protocol import FixedRounds, fixed_rounds
 from ctd_jax.settings import Settings, StageSettings
 from ctd_jax.systems.ctd.evaluation import Evaluator, block_size
+from ctd_jax.systems.ctd.indexed import IndexedEvaluator, batch_size
 from ctd_jax.worlds import Stimuli, World
 
 
@@ -43,17 +49,23 @@ class RoundTrainer(Trainer):
             sender_pool = recipe.rounds * cast.sender_targets if self.decks["train"].mixed else recipe.sender_pool
             draw = functools.partial(draw_pooled_rounds, **sizes, pools=(sender_pool, recipe.receiver_pool))
             self.images_per_step = sender_pool + recipe.receiver_pool
+        self.cpu_flags = PLAIN if game.channel.reads_in_order or len(world.input_shape) > 1 else LIGHT
         self.learner = Learner(game, length, draw, settings.training)
         self.data = world.stimuli, self.decks["train"]
 
     def validate(self, variables: PyTree) -> Played:
-        return self.play(variables, self.validation_rounds)
+        return self._played(self._validation, variables)
 
     def validation_phrases(self) -> list[list[str]]:
         return [self.world.names(phrase) for phrase in self.validation_rounds.phrases]
 
     def play(self, variables: PyTree, rounds: FixedRounds) -> Played:
-        return self._evaluator.play((variables, self.placement.scatter(self.hyperparameters)), self.stimuli, rounds)
+        return self._played(self._evaluator.prepare(rounds), variables)
+
+    def play_scored(self, variables: PyTree) -> tuple[Played, Played]:
+        """Plays both kinds of `scored_rounds`."""
+        both = self._played(self._scoring, variables)
+        return take(both, np.s_[:, 0::2]), take(both, np.s_[:, 1::2])
 
     @property
     def stimuli(self) -> Stimuli:
@@ -72,11 +84,29 @@ class RoundTrainer(Trainer):
         return draw(), draw(hard=True)
 
     @functools.cached_property
-    def _evaluator(self) -> Evaluator:
-        cast = self.cast
-        block = block_size(math.prod(self.world.input_shape) * (sum(cast[:2]) + 1 + cast.receiver_distractors))
-        return Evaluator(self.learner.game, self.learner.length, cast.sender_targets, block, self.placement)
+    def _evaluator(self) -> Evaluator | IndexedEvaluator:
+        cast, game, values = self.cast, self.learner.game, math.prod(self.world.input_shape)
+        shared, widths = (
+            (game, self.learner.length, cast.sender_targets),
+            (sum(cast[:2]), 1 + cast.receiver_distractors),
+        )
+        if game.sees_only_encodings():
+            return IndexedEvaluator(*shared, widths, batch_size(values), self.placement)
+        return Evaluator(*shared, block_size(values * sum(widths)), self.placement)
+
+    @functools.cached_property
+    def _validation(self) -> Callable[..., Played]:
+        return self._evaluator.prepare(self.validation_rounds)
+
+    @functools.cached_property
+    def _scoring(self) -> Callable[..., Played]:
+        """A round and its hard twin follow one another, since they share all that the sender sees."""
+        paired = jax.tree.map(lambda *twins: np.concatenate(np.stack(twins, axis=1)), *self.scored_rounds)
+        return self._evaluator.prepare(paired)
+
+    def _played(self, play: Callable[..., Played], variables: PyTree) -> Played:
+        return play((variables, self.placement.scatter(self.hyperparameters)), self.stimuli)
 
     def _fixed_rounds(self, deck: Deck, split: str, count: int, hard: bool = False) -> FixedRounds:
         style_size, seed = self.world.stimuli.style_size, self.settings.data.seed
-        return fixed_rounds(deck, self.cast, split, count, style_size, seed, hard)
+        return fixed_rounds(deck, self.cast, split, count, style_size, seed, hard, self.settings.evaluation.reuse)

@@ -23,6 +23,7 @@ def _of_data(settings: Settings, inputs: str) -> Iterator[Rule]:
     yield known and world != "mnist", "data.blank_digit shift", why
     yield known and world not in ("mnist", "coco"), "data.mirror_distractors", why
     yield known and world != "coco", "data.backbone", why
+    yield known and world not in ("mnist", "shape"), "evaluation.reuse", f"an object of {world} always looks the same"
     yield known and world != "custom", "data.attributes image_size", why
     yield world == "custom" and inputs in ("concepts", "arrays"), "data.image_size", "the data have no pictures"
     own_splits = world == "coco" or (world == "custom" and inputs in ("pictures", "arrays"))

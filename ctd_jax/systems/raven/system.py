@@ -25,6 +25,7 @@ class Raven(System):
     regimes = REGIMES
     foreign = (
         *("game.", "compose.targets", "training.pooled", "training.balanced", "evaluation.all_phrases"),
+        "evaluation.reuse",
         *(f"data.{key}" for key in ("source", "strict", "mirror", "blank", "mixed", "shift", "back", "attr", "image")),
         *(f"agents.{key}" for key in ("encoder", "layers", "pos", "hidden", "centre", "similarity", "lstm", "conv")),
         *(f"channel.{key}" for key in (*OPENINGS, "stop", "merge", "split", "hidden", "end_token", "temperature")),

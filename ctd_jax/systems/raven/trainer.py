@@ -91,7 +91,7 @@ class ProblemTrainer(Trainer):
         def play(own: tuple[Any, Hyperparameters], shared: tuple[Array, Batch]) -> Played:
             variables, hyperparameters = own
             game, length = hyperparameters.of(self.learner.game), self.learner.length
-            outcome: Any = game.apply(variables, *shared, length, jnp.ones(()), False)
+            outcome = game.apply_exactly(variables, *shared, length, jnp.ones(()), False)
             message = outcome.message
             return Played(message.words, message.mask, outcome.scores, outcome.task_loss, outcome.channel_loss)
 

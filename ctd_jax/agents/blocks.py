@@ -1,0 +1,59 @@
+"""Stacks of convolution, batch norm and ReLU. The direct form hands each norm on to the kernel that reads its maps."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ctd_jax import kernels
+from ctd_jax.agents.conv4 import conv4_block, max_pool
+from ctd_jax.agents.convolution import Convolution
+from ctd_jax.agents.layers import BatchNorm
+
+Block = tuple[Convolution, BatchNorm]
+
+
+def strided_features(images: Array, blocks: Sequence[Block], positions: bool, training: bool) -> Array:
+    """Returns each channel's maximum and, with `positions`, its mean over each column and over each row."""
+    if blocks[0][0].is_direct(images):
+        inputs: Any = images
+        sides = images.shape[1:3]
+        for convolution, norm in blocks:
+            window = kernels.Window(convolution.stride, _covering(sides, convolution))
+            inputs = _direct_block(inputs, convolution, norm, window, training)
+            sides = inputs.maps.shape[1:3]
+        summary = kernels.summarise(inputs)
+        return summary.reshape(len(images), -1) if positions else summary[:, 0]
+    maps = images
+    for convolution, norm in blocks:
+        maps = jnp.pad(maps, [(0, 0), *_covering(maps.shape[1:3], convolution), (0, 0)])
+        maps = jax.nn.relu(norm(convolution(maps), training))
+    means = [maps.mean(axis=axis).reshape(len(maps), -1) for axis in (1, 2) if positions]
+    return jnp.concatenate([maps.max(axis=(1, 2)), *means], axis=-1)
+
+
+def conv4_features(images: Array, blocks: Sequence[Block], training: bool) -> Array:
+    maps: Any = images
+    if blocks[0][0].is_direct(images):
+        for block in blocks:
+            maps = _direct_block(maps, *block, kernels.Window(1, ((1, 1), (1, 1)), pooled=True), training)
+        return max_pool(maps.computed()).reshape(len(images), -1)
+    for block in blocks:
+        maps = conv4_block(maps, *block, training)
+    return maps.reshape(len(maps), -1)
+
+
+def _direct_block(
+    inputs: Array | kernels.Activated, convolution: Convolution, norm: BatchNorm, window: kernels.Window, training: bool
+) -> kernels.Activated:
+    channels = (inputs.maps if isinstance(inputs, kernels.Activated) else inputs).shape[-1]
+    maps, mean, variance = kernels.convolve(inputs, convolution.kernel(channels), window)
+    return kernels.Activated(maps, *norm.affine(convolution.channels, (mean, variance) if training else None))
+
+
+def _covering(sides: Sequence[int], convolution: Convolution) -> tuple[tuple[int, int], ...]:
+    """Returns the least padding with which the strides reach every pixel."""
+    gaps = [max(convolution.size - side, (convolution.size - side) % convolution.stride) for side in sides]
+    return tuple((gap // 2, gap - gap // 2) for gap in gaps)

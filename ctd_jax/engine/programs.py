@@ -1,0 +1,89 @@
+"""Compiled programs: what XLA is told, and compiling in the background ahead of a program's first call."""
+
+import contextlib
+import contextvars
+import functools
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+
+Flags = Mapping[str, Any]
+
+# For a CPU. Seeds share the cores out, so a seed's operations go in turn. LLVM's higher levels gain nothing here.
+PLAIN: Flags = {
+    "xla_backend_optimization_level": 1,
+    "xla_llvm_disable_expensive_passes": True,
+    "xla_cpu_enable_concurrency_optimized_scheduler": False,
+}
+# XLA's older code generator compiles twice as fast. Its code is no slower, except for pictures and recurrent cells.
+LIGHT: Flags = {
+    **PLAIN,
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+}
+ONCE: Flags = {**LIGHT, "xla_backend_optimization_level": 0}  # For a program that runs once and briefly.
+DETERMINISTIC: Flags = {"xla_gpu_deterministic_ops": True}
+COMPILING_THREADS = 2
+
+_rehearsal: contextvars.ContextVar[Executor | None] = contextvars.ContextVar("rehearsal", default=None)
+
+
+class _Rehearsed(BaseException):
+    """Ends a rehearsal at its first call of a program."""
+
+
+class Program:
+    """A jitted function, whose executable may be on its way from another thread."""
+
+    def __init__(self, function: Callable[..., Any], flags: Flags, donate: bool) -> None:
+        self.jitted = jax.jit(function, donate_argnums=(0,) if donate else (), compiler_options=dict(flags))
+        self._ahead: dict[Hashable, Future] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        leaves, structure = jax.tree.flatten(arguments)
+        signature = structure, *((np.shape(leaf), np.result_type(leaf)) for leaf in leaves)
+        if threads := _rehearsal.get():
+            if signature not in self._ahead:
+                self._ahead[signature] = threads.submit(self.jitted.lower(*arguments).compile)
+            raise _Rehearsed
+        ahead = self._ahead.get(signature)
+        return (ahead.result() if ahead and not ahead.cancelled() else self.jitted)(*arguments)
+
+
+@contextlib.contextmanager
+def compiling_ahead() -> Iterator[Callable[..., None]]:
+    """Yields `rehearse(function, *arguments)`, which follows a function to the first program that it would run.
+
+    That program is traced here and compiled in a thread, and the function goes no further.
+    """
+
+    def rehearse(function: Callable[..., object], *arguments: object) -> None:
+        token = _rehearsal.set(threads)
+        try:
+            with contextlib.suppress(_Rehearsed):
+                function(*arguments)
+        finally:
+            _rehearsal.reset(token)
+
+    threads = ThreadPoolExecutor(COMPILING_THREADS)
+    try:
+        yield rehearse
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+
+
+def for_cpu(flags: Flags) -> Flags:
+    """Returns `flags` on a CPU whose XLA knows them. They change only speed and rounding, so they may be left out."""
+    return flags if flags and jax.default_backend() == "cpu" and _are_known(tuple(flags.items())) else {}
+
+
+@functools.cache
+def _are_known(flags: tuple[tuple[str, Any], ...]) -> bool:
+    try:
+        jax.jit(lambda: (), compiler_options=dict(flags)).lower().compile()
+    except (RuntimeError, ValueError):
+        return False
+    return True

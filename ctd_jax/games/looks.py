@@ -1,0 +1,36 @@
+"""Lets scored rounds share their pictures, so that an agent encodes each one once."""
+
+import numpy as np
+
+from ctd_jax.functional.rounds import Sightings
+from ctd_jax.metrics.corpus import row_ids
+
+SPAN = 1000  # Each stretch of so many rounds has a pool of its own, so more rounds still see more pictures.
+
+
+def reusing(seen: Sightings, reuse: int) -> Sightings:
+    """Returns `[rounds, n]` sightings in which a look of an object comes up to `reuse` times, but once in a round.
+
+    The objects stay as they are. An object's first sightings keep their looks, and the later ones take those in turn.
+    """
+    if reuse == 1 or not seen.styles.size:
+        return seen
+    rounds = np.arange(len(seen.objects)).repeat(seen.objects.shape[1])
+    groups = row_ids(np.column_stack([rounds // SPAN, seen.objects.ravel(), seen.piles.ravel()]))
+    sizes, within_round = np.bincount(groups), row_ids(np.column_stack([groups, rounds]))
+    looks = -(-sizes // reuse)
+    np.maximum.at(looks, groups, np.bincount(within_round)[within_round])
+    order = np.argsort(groups, kind="stable")
+    starts, source = (sizes.cumsum() - sizes).repeat(sizes), np.empty_like(order)
+    source[order] = order[starts + (np.arange(len(order)) - starts) % looks.repeat(sizes)]
+    return seen._replace(styles=seen.styles.reshape(len(order), -1)[source].reshape(seen.styles.shape))
+
+
+def distinct(seen: Sightings) -> tuple[Sightings, np.ndarray]:
+    """Returns the distinct ones among `[rounds, n]` sightings, and the index of each sighting into them."""
+    flat = Sightings(*(np.asarray(part).reshape(seen.objects.size, *part.shape[2:]) for part in seen))
+    bits = np.asarray(flat.styles, np.float32).view(np.uint32)
+    index = row_ids(np.column_stack([flat.objects, flat.piles, bits]).astype(np.int64))
+    rows = np.empty(index.max() + 1, np.int64)
+    rows[index] = np.arange(len(index))
+    return Sightings(*(part[rows] for part in flat)), index.astype(np.int32).reshape(seen.objects.shape)

@@ -1,0 +1,17 @@
+"""Compiles the CPU kernels where that is possible. The package works without them. setup.cfg has the metadata."""
+
+import importlib.util
+from pathlib import Path
+
+from setuptools import Extension, setup
+
+jaxlib = importlib.util.find_spec("jaxlib")
+kernels = Extension(
+    "ctd_jax.kernels._calls",
+    ["ctd_jax/kernels/calls.cc"],
+    depends=[path.as_posix() for path in Path("ctd_jax/kernels").glob("*.h")],
+    include_dirs=[str(Path(jaxlib.origin).with_name("include"))] if jaxlib and jaxlib.origin else [],
+    extra_compile_args=["-std=c++17", "-O3", "-g0", "-w", "-ffp-contract=fast", "-fno-trapping-math"],
+    optional=True,
+)
+setup(ext_modules=[kernels])
