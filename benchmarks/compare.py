@@ -8,8 +8,6 @@ import contextlib
 import importlib.metadata
 import json
 import os
-import platform
-import re
 import statistics
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -19,10 +17,9 @@ from typing import Any, NamedTuple
 from ctd_jax.config import load_config, to_settings
 from ctd_jax.files import write_text
 from ctd_jax.settings import Settings
-from end_to_end import measure
-from sides import Mode, Ours, Reference, Side, devices, side
+from end_to_end import CORES, SCORES, machine, measure
+from sides import Mode, Ours, Reference, ReferenceRun, Side, devices, side
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # Both sides keep freed memory. Without this PyTorch's Conv4 spends a third of its time on page faults.
 ENVIRONMENT = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**33), "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
@@ -52,6 +49,7 @@ WORK = {
     "mnist_same_work": Work("mnist:paper", 4, 2, 3),
     "mnist_fast_same_work": Work("mnist", 50, 20, 7),
 }
+WHOLE_RUN = "mnist_whole_run"
 RACES = {
     "thing_time_to_quality": Race("thing", 0.95, 1000, 500, cap=35),
     "mnist_time_to_quality": Race("mnist", 0.90, 105, 20, cap=22),
@@ -70,9 +68,9 @@ def our_side(settings: Settings) -> Iterator[Side]:
             yield ours
 
 
-def their_side(settings: Settings, arrays: Mapping[str, Any], mode: Mode, device: str) -> Any:
+def their_side(settings: Settings, arrays: Mapping[str, Any], mode: Mode, device: str, kind: type = Reference) -> Any:
     count = min(CORES, settings.num_seeds) if mode.per_core else 1
-    return side([(Reference, settings, arrays, settings.seeds[n::count], mode, device) for n in range(count)])
+    return side([(kind, settings, arrays, settings.seeds[n::count], mode, device) for n in range(count)])
 
 
 def same_work(work: Work, modes: list[Mode], device: str) -> dict[str, Any]:
@@ -97,6 +95,35 @@ def same_work(work: Work, modes: list[Mode], device: str) -> dict[str, Any]:
         (peak,) = ours.call("matrix_product_flops")
     ratio = figures["ctd-jax"]["median"] / figures[best]["median"]
     return {"ratio": ratio, "against": best, "rounds_per_second": figures, "flops": flops, "flops_share": flops / peak}
+
+
+def whole_run(config: str, modes: list[Mode], device: str) -> dict[str, Any]:
+    """Times each side from its imports to its scores. The reference's processes are taken to share the seeds evenly."""
+    settings = to_settings(load_config(config))
+    with our_side(settings) as exporter:
+        (run,) = exporter.call("export_run")
+    sides = {"ctd-jax": measure(config, []).figures()}
+    for mode in modes:
+        with compiler_cache(), their_side(settings, run, mode, device, ReferenceRun) as theirs:
+            seeds = [own for _, own in sorted(pair for part in theirs.call("scores") for pair in part.items())]
+            scores = {name: {key: [own[name][key] for own in seeds] for key in SCORES} for name in seeds[0]}
+            seconds = statistics.fmean(theirs.each_setup)
+            sides[str(mode)] = {"seconds": seconds, "gigabytes": theirs.peak_gigabytes(), "scores": scores}
+    best = min(map(str, modes), key=lambda name: sides[name]["seconds"])
+    return {"ratio": sides[best]["seconds"] / sides["ctd-jax"]["seconds"], "against": best, "sides": sides}
+
+
+def fastest(modes: list[Mode], rates: Mapping[str, Any]) -> list[Mode]:
+    """Returns the fastest eager mode and the fastest compiled one, or all if `rates` has none."""
+    kinds = [[mode for mode in modes if mode.compiled == compiled and str(mode) in rates] for compiled in (False, True)]
+    return [max(kind, key=lambda mode: rates[str(mode)]["median"]) for kind in kinds if kind] or modes
+
+
+@contextlib.contextmanager
+def compiler_cache() -> Iterator[None]:
+    """Gives torch.compile an empty cache."""
+    with tempfile.TemporaryDirectory() as os.environ["TORCHINDUCTOR_CACHE_DIR"]:
+        yield
 
 
 def run_to_quality(racer: Side, steps: int, cbm: float, max_steps: int, max_seconds: float) -> dict[str, Any]:
@@ -130,20 +157,38 @@ def time_to_quality(race: Race, mode: Mode, device: str) -> dict[str, Any]:
 
 def scaling(config: str) -> dict[str, Any]:
     """Times whole runs, as users start them."""
-    runs = {seeds: measure(config, [f"--config.num_seeds={seeds}"]) for seeds in (1, 5, 50)}
-    return {str(seeds): {"seconds": run.seconds, "peak_gigabytes": run.gigabytes} for seeds, run in runs.items()}
+    runs = {seeds: measure(config, [f"--config.num_seeds={seeds}"], phases=True) for seeds in (1, 5, 50)}
+    return {
+        str(seeds): {"seconds": run.seconds, "training": run.phases["Training"], "peak_gigabytes": run.gigabytes}
+        for seeds, run in runs.items()
+    }
+
+
+def figures_of(key: str, report: Mapping[str, Any], modes: list[Mode], quick: bool) -> dict[str, Any]:
+    """What `report` has so far spares trying the reference's slower modes again."""
+    device = report["hardware"]["torch_device"]
+    if key in WORK:
+        return same_work(WORK[key]._replace(repeats=1) if quick else WORK[key], modes, device)
+    if key == WHOLE_RUN:
+        rates = report.get("mnist_fast_same_work", {}).get("rounds_per_second", {})
+        return whole_run("mnist" + ":smoke" * quick, fastest(modes, rates), device)
+    race = RACES[key]._replace(cap=1, their_steps=RACES[key].their_steps // 4) if quick else RACES[key]
+    best = report.get(f"{race.world}_same_work", {}).get("against")
+    return time_to_quality(race, next((mode for mode in modes if str(mode) == best), modes[0]), device)
 
 
 def hardware() -> dict[str, Any]:
-    described = Path("/proc/cpuinfo").read_text() if platform.system() == "Linux" else ""
-    processor = [*re.findall(r"model name\s*: (.*)", described), platform.machine()][0]
-    versions = {name: importlib.metadata.version(name) for name in ("jax", "torch")}
-    return {"processor": processor, "cores": CORES, **devices(), **versions}
+    return machine() | devices() | {name: importlib.metadata.version(name) for name in ("jax", "torch")}
 
 
 def describe(key: str, figures: Mapping[str, Any]) -> Iterator[str]:
     ratio = "we did not arrive" if figures["ratio"] is None else f"{figures['ratio']:.2f}×"
     yield f"{key}: {'at least ' if figures.get('lower_bound') else ''}{ratio} (reference: {figures['against']})"
+    if key == WHOLE_RUN:
+        for name, run in figures["sides"].items():
+            accuracy = statistics.fmean(run["scores"]["CtD-ZS"]["acc"])
+            yield f"  {name:35}{run['seconds']:.0f} s, {run['gigabytes']:.2f} GB, zero-shot ACC {accuracy:.3f}"
+        return
     if key in RACES:
         for name in ("ctd-jax", "reference"):
             run = figures[name]
@@ -158,7 +203,7 @@ def describe(key: str, figures: Mapping[str, Any]) -> Iterator[str]:
 
 
 def main() -> None:
-    keys = [*WORK, *RACES, "scaling"]
+    keys = [*WORK, WHOLE_RUN, *RACES, "scaling"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--quick", action="store_true", help="one repeat, no torch.compile, and short time caps")
     parser.add_argument("--json", type=Path, help="also write every figure here")
@@ -176,19 +221,12 @@ def main() -> None:
     modes = [Mode(per_core, compiled) for compiled in (False, True) for per_core in (True, False)]
     modes = [mode for mode in modes if device == "cpu" or not mode.per_core][: 1 if flags.quick else None]
     os.environ |= ENVIRONMENT
-    with tempfile.TemporaryDirectory() as os.environ["TORCHINDUCTOR_CACHE_DIR"]:
-        for key in (key for key in (*WORK, *RACES) if key in flags.only):
-            if key in WORK:
-                report[key] = same_work(WORK[key]._replace(repeats=1) if flags.quick else WORK[key], modes, device)
-            else:
-                race = (
-                    RACES[key]._replace(cap=1, their_steps=RACES[key].their_steps // 4) if flags.quick else RACES[key]
-                )
-                fastest = report.get(f"{race.world}_same_work", {}).get("against")
-                report[key] = time_to_quality(race, next((m for m in modes if str(m) == fastest), modes[0]), device)
-            report["ratios"][key] = report[key]["ratio"]
-            report["lower_bounds"] += [key] if report[key].get("lower_bound") else []
-            print("\n".join(describe(key, report[key])), flush=True)
+    for key in (key for key in keys[:-1] if key in flags.only):
+        with compiler_cache():
+            report[key] = figures_of(key, report, modes, flags.quick)
+        report["ratios"][key] = report[key]["ratio"]
+        report["lower_bounds"] += [key] if report[key].get("lower_bound") else []
+        print("\n".join(describe(key, report[key])), flush=True)
     if flags.json:
         write_text(flags.json, json.dumps(report, indent=1) + "\n")
 

@@ -1,30 +1,50 @@
 """Times whole runs, each in a new process with an empty compilation cache, and reports their peak memory.
 
 python benchmarks/end_to_end.py thing mnist shape
+python benchmarks/end_to_end.py thing mnist --against 6a42e74 --phases --json FILE
 python benchmarks/end_to_end.py mnist:full --config.data.source=FOLDER
 """
 
 import argparse
+import compileall
+import contextlib
 import json
 import os
+import platform
+import re
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-RUN = Path(__file__).parents[1] / "experiments" / "run.py"
+ROOT = Path(__file__).parents[1]
+RUN, PHASED = ROOT / "experiments" / "run.py", ROOT / "benchmarks" / "phases.py"
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+SCORES = ("acc", "cbm", "exact")
 
 
 class Measured(NamedTuple):
     seconds: float
     gigabytes: float
     results: dict[str, Any]
+    phases: dict[str, float]
+
+    def figures(self) -> dict[str, Any]:
+        scores = {regime: {key: own[key] for key in SCORES} for regime, own in self.results["regimes"].items()}
+        return {"seconds": self.seconds, "gigabytes": self.gigabytes, "phases": self.phases, "scores": scores}
 
 
 def gigabytes(max_rss: int) -> float:
     return max_rss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def machine() -> dict[str, Any]:
+    described = Path("/proc/cpuinfo").read_text() if platform.system() == "Linux" else ""
+    return {"processor": [*re.findall(r"model name\s*: (.*)", described), platform.machine()][0], "cores": CORES}
 
 
 def timed(command: list[str], **environment: str) -> tuple[float, float]:
@@ -37,26 +57,78 @@ def timed(command: list[str], **environment: str) -> tuple[float, float]:
     return time.monotonic() - start, gigabytes(usage.ru_maxrss)
 
 
-def measure(config: str, flags: list[str], keep: Path | None = None) -> Measured:
+@contextlib.contextmanager
+def checked_out(commit: str) -> Iterator[Path]:
+    """Yields a folder with the files of a commit, and with their byte code and kernels as an install leaves them."""
+    archive = subprocess.run(["git", "-C", ROOT, "archive", commit], capture_output=True)
+    if archive.returncode:
+        sys.exit(f"--against: {archive.stderr.decode().strip()}")
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+        compileall.compile_dir(Path(folder) / "ctd_jax", quiet=1)
+        if (Path(folder) / "setup.py").exists():
+            subprocess.run([sys.executable, "setup.py", "-q", "build_ext", "--inplace"], cwd=folder, check=True)
+        yield Path(folder)
+
+
+def measure(
+    config: str, flags: list[str], keep: Path | None = None, root: Path = ROOT, phases: bool = False, cache: str = ""
+) -> Measured:
+    """Runs the package in `root`. A `cache` folder takes the place of the empty one."""
     with tempfile.TemporaryDirectory() as scratch:
-        workdir = (keep or Path(scratch)) / Path(config).name.replace(":", "-")
+        workdir, clock = (keep or Path(scratch)) / Path(config).name.replace(":", "-"), Path(scratch) / "phases.json"
         if workdir.exists():
             sys.exit(f"{workdir} exists, and a finished run would not be timed; give another --keep.")
-        command = [sys.executable, str(RUN), f"--config={config}", f"--workdir={workdir}", *flags]
-        return Measured(*timed(command, CTD_CACHE_DIR=scratch), json.loads((workdir / "results.json").read_text()))
+        script = [str(PHASED), str(clock)] if phases else [str(root / RUN.relative_to(ROOT))]
+        command = [sys.executable, *script, f"--config={config}", f"--workdir={workdir}", *flags]
+        seconds, memory = timed(command, CTD_CACHE_DIR=cache or scratch, PYTHONPATH=str(root))
+        spent = json.loads(clock.read_text()) if phases else {}
+        spent |= {"The rest": seconds - sum(spent.values())} if phases else {}
+        return Measured(seconds, memory, json.loads((workdir / "results.json").read_text()), spent)
+
+
+def markdown(rows: list[Mapping[str, str]]) -> str:
+    lines = [rows[0].keys(), ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _show(title: str, run: Measured) -> None:
+    print(f"{title}: {run.seconds:.0f} s, {run.gigabytes:.2f} GB, {len(run.results['seeds'])} seeds, {CORES} cores")
+    for regime, scores in run.figures()["scores"].items():
+        for key, values in scores.items():
+            if known := [value for value in values if value is not None]:
+                each = " ".join(f"{value}"[:6] for value in values)
+                print(f"  {regime} {key}: {statistics.fmean(known):.4f} ({each})", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("configs", nargs="+")
     parser.add_argument("--keep", type=Path, help="keep the run folders here")
+    parser.add_argument("--against", metavar="COMMIT", help="also run that commit's code, right before ours")
+    parser.add_argument("--phases", action="store_true", help="say where our time goes")
+    parser.add_argument("--json", type=Path, help="also write every figure here, beside those of other configs")
     arguments, flags = parser.parse_known_args()
-    for config in arguments.configs:
-        seconds, memory, results = measure(config, flags, arguments.keep)
-        print(f"{config}: {seconds:.0f} s, {memory:.2f} GB, {len(results['seeds'])} seeds, {os.cpu_count()} cores")
-        for regime, scores in results["regimes"].items():
-            for key in ("acc", "cbm"):
-                print(f"  {regime} {key}: {' '.join(f'{value}'[:6] for value in scores[key])}", flush=True)
+    report = json.loads(arguments.json.read_text()) if arguments.json and arguments.json.exists() else {}
+    rows: list[Mapping[str, str]] = []
+    with checked_out(arguments.against) if arguments.against else contextlib.nullcontext() as earlier:
+        for config in arguments.configs:
+            figures: dict[str, Any] = {"hardware": machine(), "flags": flags}
+            report[config] = figures
+            if earlier:
+                _show(f"{config} at {arguments.against}", before := measure(config, flags, root=earlier))
+                figures["against"] = {"commit": arguments.against, **before.figures()}
+            _show(config, run := measure(config, flags, arguments.keep, phases=arguments.phases))
+            figures |= run.figures()
+            if earlier:
+                figures["ratio"] = before.seconds / run.seconds
+                print(f"{config}: {figures['ratio']:.2f}× as fast as {arguments.against}", flush=True)
+            seconds = {name: f"{value:.0f}" for name, value in ({"Whole": run.seconds} | run.phases).items()}
+            rows.append({"Config": f"`{config}`", **seconds})
+            if arguments.json:
+                arguments.json.write_text(json.dumps(report, indent=1) + "\n")
+    if arguments.phases:
+        print(f"\n{markdown(rows)}")
 
 
 if __name__ == "__main__":

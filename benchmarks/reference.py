@@ -17,6 +17,8 @@ def conv_block(inputs: int, outputs: int, size: int, stride: int, padding: int =
 class Encoder(nn.Module):
     """Takes vectors or `[height, width, channels]` images of `shape`, which is already the channels-last layout."""
 
+    mean: Tensor
+
     def __init__(self, settings: AgentSettings, shape: tuple[int, ...]) -> None:
         super().__init__()
         self.settings = settings
@@ -36,13 +38,18 @@ class Encoder(nn.Module):
         self.convolutions = nn.Sequential(*layers)
         hidden = [nn.Linear(width, settings.hidden), nn.ReLU(True)] if settings.hidden else []
         self.head = nn.Sequential(*hidden, nn.Linear(settings.hidden or width, settings.latent))
+        self.register_buffer("mean", torch.zeros(settings.latent))
 
     def forward(self, inputs: Tensor) -> Tensor:
         if len(self.convolutions):
             maps = self.convolutions(inputs.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
             inputs = maps.amax((1, 2)) if self.settings.encoder == "strided" else maps.flatten(1)
         encodings = self.head(inputs)
-        return encodings - encodings.mean(0) if self.settings.centre else encodings
+        if not self.settings.centre:
+            return encodings
+        mean = encodings.mean(0) if self.training else self.mean
+        self.mean.lerp_(mean.detach(), 0.1)
+        return encodings - mean
 
 
 class Codebook(nn.Module):
@@ -95,7 +102,7 @@ class Game(nn.Module):
         latents = self.sender(targets.flatten(0, 1)).unflatten(0, targets.shape[:2]).mean(1)
         meanings, ids, codebook_loss = self.channel(latents, length, 1.0)
         encodings = self.receiver(candidates.flatten(0, 1)).unflatten(0, candidates.shape[:2])
-        scores = self.agents.logit_scale * torch.einsum("rd,rnd->rn", self._unit(meanings), self._unit(encodings))
+        scores = self.agents.logit_scale * torch.einsum("rd,rnd->rn", self.unit(meanings), self.unit(encodings))
         return F.cross_entropy(scores, ids.new_zeros(len(scores))) + codebook_loss, latents, ids
 
     def pooled_loss(
@@ -105,10 +112,10 @@ class Game(nn.Module):
         seen, targets, distractors = masks
         latents = F.normalize(seen.to(pools[0]), p=1, dim=1) @ self.sender(pools[0])
         meanings, ids, codebook_loss = self.channel(latents, length, blend)
-        scores = self.agents.logit_scale * self._unit(meanings) @ self._unit(self.receiver(pools[1])).T
+        scores = self.agents.logit_scale * self.unit(meanings) @ self.unit(self.receiver(pools[1])).T
         rivals = scores.masked_fill(~distractors, -torch.inf).logsumexp(1, keepdim=True)
         losses = (torch.logaddexp(scores, rivals) - scores) * F.normalize(targets.to(scores), p=1, dim=1)
         return losses.sum(1).mean() + codebook_loss, latents, ids
 
-    def _unit(self, vectors: Tensor) -> Tensor:
+    def unit(self, vectors: Tensor) -> Tensor:
         return F.normalize(vectors, dim=-1) if self.agents.similarity == "cosine" else vectors

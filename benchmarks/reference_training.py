@@ -1,4 +1,4 @@
-"""DECOMPOSE in PyTorch, around the models of reference.py. The data are tensors before the first step."""
+"""A stage's training in PyTorch, around the models of reference.py. The data are tensors before the first step."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -8,32 +8,32 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ctd_jax.settings import Settings
+from ctd_jax.settings import Settings, StageSettings
 from reference import Game
 
 SIDE = 28
 
 
 class Dealer:
-    """Draws single-concept rounds from the arrays that `sides.export` makes of a world."""
+    """Draws rounds from the arrays that `sides.py` makes of a deck."""
 
     def __init__(self, arrays: Mapping[str, np.ndarray], device: str) -> None:
         tensors = {name: torch.tensor(array, device=device) for name, array in arrays.items()}
         self.tensors = {name: t.long() if t.dtype == torch.int32 else t for name, t in tensors.items()}
-        self.device, self.num_concepts = device, len(arrays["target_counts"])
+        self.device, self.num_phrases = device, len(arrays["target_counts"])
         if "images" in tensors:
             self.crops = (tensors["images"] / 255).unfold(1, SIDE, 1).unfold(2, SIDE, 1)
 
-    def draw(self, role: str, concepts: Tensor, count: int) -> Tensor:
+    def draw(self, role: str, phrases: Tensor, count: int) -> Tensor:
         """Returns `[rounds, count]` objects that are each round's targets or its distractors."""
-        counts = self.tensors[f"{role}_counts"][concepts, None]
-        places = (torch.rand(len(concepts), count, device=self.device) * counts).long()
-        return self.tensors[f"{role}s"][concepts[:, None], places]
+        counts = self.tensors[f"{role}_counts"][phrases, None]
+        places = (torch.rand(len(phrases), count, device=self.device) * counts).long()
+        return self.tensors[f"{role}s"][phrases[:, None], places]
 
-    def pool(self, concepts: Tensor, size: int) -> Tensor:
+    def pool(self, phrases: Tensor, size: int) -> Tensor:
         tour = self.tensors.get("tour")
         if tour is None:
-            return self.draw("target", concepts.repeat(-(-size // len(concepts)))[:size], 1)[:, 0]
+            return self.draw("target", phrases.repeat(-(-size // len(phrases)))[:size], 1)[:, 0]
         return tour[
             (torch.randint(len(tour), (), device=self.device) + torch.arange(size, device=self.device)) % len(tour)
         ]
@@ -47,8 +47,9 @@ class Dealer:
         pairs = self.crops[self.tensors["starts"][digits] + rows, top, left]
         return pairs.transpose(-3, -2).flatten(-2)[..., None]
 
-    def holds(self, concepts: Tensor, objects: Tensor) -> Tensor:
-        return self.tensors["holds"][objects].T[concepts]
+    def marks(self, role: str, phrases: Tensor, objects: Tensor) -> Tensor:
+        """Tells which objects are each round's targets, or its distractors."""
+        return self.tensors[f"is_{role}"][objects].T[phrases]
 
 
 class Trainer:
@@ -56,20 +57,25 @@ class Trainer:
 
     def __init__(self, settings: Settings, dealer: Dealer, seed: int, compiled: bool) -> None:
         torch.manual_seed(seed)
-        self.settings, self.dealer, self.steps = settings, dealer, 0
-        shape = tuple(dealer.tensors["probe"].shape[2:])
-        self.game = Game(settings, shape, dealer.num_concepts).to(dealer.device)
+        self.settings = settings
+        shape = tuple(dealer.look(dealer.tensors["targets"][0, :1]).shape[1:])
+        self.game = Game(settings, shape, dealer.num_phrases).to(dealer.device)
         self.game.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.parameters = list(self.game.parameters())
-        self.optimiser = torch.optim.Adam(self.parameters, settings.decompose.learning_rate, fused=True)
         loss: Callable[..., Any] = self.game.pooled_loss if settings.training.pooled else self.game.private_loss
         self.loss = torch.compile(loss) if compiled else loss
+        self.begin(settings.decompose, dealer, 1, settings.training.continuous_share)
+
+    def begin(self, recipe: StageSettings, dealer: Dealer, length: int, continuous_share: float) -> None:
+        """Starts a stage, with a fresh optimiser."""
+        self.recipe, self.dealer, self.length, self.share, self.steps = recipe, dealer, length, continuous_share, 0
+        self.optimiser = torch.optim.Adam(self.parameters, recipe.learning_rate, fused=True)
 
     def step(self) -> None:
-        recipe, training = self.settings.decompose, self.settings.training
+        recipe, training = self.recipe, self.settings.training
         progress = self.steps / recipe.steps
-        concepts = torch.randint(self.dealer.num_concepts, (recipe.rounds,), device=self.dealer.device)
-        loss, latents, ids = self._pooled(concepts, progress) if training.pooled else self._private(concepts)
+        phrases = torch.randint(self.dealer.num_phrases, (recipe.rounds,), device=self.dealer.device)
+        loss, latents, ids = self._pooled(phrases, progress) if training.pooled else self._private(phrases)
         self.optimiser.zero_grad()
         loss.backward()
         if training.clip_norm:
@@ -90,15 +96,15 @@ class Trainer:
         self.game.train()
         return self.game.channel(latents, length, 1.0)[1].tolist()
 
-    def _private(self, concepts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        dealer, targets = self.dealer, self.dealer.draw("target", concepts, self.settings.decompose.targets + 1)
-        candidates = torch.cat([targets[:, :1], dealer.draw("distractor", concepts, self.settings.game.distractors)], 1)
-        return self.loss(dealer.look(targets[:, 1:]), dealer.look(candidates), 1)
+    def _private(self, phrases: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        dealer, targets = self.dealer, self.dealer.draw("target", phrases, self.recipe.targets + 1)
+        candidates = torch.cat([targets[:, :1], dealer.draw("distractor", phrases, self.settings.game.distractors)], 1)
+        return self.loss(dealer.look(targets[:, 1:]), dealer.look(candidates), self.length)
 
-    def _pooled(self, concepts: Tensor, progress: float) -> tuple[Tensor, Tensor, Tensor]:
-        dealer, recipe, share = self.dealer, self.settings.decompose, self.settings.training.continuous_share
-        pools = dealer.pool(concepts, recipe.sender_pool), dealer.pool(concepts, recipe.receiver_pool)
-        seen, targets = (dealer.holds(concepts, pool) for pool in pools)
-        masks = seen & (seen.cumsum(1) <= recipe.targets), targets, ~targets
+    def _pooled(self, phrases: Tensor, progress: float) -> tuple[Tensor, Tensor, Tensor]:
+        dealer, recipe, share = self.dealer, self.recipe, self.share
+        pools = dealer.pool(phrases, recipe.sender_pool), dealer.pool(phrases, recipe.receiver_pool)
+        seen, targets = (dealer.marks("target", phrases, pool) for pool in pools)
+        masks = seen & (seen.cumsum(1) <= recipe.targets), targets, dealer.marks("distractor", phrases, pools[1])
         blend = torch.tensor(min(max(2 * (progress / share - 1), 0.0), 1.0) if share else 1.0)
-        return self.loss((dealer.look(pools[0]), dealer.look(pools[1])), masks, 1, blend)
+        return self.loss((dealer.look(pools[0]), dealer.look(pools[1])), masks, self.length, blend)

@@ -57,21 +57,20 @@ class Ours:
         """Returns the same world and validation rounds as plain arrays, for the reference."""
         import jax
 
-        world, deck = self.experiment.single.world, self.experiment.single.decks["train"]
-        rounds, stimuli = self.experiment.composite.validation_rounds, jax.device_put(world.stimuli)
-        holds = (world.objects[:, :, None] == np.arange(len(world.concepts))).any(axis=1)
-        arrays = {"objects": world.objects, "holds": holds, "phrases": rounds.phrases}
-        arrays["probe"] = np.asarray(jax.vmap(lambda seen: stimuli.observe(seen, False))(rounds.sender))
-        for role, fits in (("target", holds), ("distractor", ~holds)):
-            lists = [deck.visible[column] for column in fits[deck.visible].T]
-            arrays[f"{role}_counts"] = np.array(list(map(len, lists)))
-            arrays[f"{role}s"] = np.array([np.resize(objects, max(map(len, lists))) for objects in lists])
-        if deck.tour is not None:
-            arrays["tour"] = deck.tour
-        if not hasattr(stimuli, "images"):
-            return arrays | {"inputs": holds.astype(np.float32)}
-        training_pile = {"images": stimuli.images, "starts": stimuli.starts[0], "counts": stimuli.counts[0]}
-        return arrays | jax.device_get(training_pile)
+        rounds, stimuli = self.experiment.composite.validation_rounds, jax.device_put(self.experiment.world.stimuli)
+        probe = np.asarray(jax.vmap(lambda seen: stimuli.observe(seen, False))(rounds.sender))
+        return _deck(self.experiment.single) | {"phrases": rounds.phrases, "probe": probe}
+
+    def export_run(self) -> dict[str, Any]:
+        """Returns both stages' decks and fixed rounds, with the rounds' distinct pictures already drawn."""
+        return {
+            name: {
+                "deck": _deck(own),
+                "validation": _drawn(own, own.validation_rounds),
+                "scored": _drawn(own, own.twins),
+            }
+            for name, own in (("single", self.experiment.single), ("composite", self.experiment.composite))
+        }
 
     def matrix_product_flops(self) -> float:
         """Returns the best FLOP/s of a large single-precision product on the default device."""
@@ -98,10 +97,7 @@ class Reference:
 
         torch.optim.Adam([torch.zeros(1)])  # The first optimiser imports much of PyTorch, and imports are not timed.
         self.started = time.perf_counter()
-        torch.backends.cudnn.benchmark = True
-        torch.set_float32_matmul_precision("high" if device == "cuda" else "highest")  # As JAX has it.
-        if mode.per_core:
-            torch.set_num_threads(1)
+        _set_up_torch(mode, device)
         dealer, self.phrases = Dealer(arrays, device), arrays["phrases"]
         self.trainers = [Trainer(settings, dealer, seed, mode.compiled) for seed in seeds]
 
@@ -123,10 +119,26 @@ class Reference:
         return counter.get_total_flops()
 
 
-def devices() -> dict[str, str]:
+class ReferenceRun:
+    """Some of the seeds of a whole run in PyTorch, one after another. Its imports count."""
+
+    def __init__(
+        self, settings: Settings, run: Mapping[str, Any], seeds: Sequence[int], mode: Mode, device: str
+    ) -> None:
+        self.started = time.perf_counter()
+        from reference_run import whole_run
+
+        _set_up_torch(mode, device)
+        self._scores = {seed: whole_run(settings, run, seed, mode.compiled, device) for seed in seeds}
+
+    def scores(self) -> dict[int, dict[str, Any]]:
+        return self._scores
+
+
+def devices(with_torch: bool = True) -> dict[str, str]:
     """Says what each side will run on."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_devices).result()
+        return pool.submit(_devices, with_torch).result()
 
 
 class Side:
@@ -135,7 +147,8 @@ class Side:
     def __init__(self, pools: Sequence[ProcessPoolExecutor], builds: Sequence[tuple[Any, ...]]) -> None:
         self._pools = pools
         started = [pool.submit(_build, *build) for pool, build in zip(pools, builds, strict=True)]
-        self.setup_seconds = max(future.result() for future in started)
+        self.each_setup = [future.result() for future in started]
+        self.setup_seconds = max(self.each_setup)
 
     def call(self, method: str) -> list[Any]:
         return [result for result, _ in self._timed(method)]
@@ -153,7 +166,7 @@ class Side:
 
 @contextlib.contextmanager
 def side(builds: Sequence[tuple[Any, ...]]) -> Iterator[Side]:
-    """Starts a process for each build: `Ours` or `Reference`, followed by its arguments."""
+    """Starts a process for each build: one of the classes above, followed by its arguments."""
     with contextlib.ExitStack() as stack:
         spawn = multiprocessing.get_context("spawn")
         yield Side([stack.enter_context(ProcessPoolExecutor(1, spawn)) for _ in builds], builds)
@@ -173,11 +186,48 @@ def _call(method: str, *arguments: Any) -> tuple[Any, float]:
     return getattr(_resident, method)(*arguments), time.perf_counter() - start
 
 
-def _devices() -> dict[str, str]:
+def _devices(with_torch: bool) -> dict[str, str]:
     import jax
+
+    found = {"jax_device": jax.devices()[0].device_kind}
+    if with_torch:
+        import torch
+
+        found["torch_device"] = "cuda" if torch.cuda.is_available() else "cpu"
+    return found
+
+
+def _set_up_torch(mode: Mode, device: str) -> None:
     import torch
 
-    return {"jax_device": jax.devices()[0].device_kind, "torch_device": "cuda" if torch.cuda.is_available() else "cpu"}
+    torch.backends.cudnn.benchmark = True
+    torch.set_float32_matmul_precision("high" if device == "cuda" else "highest")  # As JAX has it.
+    if mode.per_core:
+        torch.set_num_threads(1)
+
+
+def _deck(trainer: Any) -> dict[str, np.ndarray]:
+    deck, stimuli = trainer.decks["train"], trainer.world.stimuli
+    arrays = {"objects": deck.objects} | ({} if deck.tour is None else {"tour": deck.tour})
+    for role, fits in (("target", deck.is_target), ("distractor", deck.is_distractor)):
+        arrays[f"is_{role}"] = marks = fits(deck.phrases, deck.objects[:, None])
+        lists = [deck.visible[column] for column in marks[deck.visible].T]
+        arrays[f"{role}_counts"] = np.array(list(map(len, lists)))
+        arrays[f"{role}s"] = np.array([np.resize(objects, max(map(len, lists))) for objects in lists])
+    if hasattr(stimuli, "images"):
+        return arrays | {"images": stimuli.images, "starts": stimuli.starts[0], "counts": stimuli.counts[0]}
+    return arrays | {"inputs": (deck.objects[:, :, None] == np.arange(stimuli.size)).any(axis=1).astype(np.float32)}
+
+
+def _drawn(trainer: Any, rounds: Any) -> dict[str, Any]:
+    from ctd_jax.games.looks import distinct
+    from ctd_jax.systems.ctd.gallery import observe
+
+    drawn = {"phrases": rounds.phrases}
+    for agent in ("sender", "receiver"):
+        seen, indices = distinct(getattr(rounds, agent))
+        drawn[agent] = np.rint(255 * np.asarray(observe(trainer.world.stimuli, seen))).astype(np.uint8), indices
+    return drawn
 
 
 def _peak_gigabytes() -> float:

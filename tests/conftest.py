@@ -16,6 +16,9 @@ from helpers import DRINKS, ODD_NAME, RAVEN
 
 # The user's cache is left alone, and the CPU is split into devices as it is for the command line.
 os.environ.setdefault("CTD_CACHE_DIR", str(Path(tempfile.gettempdir()) / f"ctd-jax-tests-{os.getuid()}"))
+# On a GPU, tests share the card with the processes that they start, and compare runs bit for bit.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_gpu_deterministic_ops=true".strip()
 configure_jax()
 
 

@@ -1,7 +1,11 @@
 """Skips for accelerators. Importing this starts JAX, so it must come after `conftest` has set the devices."""
 
+import shutil
+
 import jax
 import pytest
+
+from ctd_jax import kernels
 
 
 def needs_cpu(reason):
@@ -10,3 +14,7 @@ def needs_cpu(reason):
 
 SEVERAL_DEVICES = needs_cpu("takes the CPU for several devices")
 ANY_COMPANY = needs_cpu("on an accelerator, rounding depends on the number of seeds")
+KERNELS = pytest.mark.skipif(  # Where there is a compiler, kernels that are missing are a failure.
+    jax.default_backend() != "cpu" or not (kernels.library().lanes or shutil.which("c++")),
+    reason="the direct convolution needs a CPU, and a C++ compiler at install",
+)

@@ -49,8 +49,12 @@ class Program:
             if signature not in self._ahead:
                 self._ahead[signature] = threads.submit(self.jitted.lower(*arguments).compile)
             raise _Rehearsed
+        return self.executable(signature)(*arguments)
+
+    def executable(self, signature: Hashable) -> Callable[..., Any]:
+        """Waits for the one that is on its way. Without one, the jitted function compiles when it is called."""
         ahead = self._ahead.get(signature)
-        return (ahead.result() if ahead and not ahead.cancelled() else self.jitted)(*arguments)
+        return ahead.result() if ahead and not ahead.cancelled() else self.jitted
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ from ctd_jax.agents import Sender
 from ctd_jax.channels import Channel, Message
 from ctd_jax.channels.part import RECEIVER, SENDER, Part
 from ctd_jax.functional.rounds import Cast, Rounds, View
+from ctd_jax.functional.vectors import PyTree
 from ctd_jax.settings import AgentSettings
 from ctd_jax.worlds import Stimuli
 
@@ -87,7 +88,7 @@ class Game(Part):
         self.channel.revise(latents, message, progress)
 
     @nn.nowrap
-    def apply_exactly(self, *arguments: Any, **options: Any) -> Any:
+    def apply_exactly(self, *arguments: PyTree, **options: PyTree) -> PyTree:
         """Is `apply` for scoring. An accelerator's default products are so coarse that they reorder near words."""
         with jax.default_matmul_precision("highest"):
             return self.apply(*arguments, **options)

@@ -13,7 +13,7 @@ from ctd_jax.worlds.base import FIRST_PILE, NO_CONCEPT, SPLITS, Sightings
 
 
 class FixedRounds(NamedTuple):
-    """Rounds that are played one by one. Sightings are `[rounds, n, ...]`, targets first; the receiver has one target."""
+    """Scored rounds. Sightings are `[rounds, n, ...]`, targets first; the receiver has one target."""
 
     phrases: np.ndarray
     sender: Sightings

@@ -37,7 +37,7 @@ class Window(NamedTuple):
 
 
 def convolve(inputs: Array | Activated, kernel: Array, window: Window, lanes: int = 0) -> tuple[Array, Array, Array]:
-    """Convolves `[n, height, width, in]` with `[size, size, in, out]`, and also returns each channel's mean and variance.
+    """Convolves `[n, height, width, in]` with `[size, size, in, out]`. Adds each channel's mean and variance.
 
     `lanes` asks for narrower vectors than the CPU's widest.
     """

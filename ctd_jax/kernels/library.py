@@ -2,7 +2,8 @@
 
 import ctypes
 import functools
-import importlib.util
+import importlib.machinery
+from pathlib import Path
 from typing import NamedTuple
 
 import jax
@@ -13,7 +14,7 @@ VECTORS = {16: "AVX-512", 8: "AVX2", 4: "portable"}
 
 
 class Library(NamedTuple):
-    """`lanes` is the floats in this CPU's widest vector, or 0 if the kernels cannot be used. `note` says which or why."""
+    """`lanes` is the floats in this CPU's widest vector, or 0 without the kernels. `note` names it, or says why not."""
 
     lanes: int
     note: str
@@ -21,7 +22,7 @@ class Library(NamedTuple):
 
 @functools.cache
 def library() -> Library:
-    found = importlib.util.find_spec("ctd_jax.kernels._calls")
+    found = importlib.machinery.PathFinder.find_spec("_calls", [str(Path(__file__).parent)])
     if not found or not found.origin:
         return Library(0, "the kernels were not compiled at install, which needs a C++ compiler")
     return load(found.origin)

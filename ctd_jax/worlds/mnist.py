@@ -40,9 +40,10 @@ class Handwriting:
         corners = jnp.asarray(styles[..., 1:] * (2 * margin + 1)).astype(jnp.int32)
         if not training:
             corners = jnp.full_like(corners, margin)
-        side, lines = self.images.shape[-1], jnp.arange(SIDE)[:, None]  # A line of a digit is one run of bytes.
-        starts = (rows[:, None] * side + corners[:, None, :, 0] + lines) * side + corners[:, None, :, 1]
-        pixels = jax.vmap(lambda start: jax.lax.dynamic_slice(self.images.ravel(), (start,), (SIDE,)))(starts.ravel())
+        lines = self.images.reshape(-1, side := self.images.shape[-1])  # XLA copies lines faster than it does squares.
+        tops = rows[:, None] * side + corners[:, None, :, 0] + jnp.arange(SIDE)[:, None]
+        places = tops.ravel(), jnp.broadcast_to(corners[:, None, :, 1], tops.shape).ravel()
+        pixels = jax.vmap(lambda *place: jax.lax.dynamic_slice(lines, place, (1, SIDE)))(*places)
         return pixels.reshape(-1, SIDE, 2 * SIDE, 1).astype(jnp.float32) / 255
 
 

@@ -1,6 +1,12 @@
+import types
+from importlib import import_module
+
 import pytest
 
+import accelerator
+import phases
 from compare import run_to_quality, settings_of
+from helpers import settings
 from sides import Mode, Ours, Reference
 
 
@@ -28,8 +34,38 @@ def test_a_race_ends_at_the_first_check_that_passes_or_at_a_limit(max_steps, max
 
 def test_the_reference_learns_things_words_from_the_exported_world():
     pytest.importorskip("torch")
-    settings = settings_of("thing", validation_rounds=300)
-    reference = Reference(settings, Ours(settings).export(), [0], Mode(per_core=True, compiled=False), "cpu")
+    config = settings_of("thing", validation_rounds=300)
+    reference = Reference(config, Ours(config).export(), [0], Mode(per_core=True, compiled=False), "cpu")
     assert reference.cbm()[0] < 0.4
     reference.train(500)
     assert reference.cbm()[0] > 0.9
+
+
+@pytest.mark.slow
+def test_the_reference_makes_a_whole_run_on_our_rounds_and_learns():
+    whole_run = pytest.importorskip("reference_run").whole_run
+    small = {"decompose.steps": 300, "compose.steps": 10, "evaluation.rounds": 100, "evaluation.validation_rounds": 50}
+    config = settings("mnist", small | {"agents.layers": "4/2/8,3/2/16,4/2/32"})
+    scores = whole_run(config, Ours(config).export_run(), 0, False, "cpu")
+    assert {regime: own["acc"] > 0.3 for regime, own in scores.items()} == dict.fromkeys(("D", "CtD-ZS", "CtD"), True)
+
+
+def test_the_stopwatch_charges_the_innermost_phase(monkeypatch):
+    stopwatch, times = phases.Stopwatch(), iter([0, 1, 3, 10])
+    monkeypatch.setattr(phases, "time", types.SimpleNamespace(perf_counter=times.__next__))
+    with stopwatch.phase(phases.TRAINING), stopwatch.phase(phases.COMPILING):
+        pass
+    assert (stopwatch.seconds[phases.TRAINING], stopwatch.seconds[phases.COMPILING]) == (8, 2)
+    assert all(hasattr(getattr(import_module(home), name), method) for home, name, method in phases.METHODS)
+
+
+def test_the_accelerator_page_keeps_what_was_measured_when_a_part_fails(monkeypatch, tmp_path):
+    parts = {"published/thing": lambda: {"rounds_per_second": 5e4, "hours": 0.33}, "seeds/100": lambda: 1 / 0}
+    monkeypatch.setattr(accelerator, "parts", lambda quick, device: parts.items())
+    monkeypatch.setattr(accelerator, "devices", lambda with_torch: {"jax_device": "card"})
+    monkeypatch.setattr("sys.argv", ["accelerator.py", f"--out={tmp_path}"])
+    accelerator.main()
+    assert (tmp_path / "accelerator.md").read_text().splitlines()[-2:] == [
+        "| `thing:paper`, five seeds | 50,000 rounds/s, so 0.3 hours in full |",
+        "| `seeds/100` | Unmeasured: it failed with ZeroDivisionError |",
+    ]

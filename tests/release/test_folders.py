@@ -10,6 +10,8 @@ import pytest
 import ctd_jax
 from ctd_jax.cli import main
 from ctd_jax.runs import checkpoints
+from ctd_jax.runs.folder import RunFolder
+from ctd_jax.settings import of_stored
 from helpers import RELEASE, contents
 
 MAKE = runpy.run_path(str(RELEASE / "make.py"))
@@ -87,3 +89,11 @@ def test_a_checkpoint_of_a_later_format_is_refused_and_left_alone(tmp_path, monk
     with pytest.raises(ctd_jax.UserError, match="format version 3, newer than 2") as refusal:
         checkpoints.restore(tmp_path / "later")
     assert not isinstance(refusal.value, checkpoints.Damaged)
+
+
+def test_an_mnist_folder_from_before_pictures_were_reused_keeps_its_rounds(tmp_path):
+    today, before = ctd_jax.load_config("mnist").to_dict(), ctd_jax.load_config("mnist").to_dict()
+    del before["evaluation"]["reuse"], before["training"]["deterministic"]
+    (tmp_path / "config.json").write_text(json.dumps({"format_version": 1, "config": before, "data": {}}))
+    assert today["evaluation"]["reuse"] == 8 and RunFolder(tmp_path).kept_defaults(today) == {"evaluation.reuse": 1}
+    assert of_stored(before).evaluation.reuse == 1

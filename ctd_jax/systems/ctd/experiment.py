@@ -42,6 +42,7 @@ class CtdExperiment(Experiment):
         self.data["input_kind"] = getattr(world.stimuli, "kind", "arrays")
         self.data |= {"ranges": {depth: list(own) for depth, own in world.ranges.items()}} if world.ranges else {}
         self._trainer = functools.cache(self._make_trainer)
+        self._scores: dict[bytes, dict[str, Any]] = {}
         if not world.composes and set(settings.regime_names) != {"D"}:
             if "D" not in settings.regime_names:
                 raise UserError(f"This world {self._why_only_d}, so only D applies; set regimes=D.")
@@ -107,7 +108,7 @@ class CtdExperiment(Experiment):
     def play(self, regime: str, selected: Selected) -> Scorer:
         trainer = self._trainer(self.scored[regime].regimes[regime], None)
         played = play_regime(trainer, selected)
-        return lambda rows, own, folder: score_regime(regime, trainer, own, take(played, rows), folder)
+        return lambda rows, own, folder: score_regime(regime, trainer, own, take(played, rows), folder, self._scores)
 
     def candidates(self, rounds: str, numbers: np.ndarray) -> np.ndarray:
         trainer = self._trainer(rounds, None)

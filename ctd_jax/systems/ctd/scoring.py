@@ -1,5 +1,7 @@
 """Turns played rounds into transcripts, and transcripts into a regime's results."""
 
+import hashlib
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,11 +27,20 @@ def play_regime(trainer: RoundTrainer, selected: Selected) -> tuple[Played, ...]
 
 
 def score_regime(
-    regime: str, trainer: RoundTrainer, selected: Selected, played: tuple[Played, Played], folder: RunFolder
+    regime: str,
+    trainer: RoundTrainer,
+    selected: Selected,
+    played: tuple[Played, Played],
+    folder: RunFolder,
+    known: dict[bytes, dict[str, Any]] | None = None,
 ) -> dict[str, list[Any]]:
-    """Writes each seed's transcript and returns one value per seed for each key; None if the seed diverged."""
+    """Writes each seed's transcript and returns one value per seed for each key; None if the seed diverged.
+
+    `known` gathers the scores of each transcript by its digest, since CtD often keeps the zero-shot state.
+    """
     summaries = keep_channel(trainer.learner.game.channel, selected, regime, folder)
     scores: list[dict[str, Any]] = []
+    known = {} if known is None else known
     for seed, summary, transcript in zip(
         trainer.settings.seeds, summaries, transcribe(trainer, selected, *played), strict=True
     ):
@@ -37,7 +48,9 @@ def score_regime(
             folder.write_transcript(regime, seed, transcript)
             if not any(scores):
                 folder.write_gallery(regime, make_gallery(trainer, seed, transcript))
-        scores.append(score_transcript(transcript) | summary if transcript else {})
+            if (digest := hashlib.sha256(json.dumps(transcript).encode()).digest()) not in known:
+                known[digest] = score_transcript(transcript)
+        scores.append(known[digest] | summary if transcript else {})
     return by_key(scores, RESULT_KEYS)
 
 

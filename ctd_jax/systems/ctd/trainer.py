@@ -83,6 +83,11 @@ class RoundTrainer(Trainer):
         draw = functools.partial(self._fixed_rounds, self._scored_deck, split, count)
         return draw(), draw(hard=True)
 
+    @property
+    def twins(self) -> FixedRounds:
+        """The `scored_rounds`, with each followed by its hard twin, in which the sender sees the same."""
+        return jax.tree.map(lambda *twins: np.concatenate(np.stack(twins, axis=1)), *self.scored_rounds)
+
     @functools.cached_property
     def _evaluator(self) -> Evaluator | IndexedEvaluator:
         cast, game, values = self.cast, self.learner.game, math.prod(self.world.input_shape)
@@ -100,9 +105,7 @@ class RoundTrainer(Trainer):
 
     @functools.cached_property
     def _scoring(self) -> Callable[..., Played]:
-        """A round and its hard twin follow one another, since they share all that the sender sees."""
-        paired = jax.tree.map(lambda *twins: np.concatenate(np.stack(twins, axis=1)), *self.scored_rounds)
-        return self._evaluator.prepare(paired)
+        return self._evaluator.prepare(self.twins)
 
     def _played(self, play: Callable[..., Played], variables: PyTree) -> Played:
         return play((variables, self.placement.scatter(self.hyperparameters)), self.stimuli)

@@ -1,0 +1,44 @@
+"""How far `evaluation.reuse` moves a finished run's zero-shot scores, over different draws of the scored rounds.
+
+python benchmarks/spread.py DIR [--draws 10]
+"""
+
+import argparse
+import functools
+
+import numpy as np
+
+import ctd_jax
+from ctd_jax.engine.devices import configure_jax
+from ctd_jax.engine.state import take
+from ctd_jax.engine.store import read_selected
+from ctd_jax.games.protocol import fixed_rounds
+from ctd_jax.systems.ctd.experiment import CtdExperiment
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("workdir")
+    parser.add_argument("--draws", type=int, default=10)
+    flags = parser.parse_args()
+    configure_jax()
+    run = ctd_jax.load(flags.workdir, "CtD-ZS")
+    trainer, evaluation = CtdExperiment(run.settings).composite, run.settings.evaluation
+    variables = trainer.placement.scatter(read_selected(run.folder.checkpoint("decompose"), run.game).variables)
+    deck, style_size = trainer.decks[evaluation.split], trainer.world.stimuli.style_size
+    draw = functools.partial(fixed_rounds, deck, trainer.cast, evaluation.split, evaluation.rounds, style_size)
+    for reuse in sorted({1, evaluation.reuse}):
+        scores = []
+        for rounds in (draw(seed, reuse=reuse) for seed in range(flags.draws)):
+            played = trainer.play(variables, rounds)
+            for own in (take(played, row) for row in range(len(trainer.seeds))):
+                language = ctd_jax.metrics.score(own.messages, rounds.phrases, shared_concepts=True)
+                scores.append([own.correct.mean(), language["cbm"], language["exact"]])
+        table = np.reshape(np.array(scores, float), (flags.draws, -1, 3))
+        spreads = np.sqrt(table.var(axis=0, ddof=1).mean(axis=0))
+        for key, mean, spread in zip(("acc", "cbm", "exact"), table.mean(axis=(0, 1)), spreads, strict=True):
+            print(f"reuse {reuse}, {key}: {mean:.4f}, and a seed's deviation between draws is {spread:.4f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
