@@ -11,6 +11,7 @@ from ctd_jax import kernels
 from ctd_jax.agents.conv4 import conv4_block, max_pool
 from ctd_jax.agents.convolution import Convolution
 from ctd_jax.agents.layers import BatchNorm
+from ctd_jax.functional import straight_through
 
 Block = tuple[Convolution, BatchNorm]
 
@@ -31,7 +32,7 @@ def strided_features(images: Array, blocks: Sequence[Block], positions: bool, tr
         maps = jnp.pad(maps, [(0, 0), *_covering(maps.shape[1:3], convolution), (0, 0)])
         maps = jax.nn.relu(norm(convolution(maps), training))
     means = [maps.mean(axis=axis).reshape(len(maps), -1) for axis in (1, 2) if positions]
-    return jnp.concatenate([maps.max(axis=(1, 2)), *means], axis=-1)
+    return jnp.concatenate([_peaks(maps), *means], axis=-1)
 
 
 def conv4_features(images: Array, blocks: Sequence[Block], training: bool) -> Array:
@@ -51,6 +52,18 @@ def _direct_block(
     channels = (inputs.maps if isinstance(inputs, kernels.Activated) else inputs).shape[-1]
     maps, mean, variance = kernels.convolve(inputs, convolution.kernel(channels), window)
     return kernels.Activated(maps, *norm.affine(convolution.channels, (mean, variance) if training else None))
+
+
+def _peaks(maps: Array) -> Array:
+    """Returns each channel's maximum, whose gradient the places within rounding of it share.
+
+    XLA may compute the maps twice and round them apart. JAX's own gradient then finds no place, and divides by zero.
+    """
+    fixed = jax.lax.stop_gradient(maps)
+    peaks = fixed.max(axis=(1, 2))
+    near = fixed >= peaks[:, None, None] * (1 - 8 * jnp.finfo(maps.dtype).eps)
+    mean = jnp.where(near, maps, 0).sum(axis=(1, 2)) / jnp.maximum(near.sum(axis=(1, 2)), 1)
+    return straight_through(mean, peaks)
 
 
 def _covering(sides: Sequence[int], convolution: Convolution) -> tuple[tuple[int, int], ...]:

@@ -44,7 +44,7 @@ class Program:
 
     def __call__(self, *arguments: Any) -> Any:
         leaves, structure = jax.tree.flatten(arguments)
-        signature = structure, *((np.shape(leaf), np.result_type(leaf)) for leaf in leaves)
+        signature = structure, *((np.shape(leaf), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
         if threads := _rehearsal.get():
             if signature not in self._ahead:
                 self._ahead[signature] = threads.submit(self.jitted.lower(*arguments).compile)

@@ -42,7 +42,7 @@ class Handwriting:
             corners = jnp.full_like(corners, margin)
         lines = self.images.reshape(-1, side := self.images.shape[-1])  # XLA copies lines faster than it does squares.
         tops = rows[:, None] * side + corners[:, None, :, 0] + jnp.arange(SIDE)[:, None]
-        places = tops.ravel(), jnp.broadcast_to(corners[:, None, :, 1], tops.shape).ravel()
+        places = tops.ravel(), jnp.full_like(tops, corners[:, None, :, 1]).ravel()
         pixels = jax.vmap(lambda *place: jax.lax.dynamic_slice(lines, place, (1, SIDE)))(*places)
         return pixels.reshape(-1, SIDE, 2 * SIDE, 1).astype(jnp.float32) / 255
 

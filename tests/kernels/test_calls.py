@@ -63,7 +63,7 @@ def test_each_vector_width_agrees_with_lax_in_values_moments_and_gradients(shape
 
 @pytest.mark.parametrize("shape", [(3, 4, 5, 19), (2, 1, 1, 1)])
 def test_the_summary_agrees_with_numpys_and_ties_share_the_gradient(shape):
-    inputs = Activated(normal(*shape).round(), *normal(2, shape[-1]))
+    inputs = Activated(normal(*shape).round(), *(8 * normal(2, shape[-1])).round() / 8)  # No product is rounded.
 
     def plain(inputs):
         maps = inputs.computed()
