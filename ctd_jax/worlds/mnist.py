@@ -40,11 +40,13 @@ class Handwriting:
         corners = jnp.asarray(styles[..., 1:] * (2 * margin + 1)).astype(jnp.int32)
         if not training:
             corners = jnp.full_like(corners, margin)
-        lines = self.images.reshape(-1, side := self.images.shape[-1])  # XLA copies lines faster than it does squares.
-        tops = rows[:, None] * side + corners[:, None, :, 0] + jnp.arange(SIDE)[:, None]
-        places = tops.ravel(), jnp.full_like(tops, corners[:, None, :, 1]).ravel()
-        pixels = jax.vmap(lambda *place: jax.lax.dynamic_slice(lines, place, (1, SIDE)))(*places)
-        return pixels.reshape(-1, SIDE, 2 * SIDE, 1).astype(jnp.float32) / 255
+
+        def crop(place: tuple[Array, Array]) -> Array:
+            return jax.lax.dynamic_slice(self.images, (place[0], place[1][0], place[1][1]), (1, SIDE, SIDE))[0]
+
+        at_once = None if jax.default_backend() == "cpu" else rows.size  # A CPU copies in turn faster than it gathers.
+        pairs = jax.lax.map(crop, (rows.ravel(), corners.reshape(-1, 2)), batch_size=at_once).reshape(-1, 2, SIDE, SIDE)
+        return pairs.swapaxes(1, 2).reshape(-1, SIDE, 2 * SIDE, 1).astype(jnp.float32) / 255
 
 
 def load(settings: Settings) -> World:

@@ -49,7 +49,7 @@ class RoundTrainer(Trainer):
             sender_pool = recipe.rounds * cast.sender_targets if self.decks["train"].mixed else recipe.sender_pool
             draw = functools.partial(draw_pooled_rounds, **sizes, pools=(sender_pool, recipe.receiver_pool))
             self.images_per_step = sender_pool + recipe.receiver_pool
-        self.cpu_flags = PLAIN if game.channel.reads_in_order or len(world.input_shape) > 1 else LIGHT
+        self.cpu_flags = PLAIN if game.channel.reads_in_order else LIGHT
         self.learner = Learner(game, length, draw, settings.training)
         self.data = world.stimuli, self.decks["train"]
 
