@@ -212,10 +212,16 @@ def main() -> None:
 
     report: dict[str, Any] = {"quick": flags.quick, "hardware": hardware(), "ratios": {}, "lower_bounds": []}
     print(", ".join(f"{name} {value}" for name, value in report["hardware"].items()), flush=True)
+
+    def save() -> None:
+        if flags.json:
+            write_text(flags.json, json.dumps(report, indent=1) + "\n")
+
     if "scaling" in flags.only:
         report["scaling"] = scaling("thing:smoke" if flags.quick else "thing")
         for seeds, run in report["scaling"].items():
             print(f"THING with {seeds} seeds: {run['seconds']:.0f} s, {run['peak_gigabytes']:.2f} GB", flush=True)
+        save()
 
     device = report["hardware"]["torch_device"]
     modes = [Mode(per_core, compiled) for compiled in (False, True) for per_core in (True, False)]
@@ -227,8 +233,7 @@ def main() -> None:
         report["ratios"][key] = report[key]["ratio"]
         report["lower_bounds"] += [key] if report[key].get("lower_bound") else []
         print("\n".join(describe(key, report[key])), flush=True)
-    if flags.json:
-        write_text(flags.json, json.dumps(report, indent=1) + "\n")
+        save()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """How far `evaluation.reuse` moves a finished run's zero-shot scores, over different draws of the scored rounds.
 
-python benchmarks/spread.py DIR [--draws 10]
+python benchmarks/spread.py DIR [--draws 10] [--reuse 1 8]
 """
 
 import argparse
@@ -20,6 +20,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("workdir")
     parser.add_argument("--draws", type=int, default=10)
+    parser.add_argument("--reuse", type=int, nargs="+", default=[1, 8])
     flags = parser.parse_args()
     configure_jax()
     run = ctd_jax.load(flags.workdir, "CtD-ZS")
@@ -27,7 +28,7 @@ def main() -> None:
     variables = trainer.placement.scatter(read_selected(run.folder.checkpoint("decompose"), run.game).variables)
     deck, style_size = trainer.decks[evaluation.split], trainer.world.stimuli.style_size
     draw = functools.partial(fixed_rounds, deck, trainer.cast, evaluation.split, evaluation.rounds, style_size)
-    for reuse in sorted({1, evaluation.reuse}):
+    for reuse in flags.reuse:
         scores = []
         for rounds in (draw(seed, reuse=reuse) for seed in range(flags.draws)):
             played = trainer.play(variables, rounds)

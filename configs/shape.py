@@ -2,7 +2,7 @@
 
     python experiments/run.py --config=configs/shape.py
 
-Five seeds take about ten minutes on two cores; docs/results.md has the scores to expect.
+Five seeds take about seven minutes on two cores; docs/results.md has the scores to expect.
 Variants: `shape.py:paper` is the published recipe, and `shape.py:smoke` takes seconds.
 """
 
@@ -34,7 +34,6 @@ FAST = {
     "compose.receiver_pool": 64,
     "compose.validations": 1,
     "evaluation.validation_rounds": 200,
-    "evaluation.reuse": 8,
 }
 PAPER = {"agents.encoder": "conv4"}
 VARIANTS = with_shared(paper=PAPER)
