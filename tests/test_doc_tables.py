@@ -107,6 +107,11 @@ def performance():
         form = ",.1f" if key == "mnist_same_work" else ",.0f"
         speeds = [f"{side['median']:{form}} ({side['low']:{form}}–{side['high']:{form}})" for side in sides]
         yield *speeds, f"{compared[key]['ratio']:.1f}×"
+    for config, own in result("end-to-end").items():
+        yield f"`{config}`", *(f"{seconds:.0f}" for seconds in (own["seconds"], *own["phases"].values()))
+        times = [f"{run['seconds']:.0f} s, {run['gigabytes']:.2f} GB" for run in (own, own["against"])]
+        yield f"`{config}`", *times, f"{own['ratio']:.1f}×"
+    compared = result("compare-earlier")
     race = compared["thing_time_to_quality"]
     yield f"{race['ctd-jax']['seconds']:.1f} s", f"{race['reference']['seconds']:.0f} s", f"{race['ratio']:.0f}×"
     race = compared["mnist_time_to_quality"]
