@@ -2,7 +2,7 @@
 
     python experiments/run.py --config=configs/shape.py
 
-Five seeds take about seven minutes on two cores; docs/results.md has the scores to expect.
+Five seeds take about six minutes on two cores; docs/results.md has the scores to expect.
 Variants: `shape.py:paper` is the published recipe, and `shape.py:smoke` takes seconds.
 """
 

@@ -48,6 +48,11 @@ class Plan(NamedTuple):
         """The steps that are validated."""
         return _validation_steps(self.stage.steps, self.stage.validations)
 
+    @property
+    def steps_per_call(self) -> int:
+        """The one length of burst that reaches every stop."""
+        return self.burst(math.gcd(*self.stops))
+
     def compile_ahead(self, rehearse: Callable[..., None]) -> None:
         """Sets the stage's programs compiling, given what `compiling_ahead` yields."""
         stage, trainer, hyperparameters = self
@@ -55,8 +60,7 @@ class Plan(NamedTuple):
             rehearse(trainer.initial_variables)
         state = trainer.initial_state(stage, variables := trainer.blank_variables())
         if stage.steps:
-            burst = self.burst(math.gcd(*self.stops))
-            rehearse(trainer.train, stage, trainer.placement.scatter(state), hyperparameters, burst)
+            rehearse(trainer.train, stage, trainer.placement.scatter(state), hyperparameters, self.steps_per_call)
         rehearse(trainer.validate, trainer.placement.scatter(variables))
 
 
@@ -75,7 +79,7 @@ class Fit:
         self._plan, self.best, self.step = plan, best, int(state.step[0])
         self.stops = plan.stops
         self.curves = Curves(self.stops, curves.get("curves", {}), curves.get("sums", {}))
-        self._burst = plan.burst(math.gcd(*self.stops))
+        self._burst = plan.steps_per_call
         self._state = plan.trainer.placement.scatter(state)
 
     @classmethod

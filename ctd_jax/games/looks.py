@@ -3,7 +3,7 @@
 import numpy as np
 
 from ctd_jax.functional.rounds import Sightings
-from ctd_jax.metrics.corpus import row_ids
+from ctd_jax.metrics.corpus import distinct_rows, row_ids
 
 SPAN = 1000  # Each stretch of so many rounds has a pool of its own, so more rounds still see more pictures.
 
@@ -30,7 +30,5 @@ def distinct(seen: Sightings) -> tuple[Sightings, np.ndarray]:
     """Returns the distinct ones among `[rounds, n]` sightings, and the index of each sighting into them."""
     flat = Sightings(*(np.asarray(part).reshape(seen.objects.size, *part.shape[2:]) for part in seen))
     bits = np.asarray(flat.styles, np.float32).view(np.uint32)
-    index = row_ids(np.column_stack([flat.objects, flat.piles, bits]).astype(np.int64))
-    rows = np.empty(index.max() + 1, np.int64)
-    rows[index] = np.arange(len(index))
+    rows, index = distinct_rows(np.column_stack([flat.objects, flat.piles, bits]).astype(np.int64))
     return Sightings(*(part[rows] for part in flat)), index.astype(np.int32).reshape(seen.objects.shape)

@@ -35,7 +35,8 @@ def _links(sources: Sequences, outputs: Sequences, pairs: np.ndarray, count: int
 
     A token is a symbol of the outputs beside a bag of the sources, in however many rounds they meet.
     """
-    bags, which = distinct_rows(np.sort(sources.codes))
+    rows, which = distinct_rows(np.sort(sources.codes))
+    bags = np.sort(sources.codes[rows])
     tokens = (bags_of(which[:, None], len(bags)).T.tocsr() @ outputs.bags()).tocoo()
     step = max(1, max(PART_LINKS, count) // bags.shape[1])
     ones = np.ones(step * bags.shape[1])

@@ -82,11 +82,11 @@ def row_ids(codes: np.ndarray) -> np.ndarray:
 
 
 def distinct_rows(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the distinct rows, and which of them each row is."""
+    """Returns the index of one row of each kind, and the kind of every row."""
     ids = row_ids(codes)
     rows = np.empty(ids.max() + 1, np.int64)
     rows[ids] = np.arange(len(ids))
-    return codes[rows], ids
+    return rows, ids
 
 
 def _unpadded(row: list[Hashable], name: str) -> list[Hashable]:

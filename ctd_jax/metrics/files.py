@@ -91,9 +91,8 @@ def _count(cell: Any, mark: str) -> int:
 def _column(table: Table, name: str, printed: bool, mark: str) -> Rows:
     cells = table.columns[name]
     if not printed and mark == " " and set(map(type, cells)) == {str} and not _BRACKETS.search("".join(cells)):
-        words = {
-            cell: list(map(sys.intern, cell.split())) for cell in dict.fromkeys(cells)
-        }  # The usual file needs no checks.
+        # The usual file needs no checks, and a cell that comes again is split once.
+        words = {cell: list(map(sys.intern, cell.split())) for cell in dict.fromkeys(cells)}
         rows = list(map(words.__getitem__, cells))
     else:
         rows = [_words(table, name, row, cell, printed, mark) for row, cell in enumerate(cells)]

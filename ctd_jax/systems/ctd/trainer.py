@@ -90,14 +90,11 @@ class RoundTrainer(Trainer):
 
     @functools.cached_property
     def _evaluator(self) -> Evaluator | IndexedEvaluator:
-        cast, game, values = self.cast, self.learner.game, math.prod(self.world.input_shape)
-        shared, widths = (
-            (game, self.learner.length, cast.sender_targets),
-            (sum(cast[:2]), 1 + cast.receiver_distractors),
-        )
+        game, length, cast = self.learner.game, self.learner.length, self.cast
+        values, widths = math.prod(self.world.input_shape), (sum(cast[:2]), 1 + cast.receiver_distractors)
         if game.sees_only_encodings():
-            return IndexedEvaluator(*shared, widths, batch_size(values), self.placement)
-        return Evaluator(*shared, block_size(values * sum(widths)), self.placement)
+            return IndexedEvaluator(game, length, cast.sender_targets, widths, batch_size(values), self.placement)
+        return Evaluator(game, length, cast.sender_targets, block_size(values * sum(widths)), self.placement)
 
     @functools.cached_property
     def _validation(self) -> Callable[..., Played]:
