@@ -59,6 +59,7 @@ class AgentSettings:
     convolution: str = one_of("auto", "direct", "patches", "native")
     encoder_options: Options | None = field(default=None, metadata=NO_KEY)
     frozen: tuple[str, ...] = field(default=(), metadata=NO_KEY)  # The engine sets this for a stage.
+    tuned: bool = field(default=False, metadata=NO_KEY)  # Training sets this where it needs only plain gradients.
     encoded: bool = field(default=False, metadata=NO_KEY)  # Scoring sets this, and gives encodings as the inputs.
 
     @property

@@ -20,11 +20,9 @@ def strided_features(images: Array, blocks: Sequence[Block], positions: bool, tr
     """Returns each channel's maximum and, with `positions`, its mean over each column and over each row."""
     if blocks[0][0].is_direct(images):
         inputs: Any = images
-        sides = images.shape[1:3]
         for convolution, norm in blocks:
-            window = kernels.Window(convolution.stride, _covering(sides, convolution))
+            window = kernels.Window(convolution.stride, _covering(kernels.shape_of(inputs)[1:3], convolution))
             inputs = _direct_block(inputs, convolution, norm, window, training)
-            sides = inputs.maps.shape[1:3]
         summary = kernels.summarise(inputs)
         return summary.reshape(len(images), -1) if positions else summary[:, 0]
     maps = images
@@ -49,9 +47,8 @@ def conv4_features(images: Array, blocks: Sequence[Block], training: bool) -> Ar
 def _direct_block(
     inputs: Array | kernels.Activated, convolution: Convolution, norm: BatchNorm, window: kernels.Window, training: bool
 ) -> kernels.Activated:
-    channels = (inputs.maps if isinstance(inputs, kernels.Activated) else inputs).shape[-1]
-    maps, mean, variance = kernels.convolve(inputs, convolution.kernel(channels), window)
-    return kernels.Activated(maps, *norm.affine(convolution.channels, (mean, variance) if training else None))
+    table, mean, variance = kernels.convolve(inputs, convolution.kernel(kernels.shape_of(inputs)[-1]), window)
+    return kernels.Activated(table, *norm.affine(convolution.channels, (mean, variance) if training else None))
 
 
 def _peaks(maps: Array) -> Array:

@@ -104,5 +104,6 @@ class Convolution(nn.Module):
     def __call__(self, images: Array) -> Array:
         kernel = self.kernel(images.shape[-1])
         if self.is_direct(images):
-            return kernels.convolve(images, kernel, kernels.Window(self.stride))[0]
+            rows, places = kernels.convolve(images, kernel, kernels.Window(self.stride), share_blanks=False)[0]
+            return rows[1:, : self.channels].reshape(*places.shape, -1)
         return (patch_convolution if self.by_patches else native_convolution)(images, kernel, self.stride)

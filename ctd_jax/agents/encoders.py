@@ -1,12 +1,14 @@
 """Encoders: each turns a batch of inputs into `[n, latent]` vectors."""
 
 import flax.linen as nn
+import jax.numpy as jnp
 from jax import Array
 
 from ctd_jax.agents.blocks import conv4_features, strided_features
 from ctd_jax.agents.convolution import Convolution
-from ctd_jax.agents.layers import BatchNorm, Centre, dense
+from ctd_jax.agents.layers import BatchNorm, Centre, Dense, product
 from ctd_jax.errors import UserError
+from ctd_jax.functional import unit
 from ctd_jax.registry import Registry, with_options
 from ctd_jax.settings import AgentSettings
 
@@ -22,11 +24,20 @@ class Encoder(nn.Module):
 
     @nn.compact
     def __call__(self, inputs: Array, training: bool) -> Array:
-        features = self.features(inputs, training)
-        if self.settings.hidden:
-            features = nn.relu(dense(self.settings.hidden, "hidden")(features))
-        latents = dense(self.settings.latent, "latent")(features)
+        hidden = self._hidden(inputs, training)
+        latents = Dense(self.settings.latent, tuned=self.settings.tuned, name="latent")(hidden)
         return Centre(name="centre")(latents, training) if self.settings.centre else latents
+
+    @nn.compact
+    def before_last_layer(self, inputs: Array, training: bool) -> tuple[Array, Array, Array]:
+        """Returns what the latent layer would be given, and its weights and bias."""
+        hidden = self._hidden(inputs, training)
+        return hidden, *Dense(self.settings.latent, name="latent").weights(hidden.shape[-1])
+
+    @nn.nowrap
+    def _hidden(self, inputs: Array, training: bool) -> Array:
+        features, size = self.features(inputs, training), self.settings.hidden
+        return Dense(size, rectified=True, tuned=self.settings.tuned, name="hidden")(features) if size else features
 
 
 class Mlp(Encoder):
@@ -80,3 +91,33 @@ def make_encoder(settings: AgentSettings) -> Encoder:
 def encodings_of(inputs: Array, settings: AgentSettings, training: bool) -> Array:
     """Returns `[n, latent]`, from within an agent's module."""
     return inputs if settings.encoded else make_encoder(settings)(inputs, training)
+
+
+def mean_encodings(masks: Array, inputs: Array, settings: AgentSettings, training: bool) -> Array:
+    """Returns for each row of `masks` the mean encoding of the inputs that it marks, or zeros if there are none."""
+    counts = masks.sum(axis=-1, keepdims=True)
+    if not _ends_per_round(settings, len(masks), len(inputs)):
+        encodings = encodings_of(inputs, settings, training)
+        return product(masks.astype(encodings.dtype), encodings, settings.tuned) / jnp.maximum(counts, 1)
+    hidden, weights, bias = make_encoder(settings).before_last_layer(inputs, training)
+    means = product(masks.astype(hidden.dtype), hidden, True) / jnp.maximum(counts, 1)
+    return product(means, weights, True) + (counts > 0) * bias
+
+
+def similarities(meanings: Array, inputs: Array, settings: AgentSettings, training: bool) -> Array:
+    """Returns `[..., n]`: how alike `[..., latent]` meanings and the inputs' encodings are, times the logit scale."""
+    cosine, scale = settings.similarity == "cosine", settings.logit_scale
+    if cosine or not _ends_per_round(settings, meanings[..., 0].size, len(inputs)):
+        encodings = encodings_of(inputs, settings, training)
+        meanings, encodings = (unit(meanings), unit(encodings)) if cosine else (meanings, encodings)
+        return product(scale * meanings, encodings.T, settings.tuned)
+    hidden, weights, bias = make_encoder(settings).before_last_layer(inputs, training)
+    columns = scale * meanings.reshape(-1, len(bias)).T
+    scores = product(hidden, product(weights, columns, True), True) + bias @ columns
+    return scores.T.reshape(*meanings.shape[:-1], -1)
+
+
+def _ends_per_round(settings: AgentSettings, rounds: int, sightings: int) -> bool:
+    """The last layer is linear, so it may be applied to each round instead of each sighting. That pays for few rounds."""
+    linear = not settings.centre and ENCODERS[settings.encoder].__call__ is Encoder.__call__
+    return settings.tuned and linear and 4 * rounds <= sightings

@@ -5,12 +5,39 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ctd_jax import kernels
+
 MOMENTUM = 0.9
 
 
-def dense(size: int, name: str | None = None) -> nn.Dense:
-    """A linear layer with uniform initial weights, which compile much faster than Flax's truncated normal ones."""
-    return nn.Dense(size, kernel_init=nn.initializers.lecun_uniform(), name=name)
+class Dense(nn.Module):
+    """Flax's layer of this name, with uniform initial weights, which compile much faster than truncated normal ones.
+
+    `rectified` adds ReLU. `tuned` allows our kernel, which has neither forward-mode nor second derivatives.
+    """
+
+    features: int
+    rectified: bool = False
+    tuned: bool = False
+    use_bias: bool = True
+
+    @nn.compact
+    def weights(self, inputs: int) -> tuple[Array, Array]:
+        kernel = self.param("kernel", nn.initializers.lecun_uniform(), (inputs, self.features))
+        shape = (self.features,)
+        return kernel, self.param("bias", nn.initializers.zeros, shape) if self.use_bias else jnp.zeros(shape)
+
+    def __call__(self, inputs: Array) -> Array:
+        return kernels.affine(inputs, *self.weights(inputs.shape[-1]), self.rectified, None if self.tuned else 0)
+
+
+def dense(size: int, name: str | None = None) -> Dense:
+    return Dense(size, name=name)
+
+
+def product(left: Array, right: Array, tuned: bool) -> Array:
+    """Returns `left @ right`."""
+    return kernels.affine(left, right, jnp.zeros(right.shape[1], right.dtype)) if tuned else left @ right
 
 
 def moments(inputs: Array) -> tuple[Array, Array]:

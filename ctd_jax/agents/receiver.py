@@ -3,8 +3,7 @@
 import flax.linen as nn
 from jax import Array
 
-from ctd_jax.agents.encoders import encodings_of
-from ctd_jax.functional import unit
+from ctd_jax.agents.encoders import similarities
 from ctd_jax.settings import AgentSettings
 
 
@@ -16,7 +15,4 @@ class Receiver(nn.Module):
     @nn.compact
     def __call__(self, meanings: Array, inputs: Array, training: bool) -> Array:
         """Scores `[..., latent]` meanings against `[candidates, ...]` inputs, giving `[..., candidates]`."""
-        encodings = encodings_of(inputs, self.settings, training)
-        if self.settings.similarity == "cosine":
-            meanings, encodings = unit(meanings), unit(encodings)
-        return self.settings.logit_scale * meanings @ encodings.T
+        return similarities(meanings, inputs, self.settings, training)

@@ -4,9 +4,8 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
-from ctd_jax.agents.encoders import encodings_of
+from ctd_jax.agents.encoders import mean_encodings
 from ctd_jax.agents.layers import dense
-from ctd_jax.functional import masked_mean
 from ctd_jax.settings import AgentSettings
 
 
@@ -18,9 +17,8 @@ class Sender(nn.Module):
     @nn.compact
     def __call__(self, inputs: Array, targets: Array, distractors: Array | None, training: bool) -> Array:
         """Averages the encodings of each round's targets, and joins them to its distractors' if it has any."""
-        encodings = encodings_of(inputs, self.settings, training)
-        latents = masked_mean(targets, encodings)
         if distractors is None:
-            return latents
-        both = jnp.concatenate([latents, masked_mean(distractors, encodings)], axis=-1)
+            return mean_encodings(targets, inputs, self.settings, training)
+        means = mean_encodings(jnp.vstack([targets, distractors]), inputs, self.settings, training)
+        both = jnp.hstack(jnp.split(means, 2))
         return dense(self.settings.latent, "contrast")(both)

@@ -51,16 +51,20 @@ class Recurrent(Channel):
         embedding = self.settings.embedding
         self.start = self.param("start", nn.initializers.zeros, (embedding,))
         self.sender_embedding = nn.Dense(embedding, kernel_init=_INIT)
-        self.outputs = nn.Dense(self.token_size, kernel_init=_INIT)
+        self.outputs = self.output_layer()
         self.receiver_embedding = nn.Dense(embedding, kernel_init=nn.initializers.normal(1.0))
         self.setup_cells()
+
+    @nn.nowrap
+    def output_layer(self) -> nn.Module:
+        return nn.Dense(self.token_size, kernel_init=_INIT)
 
     def setup_cells(self) -> None:
         """Builds the recurrent cells, and the layers that join them to the latents."""
         hidden = self.settings.hidden
         self.first_state: Any = nn.Dense(hidden, kernel_init=_INIT)
         self.sender_cell: Any = nn.OptimizedLSTMCell(hidden, kernel_init=_INIT, recurrent_kernel_init=_INIT)
-        self.receiver_lstm = nn.RNN(nn.OptimizedLSTMCell(hidden, kernel_init=_INIT, recurrent_kernel_init=_INIT))
+        self.receiver_lstm: Any = nn.RNN(nn.OptimizedLSTMCell(hidden, kernel_init=_INIT, recurrent_kernel_init=_INIT))
         self.meaning: Any = nn.Dense(self.latent, kernel_init=_INIT)
 
     def first_carry(self, latents: Array) -> PyTree:
@@ -78,6 +82,11 @@ class Recurrent(Channel):
             place, variable_broadcast=True, split_rngs={"params": False, "channel": True}, length=length, out_axes=1
         )
         tokens = scan(self, (self.first_carry(latents), jnp.tile(self.start, (len(latents), 1))), None)[1]
+        return self.message_of(tokens, latents, blend, training)
+
+    @nn.nowrap
+    def message_of(self, tokens: Token, latents: Array, blend: Array, training: bool) -> Message:
+        """Takes `[rounds, length]` tokens."""
         ended = tokens.end > 0.5
         mask = jnp.cumsum(ended, axis=1) == 0
         message = Message(tokens.word, tokens.vector, mask, jnp.zeros(len(latents)), ends=tokens.end)

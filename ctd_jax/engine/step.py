@@ -89,7 +89,8 @@ class Learner:
     def step(self, state: State, hyperparameters: Hyperparameters, inputs: StepInputs) -> tuple[State, Logs]:
         """Takes one optimiser step, and returns the losses and the logged values before it."""
         stimuli, deck, schedule = inputs
-        game = hyperparameters.of(self.game).clone(agents=replace(self.game.agents, frozen=self.freeze))
+        agents = replace(self.game.agents, frozen=self.freeze, tuned=self.game.sees_only_encodings())
+        game = hyperparameters.of(self.game).clone(agents=agents)
         key = jax.random.fold_in(jax.random.wrap_key_data(state.key, impl="threefry2x32"), state.step)
         round_key, send_key, revise_key = jax.random.split(key, 3)
         rounds = self.draw(round_key, deck)[1]

@@ -1,6 +1,18 @@
-"""Convolutions for the CPU, written in C++ and called from XLA. The package works without them."""
+"""Layers for the CPU, written in C++ and called from XLA. The package works without them."""
 
-from ctd_jax.kernels.calls import Activated, Window, convolve, summarise
+from ctd_jax.kernels.layers import affine, gru_step
 from ctd_jax.kernels.library import Library, library
+from ctd_jax.kernels.maps import Activated, Table, Window, convolve, shape_of, summarise
 
-__all__ = ["Activated", "Library", "Window", "convolve", "library", "summarise"]
+__all__ = [
+    "Activated",
+    "Library",
+    "Table",
+    "Window",
+    "affine",
+    "convolve",
+    "gru_step",
+    "library",
+    "shape_of",
+    "summarise",
+]

@@ -1,9 +1,11 @@
-// The kernels as XLA custom calls. Each checks every shape before it touches memory.
+// The kernels as XLA custom calls. Each checks every shape and every index before it touches memory.
 
 #include <initializer_list>
 
 #include "convolution.h"
 #include "dispatch.h"
+#include "gru.h"
+#include "summary.h"
 #include "xla/ffi/api/ffi.h"
 
 namespace ctd {
@@ -11,36 +13,48 @@ namespace {
 
 namespace ffi = xla::ffi;
 using Line = ffi::BufferR1<ffi::F32>;
-using Table = ffi::BufferR3<ffi::F32>;
+using Matrix = ffi::BufferR2<ffi::F32>;
+using Stack = ffi::BufferR3<ffi::F32>;
 using Block = ffi::BufferR4<ffi::F32>;
+using Any = ffi::Buffer<ffi::F32>;
+using Tokens = ffi::BufferR1<ffi::S32>;
+using Places = ffi::BufferR3<ffi::S32>;
 template <class Buffer>
 using Out = ffi::Result<Buffer>;
+
+template <class Buffer>
+Index Size(const Buffer& buffer, int axis) {
+  return buffer.dimensions()[axis];
+}
 
 template <class Buffer>
 bool Is(const Buffer& buffer, std::initializer_list<Index> shape) {
   return std::equal(shape.begin(), shape.end(), buffer.dimensions().begin(), buffer.dimensions().end());
 }
 
-bool Is(const Block& block, const Maps& maps) { return Is(block, {maps.count, maps.height, maps.width, maps.channels}); }
-
-bool Have(Index channels, std::initializer_list<Line> lines) {
-  return std::all_of(lines.begin(), lines.end(), [&](const Line& line) { return Is(line, {channels}); });
+template <class Buffer>
+bool Alike(const Buffer& one, const Buffer& other) {
+  return std::equal(one.dimensions().begin(), one.dimensions().end(), other.dimensions().begin(),
+                    other.dimensions().end());
 }
 
-Maps MapsOf(const Block& block) {
-  const auto shape = block.dimensions();
-  return {shape[0], shape[1], shape[2], shape[3]};
+template <class Buffer>
+bool AllBelow(const Buffer& indices, Index limit) {
+  std::uint32_t largest = 0;
+  const std::int32_t* values = indices.typed_data();
+  for (Index i = 0, count = indices.element_count(); i < count; ++i) largest = std::max<std::uint32_t>(largest, values[i]);
+  return largest < std::min<Index>(limit, INT32_MAX);
 }
 
-bool Fits(const Geometry& g, const Block& kernel) {
-  return g.in.count > 0 && g.in.count == g.out.count && g.in.image() > 0 && g.out.image() > 0 && g.size > 0 &&
-         g.stride > 0 && g.top >= 0 && g.left >= 0 && g.entry >= kAsItIs && g.entry <= kActivatedAndPooled &&
-         Is(kernel, {g.size, g.size, g.in.channels, g.out.channels});
+// An empty gradient says that none is wanted.
+template <class Buffer>
+float* IfWanted(Out<Buffer>& gradient) {
+  return gradient->element_count() ? gradient->typed_data() : nullptr;
 }
 
 template <class Kernel>
 ffi::Error RunIf(bool fits, Index lanes, const Kernel& kernel) {
-  if (!fits) return ffi::Error::InvalidArgument("The shapes given to a ctd-jax kernel do not fit one another.");
+  if (!fits) return ffi::Error::InvalidArgument("The arrays given to a ctd-jax kernel do not fit one another.");
   if (lanes > WidestLanes()) return ffi::Error::InvalidArgument("This CPU lacks the vectors that were asked for.");
   try {
     Run(kernel, lanes);
@@ -50,50 +64,135 @@ ffi::Error RunIf(bool fits, Index lanes, const Kernel& kernel) {
   return ffi::Error::Success();
 }
 
-ffi::Error Convolve(Block in, Line gain, Line shift, Block kernel, Out<Block> out, Out<Line> sums, Out<Line> squares,
-                    Index stride, Index top, Index left, Index entry, Index lanes) {
-  const Geometry g{MapsOf(in), MapsOf(*out), kernel.dimensions()[0], stride, top, left, entry};
-  return RunIf(Fits(g, kernel) && Have(g.in.channels, {gain, shift}) && Have(g.out.channels, {*sums, *squares}), lanes,
-               Convolution{g, in.typed_data(), gain.typed_data(), shift.typed_data(), kernel.typed_data(),
-                           out->typed_data(), sums->typed_data(), squares->typed_data()});
+// Takes a table with its places, or pictures. Anything else has no pixels.
+Maps MapsOf(const Any& values, const Places& places) {
+  const auto shape = values.dimensions();
+  if (shape.size() == 4) return {shape[0], shape[1], shape[2], shape[3]};
+  return shape.size() == 2 ? Maps{Size(places, 0), Size(places, 1), Size(places, 2), shape[1]} : Maps{};
 }
 
-// An empty `by_in` says that the input needs no gradient.
-ffi::Error ConvolveBack(Block in, Line gain, Line shift, Block kernel, Block out, Block by_out, Line by_sums,
-                        Line by_squares, Out<Block> by_in, Out<Line> by_gain, Out<Line> by_shift, Out<Block> by_kernel,
-                        Index stride, Index top, Index left, Index entry, Index lanes) {
-  const Geometry g{MapsOf(in), MapsOf(out), kernel.dimensions()[0], stride, top, left, entry};
-  const bool wanted = by_in->element_count() > 0;
-  return RunIf(Fits(g, kernel) && Fits(g, *by_kernel) && Is(by_out, g.out) && (!wanted || Is(*by_in, g.in)) &&
-                   Have(g.in.channels, {gain, shift, *by_gain, *by_shift}) &&
-                   Have(g.out.channels, {by_sums, by_squares}),
+bool IsTable(const Any& rows, const Maps& maps) {
+  return maps.count > 0 && maps.image() > 0 && maps.channels % kLine == 0 && maps.table_rows() <= INT32_MAX &&
+         Is(rows, {maps.table_rows(), maps.channels});
+}
+
+struct Input {
+  Any rows;
+  Places places;
+  Line gain, shift;
+
+  Activated Get() const {
+    return {MapsOf(rows, places), rows.typed_data(), places.typed_data(), gain.typed_data(), shift.typed_data()};
+  }
+
+  bool IsActivated() const {
+    return IsTable(rows, Get().maps) && AllBelow(places, Size(rows, 0)) && Is(gain, {Size(rows, 1)}) && Alike(gain, shift);
+  }
+
+  bool Fits(const Geometry& g, const Block& kernel) const {
+    return (g.entry == kPictures ? rows.dimensions().size() == 4 && g.in.image() > 0 : IsActivated()) &&
+           g.in.count == g.out.count && g.size > 0 && g.stride > 0 && g.top >= 0 && g.left >= 0 && g.entry >= kPictures &&
+           g.entry <= kActivatedAndPooled && Is(kernel, {g.size, g.size, g.in.channels, g.out.channels});
+  }
+};
+
+ffi::Error Convolve(Any rows, Places places, Line gain, Line shift, Block kernel, Out<Any> out,
+                    Out<Places> out_places, Out<Line> sums, Out<Line> squares, Index stride, Index top, Index left,
+                    Index entry, Index lanes, Index share_blanks) {
+  const Input in{rows, places, gain, shift};
+  const Geometry g{in.Get().maps, MapsOf(*out, *out_places), Size(kernel, 0), stride, top, left, entry};
+  return RunIf(IsTable(*out, g.out) && in.Fits(g, kernel) && Is(*sums, {g.out.channels}) && Alike(*sums, *squares), lanes,
+               Convolution{g, in.Get(), kernel.typed_data(), share_blanks != 0, out->typed_data(),
+                           out_places->typed_data(), sums->typed_data(), squares->typed_data()});
+}
+
+ffi::Error ConvolveBack(Any rows, Places places, Line gain, Line shift, Block kernel, Any out, Places out_places,
+                        Any by_out, Line by_sums, Line by_squares, Out<Any> by_rows, Out<Line> by_gain,
+                        Out<Line> by_shift, Out<Block> by_kernel, Index stride, Index top, Index left, Index entry,
+                        Index lanes) {
+  const Input in{rows, places, gain, shift};
+  const Geometry g{in.Get().maps, MapsOf(out, out_places), Size(kernel, 0), stride, top, left, entry};
+  return RunIf(IsTable(out, g.out) && in.Fits(g, kernel) && Alike(out, by_out) && Is(by_sums, {g.out.channels}) &&
+                   Alike(by_sums, by_squares) && Alike(gain, *by_gain) && Alike(gain, *by_shift) &&
+                   Alike(kernel, *by_kernel) && (Alike(rows, *by_rows) || (entry == kPictures && !IfWanted(by_rows))),
                lanes,
-               ConvolutionGradient{g, in.typed_data(), gain.typed_data(), shift.typed_data(), kernel.typed_data(),
-                                   out.typed_data(), by_out.typed_data(), by_sums.typed_data(), by_squares.typed_data(),
-                                   wanted ? by_in->typed_data() : nullptr, by_gain->typed_data(),
-                                   by_shift->typed_data(), by_kernel->typed_data()});
+               ConvolutionGradient{g, in.Get(), kernel.typed_data(), out.typed_data(), out_places.typed_data(),
+                                   by_out.typed_data(), by_sums.typed_data(), by_squares.typed_data(), IfWanted(by_rows),
+                                   by_gain->typed_data(), by_shift->typed_data(), by_kernel->typed_data()});
 }
 
-bool Summarises(const Table& table, const Maps& maps) {
-  return maps.image() > 0 && Is(table, {maps.count, 1 + maps.width + maps.height, maps.channels});
+bool Summarises(const Stack& summary, const Input& in) {
+  const Maps maps = in.Get().maps;
+  return in.IsActivated() && Is(summary, {maps.count, 1 + maps.width + maps.height, maps.channels});
 }
 
-ffi::Error Summarise(Block in, Line gain, Line shift, Out<Table> out, Index lanes) {
-  const Maps maps = MapsOf(in);
-  return RunIf(Summarises(*out, maps) && Have(maps.channels, {gain, shift}), lanes,
-               Summary{maps, in.typed_data(), gain.typed_data(), shift.typed_data(), out->typed_data()});
+ffi::Error Summarise(Any rows, Places places, Line gain, Line shift, Out<Stack> out, Index lanes) {
+  const Input in{rows, places, gain, shift};
+  return RunIf(Summarises(*out, in), lanes, Summary{in.Get(), out->typed_data()});
 }
 
-ffi::Error SummariseBack(Block in, Line gain, Line shift, Table by_out, Out<Block> by_in, Out<Line> by_gain,
-                         Out<Line> by_shift, Index lanes) {
-  const Maps maps = MapsOf(in);
-  return RunIf(Summarises(by_out, maps) && Is(*by_in, maps) && Have(maps.channels, {gain, shift, *by_gain, *by_shift}),
+ffi::Error SummariseBack(Any rows, Places places, Line gain, Line shift, Stack by_out, Out<Any> by_rows,
+                         Out<Line> by_gain, Out<Line> by_shift, Index lanes) {
+  const Input in{rows, places, gain, shift};
+  return RunIf(Summarises(by_out, in) && Alike(rows, *by_rows) && Alike(gain, *by_gain) && Alike(gain, *by_shift), lanes,
+               SummaryGradient{in.Get(), by_out.typed_data(), by_rows->typed_data(), by_gain->typed_data(),
+                               by_shift->typed_data()});
+}
+
+Layer LayerOf(const Matrix& in, const Matrix& weights, Index rectified) {
+  return {Size(in, 0), Size(in, 1), Size(weights, 1), in.typed_data(), weights.typed_data(), rectified != 0};
+}
+
+bool Fits(const Layer& l, const Matrix& weights, const Line& bias, const Matrix& out) {
+  return l.inputs > 0 && Is(weights, {l.inputs, l.outputs}) && Is(bias, {l.outputs}) && Is(out, {l.rows, l.outputs});
+}
+
+ffi::Error Transform(Matrix in, Matrix weights, Line bias, Out<Matrix> out, Index rectified, Index lanes) {
+  const Layer layer = LayerOf(in, weights, rectified);
+  return RunIf(Fits(layer, weights, bias, *out), lanes, Dense{layer, bias.typed_data(), out->typed_data()});
+}
+
+ffi::Error TransformBack(Matrix in, Matrix weights, Matrix out, Matrix by_out, Out<Matrix> by_in, Out<Matrix> by_weights,
+                         Out<Line> by_bias, Index rectified, Index lanes) {
+  const Layer layer = LayerOf(in, weights, rectified);
+  return RunIf(Fits(layer, weights, *by_bias, out) && Alike(out, by_out) && Alike(weights, *by_weights) &&
+                   (Alike(in, *by_in) || !IfWanted(by_in)),
                lanes,
-               SummaryGradient{maps, in.typed_data(), gain.typed_data(), shift.typed_data(), by_out.typed_data(),
-                               by_in->typed_data(), by_gain->typed_data(), by_shift->typed_data()});
+               DenseGradient{layer, out.typed_data(), by_out.typed_data(), IfWanted(by_in), by_weights->typed_data(),
+                             by_bias->typed_data()});
 }
 
-auto WithMaps() { return ffi::Ffi::Bind().Arg<Block>().Arg<Line>().Arg<Line>(); }
+Cell CellOf(const Matrix& state, const Tokens& tokens, const Matrix& weights) {
+  return {Size(state, 0), Size(state, 1), state.typed_data(), tokens.typed_data(), weights.typed_data()};
+}
+
+bool Fits(const Cell& c, const Tokens& tokens, const Matrix& table, const Matrix& weights, const Line& bias,
+          const Matrix& gates) {
+  return c.size > 0 && c.size % kLine == 0 && Is(tokens, {c.rows}) && AllBelow(tokens, Size(table, 0)) &&
+         Size(table, 1) == 3 * c.size && Is(weights, {c.size, 3 * c.size}) && Is(bias, {c.size}) &&
+         Is(gates, {c.rows, 4 * c.size});
+}
+
+ffi::Error Recur(Matrix state, Tokens tokens, Matrix table, Matrix weights, Line bias, Out<Matrix> out, Out<Matrix> gates,
+                 Index lanes) {
+  const Cell cell = CellOf(state, tokens, weights);
+  return RunIf(Fits(cell, tokens, table, weights, bias, *gates) && Alike(state, *out), lanes,
+               Gru{cell, table.typed_data(), bias.typed_data(), out->typed_data(), gates->typed_data()});
+}
+
+ffi::Error RecurBack(Matrix state, Tokens tokens, Matrix weights, Matrix gates, Matrix by_out, Out<Matrix> by_state,
+                     Out<Matrix> by_table, Out<Matrix> by_weights, Out<Line> by_bias, Index lanes) {
+  const Cell cell = CellOf(state, tokens, weights);
+  return RunIf(Fits(cell, tokens, *by_table, weights, *by_bias, gates) && Alike(state, by_out) &&
+                   Alike(state, *by_state) && Alike(weights, *by_weights),
+               lanes,
+               GruGradient{cell, Size(*by_table, 0), gates.typed_data(), by_out.typed_data(), by_state->typed_data(),
+                           by_table->typed_data(), by_weights->typed_data(), by_bias->typed_data()});
+}
+
+auto WithInput() { return ffi::Ffi::Bind().Arg<Any>().Arg<Places>().Arg<Line>().Arg<Line>(); }
+auto WithLayer() { return ffi::Ffi::Bind().Arg<Matrix>().Arg<Matrix>(); }
+auto WithCell() { return ffi::Ffi::Bind().Arg<Matrix>().Arg<Tokens>().Arg<Matrix>().Arg<Matrix>(); }
 
 template <class Binding>
 auto WithWindow(Binding binding) {
@@ -110,12 +209,22 @@ auto WithWindow(Binding binding) {
 extern "C" int ctd_widest_lanes() { return WidestLanes(); }
 
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_convolve, Convolve,
-                              WithWindow(WithMaps().Arg<Block>().Ret<Block>().Ret<Line>().Ret<Line>()));
+                              WithWindow(WithInput().Arg<Block>().Ret<Any>().Ret<Places>().Ret<Line>().Ret<Line>())
+                                  .Attr<Index>("share_blanks"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_convolve_back, ConvolveBack,
-                              WithWindow(WithMaps().Arg<Block>().Arg<Block>().Arg<Block>().Arg<Line>().Arg<Line>()
-                                             .Ret<Block>().Ret<Line>().Ret<Line>().Ret<Block>()));
-XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_summarise, Summarise, WithMaps().Ret<Table>().Attr<Index>("lanes"));
+                              WithWindow(WithInput().Arg<Block>().Arg<Any>().Arg<Places>().Arg<Any>().Arg<Line>()
+                                             .Arg<Line>().Ret<Any>().Ret<Line>().Ret<Line>().Ret<Block>()));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_summarise, Summarise, WithInput().Ret<Stack>().Attr<Index>("lanes"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_summarise_back, SummariseBack,
-                              WithMaps().Arg<Table>().Ret<Block>().Ret<Line>().Ret<Line>().Attr<Index>("lanes"));
+                              WithInput().Arg<Stack>().Ret<Any>().Ret<Line>().Ret<Line>().Attr<Index>("lanes"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_dense, Transform,
+                              WithLayer().Arg<Line>().Ret<Matrix>().Attr<Index>("rectified").Attr<Index>("lanes"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_dense_back, TransformBack,
+                              WithLayer().Arg<Matrix>().Arg<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Line>()
+                                  .Attr<Index>("rectified").Attr<Index>("lanes"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_gru, Recur, WithCell().Arg<Line>().Ret<Matrix>().Ret<Matrix>().Attr<Index>("lanes"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_gru_back, RecurBack,
+                              WithCell().Arg<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Line>()
+                                  .Attr<Index>("lanes"));
 
 }  // namespace ctd

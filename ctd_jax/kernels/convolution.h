@@ -1,15 +1,17 @@
 // A direct convolution and its gradients. A few images at a time are activated, padded and multiplied within the cache,
-// so the only large arrays are those of the maps before each norm.
+// so the only large arrays are the tables before each norm. All blank patches are computed as one.
 #pragma once
 
-#include "activation.h"
+#include "product.h"
+#include "table.h"
 
 namespace ctd {
 
-constexpr Index kGroupPixels = 96;  // Small maps go in groups with at least so many output pixels.
+constexpr Index kGroupPatches = 96;    // A group takes images until it has so many patches,
+constexpr Index kGroupFloats = 65536;  // or until they would take more room than this.
 
-// What happens to the input before it is padded.
-enum Entry : Index { kAsItIs = 0, kActivated = 1, kActivatedAndPooled = 2 };
+// What the input is. Pictures have no places, gain or shift, and a pixel of zeros is blank.
+enum Entry : Index { kPictures = 0, kActivated = 1, kActivatedAndPooled = 2 };
 
 struct Geometry {
   Maps in, out;
@@ -18,153 +20,191 @@ struct Geometry {
   Index pool() const { return entry == kActivatedAndPooled ? 2 : 1; }
   Index terms() const { return size * size * in.channels; }
 
-  // Large enough for the input behind its padding, and for every patch.
+  // A group's images, each large enough for the input behind its padding, and for every patch.
   Maps Padded() const {
-    return {std::min(in.count, (kGroupPixels - 1) / (out.height * out.width) + 1),
-            std::max(top + in.height / pool(), (out.height - 1) * stride + size),
-            std::max(left + in.width / pool(), (out.width - 1) * stride + size), in.channels};
+    Maps padded{1, std::max(top + in.height / pool(), (out.height - 1) * stride + size),
+                std::max(left + in.width / pool(), (out.width - 1) * stride + size), in.channels};
+    padded.count = std::clamp<Index>(kGroupFloats / padded.image(), 1, in.count);
+    return padded;
   }
 };
 
-inline Offsets Multiples(Index count, Index step) {
-  Offsets offsets(count);
-  for (Index i = 0; i < count; ++i) offsets[i] = i * step;
-  return offsets;
+// Gives each output pixel its row: 0 if its patch is blank, and otherwise the next. A table's padding is not blank.
+CTD_INLINE void NumberPatches(const Geometry g, const Activated& in, Place* places) {
+  const bool pictures = g.entry == kPictures;
+  const Place* values = pictures ? reinterpret_cast<const Place*>(in.rows) : in.places;
+  const Index pool = g.pool(), depth = pictures ? g.in.channels : 1, size = g.size * pool, step = g.stride * pool * depth;
+  const Index height = g.in.height / pool * pool, used = g.in.width / pool * pool * depth;
+  std::vector<std::int32_t> marks(g.Padded().width * pool * depth, !pictures);
+  Place next = 1, *__restrict inner = marks.data() + g.left * pool * depth;
+  for (Index n = 0; n < g.in.count; ++n)
+    for (Index y = 0; y < g.out.height; ++y) {
+      const Index first = (y * g.stride - g.top) * pool;
+      const Place padded = !pictures && (first < 0 || first + size > height);
+      std::fill_n(inner, used, 0);
+      for (Index row = std::max<Index>(first, 0); row < std::min(first + size, height); ++row) {
+        const Place* __restrict line = values + (n * g.in.height + row) * g.in.width * depth;
+        for (Index i = 0; i < used; ++i) inner[i] |= line[i];
+      }
+      for (Index x = 0; x < g.out.width; ++x) {
+        Place any = padded;
+        for (Index i = 0; i < size * depth; ++i) any |= marks[x * step + i];
+        *places++ = any ? next : 0;
+        next += any != 0;
+      }
+    }
 }
 
-// A group of padded images, with the offsets of its patches and of the terms within a patch.
-struct Group {
-  Group(const Geometry& geometry, const float* gain, const float* shift)
-      : g(geometry), shape(g.Padded()), images(shape.count * shape.image()), activation(g.in, gain, shift) {
-    for (Index n = 0; n < shape.count; ++n)
-      for (Index y = 0; y < g.out.height; ++y)
-        for (Index x = 0; x < g.out.width; ++x)
-          patches.push_back(n * shape.image() + g.stride * (y * shape.row() + x * shape.channels));
+// Goes through the images in groups. Each is padded, with the offsets of its patches and of the terms within a patch.
+// The blank patch lies behind the images, and is the first group's first.
+template <int kLanes>
+struct Groups {
+  CTD_INLINE Groups(const Geometry& geometry, const Activated& input, const Place* out_places)
+      : g(geometry),
+        in(input),
+        places(out_places),
+        shape(g.Padded()),
+        blank(shape.count * shape.image()),
+        images(blank + g.size * shape.row()),
+        blanks(g.size * g.size * g.pool() * g.pool()),
+        out_rows(Multiples(kGroupPatches + g.out.pixels(), g.out.channels)) {
     for (Index y = 0; y < g.size; ++y)
       for (Index i = 0; i < g.size * shape.channels; ++i) terms.push_back(y * shape.row() + i);
+    const Index side = g.size * g.pool();
+    if (g.entry != kPictures) in.Read<kLanes>(blanks.data(), side, side, g.pool(), images + blank, shape.row());
   }
 
-  Index RowAt(Index n, Index y) const { return n * shape.image() + (g.top + y) * shape.row() + g.left * shape.channels; }
+  // Where an image of the group begins, behind its padding.
+  Index Origin(Index n) const { return n * shape.image() + g.top * shape.row() + g.left * shape.channels; }
 
-  CTD_INLINE void Load(const float* in, Index count) {
-    for (Index n = 0; n < count; ++n)
-      for (Index y = 0; y < g.in.height / g.pool(); ++y) {
-        const float* row = in + n * g.in.image() + y * g.pool() * g.in.row();
-        if (g.entry == kAsItIs) std::copy_n(row, g.in.row(), images + RowAt(n, y));
-        if (g.entry == kActivated) activation.Row(row, images + RowAt(n, y));
-        if (g.entry == kActivatedAndPooled) activation.PooledRow(row, images + RowAt(n, y));
-      }
-  }
-
-  CTD_INLINE void Unload(const float* in, const float* by_images, Index count, float* by_in) {
-    for (Index n = 0; n < count; ++n) {
-      for (Index y = 0; y < g.in.height / g.pool(); ++y) {
-        const Index at = n * g.in.image() + y * g.pool() * g.in.row();
-        const float* by_row = by_images + RowAt(n, y);
-        if (g.entry == kAsItIs) std::copy_n(by_row, g.in.row(), by_in + at);
-        if (g.entry == kActivated) activation.RowGradient(in + at, by_row, by_in + at);
-        if (g.entry == kActivatedAndPooled) activation.PooledRowGradient(in + at, by_row, by_in + at);
-      }
-      const Index dropped = g.in.height % g.pool() * g.in.row();
-      std::fill_n(by_in + (n + 1) * g.in.image() - dropped, dropped, 0.f);
+  CTD_INLINE bool Next() {
+    first += count, first_row += rows, count = 0, rows = first == 0;
+    patches.assign(out_rows.size() + 1, blank);
+    for (; first + count < g.in.count && count < shape.count && rows < kGroupPatches; ++count) {
+      const Place* place = places + (first + count) * g.out.pixels();
+      for (Index y = 0; y < g.out.height; ++y)
+        for (Index x = 0; x < g.out.width; ++x) {
+          patches[rows] = count * shape.image() + g.stride * (y * shape.row() + x * shape.channels);
+          rows += *place++ != 0;
+        }
+      float* image = images + Origin(count);
+      if (g.entry == kPictures)
+        CopyRows(in.rows + (first + count) * g.in.image(), g.in.row(), image, shape.row(), g.in.height, g.in.row());
+      else
+        in.Read<kLanes>(in.PlacesOf(first + count), g.in.height, g.in.width, g.pool(), image, shape.row());
     }
+    return count > 0;
   }
 
   const Geometry g;
+  const Activated in;
+  const Place* places;
   const Maps shape;
+  const Index blank;
   Floats images;
-  Activation activation;
-  Offsets patches, terms;
+  const std::vector<std::int32_t> blanks;
+  Offsets out_rows, patches, terms;
+  Index first = 0, count = 0, first_row = 0, rows = 0;
 };
 
-// Copies the first `columns` of each row, between matrices of different widths.
-CTD_INLINE void CopyRows(const float* from, Index from_width, float* to, Index to_width, Index rows, Index columns) {
-  for (Index i = 0; i < rows; ++i) std::copy_n(from + i * from_width, columns, to + i * to_width);
+CTD_INLINE float CountBlanks(const Place* places, const Maps& maps) {
+  return std::count(places, places + maps.count * maps.pixels(), 0);
 }
 
-// Also gives each output channel's sum, and the sum of its squares.
+// Also gives each output channel's sum over the pixels, and the sum of its squares.
 struct Convolution {
   Geometry g;
-  const float *in, *gain, *shift, *kernel;
-  float *out, *sums, *squares;
+  Activated in;
+  const float* kernel;
+  bool share_blanks;
+  float* out;
+  Place* places;
+  float *sums, *squares;
 
   template <int kLanes>
   CTD_INLINE void Run() const {
-    Group group(g, gain, shift);
-    const Index channels = g.out.channels, wide = RoundUp(channels, kLanes), pixels = g.out.height * g.out.width;
-    const Offsets places = Multiples(group.patches.size(), wide);
-    Floats weights(g.terms() * wide), spare(wide > channels ? places.size() * wide : 0);
-    Floats row_sums(g.out.row()), row_squares(g.out.row());
-    CopyRows(kernel, channels, weights, wide, g.terms(), channels);
-    for (Index n = 0; n < g.in.count; n += group.shape.count) {
-      const Index count = std::min(group.shape.count, g.in.count - n);
-      float* maps = out + n * g.out.image();
-      group.Load(in + n * g.in.image(), count);
-      Multiply<kLanes>({group.images, group.patches.data(), group.terms.data(), weights,
-                        wide > channels ? +spare : maps, places.data(), count * pixels, g.terms(), wide, true});
-      if (wide > channels) CopyRows(spare, wide, maps, channels, count * pixels, channels);
-      for (Index y = 0; y < count * g.out.height; ++y) Tally(g.out.row(), maps + y * g.out.row(), row_sums, row_squares);
+    if (share_blanks) NumberPatches(g, in, places);
+    else std::iota(places, places + g.out.count * g.out.pixels(), 1);
+    const Index channels = g.out.channels;
+    for (float* line : {sums, squares}) std::fill_n(line, channels, 0.f);
+    Groups<kLanes> group(g, in, places);
+    while (group.Next()) {
+      float* rows = out + group.first_row * channels;
+      Multiply<kLanes>({group.images, group.patches.data(), group.terms.data(), kernel, rows, group.out_rows.data(),
+                        group.rows, g.terms(), channels, true});
+      Tally<kLanes>(rows + (group.first == 0) * channels, rows + group.rows * channels, 1);
     }
-    Fold(row_sums, g.out, sums);
-    Fold(row_squares, g.out, squares);
+    Tally<kLanes>(out, out + channels, CountBlanks(places, g.out));
   }
 
-  static CTD_INLINE void Tally(Index size, const float* __restrict row, float* __restrict sums,
-                               float* __restrict squares) {
-    for (Index i = 0; i < size; ++i) sums[i] += row[i], squares[i] += row[i] * row[i];
+  template <int kLanes>
+  CTD_INLINE void Tally(const float* begin, const float* end, float uses) const {
+    for (Index c = 0; c < g.out.channels; c += kLanes) {
+      Vector<kLanes> sum = {}, square = {};
+      for (const float* row = begin; row < end; row += g.out.channels)
+        sum += At<kLanes>(row + c), square += At<kLanes>(row + c) * At<kLanes>(row + c);
+      At<kLanes>(sums + c) += uses * sum;
+      At<kLanes>(squares + c) += uses * square;
+    }
   }
 };
 
-// `by_in` may be null, as for the pictures themselves.
+// `by_in` may be null for pictures. If it is not, their blanks must not have been shared.
 struct ConvolutionGradient {
   Geometry g;
-  const float *in, *gain, *shift, *kernel, *out, *by_out, *by_sums, *by_squares;
+  Activated in;
+  const float *kernel, *out;
+  const Place* places;
+  const float *by_out, *by_sums, *by_squares;
   float *by_in, *by_gain, *by_shift, *by_kernel;
 
   template <int kLanes>
   CTD_INLINE void Run() const {
-    Group group(g, gain, shift);
-    const Index channels = g.out.channels, wide = RoundUp(channels, kLanes), pixels = g.out.height * g.out.width;
+    Groups<kLanes> group(g, in, places);
+    const Index channels = g.out.channels, stride = group.shape.row();
     const Index run = g.size * g.in.channels, wide_run = RoundUp(run, kLanes);  // One row of a patch.
-    const Offsets places = Multiples(group.patches.size(), wide), units = Multiples(channels, 1);
-    const Offsets weight_rows = Multiples(g.terms(), wide);
-    Floats by_maps(places.size() * wide), by_weights(g.terms() * wide), spare(g.out.row());
-    Floats by_images(group.shape.count * group.shape.image()), transposed(by_in ? g.size * channels * wide_run : 0);
-    Floats constant = Repeated(by_sums, g.out), slope = Repeated(by_squares, g.out);
+    const Offsets units = Multiples(channels, 1), kernel_rows = Multiples(g.terms(), channels);
+    Floats by_rows(group.out_rows.size() * channels), by_images(by_in ? group.blank + g.size * stride : 0);
+    Floats transposed(by_in ? g.size * channels * wide_run : 0);
     for (Index y = 0; by_in && y < g.size; ++y)
-      for (Index first = 0; first < run; first += kLine)
-        for (Index c = 0; c < channels; ++c)
-          for (Index i = first; i < std::min(first + kLine, run); ++i)
-            transposed[(y * channels + c) * wide_run + i] = kernel[(y * run + i) * channels + c];
+      Transpose(kernel + y * run * channels, run, channels, transposed + y * channels * wide_run, wide_run);
+    std::fill_n(by_kernel, g.terms() * channels, 0.f);
+    ActivationGradient<kLanes> gradient(in, by_in, by_gain, by_shift);
+    if (g.entry != kPictures) gradient.Start();
 
-    for (Index n = 0; n < g.in.count; n += group.shape.count) {
-      const Index count = std::min(group.shape.count, g.in.count - n);
-      for (Index y = 0; y < count * g.out.height; ++y) {
-        const Index at = n * g.out.image() + y * g.out.row();
-        float* row = by_maps + y * g.out.width * wide;
-        Join(g.out.row(), out + at, by_out + at, constant, slope, wide > channels ? +spare : row);
-        if (wide > channels) CopyRows(spare, channels, row, wide, g.out.width, channels);
+    while (group.Next()) {
+      for (Index i = 0; i < group.rows; ++i) {
+        const Index row = group.first_row + i;
+        Join<kLanes>(row, row ? 1 : CountBlanks(places, g.out), by_rows + i * channels);
       }
-      group.Load(in + n * g.in.image(), count);
-      Multiply<kLanes>({group.images, group.terms.data(), group.patches.data(), by_maps, by_weights,
-                        weight_rows.data(), g.terms(), count * pixels, wide, false});
+      Multiply<kLanes>({group.images, group.terms.data(), group.patches.data(), by_rows, by_kernel, kernel_rows.data(),
+                        g.terms(), group.rows, channels, false});
       if (!by_in) continue;
-      std::fill_n(+by_images, count * group.shape.image(), 0.f);
+      std::fill_n(+by_images, group.count * group.shape.image(), 0.f);
       for (Index y = 0; y < g.size; ++y)
-        Multiply<kLanes>({by_maps, places.data(), units.data(), transposed + y * channels * wide_run,
-                          by_images + y * group.shape.row(), group.patches.data(), count * pixels, channels, wide_run,
-                          false});
-      group.Unload(in + n * g.in.image(), by_images, count, by_in + n * g.in.image());
+        Multiply<kLanes>({by_rows, group.out_rows.data(), units.data(), transposed + y * channels * wide_run,
+                          by_images + y * stride, group.patches.data(), group.rows, channels, wide_run, false});
+      if (g.entry != kPictures) gradient.Open(group.first, group.count);
+      for (Index n = 0; n < group.count; ++n) {
+        const float* by_image = by_images + group.Origin(n);
+        if (g.entry == kPictures)
+          CopyRows(by_image, stride, by_in + (group.first + n) * g.in.image(), g.in.row(), g.in.height, g.in.row());
+        else
+          gradient.Write(in.PlacesOf(group.first + n), g.in.height, g.in.width, g.pool(), by_image, stride);
+      }
+      if (g.entry != kPictures) gradient.Close();
     }
-    CopyRows(by_weights, wide, by_kernel, channels, g.terms(), channels);
-    group.activation.Totals(by_gain, by_shift);
+    if (g.entry == kPictures) return;
+    gradient.Write(group.blanks.data(), g.size, g.size, 1, by_images + group.blank, stride);
+    gradient.Finish();
   }
 
-  // Adds what reaches the maps through their sums and squares.
-  static CTD_INLINE void Join(Index size, const float* __restrict maps, const float* __restrict by_maps,
-                              const float* __restrict by_sums, const float* __restrict by_squares,
-                              float* __restrict joined) {
-    for (Index i = 0; i < size; ++i) joined[i] = by_maps[i] + by_sums[i] + 2 * by_squares[i] * maps[i];
+  // Adds what reaches a row through the sums and the squares.
+  template <int kLanes>
+  CTD_INLINE void Join(Index row, float uses, float* joined) const {
+    for (Index c = 0, at = row * g.out.channels; c < g.out.channels; c += kLanes)
+      At<kLanes>(joined + c) = At<kLanes>(by_out + at + c) +
+                               uses * (At<kLanes>(by_sums + c) + 2 * At<kLanes>(by_squares + c) * At<kLanes>(out + at + c));
   }
 };
 

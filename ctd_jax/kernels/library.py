@@ -1,15 +1,18 @@
-"""Loads the compiled kernels. A jaxlib other than the one that they were built for may refuse them."""
+"""Loads the compiled kernels, and calls them. A jaxlib other than the one that they were built for may refuse them."""
 
 import ctypes
 import functools
 import importlib.machinery
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.extend
+import numpy as np
+from jax import Array
 
-CALLS = ("ctd_convolve", "ctd_convolve_back", "ctd_summarise", "ctd_summarise_back")
+CALLS = [f"ctd_{name}{way}" for name in ("convolve", "summarise", "dense", "gru") for way in ("", "_back")]
+LINE = 16  # `kLine` in vectors.h.
 VECTORS = {16: "AVX-512", 8: "AVX2", 4: "portable"}
 
 
@@ -37,3 +40,18 @@ def load(path: str) -> Library:
     except (OSError, AttributeError, RuntimeError) as error:
         return Library(0, f"the kernels do not load ({error}); install ctd-jax again")
     return Library(lanes := compiled.ctd_widest_lanes(), VECTORS[lanes])
+
+
+def lanes_for(*arrays: Array) -> int:
+    """Returns the library's `lanes`, or 0 where it does not apply. It knows only the CPU and single precision."""
+    single = not jax.config.values["jax_enable_x64"] and all(one.dtype == np.float32 and one.size for one in arrays)
+    return library().lanes if single and jax.default_backend() == "cpu" else 0
+
+
+def floats(*shape: int) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(shape, np.float32)
+
+
+def call(name: str, results: list[jax.ShapeDtypeStruct], *arrays: Array, **attributes: int) -> Any:
+    function = jax.ffi.ffi_call(name, results, vmap_method="sequential")
+    return tuple(function(*arrays, **{key: np.int64(value) for key, value in attributes.items()}))

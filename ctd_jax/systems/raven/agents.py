@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
-from ctd_jax.agents.layers import Centre, dense
+from ctd_jax.agents.layers import Centre, Dense, dense
 from ctd_jax.settings import RavenSettings
 
 PERCEPTION_HIDDEN = 32
@@ -40,8 +40,8 @@ class Experts(nn.Module):
         for _ in range(self.settings.experts):
             hidden = groups
             for size in EXPERT_HIDDEN:
-                hidden = nn.relu(dense(size)(hidden))
-            outputs.append(dense(1)(hidden))
+                hidden = Dense(size, rectified=True, tuned=True)(hidden)
+            outputs.append(Dense(1, tuned=True)(hidden))
         return jnp.concatenate(outputs, axis=1).reshape(len(features), -1)
 
 

@@ -1,17 +1,17 @@
 """The channels that only rule-RAVEN has: h, and the controls in which no sender learns."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ctd_jax.agents.layers import dense
+from ctd_jax.agents.layers import Dense
 from ctd_jax.channels import Channel, Message, Reading
+from ctd_jax.channels.recurrent import Token, stop_chances
 from ctd_jax.channels.reinforce import Reinforce
-
-_INIT = nn.initializers.lecun_uniform()
+from ctd_jax.systems.raven.gru import Cell, Reader
 
 
 class Gru(Reinforce):
@@ -22,18 +22,27 @@ class Gru(Reinforce):
 
     samples: int = 1
 
+    @nn.nowrap
+    def output_layer(self) -> nn.Module:
+        return Dense(self.token_size, tuned=True)
+
     def setup_cells(self) -> None:
         hidden, same = self.settings.hidden, self.settings.hidden == self.latent
-        self.first_state = jnp.asarray if same else dense(hidden)
-        self.sender_cell = nn.GRUCell(hidden, kernel_init=_INIT, recurrent_kernel_init=_INIT)
-        self.receiver_lstm = nn.RNN(nn.GRUCell(hidden, kernel_init=_INIT, recurrent_kernel_init=_INIT))
-        self.meaning = jnp.asarray if same else dense(self.latent)
-
-    def first_carry(self, latents: Array) -> Any:
-        return self.first_state(latents)
+        self.first_state = jnp.asarray if same else Dense(hidden, tuned=True)
+        self.sender_cell = Cell(hidden)
+        self.receiver_lstm = Reader(hidden)
+        self.meaning = jnp.asarray if same else Dense(self.latent, tuned=True)
 
     def send(self, latents: Array, length: int, blend: Array, training: bool) -> Message:
-        return super().send(latents.repeat(self.samples if training else 1, axis=0), length, blend, training)
+        if not training:
+            return self.heard(self.logits(latents, length).argmax(axis=-1))
+        noise = jax.random.gumbel(self.make_rng("channel"), (length, self.token_size, self.samples * len(latents)))
+        logits, words = self._speak(latents, noise)
+        log_probs, chosen = jax.nn.log_softmax(logits, axis=1), jax.nn.one_hot(words, self.token_size, axis=1)
+        log_prob, entropy = (jnp.sum(share * log_probs, axis=1).T for share in (chosen, -jnp.exp(log_probs)))
+        heard = self.heard(words.T)
+        tokens = Token(heard.words, heard.vectors, chosen[:, -1].T, log_prob, entropy)
+        return self.message_of(tokens, latents.repeat(self.samples, axis=0), blend, training)
 
     def loss(self, message: Message, task_loss: Array, training: bool) -> Array:
         """With several samples, a message's baseline is the mean loss of the others about the same problem."""
@@ -45,18 +54,36 @@ class Gru(Reinforce):
 
     def logits(self, latents: Array, length: int) -> Array:
         """Returns `[rounds, length, tokens]` for pre-training. Each place follows the likeliest token before it."""
-        state, embedded, places = self.first_carry(latents), jnp.tile(self.start, (len(latents), 1)), []
-        for _ in range(length):
-            state, output = self.sender_cell(state, embedded)
-            places.append(self.outputs(output))
-            embedded = self.sender_embedding(self.token_vectors(places[-1].argmax(axis=-1)))
-        return jnp.stack(places, axis=1)
+        return self._speak(latents, jnp.zeros((length, 1, len(latents))))[0].transpose(2, 0, 1)
 
     def heard(self, tokens: Array) -> Message:
         """Returns the message of `[rounds, length]` tokens, in which the end token is the highest id."""
         ends = tokens == self.num_words
         vectors = jax.nn.one_hot(tokens, self.token_size)
         return Message(tokens, vectors, ends.cumsum(axis=1) == 0, jnp.zeros(len(tokens)), ends.astype(jnp.float32))
+
+    def _speak(self, latents: Array, noise: Array) -> tuple[Array, Array]:
+        """Returns `[length, tokens, messages]` logits, and the tokens that are likeliest once `noise` is added.
+
+        Messages are the last axis, since a CPU is slow along one as short as the vocabulary.
+        """
+        step = self.sender_cell(jnp.vstack([self.sender_embedding(jnp.eye(self.token_size)), self.start]))
+        state = step(self.first_state(latents), jnp.full(len(latents), self.token_size))
+        state = state.repeat(noise.shape[-1] // len(latents), axis=0)
+        logits, words = [], []
+        for own in noise:
+            state = step(state, words[-1]) if words else state
+            logits.append(self.outputs(state).T)
+            words.append((logits[-1] + own).argmax(axis=0))
+        return jnp.stack(logits), jnp.stack(words)
+
+    def _read_words(self, message: Message) -> Reading:
+        """Tokens are sampled, so a message stops at one place."""
+        ends = message.vectors[..., -1]
+        tokens = jnp.where(ends > 0, self.num_words, message.words)
+        states = self.receiver_lstm(self.receiver_embedding(jnp.eye(self.token_size)), tokens)
+        last = sum(stops[:, None] * state for stops, state in zip(stop_chances(ends).T, states, strict=True))
+        return Reading(self.meaning(last)[None], jnp.ones((1, len(tokens))))
 
 
 class Silent(Channel):

@@ -1,0 +1,84 @@
+"""A linear layer and a GRU's step. Each runs its kernel where that applies, and its plain form elsewhere."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ctd_jax.kernels.library import LINE, call, floats, lanes_for
+
+MAX_WEIGHTS = 2**17  # A kernel has one thread. XLA's products gain from more on larger layers.
+
+
+def affine(inputs: Array, weights: Array, bias: Array, rectified: bool = False, lanes: int | None = None) -> Array:
+    """Returns `inputs @ weights + bias`, or ReLU of that. `lanes` picks a width of vector, and 0 the plain form."""
+    lanes = lanes_for(inputs, weights, bias) * (weights.size <= MAX_WEIGHTS) if lanes is None else lanes
+    if not lanes:
+        return jax.nn.relu(inputs @ weights + bias) if rectified else inputs @ weights + bias
+    outputs = _affine(rectified, lanes, inputs.reshape(-1, inputs.shape[-1]), weights, bias)
+    return outputs.reshape(*inputs.shape[:-1], len(bias))
+
+
+def gru_step(state: Array, tokens: Array, table: Array, weights: Array, bias: Array, lanes: int | None = None) -> Array:
+    """Returns the next `[n, size]` state of a GRU, as Flax defines it, after `[n]` tokens.
+
+    `table` has what each token adds to the reset gate, the update gate and the candidate, and `weights` what the state
+    does. `bias` joins the state's share of the candidate.
+    """
+    if lanes is None:
+        lanes = lanes_for(state, table, weights, bias) * (weights.size <= MAX_WEIGHTS and len(bias) % LINE == 0)
+    if lanes:
+        return _gru_step(lanes, state, tokens, table, weights, bias)
+    added, sums = jnp.split(table[tokens], 3, axis=1), jnp.split(state @ weights, 3, axis=1)
+    reset, update = (jax.nn.sigmoid(added[gate] + sums[gate]) for gate in (0, 1))
+    return (1 - update) * jnp.tanh(added[2] + reset * (sums[2] + bias)) + update * state
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def _affine(rectified: bool, lanes: int, inputs: Array, weights: Array, bias: Array) -> Array:
+    results = [floats(len(inputs), len(bias))]
+    return call("ctd_dense", results, inputs, weights, bias, rectified=rectified, lanes=lanes)[0]
+
+
+def _affine_and_save(rectified: bool, lanes: int, inputs: Any, weights: Any, bias: Any) -> Any:
+    """An empty tuple tells the way back that the inputs need no gradient."""
+    outputs = _affine(rectified, lanes, inputs.value, weights.value, bias.value)
+    return outputs, ((inputs.value, weights.value, outputs), (None,) if inputs.perturbed else ())
+
+
+def _affine_back(rectified: bool, lanes: int, saved: Any, cotangent: Any) -> Any:
+    (inputs, weights, outputs), wanted = saved
+    if isinstance(cotangent, jax.custom_derivatives.SymbolicZero):
+        return None, None, None
+    results = [floats(*inputs.shape) if wanted else floats(0, 0), floats(*weights.shape), floats(weights.shape[1])]
+    by_inputs, *others = call(
+        "ctd_dense_back", results, inputs, weights, outputs, cotangent, rectified=rectified, lanes=lanes
+    )
+    return by_inputs if wanted else None, *others
+
+
+_affine.defvjp(_affine_and_save, _affine_back, symbolic_zeros=True)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _gru_step(lanes: int, *arrays: Array) -> Array:
+    return _gru_step_and_save(lanes, *arrays)[0]
+
+
+def _gru_step_and_save(lanes: int, state: Array, tokens: Array, table: Array, weights: Array, bias: Array) -> Any:
+    tokens, results = tokens.astype(np.int32), [floats(*state.shape), floats(len(state), 4 * len(bias))]
+    after, gates = call("ctd_gru", results, state, tokens, table, weights, bias, lanes=lanes)
+    return after, (state, tokens, table, weights, bias, gates)
+
+
+def _gru_step_back(lanes: int, saved: tuple[Array, ...], cotangent: Array) -> Any:
+    state, tokens, table, weights, bias, gates = saved
+    results = [floats(*one.shape) for one in (state, table, weights, bias)]
+    by_state, *others = call("ctd_gru_back", results, state, tokens, weights, gates, cotangent, lanes=lanes)
+    return by_state, None, *others
+
+
+_gru_step.defvjp(_gru_step_and_save, _gru_step_back)
