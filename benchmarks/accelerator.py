@@ -62,7 +62,7 @@ def parts(quick: bool, device: str | None) -> Iterator[tuple[str, Callable[[], F
         yield f"seeds/{seeds}", functools.partial(with_seeds, "mnist" + variant, seeds)
     for world, steps in PUBLISHED_STEPS.items():
         yield f"published/{world}", functools.partial(published, world, 1 if quick else steps)
-    for key in WORK if device else ():
+    for key in [key for key, work in WORK.items() if work.blanks and device]:
         yield f"pytorch/{key}", functools.partial(beside_pytorch, key, str(device), quick)
 
 

@@ -31,6 +31,7 @@ class Work(NamedTuple):
     our_steps: int
     their_steps: int
     repeats: int
+    blanks: bool = True
 
 
 class Race(NamedTuple):
@@ -48,6 +49,8 @@ WORK = {
     "thing_same_work": Work("thing:paper", 500, 200, 7),
     "mnist_same_work": Work("mnist:paper", 4, 2, 3),
     "mnist_fast_same_work": Work("mnist", 50, 20, 7),
+    "mnist_same_work_no_blanks": Work("mnist:paper", 2, 2, 3, blanks=False),
+    "mnist_fast_same_work_no_blanks": Work("mnist", 50, 20, 7, blanks=False),
 }
 WHOLE_RUN = "mnist_whole_run"
 RACES = {
@@ -61,10 +64,10 @@ def settings_of(config: str, validation_rounds: int = 10) -> Settings:
 
 
 @contextlib.contextmanager
-def our_side(settings: Settings) -> Iterator[Side]:
+def our_side(settings: Settings, blanks: bool = True) -> Iterator[Side]:
     with tempfile.TemporaryDirectory() as empty_cache:
         os.environ["CTD_CACHE_DIR"] = empty_cache
-        with side([(Ours, settings)]) as ours:
+        with side([(Ours, settings, blanks)]) as ours:
             yield ours
 
 
@@ -77,7 +80,7 @@ def same_work(work: Work, modes: list[Mode], device: str) -> dict[str, Any]:
     """Alternates our side with each mode of the reference, and holds ours against the fastest."""
     settings = settings_of(work.config)
     with contextlib.ExitStack() as stack:
-        ours = stack.enter_context(our_side(settings))
+        ours = stack.enter_context(our_side(settings, work.blanks))
         (arrays,) = ours.call("export")
         sides = {"ctd-jax": (ours, work.our_steps)}
         for mode in modes:
@@ -168,7 +171,8 @@ def figures_of(key: str, report: Mapping[str, Any], modes: list[Mode], quick: bo
     """What `report` has so far spares trying the reference's slower modes again."""
     device = report["hardware"]["torch_device"]
     if key in WORK:
-        return same_work(WORK[key]._replace(repeats=1) if quick else WORK[key], modes, device)
+        rates = report.get(key.removesuffix("_no_blanks"), {}).get("rounds_per_second", {})
+        return same_work(WORK[key]._replace(repeats=1) if quick else WORK[key], fastest(modes, rates), device)
     if key == WHOLE_RUN:
         rates = report.get("mnist_fast_same_work", {}).get("rounds_per_second", {})
         return whole_run("mnist" + ":smoke" * quick, fastest(modes, rates), device)
@@ -199,7 +203,8 @@ def describe(key: str, figures: Mapping[str, Any]) -> Iterator[str]:
             f"  {name:35}{run['median']:,.1f} rounds/s ({run['low']:,.1f} to {run['high']:,.1f}), "
             f"compiles in {run['compile_seconds']:.0f} s, {run['peak_gigabytes']:.2f} GB"
         )
-    yield f"  ctd-jax reaches {figures['flops'] / 1e9:.0f} GFLOP/s, {figures['flops_share']:.0%} of a large product's"
+    rate, share = figures["flops"] / 1e9, figures["flops_share"]
+    yield f"  counting blanks too, ctd-jax reaches {rate:.0f} GFLOP/s, {share:.0%} of a large product's"
 
 
 def main() -> None:

@@ -40,11 +40,16 @@ class Encoder(nn.Module):
         self.head = nn.Sequential(*hidden, nn.Linear(settings.hidden or width, settings.latent))
         self.register_buffer("mean", torch.zeros(settings.latent))
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def hidden(self, inputs: Tensor) -> Tensor:
         if len(self.convolutions):
             maps = self.convolutions(inputs.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
             inputs = maps.amax((1, 2)) if self.settings.encoder == "strided" else maps.flatten(1)
-        encodings = self.head(inputs)
+        for layer in list(self.head)[:-1]:
+            inputs = layer(inputs)
+        return inputs
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        encodings = self.head[-1](self.hidden(inputs))
         if not self.settings.centre:
             return encodings
         mean = encodings.mean(0) if self.training else self.mean
@@ -98,11 +103,19 @@ class Game(nn.Module):
         self.channel = Codebook(settings.channel, num_words, settings.agents.latent)
 
     def private_loss(self, targets: Tensor, candidates: Tensor, length: int) -> tuple[Tensor, Tensor, Tensor]:
-        """The published recipe. Inputs are `[rounds, n, ...]`, and a round's first candidate is its target."""
-        latents = self.sender(targets.flatten(0, 1)).unflatten(0, targets.shape[:2]).mean(1)
+        """The published recipe. Inputs are `[rounds, n, ...]`, and a round's first candidate is its target.
+
+        It neither centres nor takes cosines, so as in ctd_jax the last layers are applied once for each round.
+        """
+        if self.agents.centre or self.agents.similarity != "dot":
+            raise ValueError("Private rounds need agents.centre=False and agents.similarity=dot.")
+        latents = self.sender.head[-1](
+            self.sender.hidden(targets.flatten(0, 1)).unflatten(0, targets.shape[:2]).mean(1)
+        )
         meanings, ids, codebook_loss = self.channel(latents, length, 1.0)
-        encodings = self.receiver(candidates.flatten(0, 1)).unflatten(0, candidates.shape[:2])
-        scores = self.agents.logit_scale * torch.einsum("rd,rnd->rn", self.unit(meanings), self.unit(encodings))
+        hidden, last = self.receiver.hidden(candidates.flatten(0, 1)), self.receiver.head[-1]
+        scores = torch.einsum("rd,rnd->rn", meanings @ last.weight, hidden.unflatten(0, candidates.shape[:2]))
+        scores = self.agents.logit_scale * (scores + (meanings @ last.bias)[:, None])
         return F.cross_entropy(scores, ids.new_zeros(len(scores))) + codebook_loss, latents, ids
 
     def pooled_loss(

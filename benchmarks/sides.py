@@ -28,9 +28,9 @@ class Mode(NamedTuple):
 
 
 class Ours:
-    """All seeds in the product's own loop."""
+    """All seeds in the product's own loop. Without `blanks`, MNIST's black becomes the darkest grey."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, blanks: bool = True) -> None:
         from ctd_jax.engine.devices import configure_jax
         from ctd_jax.systems.ctd.experiment import CtdExperiment
 
@@ -38,6 +38,9 @@ class Ours:
         configure_jax()
         self.experiment = CtdExperiment(settings)
         self.plan = stage, trainer, _ = self.experiment.curriculum["decompose"]
+        if not blanks:
+            images = vars(self.experiment.world.stimuli)["images"]
+            np.maximum(images, 1, out=images)
         self.state = trainer.placement.scatter(trainer.initial_state(stage, trainer.initial_variables()))
 
     def train(self, steps: int) -> None:

@@ -2,7 +2,7 @@
 
     python experiments/run.py --config=configs/shape.py
 
-Five seeds take about six minutes on two cores; docs/results.md has the scores to expect.
+Five seeds take under three minutes on two cores; docs/results.md has the scores to expect.
 Variants: `shape.py:paper` is the published recipe, and `shape.py:smoke` takes seconds.
 """
 
@@ -21,7 +21,7 @@ FAST = {
     "channel.beta2": 8.0,
     "training.balanced": True,
     "training.continuous_share": 0.45,
-    "decompose.steps": 1600,
+    "decompose.steps": 2200,
     "decompose.learning_rate": 5e-3,
     "decompose.rounds": 32,
     "decompose.sender_pool": 72,

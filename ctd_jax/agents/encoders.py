@@ -118,6 +118,6 @@ def similarities(meanings: Array, inputs: Array, settings: AgentSettings, traini
 
 
 def _ends_per_round(settings: AgentSettings, rounds: int, sightings: int) -> bool:
-    """The last layer is linear, so it may be applied to each round instead of each sighting. That pays for few rounds."""
+    """The last layer is linear, so where the rounds are few it is applied to each of them, not to each sighting."""
     linear = not settings.centre and ENCODERS[settings.encoder].__call__ is Encoder.__call__
     return settings.tuned and linear and 4 * rounds <= sightings

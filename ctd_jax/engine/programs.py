@@ -24,6 +24,8 @@ LIGHT: Flags = {
     "xla_cpu_use_fusion_emitters": False,
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
 }
+# For a step of many small operations. A short loop, as in drawing random numbers, becomes one, and compiles for longer.
+LOOPS_FUSED: Flags = {**LIGHT, "xla_backend_extra_options": "xla_cpu_small_while_loop_byte_threshold=100000"}
 ONCE: Flags = {**LIGHT, "xla_backend_optimization_level": 0}  # For a program that runs once and briefly.
 DETERMINISTIC: Flags = {"xla_gpu_deterministic_ops": True}
 COMPILING_THREADS = 2

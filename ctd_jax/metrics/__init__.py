@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Hashable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ctd_jax.errors import UserError, choose
 from ctd_jax.metrics.alignment import context_independence
-from ctd_jax.metrics.corpus import ABSENT, Sequences, encode, looks_one_hot, row_ids
+from ctd_jax.metrics.corpus import ABSENT, CodedRows, Sequences, encode, looks_one_hot, row_ids
 from ctd_jax.metrics.information import adjusted_mutual_information, bosdis, posdis
 from ctd_jax.metrics.matching import best_matching, matching_scores
 from ctd_jax.metrics.meanings import as_vectors, refuse_measurements, refuse_pictures
@@ -55,19 +56,13 @@ def score(
         _check_size(words, Sequences(np.zeros((len(vectors), 1)), []))
         return {"topsim": vector_topsim(words, vectors, distance), **_counts(words)}
     words, concepts = _corpus(messages, phrases, shared_concepts, end_token)
-    message_ids, phrase_ids = row_ids(words.codes), row_ids(concepts.codes)
-    ami, ami_max = adjusted_mutual_information(message_ids, phrase_ids)
-    return {
-        "ami": ami,
-        "ami_max": ami_max,
-        "ami_bag": adjusted_mutual_information(row_ids(np.sort(words.codes)), phrase_ids)[1],
-        "posdis": posdis(words, concepts),
-        "bosdis": bosdis(words, concepts),
-        "ci": context_independence(words, concepts),
-        **matching_scores(words, concepts),
-        "topsim": topsim(words, concepts),
-        **_counts(words),
-    }
+    with ThreadPoolExecutor(1) as thread:  # Context independence takes as long as all the rest.
+        before = thread.submit(_information_scores, words, concepts)
+        after = thread.submit(
+            lambda: {**matching_scores(words, concepts), "topsim": topsim(words, concepts), **_counts(words)}
+        )
+        independence = context_independence(words, concepts)
+        return {**before.result(), "ci": independence, **after.result()}
 
 
 def lexicon(
@@ -81,6 +76,18 @@ def lexicon(
     words, concepts = _corpus(messages, phrases, shared_concepts, end_token)
     matching = zip(words.symbols, best_matching(words, concepts), strict=True)
     return {word: concepts.symbols[concept] for word, concept in matching if concept != ABSENT}
+
+
+def _information_scores(words: Sequences, concepts: Sequences) -> dict[str, float | None]:
+    phrase_ids = row_ids(concepts.codes)
+    ami, ami_max = adjusted_mutual_information(row_ids(words.codes), phrase_ids)
+    return {
+        "ami": ami,
+        "ami_max": ami_max,
+        "ami_bag": adjusted_mutual_information(row_ids(np.sort(words.codes)), phrase_ids)[1],
+        "posdis": posdis(words, concepts),
+        "bosdis": bosdis(words, concepts),
+    }
 
 
 def _counts(words: Sequences) -> dict[str, int]:
@@ -100,7 +107,7 @@ def _check_counts(messages: int, phrases: int) -> None:
 
 
 def _corpus(messages: Rows, phrases: Rows, shared: bool | None, end_token: Hashable) -> tuple[Sequences, Sequences]:
-    phrases = phrases if hasattr(phrases, "ndim") else list(phrases)
+    phrases = phrases if hasattr(phrases, "ndim") or isinstance(phrases, CodedRows) else list(phrases)
     refuse_pictures(phrases, declared=shared is not None)
     words, concepts = _words(messages, end_token), encode(phrases, "phrases", by_place=shared is False)
     values: list[Any] = concepts.symbols

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from scipy import sparse
 
-from ctd_jax.metrics.corpus import ABSENT, Sequences, bags_of, distinct_rows
+from ctd_jax.metrics.corpus import ABSENT, Sequences, bags_of, distinct_rows, meetings
 
 MAX_ITERATIONS = 200
 TOLERANCE = 1e-7
@@ -18,7 +18,7 @@ Part = tuple[sparse.csr_array, sparse.csc_array, np.ndarray]  # Links, their tra
 
 def context_independence(messages: Sequences, phrases: Sequences) -> float:
     """A concept's word is the one that best predicts it; among equals, the one it uses most."""
-    word, concept = np.nonzero((messages.bags().T @ phrases.bags()).toarray())
+    word, concept = np.nonzero(meetings(messages, phrases))
     if len(word) == 0:
         return 0.0
     pairs = np.zeros((len(messages.symbols), len(phrases.symbols)), np.int32)
@@ -35,8 +35,9 @@ def _links(sources: Sequences, outputs: Sequences, pairs: np.ndarray, count: int
 
     A token is a symbol of the outputs beside a bag of the sources, in however many rounds they meet.
     """
-    rows, which = distinct_rows(np.sort(sources.codes))
-    bags = np.sort(sources.codes[rows])
+    bags = np.sort(sources.codes)
+    rows, which = distinct_rows(bags)
+    bags = bags[rows]
     tokens = (bags_of(which[:, None], len(bags)).T.tocsr() @ outputs.bags()).tocoo()
     step = max(1, max(PART_LINKS, count) // bags.shape[1])
     ones = np.ones(step * bags.shape[1])
@@ -55,7 +56,8 @@ def _model_one(parts: list[Part], given: np.ndarray) -> np.ndarray:
 
     def expected(part: Part) -> np.ndarray:
         links, back, weights = part
-        return back @ (weights / np.maximum(links @ chances, 1e-300))
+        with np.errstate(divide="ignore"):  # A token beside an empty bag has no links, which leave its share out.
+            return back @ (weights / (links @ chances))
 
     with ThreadPoolExecutor(THREADS) as threads:
         for _ in range(MAX_ITERATIONS):

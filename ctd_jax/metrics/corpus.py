@@ -3,7 +3,7 @@
 import collections
 import itertools
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from ctd_jax.errors import UserError
 ABSENT = -1
 MAX_LENGTH = 1000
 MAX_PLACES = 2 * 10**8  # Rounds times the longest row.
+PART_ROWS, PART_PAIRS = 10_000, 2**18  # Work goes in parts that stay in the cache.
 
 
 class Sequences(NamedTuple):
@@ -31,6 +32,40 @@ class Sequences(NamedTuple):
         return bags_of(self.codes, len(self.symbols))
 
 
+class CodedRows(Sequence[Any]):
+    """Rows that are encoded already. Each reads as a list, which is made only when it is asked for."""
+
+    def __init__(self, sequences: Sequences) -> None:
+        self.sequences = sequences
+
+    def __len__(self) -> int:
+        return len(self.sequences.codes)
+
+    def __getitem__(self, index: Any) -> Any:
+        codes = self.sequences.codes[index].tolist()
+        return list(map(self._spelled, codes)) if isinstance(index, slice) else self._spelled(codes)
+
+    def __iter__(self) -> Iterator[Any]:
+        return itertools.chain.from_iterable(
+            self[start : start + PART_ROWS] for start in range(0, len(self), PART_ROWS)
+        )
+
+    def _spelled(self, codes: list[int]) -> list[Hashable]:
+        symbols = self.sequences.symbols
+        return [symbols[code] for code in codes if code != ABSENT]
+
+
+def meetings(messages: Sequences, phrases: Sequences) -> np.ndarray:
+    """Returns `[words, concepts]`: how often each pair shares a round."""
+    shape = len(messages.symbols) + 1, len(phrases.symbols) + 1  # The first row and column take the padding.
+    counts = np.zeros(shape[0] * shape[1], np.int64)
+    step = max(1, PART_PAIRS // (messages.codes.shape[1] * phrases.codes.shape[1]))
+    for start in range(0, len(messages.codes), step):
+        words, concepts = (own.codes[start : start + step] + np.int64(1) for own in (messages, phrases))
+        np.add.at(counts, (words[:, :, None] * shape[1] + concepts[:, None]).ravel(), 1)
+    return counts.reshape(shape)[1:, 1:]
+
+
 def bags_of(codes: np.ndarray, symbols: int) -> sparse.csr_array:
     present = codes != ABSENT
     ends, used = np.append(0, present.sum(axis=1).cumsum()).astype(np.int32), codes[present].astype(np.int32)
@@ -41,17 +76,15 @@ def bags_of(codes: np.ndarray, symbols: int) -> sparse.csr_array:
 
 def encode(rows: Iterable[Any], name: str, by_place: bool = False, end_token: Hashable = None) -> Sequences:
     """Numbers the values of `rows`. With `by_place`, a symbol is a (place, value) pair. None is padding."""
+    if isinstance(rows, CodedRows) and end_token is None and not by_place:
+        return rows.sequences
     listed = [_as_list(row, name) for row in (_from_tensor(rows, name) if hasattr(rows, "ndim") else rows)]
     if end_token is not None:
         if listed and not any(end_token in row for row in listed):
             warnings.warn(f"The end token {end_token!r} is in none of the {name}, so nothing is dropped.", stacklevel=5)
         listed = [row[: row.index(end_token)] if end_token in row else row for row in listed]
     lengths = np.fromiter(map(len, listed), np.int64, len(listed))
-    if (longest := lengths.max(initial=1)) > min(MAX_LENGTH, MAX_PLACES // max(len(listed), 1)):
-        raise UserError(
-            f"Number {lengths.argmax() + 1:,} of {len(listed):,} {name} has length {longest:,}. The limits are a "
-            f"length of {MAX_LENGTH:,} and a product of {MAX_PLACES:,}; shorten it or score a sample."
-        )
+    _check_lengths(lengths, name)
     values = itertools.chain.from_iterable(map(enumerate, listed) if by_place else listed)
     numbers: dict[Hashable, int] = collections.defaultdict(itertools.count().__next__)
     try:
@@ -63,9 +96,17 @@ def encode(rows: Iterable[Any], name: str, by_place: bool = False, end_token: Ha
         return encode([_unpadded(row, name) for row in listed], name, by_place)
     if any(value != value for value in ([value for _, value in symbols] if by_place else symbols)):
         raise UserError(f"{name} holds NaN; leave missing values out, since rows may differ in length.")
-    codes = np.full((len(listed), longest), ABSENT, np.int64)
-    codes[np.arange(codes.shape[1]) < lengths[:, None]] = flat
-    return Sequences(codes, symbols)
+    return Sequences(_padded(flat, lengths), symbols)
+
+
+def encode_texts(texts: Sequence[str], name: str) -> Sequences:
+    """Is `encode` for words between white space, without a list for each text. No text may hold a null character."""
+    numbers: dict[Hashable, int] = collections.defaultdict(itertools.count().__next__, {"\0": ABSENT})
+    parts = (" \0 ".join([*texts[start : start + PART_ROWS], ""]).split() for start in range(0, len(texts), PART_ROWS))
+    flat = np.fromiter(map(numbers.__getitem__, itertools.chain.from_iterable(parts)), np.int32)
+    lengths = np.diff(np.flatnonzero(flat == ABSENT), prepend=-1) - 1
+    _check_lengths(lengths, name)
+    return Sequences(_padded(flat[flat != ABSENT], lengths), list(numbers)[1:])
 
 
 def row_ids(codes: np.ndarray) -> np.ndarray:
@@ -75,7 +116,9 @@ def row_ids(codes: np.ndarray) -> np.ndarray:
         base = int(column.max()) + 2
         if bound * base >= 2**63:
             ids, bound = np.unique(ids, return_inverse=True)[1], len(ids)
-        ids, bound = ids * base + column + 1, bound * base
+        ids *= base
+        ids += column + 1
+        bound *= base
     if bound <= len(ids):
         return (np.cumsum(np.bincount(ids) > 0) - 1)[ids]
     return np.unique(ids, return_inverse=True)[1]
@@ -87,6 +130,20 @@ def distinct_rows(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows = np.empty(ids.max() + 1, np.int64)
     rows[ids] = np.arange(len(ids))
     return rows, ids
+
+
+def _check_lengths(lengths: np.ndarray, name: str) -> None:
+    if (longest := lengths.max(initial=1)) > min(MAX_LENGTH, MAX_PLACES // max(len(lengths), 1)):
+        raise UserError(
+            f"Number {lengths.argmax() + 1:,} of {len(lengths):,} {name} has length {longest:,}. The limits are a "
+            f"length of {MAX_LENGTH:,} and a product of {MAX_PLACES:,}; shorten it or score a sample."
+        )
+
+
+def _padded(flat: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    codes = np.full((len(lengths), lengths.max(initial=1)), ABSENT, np.int32)
+    codes[np.arange(codes.shape[1]) < lengths[:, None]] = flat
+    return codes
 
 
 def _unpadded(row: list[Hashable], name: str) -> list[Hashable]:

@@ -1,10 +1,8 @@
 """Reads messages and phrases from a table of any system, or from one of our transcripts."""
 
-import itertools
 import json
 import logging
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +16,16 @@ from ctd_jax.metrics.cells import (
     split,
     sure_separator,
 )
+from ctd_jax.metrics.corpus import CodedRows, encode, encode_texts
 from ctd_jax.spelling import plain, respellings
 from ctd_jax.table import Table, read_table
 
 COLUMNS = ("message", "phrase")
 SAMPLE = 2000  # Cells from which a column's separator is found.
-_BRACKETS = re.compile(r"[\[(]")
 log = logging.getLogger(__name__)
 
-Rows = list[list[str]]
 
-
-def read_corpus(path: str | Path, separator: str | None = None) -> tuple[Rows, Rows]:
+def read_corpus(path: str | Path, separator: str | None = None) -> tuple[CodedRows, CodedRows]:
     """Returns the columns `message` and `phrase`. A cell is a list, a printed one, or words between separators.
 
     Without `separator`, each column's is found from its cells.
@@ -50,14 +46,14 @@ def read_corpus(path: str | Path, separator: str | None = None) -> tuple[Rows, R
                 f"The separator {separator!r} is in no message and no phrase of {table.path}; leave it out."
             )
     messages, phrases = (_column(table, name, printed[name], marks[name]) for name in COLUMNS)
-    if [] in phrases:
-        raise table.error(phrases.index([]), "the phrase is empty; fill it in or remove the row.")
+    if not (lengths := phrases.sequences.lengths).all():
+        raise table.error(int(lengths.argmin()), "the phrase is empty; fill it in or remove the row.")
     return messages, phrases
 
 
-def as_spelled(word: str, rows: Rows) -> str:
+def as_spelled(word: str, rows: CodedRows) -> str:
     """Returns `word` in the form that `rows` give it, such as 0.0 for 0."""
-    return next((own for own in set(itertools.chain.from_iterable(rows)) if plain(own) == plain(word)), word)
+    return next((own for own in map(str, rows.sequences.symbols) if plain(own) == plain(word)), word)
 
 
 def _separators(samples: dict[str, list[Any]], texts: dict[str, list[str]]) -> dict[str, str]:
@@ -88,16 +84,16 @@ def _count(cell: Any, mark: str) -> int:
     return len(words) if isinstance(words, list) else 0
 
 
-def _column(table: Table, name: str, printed: bool, mark: str) -> Rows:
+def _column(table: Table, name: str, printed: bool, mark: str) -> CodedRows:
     cells = table.columns[name]
-    if not printed and mark == " " and set(map(type, cells)) == {str} and not _BRACKETS.search("".join(cells)):
-        # The usual file needs no checks, and a cell that comes again is split once.
-        words = {cell: list(map(sys.intern, cell.split())) for cell in dict.fromkeys(cells)}
-        rows = list(map(words.__getitem__, cells))
+    spaced = not printed and mark == " " and set(map(type, cells)) == {str}
+    if spaced and not any(map("".join(cells).__contains__, "[(\0")):  # The usual file needs no checks.
+        rows = CodedRows(encode_texts(cells, f"{name}s"))
     else:
-        rows = [_words(table, name, row, cell, printed, mark) for row, cell in enumerate(cells)]
-    forms = respellings(set(itertools.chain.from_iterable(rows)))
-    return [list(map(forms.get, row, row)) for row in rows] if forms else rows
+        listed = [_words(table, name, row, cell, printed, mark) for row, cell in enumerate(cells)]
+        rows = CodedRows(encode(listed, f"{name}s"))
+    forms = respellings(map(str, rows.sequences.symbols))
+    return CodedRows(encode((list(map(forms.get, row, row)) for row in rows), f"{name}s")) if forms else rows
 
 
 def _words(table: Table, name: str, row: int, cell: Any, printed: bool, mark: str) -> list[str]:

@@ -86,10 +86,18 @@ def _count_entropies(bags: sparse.coo_array, column: np.ndarray) -> np.ndarray:
         return np.zeros(words)
     totals, most = np.bincount(column), int(bags.data.max()) + 1
     keys = (bags.col * np.int64(len(totals)) + column[bags.row]) * most + bags.data
-    cells, counts = np.unique(keys, return_counts=True)
+    cells, counts = _tally(keys)
     used = np.bincount(cells // (most * len(totals)), surprise(counts), words)
     cells, first = np.unique(cells // most, return_index=True)
     (word, value), counts = np.divmod(cells, len(totals)), np.add.reduceat(counts, first)
     before = totals[value]
     unused = surprise(totals).sum() + np.bincount(word, surprise(before - counts) - surprise(before), words)
     return used + unused
+
+
+def _tally(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the distinct keys in order, and their counts. Small keys need no sorting."""
+    if keys.max() > len(keys):
+        return np.unique(keys, return_counts=True)
+    counts = np.bincount(keys)
+    return np.flatnonzero(counts), counts[counts > 0]

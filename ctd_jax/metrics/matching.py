@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from ctd_jax.metrics.corpus import ABSENT, Sequences
+from ctd_jax.metrics.corpus import ABSENT, Sequences, meetings
 
 
 def best_matching(messages: Sequences, phrases: Sequences) -> np.ndarray:
     """Returns each word's concept under the matching of greatest co-occurrence, or `ABSENT`."""
-    weights = (messages.bags().T @ phrases.bags()).toarray()
+    weights = meetings(messages, phrases)
     words, concepts = linear_sum_assignment(weights, maximize=True)
     matching = np.full(len(messages.symbols), ABSENT)
     matching[words] = np.where(weights[words, concepts] > 0, concepts, ABSENT)

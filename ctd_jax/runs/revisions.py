@@ -2,16 +2,29 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from ctd_jax.settings import DEFAULTS, flatten
 
 REVISION = 2  # Of the defaults. config.json holds it, from revision 2 on.
-# For each revision, the keys whose defaults changed after it, with their values until then and today's in the recipes.
-CHANGED_DEFAULTS: dict[int, dict[str, tuple[Any, Any]]] = {
-    1: {"training.select_by": ("combined", "accuracy"), "evaluation.reuse": (1, 8)}
-}
-TODAY = {key: now for changes in CHANGED_DEFAULTS.values() for key, (_, now) in changes.items()}
+
+
+class Change(NamedTuple):
+    """A key's default until `revision` ended, and today's in the recipes. With a `world`, only that one's changed."""
+
+    revision: int
+    key: str
+    then: Any
+    now: Any
+    world: str = ""
+
+
+CHANGES = (
+    Change(1, "training.select_by", "combined", "accuracy"),
+    Change(1, "evaluation.reuse", 1, 8),
+    Change(1, "decompose.steps", 1600, 2200, "shape"),
+)
+TODAY = {change.key: change.now for change in CHANGES}
 
 
 def kept_defaults(stored: Mapping[str, Any], config: Mapping[str, Any]) -> dict[str, Any]:
@@ -22,9 +35,8 @@ def kept_defaults(stored: Mapping[str, Any], config: Mapping[str, Any]) -> dict[
     there, here, begun = DEFAULTS | flatten(stored["config"]), flatten(config), stored.get("revision", 1)
     return {
         key: then
-        for revision, changes in CHANGED_DEFAULTS.items()
-        for key, (then, now) in changes.items()
-        if revision >= begun and there[key] == then and here[key] == now
+        for revision, key, then, now, world in CHANGES
+        if revision >= begun and world in ("", here["world"]) and there[key] == then and here[key] == now
     }
 
 

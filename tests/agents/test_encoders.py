@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.signal import correlate
 
-from ctd_jax.agents import ENCODERS
+from ctd_jax.agents import ENCODERS, Receiver, Sender
 from ctd_jax.agents.conv4 import conv4_block, max_pool
 from ctd_jax.agents.convolution import Convolution, native_convolution, patch_convolution
 from ctd_jax.agents.layers import BatchNorm
@@ -93,3 +93,32 @@ def test_max_pool_matches_flax_on_odd_sizes():
 def test_masked_mean():
     mask = jnp.array([[True, False, True], [False, False, False]])
     assert masked_mean(mask, jnp.array([[1.0], [50.0], [3.0]])).tolist() == [[2], [0]]
+
+
+@pytest.mark.parametrize(("centre", "similarity"), [(False, "dot"), (True, "cosine")])
+def test_tuned_agents_give_what_the_plain_ones_do_with_the_same_gradients(centre, similarity):
+    inputs, meanings, targets = normal(24, 5), normal(1, 3, 64), np.arange(24) % 3 == np.array([[0], [1], [9]])
+
+    def outcome(kind, arguments, tuned):
+        agent = kind(AgentSettings(centre=centre, similarity=similarity, tuned=tuned))
+        variables = agent.init(jax.random.key(0), *arguments, False)
+        params = jax.tree.map(lambda own: own + normal(*own.shape) / 9, variables["params"])
+        output, pullback = jax.vjp(
+            lambda params: agent.apply(variables | {"params": params}, *arguments, True, mutable="stats")[0], params
+        )
+        return jax.tree.leaves((output, pullback(normal(*output.shape))))
+
+    for case in (
+        (Sender, (inputs, targets, None)),
+        (Sender, (inputs, targets, ~targets)),
+        (Receiver, (meanings, inputs)),
+    ):
+        both = (jax.jit(functools.partial(outcome, *case, tuned))() for tuned in (True, False))
+        for ours, plain in zip(*both, strict=True):
+            np.testing.assert_allclose(ours, plain, atol=1e-4 * (1 + np.abs(plain).max()))
+
+
+def test_outside_training_an_encoder_has_forward_mode_derivatives():
+    encoder, inputs = ENCODERS["mlp"](AgentSettings()), normal(2, 3)
+    encode = functools.partial(encoder.apply, encoder.init(jax.random.key(0), inputs, False), training=False)
+    np.testing.assert_allclose(jax.jacfwd(encode)(inputs), jax.jacrev(encode)(inputs), atol=1e-5)

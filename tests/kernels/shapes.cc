@@ -5,32 +5,71 @@
 
 #include "convolution.h"
 #include "dispatch.h"
+#include "gru.h"
+#include "summary.h"
 
 using namespace ctd;
 
+std::mt19937 generator(0);
+
+Index Among(Index low, Index high) { return low + Index(generator() % (high - low + 1)); }
+
+std::vector<float> Ones(Index size) { return std::vector<float>(size, 1.f); }
+
+// The calls accept any indices within range, in any order.
+std::vector<std::int32_t> Indices(Index size, Index limit) {
+  std::vector<std::int32_t> indices(size);
+  const Index odds = Among(1, 9);
+  for (auto& index : indices) index = Among(1, odds) == 1 ? Among(0, limit - 1) : 0;
+  return indices;
+}
+
+void TryMaps(int lanes) {
+  const Index entry = Among(kPictures, kActivatedAndPooled);
+  const Maps in{Among(1, 9), Among(1, 9), Among(1, 9), entry == kPictures ? Among(1, 20) : 16 * Among(1, 3)};
+  // The calls accept any size of output, so this tries some that no padding would give.
+  const Maps out{in.count, Among(1, 7), Among(1, 7), 16 * Among(1, 5)};
+  const Geometry g{in, out, Among(1, 4), Among(1, 4), Among(0, 3), Among(0, 3), entry};
+  auto rows = Ones((in.table_rows() - (entry == kPictures)) * in.channels), by_rows = rows;
+  auto gain = Ones(entry == kPictures ? 0 : in.channels), by_gain = gain, by_shift = gain;
+  auto kernel = Ones(g.terms() * out.channels), by_kernel = kernel, result = Ones(out.table_rows() * out.channels);
+  auto sums = Ones(out.channels), squares = sums, summary = Ones(in.count * SummarySize(in));
+  auto places = Indices(in.count * in.pixels(), in.table_rows()), out_places = Indices(out.count * out.pixels(), 2);
+  const Activated input{in, rows.data(), places.data(), gain.data(), gain.data()};
+  Run(ConvolutionGradient{g, input, kernel.data(), result.data(), out_places.data(), result.data(), sums.data(),
+                          squares.data(), entry != kPictures || Among(0, 1) ? by_rows.data() : nullptr, by_gain.data(),
+                          by_shift.data(), by_kernel.data()}, lanes);
+  Run(Convolution{g, input, kernel.data(), Among(0, 3) > 0, result.data(), out_places.data(), sums.data(),
+                  squares.data()}, lanes);
+  if (entry == kPictures) return;
+  Run(Summary{input, summary.data()}, lanes);
+  Run(SummaryGradient{input, summary.data(), by_rows.data(), by_gain.data(), by_shift.data()}, lanes);
+}
+
+void TryLayers(int lanes) {
+  const Index rows = Among(1, 110), inputs = Among(1, 40), outputs = Among(1, 120);
+  auto in = Ones(rows * inputs), by_in = in, weights = Ones(inputs * outputs), by_weights = weights;
+  auto bias = Ones(outputs), out = Ones(rows * outputs);
+  const Layer layer{rows, inputs, outputs, in.data(), weights.data(), Among(0, 1) > 0};
+  Run(Dense{layer, bias.data(), out.data()}, lanes);
+  Run(DenseGradient{layer, out.data(), out.data(), Among(0, 1) ? by_in.data() : nullptr, by_weights.data(), bias.data()},
+      lanes);
+}
+
+void TryGru(int lanes) {
+  const Index rows = Among(1, 60), size = 16 * Among(1, 2), vocabulary = Among(1, 9);
+  auto state = Ones(rows * size), out = state, by_state = state, gates = Ones(4 * state.size()), bias = Ones(size);
+  auto table = Ones(vocabulary * 3 * size), weights = Ones(3 * size * size), by_weights = weights;
+  auto tokens = Indices(rows, vocabulary);
+  const Cell cell{rows, size, state.data(), tokens.data(), weights.data()};
+  Run(Gru{cell, table.data(), bias.data(), out.data(), gates.data()}, lanes);
+  Run(GruGradient{cell, vocabulary, gates.data(), out.data(), by_state.data(), table.data(), by_weights.data(),
+                  bias.data()}, lanes);
+}
+
 int main() {
-  std::mt19937 random(0);
-  const auto among = [&](Index low, Index high) { return low + Index(random() % (high - low + 1)); };
-  const auto ones = [](Index size) { return std::vector<float>(size, 1.f); };
   int runs = 0;
-  for (int trial = 0; trial < 150; ++trial) {
-    const Maps in{among(1, 7), among(1, 9), among(1, 9), among(1, 3) == 1 ? 16 * among(1, 4) : among(1, 20)};
-    // The calls accept any size of output, so this tries some that no padding would give.
-    const Maps out{in.count, among(1, 7), among(1, 7), among(1, 3) == 1 ? 16 * among(1, 4) : among(1, 40)};
-    const Geometry g{in, out, among(1, 4), among(1, 4), among(0, 3), among(0, 3), among(0, 2)};
-    auto maps = ones(in.count * in.image()), by_maps = maps, gain = ones(in.channels), by_gain = gain, by_shift = gain;
-    auto kernel = ones(g.terms() * out.channels), by_kernel = kernel, result = ones(out.count * out.image());
-    auto sums = ones(out.channels), squares = sums, table = ones(in.count * (1 + in.width + in.height) * in.channels);
-    for (int lanes = 4; lanes <= WidestLanes(); lanes *= 2, ++runs) {
-      Run(Convolution{g, maps.data(), gain.data(), gain.data(), kernel.data(), result.data(), sums.data(),
-                      squares.data()}, lanes);
-      Run(ConvolutionGradient{g, maps.data(), gain.data(), gain.data(), kernel.data(), result.data(), result.data(),
-                              sums.data(), squares.data(), trial % 4 ? by_maps.data() : nullptr, by_gain.data(),
-                              by_shift.data(), by_kernel.data()}, lanes);
-      Run(Summary{in, maps.data(), gain.data(), gain.data(), table.data()}, lanes);
-      Run(SummaryGradient{in, maps.data(), gain.data(), gain.data(), table.data(), by_maps.data(), by_gain.data(),
-                          by_shift.data()}, lanes);
-    }
-  }
+  for (int trial = 0; trial < 150; ++trial)
+    for (int lanes = 4; lanes <= WidestLanes(); lanes *= 2, ++runs) TryMaps(lanes), TryLayers(lanes), TryGru(lanes);
   std::printf("%d\n", runs);
 }

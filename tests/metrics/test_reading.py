@@ -55,7 +55,7 @@ def test_sequences_read_alike_however_they_are_written(tmp_path, form):
     write, spaced = FORMS[form], lambda row: " ".join(map(str, row))
     for messages, phrases in ((write, spaced), (spaced, write), (write, write)):
         path = written(tmp_path, map(messages, MESSAGES), map(phrases, PHRASES))
-        assert read_corpus(path) == ([list(map(str, row)) for row in MESSAGES], PHRASES)
+        assert tuple(map(list, read_corpus(path))) == ([list(map(str, row)) for row in MESSAGES], PHRASES)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_sequences_read_alike_however_they_are_written(tmp_path, form):
 )
 def test_words_that_only_look_like_sequences_stay_whole(tmp_path, messages, phrases):
     expected = tuple([cell.split() for cell in column] for column in (messages, phrases))
-    assert read_corpus(written(tmp_path, messages, phrases)) == expected
+    assert tuple(map(list, read_corpus(written(tmp_path, messages, phrases)))) == expected
 
 
 def test_a_separator_can_be_given_and_a_doubt_is_noted(tmp_path, capsys):

@@ -97,3 +97,11 @@ def test_an_mnist_folder_from_before_pictures_were_reused_keeps_its_rounds(tmp_p
     (tmp_path / "config.json").write_text(json.dumps({"format_version": 1, "config": before, "data": {}}))
     assert today["evaluation"]["reuse"] == 8 and RunFolder(tmp_path).kept_defaults(today) == {"evaluation.reuse": 1}
     assert of_stored(before).evaluation.reuse == 1
+
+
+@pytest.mark.parametrize(("world", "kept"), [("shape", {"decompose.steps": 1600}), ("thing", {})])
+def test_only_a_shape_folder_keeps_the_steps_that_were_shapes_default(tmp_path, world, kept):
+    before, today = (ctd_jax.load_config(world, {"decompose.steps": steps}).to_dict() for steps in (1600, 2200))
+    (tmp_path / "config.json").write_text(json.dumps({"format_version": 1, "config": before, "data": {}}))
+    assert RunFolder(tmp_path).kept_defaults(today) == kept
+    assert ctd_jax.load_config("shape").decompose.steps == 2200

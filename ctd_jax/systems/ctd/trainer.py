@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from ctd_jax.engine.played import Played
-from ctd_jax.engine.programs import LIGHT, PLAIN
+from ctd_jax.engine.programs import LIGHT, LOOPS_FUSED, PLAIN
 from ctd_jax.engine.state import take
 from ctd_jax.engine.step import Learner
 from ctd_jax.engine.trainer import Trainer
@@ -49,7 +49,7 @@ class RoundTrainer(Trainer):
             sender_pool = recipe.rounds * cast.sender_targets if self.decks["train"].mixed else recipe.sender_pool
             draw = functools.partial(draw_pooled_rounds, **sizes, pools=(sender_pool, recipe.receiver_pool))
             self.images_per_step = sender_pool + recipe.receiver_pool
-        self.cpu_flags = PLAIN if game.channel.reads_in_order else LIGHT
+        self.cpu_flags = PLAIN if game.channel.reads_in_order else LIGHT if settings.training.pooled else LOOPS_FUSED
         self.learner = Learner(game, length, draw, settings.training)
         self.data = world.stimuli, self.decks["train"]
 

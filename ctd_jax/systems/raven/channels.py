@@ -70,7 +70,8 @@ class Gru(Reinforce):
         step = self.sender_cell(jnp.vstack([self.sender_embedding(jnp.eye(self.token_size)), self.start]))
         state = step(self.first_state(latents), jnp.full(len(latents), self.token_size))
         state = state.repeat(noise.shape[-1] // len(latents), axis=0)
-        logits, words = [], []
+        logits: list[Array] = []
+        words: list[Array] = []
         for own in noise:
             state = step(state, words[-1]) if words else state
             logits.append(self.outputs(state).T)

@@ -1,4 +1,4 @@
-"""A GRU over tokens, with the parameters of Flax's own."""
+"""A GRU over tokens. Its parameters have the names of Flax's, under which checkpoints hold them."""
 
 import functools
 from collections.abc import Callable
