@@ -170,8 +170,8 @@ def _delimited(
             part += cells[:width]
         if not part:
             break
-        for name, place in kept.items():
-            table.columns[name].extend(map(sys.intern, part[place::width]))
+        for name, place in kept.items():  # Equal cells of a part are kept once.
+            table.columns[name].extend(map(dict[str, str]().setdefault, column := part[place::width], column))
         yield table
     if not only:
         _check_header(table, start, numbered)

@@ -32,7 +32,7 @@ def gru_step(state: Array, tokens: Array, table: Array, weights: Array, bias: Ar
         lanes = lanes_for(state, table, weights, bias) * (weights.size <= MAX_WEIGHTS and len(bias) % LINE == 0)
     if lanes:
         return _gru_step(lanes, state, tokens, table, weights, bias)
-    added, sums = jnp.split(table[tokens], 3, axis=1), jnp.split(state @ weights, 3, axis=1)
+    added, sums = (jnp.split(own, 3, axis=1) for own in (jax.nn.one_hot(tokens, len(table)) @ table, state @ weights))
     reset, update = (jax.nn.sigmoid(added[gate] + sums[gate]) for gate in (0, 1))
     return (1 - update) * jnp.tanh(added[2] + reset * (sums[2] + bias)) + update * state
 

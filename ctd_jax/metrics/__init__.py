@@ -18,7 +18,9 @@ from ctd_jax.metrics.topography import DISTANCES, topsim, vector_topsim
 __all__ = ["lexicon", "score"]
 
 Rows: TypeAlias = Iterable[object]  # A sequence, an array or a single value for each round.
+Scores: TypeAlias = dict[str, float | None]
 
+THREADED_ROUNDS = 200_000  # Fewer are scored in one thread, since a second takes memory of its own.
 MAX_WORDS = 1_100_000  # Each becomes one character for the edit distance.
 MAX_EDGES = 10**8  # Words times concepts.
 MAX_PAIRINGS = 5 * 10**8  # Rounds times the longest message times the longest phrase.
@@ -54,15 +56,15 @@ def score(
         words, vectors = _words(messages, end_token), as_vectors(phrases)
         _check_counts(len(words.codes), len(vectors))
         _check_size(words, Sequences(np.zeros((len(vectors), 1)), []))
-        return {"topsim": vector_topsim(words, vectors, distance), **_counts(words)}
+        return {"topsim": vector_topsim(words, vectors, distance), **_counts(words, row_ids(words.codes))}
     words, concepts = _corpus(messages, phrases, shared_concepts, end_token)
+    if len(words.codes) < THREADED_ROUNDS:
+        before, after = _all_but_independence(words, concepts)
+        return {**before, "ci": context_independence(words, concepts), **after}
     with ThreadPoolExecutor(1) as thread:  # Context independence takes as long as all the rest.
-        before = thread.submit(_information_scores, words, concepts)
-        after = thread.submit(
-            lambda: {**matching_scores(words, concepts), "topsim": topsim(words, concepts), **_counts(words)}
-        )
-        independence = context_independence(words, concepts)
-        return {**before.result(), "ci": independence, **after.result()}
+        rest = thread.submit(_all_but_independence, words, concepts)
+        independence, (before, after) = context_independence(words, concepts), rest.result()
+    return {**before, "ci": independence, **after}
 
 
 def lexicon(
@@ -78,20 +80,26 @@ def lexicon(
     return {word: concepts.symbols[concept] for word, concept in matching if concept != ABSENT}
 
 
-def _information_scores(words: Sequences, concepts: Sequences) -> dict[str, float | None]:
-    phrase_ids = row_ids(concepts.codes)
-    ami, ami_max = adjusted_mutual_information(row_ids(words.codes), phrase_ids)
-    return {
+def _all_but_independence(words: Sequences, concepts: Sequences) -> tuple[Scores, Scores]:
+    """Returns the scores that are listed before it, and those after it."""
+    message_ids, phrase_ids = row_ids(words.codes), row_ids(concepts.codes)
+    ami, ami_max = adjusted_mutual_information(message_ids, phrase_ids)
+    before = {
         "ami": ami,
         "ami_max": ami_max,
         "ami_bag": adjusted_mutual_information(row_ids(np.sort(words.codes)), phrase_ids)[1],
         "posdis": posdis(words, concepts),
         "bosdis": bosdis(words, concepts),
     }
+    return before, {
+        **matching_scores(words, concepts),
+        "topsim": topsim(words, concepts),
+        **_counts(words, message_ids),
+    }
 
 
-def _counts(words: Sequences) -> dict[str, int]:
-    return {"num_words": len(words.symbols), "num_messages": int(row_ids(words.codes).max()) + 1}
+def _counts(words: Sequences, message_ids: np.ndarray) -> dict[str, int]:
+    return {"num_words": len(words.symbols), "num_messages": int(message_ids.max()) + 1}
 
 
 def _words(messages: Rows, end_token: Hashable) -> Sequences:

@@ -156,3 +156,10 @@ def test_rows_are_numbered_as_numpy_numbers_them_however_wide(shape):
     rng = np.random.default_rng(0)
     codes = rng.integers(-1, 9, shape)[rng.integers(100, size=500)]
     np.testing.assert_array_equal(row_ids(codes), np.unique(codes, axis=0, return_inverse=True)[1])
+
+
+def test_a_large_corpus_gets_the_same_scores_from_two_threads(monkeypatch):
+    messages, phrases = np.random.default_rng(0).integers(6, size=(2, 300, 3))
+    alone = score(messages, phrases, shared_concepts=True)
+    monkeypatch.setattr("ctd_jax.metrics.THREADED_ROUNDS", 0)
+    assert list(score(messages, phrases, shared_concepts=True).items()) == list(alone.items())
