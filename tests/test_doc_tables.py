@@ -102,11 +102,15 @@ def raven():
 
 def performance():
     compared = result("compare")
-    for key in ("thing_same_work", "mnist_same_work", "mnist_fast_same_work"):
+    for key in (key for key in compared["ratios"] if "same_work" in key):
         sides = [compared[key]["rounds_per_second"][side] for side in ("ctd-jax", compared[key]["against"])]
-        form = ",.1f" if key == "mnist_same_work" else ",.0f"
+        form = ",.1f" if key.startswith("mnist_same_work") else ",.0f"
         speeds = [f"{side['median']:{form}} ({side['low']:{form}}–{side['high']:{form}})" for side in sides]
         yield *speeds, f"{compared[key]['ratio']:.1f}×"
+    for name, own in compared["mnist_whole_run"]["sides"].items():
+        yield name, f"{own['seconds']:.0f} s", f"{statistics.fmean(own['scores']['CtD-ZS']['acc']):.3f}"
+    for count, own in compared["scaling"].items():
+        yield count, f"{own['seconds']:.0f} s", f"{own['training']:.0f} s", f"{own['peak_gigabytes']:.1f} GB"
     for config, own in result("end-to-end").items():
         yield f"`{config}`", *(f"{seconds:.0f}" for seconds in (own["seconds"], *own["phases"].values()))
         times = [f"{run['seconds']:.0f} s, {run['gigabytes']:.2f} GB" for run in (own, own["against"])]
@@ -117,8 +121,6 @@ def performance():
     race = compared["mnist_time_to_quality"]
     stopped = f"At {statistics.fmean(race['reference']['cbm']):.2f} after {race['reference']['seconds']:.0f} s"
     yield f"{race['ctd-jax']['seconds']:.0f} s", stopped, f"Over {int(race['ratio'])}×"
-    for count, own in compared["scaling"].items():
-        yield count, f"{own['seconds']:.0f} s", f"{own['peak_gigabytes']:.1f} GB"
     for pair in (own for own in result("tables").values() if len(own) == 2):
         size = "{rows:,} × {attributes} × {values}".format(**pair[1])
         yield size, *("{seconds:.0f} s, {gigabytes:.1f} GB".format(**own) for own in pair)
