@@ -58,6 +58,7 @@ RENAMED = {
     "reasoning.stage": {"ProblemStage": "systems.raven.trainer.ProblemTrainer"},
     "channels.codebook": {"codebook_loss": "functional.codebook_loss"},
     "channels.open_codebook": {"OpenCodebook": "channels.Codebook"},
+    "agents.sender": {"masked_mean": "functional.masked_mean"},
     "games.base": {"mean_where": "functional.mean_where"},
     "games.deck": {"holds": "functional.deck.holds"},
     "folder": {"CHECKPOINT_OF": "aliases.runner.CHECKPOINT_OF"},
