@@ -12,6 +12,7 @@ from ctd_jax.config import pick_variant, with_shared
 
 FAST = {
     "world": "coco",
+    "data.backbone": "microsoft/resnet-50",
     "agents.encoder": "mlp",
     "agents.hidden": 256,
     "training.continuous_share": 0.25,

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ctd_jax.engine.extension import EXTENSIONS, Burst, Extension, TrainingStep, Validation
     from ctd_jax.engine.stage import CURRICULA, Stage
     from ctd_jax.engine.state import Owner, Owners
+    from ctd_jax.naming import Description
     from ctd_jax.runs.results import Results, read_curves, read_transcript
     from ctd_jax.settings import Settings
     from ctd_jax.studies.overview import read_results, report
@@ -33,6 +34,7 @@ __all__ = [
     "EXTENSIONS",
     "Agents",
     "Burst",
+    "Description",
     "Extension",
     "Options",
     "Owner",
@@ -74,6 +76,7 @@ _HOMES = {
     "engine.extension": ("EXTENSIONS", "Burst", "Extension", "TrainingStep", "Validation"),
     "engine.stage": ("CURRICULA", "Stage"),
     "engine.state": ("Owner", "Owners"),
+    "naming": ("Description",),
     "runs.results": ("Results", "read_curves", "read_transcript"),
     "settings": ("Settings",),
     "studies.overview": ("read_results", "report"),

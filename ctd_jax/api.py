@@ -5,6 +5,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ctd_jax import given
 from ctd_jax.config import Config, changed, load_config, to_settings
 from ctd_jax.engine import hosts
 from ctd_jax.engine.devices import configure_jax
@@ -12,7 +13,7 @@ from ctd_jax.engine.experiment import Experiment
 from ctd_jax.engine.stage import Stage
 from ctd_jax.errors import UserError
 from ctd_jax.files import accessible
-from ctd_jax.progress import Progress
+from ctd_jax.progress import Progress, recording_warnings
 from ctd_jax.reports.cautions import cautions
 from ctd_jax.reports.display import default_progress
 from ctd_jax.reports.page import write_report
@@ -28,7 +29,9 @@ log = logging.getLogger(__name__)
 
 
 @accessible()
-def run(config: Config, workdir: str | Path | None = None, progress: Progress | None = None) -> Results:
+def run(
+    config: Config, workdir: str | Path | None = None, progress: Progress | None = None, *, data: object = None
+) -> Results:
     """Trains and scores every seed, and returns what it writes to `workdir`/results.json.
 
     It turns on JAX's compilation cache and splits the CPU into devices, unless you have settled either.
@@ -38,10 +41,15 @@ def run(config: Config, workdir: str | Path | None = None, progress: Progress | 
         workdir: the run's folder, by default a fresh one under `runs/`. One that holds the same run goes on from where
             it stopped.
         progress: is told how far the run is. By default a notebook shows that, and a script does not.
+        data: takes the place of `data.source`: a DataFrame, a dict of columns or arrays, or a path.
 
     Raises:
         UserError: for a user's mistake, before anything is written.
     """
+    if data is not None:
+        config = changed(
+            _settings(config), {"data.source": data if isinstance(data, str | Path) else given.hold(data)}
+        ).to_dict()
     experiment = _experiment([config], [RunFolder(workdir)] if workdir else [])
     workdir = workdir or hosts.from_leader(lambda: str(RunFolder.fresh(experiment.settings.world).path))
     return _run(experiment, [RunFolder(workdir)], progress)[0]
@@ -92,17 +100,23 @@ def standard_curriculum(settings: Settings) -> list[Stage]:
     return system_of(settings.world).curriculum(settings)
 
 
+def _settings(config: Config) -> Settings:
+    return to_settings(load_config(config) if isinstance(config, str | Path) else config)
+
+
 def _experiment(configs: Sequence[Config], folders: Sequence[RunFolder]) -> Experiment:
-    runs = [to_settings(load_config(config) if isinstance(config, str | Path) else config) for config in configs]
+    runs = list(map(_settings, configs))
     configure_jax()
     for index, folder in enumerate(folders):
         kept = hosts.from_leader(functools.partial(folder.kept_defaults, runs[index].to_dict()))
         announce_kept(kept, f"the run in {folder.path}")
         runs[index] = changed(runs[index], kept)
-    experiment = system_of(runs[0].world).experiment(*runs)
-    if hosts.leads():
-        warn_of_unread(runs, experiment.regimes, experiment.data.get("input_kind", ""))
-    experiment.borrow(folders)
+    with recording_warnings() as warnings:
+        experiment = system_of(runs[0].world).experiment(*runs)
+        if hosts.leads():
+            warn_of_unread(runs, experiment.regimes, experiment.data.get("input_kind", ""))
+        experiment.borrow(folders)
+    experiment.warnings = list(dict.fromkeys(warnings))
     return experiment
 
 

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 
+from ctd_jax import given
 from ctd_jax.errors import UserError, choose
 from ctd_jax.files import accessible, user_path
 from ctd_jax.settings import DEFAULTS, OPENINGS, Settings, flatten, known_keys, unknown_key, validate
@@ -20,6 +21,7 @@ Config: TypeAlias = ConfigDict | Mapping[str, object] | str | Path
 PAPER_RECIPE: dict[str, Any] = {
     "agents.latent": 100,
     "agents.centre": False,
+    "agents.self_check": 0.0,
     "agents.similarity": "dot",
     "agents.logit_scale": 1.0,
     "agents.lstm_logit_scale": 1.0,
@@ -32,10 +34,12 @@ PAPER_RECIPE: dict[str, Any] = {
     "channel.embedding": 500,
     "channel.end_token": True,
     "data.shift": 0,
+    "data.jitter": 0.0,
     "training.pooled": False,
     "training.balanced": False,
     "training.schedule": "constant",
     "training.clip_norm": 0.0,
+    "training.weight_decay": 0.0,
     "training.continuous_share": 0.0,
     "training.select_by": "combined",
     "evaluation.validation_rounds": 1000,
@@ -80,7 +84,8 @@ def pick_variant(variant: str, fast: Mapping[str, Any], variants: Mapping[str, M
 def load_config(name: str | Path, overrides: Mapping[str, object] | None = None) -> ConfigDict:
     """Loads a shipped config by name or any config by path, as in `mnist`, `mnist:smoke` or `mine.py:paper`.
 
-    `overrides` maps dotted keys to values; text is parsed to the key's type.
+    `overrides` maps dotted keys to values; text is parsed to the key's type. `data.source` may be a DataFrame or a
+    dict of columns.
     """
     location, variant = str(name), ""
     if ":" in Path(location).name:
@@ -152,12 +157,22 @@ def _find(location: str) -> Path:
 
 def with_overrides(config: dict[str, Any], overrides: Mapping[str, Any]) -> ConfigDict:
     known = known_keys()
-    for key, value in flatten(overrides).items():
+    for key, value in flatten(_with_data_held(overrides)).items():
         if key not in known:
             raise unknown_key(key)
         section, _, name = key.rpartition(".")
         (config.setdefault(section, {}) if section else config)[name] = _parse(value, type(known[key]))
     return ConfigDict(to_settings(config).to_dict()).lock()
+
+
+def _with_data_held(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A DataFrame, or a dict of columns, may stand for `data.source`."""
+    section = overrides.get("data")
+    source = overrides.get("data.source", section.get("source") if isinstance(section, Mapping) else None)
+    if not given.is_data(source):
+        return dict(overrides)
+    rest = {"data": {**section, "source": ""}} if isinstance(section, Mapping) else {}
+    return flatten({**overrides, "data.source": "", **rest}) | {"data.source": given.hold(source)}
 
 
 def _parse(value: Any, kind: type) -> Any:

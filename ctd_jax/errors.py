@@ -1,7 +1,9 @@
 """The error for a user's mistake."""
 
 import difflib
+import importlib
 from collections.abc import Iterable, Mapping
+from types import ModuleType
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -29,3 +31,11 @@ def choose(key: str, name: str, table: Mapping[str, T]) -> T:
     if name not in table:
         raise UserError(f"{key} is {name!r}; choose one of {', '.join(table)}.")
     return table[name]
+
+
+def extra(module: str, name: str, purpose: str) -> ModuleType:
+    """Imports a module that only the extra `name` installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UserError(f"{purpose} needs the extra {name}: pip install 'ctd-jax[{name}]'.") from error

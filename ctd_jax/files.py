@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from ctd_jax.errors import UserError
 
@@ -54,3 +55,8 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with writable(path), replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def as_text(value: Any) -> Any:
+    """Keeps a spreadsheet from reading text as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value

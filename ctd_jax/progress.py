@@ -1,9 +1,14 @@
 """What a run tells its caller as it goes."""
 
 import contextlib
+import datetime
 import logging
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+
+SECONDS_BETWEEN_LINES = 10
+FEW = 16  # So little work is over before a bar could be read.
 
 
 class Progress:
@@ -57,3 +62,55 @@ def logging_once() -> Iterator[None]:
             handler.addFilter(is_new)
             restore.callback(handler.removeFilter, is_new)
         yield
+
+
+@contextlib.contextmanager
+def recording_warnings() -> Iterator[list[str]]:
+    """Yields a list that gains the text of each of the package's warnings."""
+    texts: list[str] = []
+
+    class Recorder(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            texts.append(record.getMessage().removeprefix("warning: "))
+            if not heard and logging.lastResort:  # Python calls on that one only where there is no other handler.
+                logging.lastResort.handle(record)
+
+    log = logging.getLogger("ctd_jax")
+    heard = log.hasHandlers()
+    log.addHandler(recorder := Recorder(logging.WARNING))
+    try:
+        yield texts
+    finally:
+        log.removeHandler(recorder)
+
+
+@contextlib.contextmanager
+def counting(title: str, total: int) -> Iterator[Callable[[], None]]:
+    """Yields what to call after each of `total` pieces of work. Stderr gets a bar, or a line now and then if piped."""
+    import rich.progress
+    from rich.console import Console
+
+    console = Console(stderr=True, markup=False, highlight=False, force_jupyter=False)
+    columns = (
+        title,
+        rich.progress.BarColumn(),
+        rich.progress.MofNCompleteColumn(),
+        rich.progress.TimeRemainingColumn(),
+    )
+    shown, last_line = total > FEW, time.monotonic()
+    with rich.progress.Progress(
+        *columns, console=console, transient=True, disable=not (shown and console.is_terminal)
+    ) as bar:
+        task = bar.add_task("", total=total)
+
+        def advance() -> None:
+            nonlocal last_line
+            bar.advance(task)
+            done, left = int(bar.tasks[0].completed), bar.tasks[0].time_remaining
+            if shown and bar.disable and (done in (1, total) or time.monotonic() - last_line > SECONDS_BETWEEN_LINES):
+                last_line = time.monotonic()
+                console.print(
+                    f"{title}: {done:,} of {total:,}" + (f", {datetime.timedelta(seconds=left)} left" if left else "")
+                )
+
+        yield advance

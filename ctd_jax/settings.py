@@ -12,6 +12,7 @@ from ctd_jax.options import NO_KEY, Options, one_of, within
 
 Json: TypeAlias = Any  # What a config or a results file holds.
 
+RESNET = "microsoft/resnet-50"
 OWNERS = ("sender", "receiver", "codebook")
 LANGUAGE_KEYS = (
     *("exact", "ami", "ami_max", "ami_bag", "posdis", "bosdis", "ci"),
@@ -34,9 +35,17 @@ class DataSettings:
     blank_digit: bool = False
     mixed_lengths: bool = False
     shift: int = within(2, 0, 8)
-    backbone: str = "microsoft/resnet-50"
+    backbone: str = ""
     attributes: str = ""
     image_size: int = within(48, 16, 512)
+    jitter: float = within(0.0, 0, 3)
+    pattern: str = ""
+    image_column: str = ""
+    group: str = ""
+    split: str = ""
+    bins: str = ""
+    features: str = ""
+    tags: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,7 @@ class AgentSettings:
     similarity: str = one_of("cosine", "dot")
     logit_scale: float = within(10.0, 0)
     lstm_logit_scale: float = within(10.0, 0)
+    self_check: float = within(0.0, 0, 100)
     convolution: str = one_of("auto", "direct", "patches", "native")
     encoder_options: Options | None = field(default=None, metadata=NO_KEY)
     frozen: tuple[str, ...] = field(default=(), metadata=NO_KEY)  # The engine sets this for a stage.
@@ -204,6 +214,17 @@ class Settings:
         return [name.strip() for name in self.regimes.split(",")]
 
     @property
+    def channel_in_use(self) -> ChannelSettings:
+        """The section `channel`, except that objects with tags get messages of any length."""
+        if not (self.data.tags and self.world == "custom"):
+            return self.channel
+        return dataclasses.replace(
+            self.channel,
+            adaptive_length=self.channel.kind == "codebook" or self.channel.adaptive_length,
+            end_token=True,
+        )
+
+    @property
     def parts(self) -> list[tuple[str, str]]:
         """The parts that the config names, each with the key that names it."""
         kinds = {"world": self.world, "agents.encoder": self.agents.encoder, "channel.kind": self.channel.kind}
@@ -236,6 +257,7 @@ def validate(config: Mapping[str, Any]) -> Settings:
     }
     agents = dataclasses.replace(settings.agents, encoder_options=sections.get(settings.agents.encoder))
     settings = dataclasses.replace(settings, agents=agents, sections=tuple(sections.items()))
+    settings = dataclasses.replace(settings, data=_with_backbone(settings, config.get("data", {})))
     if not re.fullmatch(r"([1-9]\d*/[1-9]\d*/[1-9]\d*,)+", settings.agents.layers.replace(" ", "") + ","):
         raise UserError(f"agents.layers is {settings.agents.layers!r}; list kernel/stride/channels, as 4/2/16,3/2/32.")
     check_names("decompose.freeze", listed(settings.decompose.freeze), OWNERS)
@@ -265,6 +287,14 @@ def check_names(key: str, names: Iterable[str], allowed: Sequence[str]) -> None:
     for name in names:
         if name not in allowed:
             raise UserError(f"{key} holds {name!r}; list some of {', '.join(allowed)}, separated by commas.")
+
+
+def _with_backbone(settings: Settings, given: Mapping[str, Any]) -> DataSettings:
+    """COCO always has one. A whole config from before `data.pattern` names ResNet-50 in any world, and meant none."""
+    data, is_earlier = settings.data, "pattern" not in given and given.keys() >= {"blank_digit", "image_size", "shift"}
+    if settings.world == "coco":
+        return dataclasses.replace(data, backbone=data.backbone or RESNET)
+    return dataclasses.replace(data, backbone="") if is_earlier and data.backbone == RESNET else data
 
 
 def _check_channel(settings: Settings) -> None:

@@ -1,4 +1,4 @@
-"""Reads a user's table: CSV or TSV as a spreadsheet saves it, or JSON objects. Every cell stays text."""
+"""Reads a user's table: a spreadsheet, CSV or TSV as one saves it, or JSON objects. Every cell stays text."""
 
 import collections
 import csv
@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ctd_jax import workbook
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 
@@ -20,20 +21,30 @@ MAX_BYTES = 2 * 10**9
 DELIMITERS = ",;\t|"
 SAMPLE_ROWS, SAMPLE_CELLS = 200, 100_000  # From which the delimiter and the header are found.
 PART_CELLS = 100_000
+_NULL = " Write null where a value is unknown."
 
 Row = tuple[int, list[Any]]
 log = logging.getLogger(__name__)
 
 
 class Table(NamedTuple):
-    """`columns` has lower-case names, and no cells for a column that was not asked for. `lines` numbers the rows."""
+    """`columns` has lower-case names, and no cells for a column that was not asked for. `lines` numbers the rows.
+
+    A table that was joined from several files has each row's in `files`.
+    """
 
     path: Path
     columns: dict[str, list[Any]]
     lines: list[int]
+    files: Sequence[Path] = ()
+
+    def place(self, row: int) -> str:
+        if not self.files:
+            return f"{self.path}, row {self.lines[row]}"
+        return f"{self.files[row]}, row {self.lines[row]}" if self.lines[row] else str(self.files[row])
 
     def error(self, row: int, cause: str) -> UserError:
-        return UserError(f"{self.path}, row {self.lines[row]}: {cause}")
+        return UserError(f"{self.place(row)}: {cause}")
 
 
 def read_table(path: str | Path, needed: Sequence[str] = ()) -> Table:
@@ -55,6 +66,8 @@ def read_in_parts(
         content = path.read_bytes()
     except OSError as error:
         raise UserError(f"{path} cannot be read ({error.strerror}); give the path of a table.") from error
+    if path.suffix.lower() in workbook.SUFFIXES:
+        content = workbook.as_csv(path, content)
     table = Table(path, {name: [] for name in needed}, [])
     read = _json_objects if path.suffix.lower() in (".jsonl", ".ndjson", ".json") else _delimited
     try:
@@ -93,11 +106,11 @@ def _json_objects(
         for name, values in table.columns.items():
             if name in only or not only:
                 if name not in record:
-                    raise UserError(f"{table.path}, row {number}: there is no {name!r}.")
+                    raise UserError(f"{table.path}, row {number}: there is no {name!r}." + _NULL * (not needed))
                 values.append(sys.intern(cell) if isinstance(cell := record[name], str) else cell)
         for name in new:
             if table.lines and (name in only or not only):
-                raise table.error(0, f"there is no {name!r}, which row {number} has.")
+                raise table.error(0, f"there is no {name!r}, which row {number} has.{_NULL}")
             table.columns[name] = [record[name]] if name in only or not only else []
         table.lines.append(number)
         if (cells := cells + len(record)) >= PART_CELLS:
@@ -239,6 +252,7 @@ def _header(path: Path, rows: list[Row], needed: Sequence[str]) -> Row:
     """Passes over titles and notes. The first column may lack a name, as an index does, and is then left out."""
     filled = collections.Counter(place for _, cells in rows for place, cell in enumerate(cells) if cell)
     in_use = [place for place, count in filled.items() if 2 * count >= len(rows) and place > 0]
+    in_use = in_use or [place for place, count in filled.items() if count > 1 and place > 0]  # Most cells are empty.
     width = max(len(cells) for _, cells in rows[len(rows) // 2 :]) if rows else 0
     for line, cells in rows:
         names = list(map(column_name, cells))

@@ -1,30 +1,42 @@
 """A finished run's agents, to use without its data set."""
 
 import functools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import jax
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL.Image import Image
 
+from ctd_jax.concepts import attributes_of
 from ctd_jax.engine.experiment import Experiment
 from ctd_jax.engine.state import Owner, Owners, join, lone_pair, take
 from ctd_jax.engine.store import read_selected
 from ctd_jax.errors import UserError, choose
 from ctd_jax.files import accessible
 from ctd_jax.functional.vectors import Data, PyTree
+from ctd_jax.games.each import Speaker, Spoken
+from ctd_jax.metrics.glossary import Glossary
+from ctd_jax.naming import Description, Namer, glossary_from
 from ctd_jax.reports.lexicon import read_lexicon
 from ctd_jax.runs.code import require_parts, warn_of_changed_code
 from ctd_jax.runs.folder import RunFolder
+from ctd_jax.runs.migrations import config_of
 from ctd_jax.runs.results import Results
 from ctd_jax.runs.stages import rounds_of, stage_of
 from ctd_jax.settings import of_stored
 from ctd_jax.systems import system_of
 from ctd_jax.worlds.inputs import to_inputs
+from ctd_jax.worlds.naming import find_phrase
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+PART_VALUES = 2**23  # Of the inputs that an agent is given at once.
 
 # Each is an array, a picture or its path, the path of a .npy file, or concepts where those are the input.
 Objects: TypeAlias = Sequence[ArrayLike | Path | Image | Sequence[str]] | Data
@@ -58,9 +70,7 @@ class TrainedSender(_Trained):
         `length` is the run's own by default. A sender of the DIFF game also needs `distractors`.
         """
         run, length = self.run, self.run.length if length is None else length
-        if length < 1:
-            raise UserError(f"The length is {length}; a message has at least one word.")
-        run.game.channel.check_length(length)
+        run.check_length(length)
         if bool(run.game.cast(1, 1).sender_distractors) != (distractors is not None):
             raise UserError(
                 f"Give distractors to a sender of the game diff only; this game is {run.settings.game.kind}."
@@ -69,6 +79,21 @@ class TrainedSender(_Trained):
         is_target = np.arange(sum(map(len, seen))) < len(seen[0])
         message = run.speak(self.variables, np.concatenate(seen), is_target, length)
         return np.asarray(message.words[0])[np.asarray(message.mask[0])].tolist()
+
+    def describe_each(
+        self, objects: Objects, by_attribute: bool = False, length: int | None = None
+    ) -> list[Description]:
+        """Describes each object alone, with the name of each word and the sender's confidence in it.
+
+        With `by_attribute` the message has one value of each attribute, and each tag that is likelier than not.
+        Otherwise it is the sender's own, by default as long as a phrase.
+        """
+        spoken = self.run.speak_of_each(self.variables, objects, length)
+        return list(self.run.namer(self.seed).descriptions(spoken.evidence, None if by_attribute else spoken.messages))
+
+    def label(self, objects: Objects) -> "DataFrame":
+        """Returns a row for each object, with a column for each attribute and one for the confidence in each."""
+        return self.run.namer(self.seed).table(self.run.speak_of_each(self.variables, objects).evidence)
 
 
 class TrainedReceiver(_Trained):
@@ -86,9 +111,14 @@ class TrainedReceiver(_Trained):
         known = words.dtype.kind in "iu" and ((words >= 0) & (words < vocabulary)).all()
         if words.ndim != 1 or not (known if len(words) else can_end):
             raise UserError(f"The message is {message!r}; give a list of word ids from 0 to {vocabulary - 1}.")
-        return run.listen(
-            self.variables, words.astype(np.int32), run.has_ended(len(words)), run.inputs(candidates)
-        ).tolist()
+        listen = functools.partial(run.listen, self.variables, words.astype(np.int32), run.has_ended(len(words)))
+        return [score for inputs in run.inputs_in_parts(candidates) for score in listen(inputs).tolist()]
+
+    def find(self, phrase: str | Sequence[str], candidates: Objects) -> list[tuple[int, float]]:
+        """Returns each candidate's index and score, the best first, for the words of a phrase such as `red striped`."""
+        namer = self.run.namer(self.seed)
+        scores = self.scores(namer.message(sorted(find_phrase(phrase, namer.concepts, namer.attributes))), candidates)
+        return sorted(enumerate(scores), key=lambda pair: -pair[1])
 
     def choose(self, message: Sequence[int], candidates: Objects) -> int:
         """Returns the index of the candidate that fits the message best."""
@@ -121,7 +151,7 @@ class TrainedRun(Mapping[int, Agents]):
         self.results = results = Results(folder.results())
         require_parts(folder.path, folder.description(), ("agents.encoder", "channel.kind", "game.kind"))
         warn_of_changed_code(folder.path, folder.description())
-        self.settings, self._system = of_stored(results["config"]), system_of(results["config"]["world"])
+        self.settings, self._system = of_stored(config_of(results)), system_of(results["config"]["world"])
         self.regime = regime or folder.main_regime()
         diverged = choose("The regime", self.regime, results["diverged"])
         self._rows = {seed: row for row, seed in enumerate(results["seeds"]) if seed not in diverged}
@@ -131,6 +161,8 @@ class TrainedRun(Mapping[int, Agents]):
             raise UserError(f"The channel {self.settings.channel.kind} has no words; read {folder.path}/results.json.")
         self._owners = read_selected(folder.checkpoint(stage_of(results, self.regime)["name"]), self.game).owners
         self._lexicons: dict[int, dict[int, str]] = {}
+        self._namers: dict[int, Namer] = {}
+        self._speaker = functools.cache(functools.partial(Speaker, self.game))
         self.speak = jax.jit(functools.partial(self.game.apply_exactly, method="speak"), static_argnums=3)
         self.listen = jax.jit(functools.partial(self.game.apply_exactly, method="listen"), static_argnums=2)
 
@@ -148,6 +180,46 @@ class TrainedRun(Mapping[int, Agents]):
         """Returns objects as the arrays that the agents see."""
         inputs = to_inputs(objects, self.results["data"], self.settings.data.backbone)
         return self._system.checked_inputs(inputs, self.settings)
+
+    def inputs_in_parts(self, objects: Objects) -> Iterator[np.ndarray]:
+        """Is `inputs`, for any number of pictures: it scales only so many at a time."""
+        size = max(1, PART_VALUES // math.prod(self.results["data"]["input_shape"]))
+        listed: Any = objects
+        if (
+            self.results["data"]["input_kind"] != "pictures"
+            or not isinstance(objects, list | tuple | np.ndarray)
+            or not len(objects)
+        ):
+            listed = self.inputs(objects)
+            return (listed[start : start + size] for start in range(0, len(listed), size))
+        return (self.inputs(listed[start : start + size]) for start in range(0, len(listed), size))
+
+    def namer(self, seed: int) -> Namer:
+        """Returns what reads a seed's words about single objects."""
+        if seed not in self._namers:
+            data, singles = self.results["data"], self.folder.singles(self.regime)
+            glossary = (
+                Glossary(**singles["glossaries"][str(seed)])
+                if singles
+                else glossary_from(self.lexicon(seed), data["concepts"])
+            )
+            self._namers[seed] = Namer(glossary, data["concepts"], attributes_of(data))
+        return self._namers[seed]
+
+    def speak_of_each(self, variables: PyTree, objects: Objects, length: int | None = None) -> Spoken:
+        """Returns a message for each object, by default as long as a phrase, and its nearness to each word."""
+        if not self._system.names_objects:
+            raise UserError(f"The senders of {self.settings.world} do not describe single objects; use `describe`.")
+        length = self.game.channel.longest_message(self.results["data"]["phrase_length"]) if length is None else length
+        self.check_length(length)
+        parts = [self._speaker(length)(variables, inputs) for inputs in self.inputs_in_parts(objects)]
+        return Spoken(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def check_length(self, length: int) -> None:
+        """Raises `UserError` if the sender cannot say so many words."""
+        if length < 1:
+            raise UserError(f"The length is {length}; a message has at least one word.")
+        self.game.channel.check_length(length)
 
     def has_ended(self, length: int) -> bool:
         """Tells whether a message of so many words has an end token after them."""

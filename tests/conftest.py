@@ -12,7 +12,7 @@ from ctd_jax.channels import CHANNELS
 from ctd_jax.engine.devices import configure_jax
 from ctd_jax.games import GAMES
 from ctd_jax.worlds import WORLDS
-from helpers import DRINKS, ODD_NAME, RAVEN
+from helpers import DRINKS, ODD_NAME, RAVEN, write_patches
 
 # The user's cache is left alone, and the CPU is split into devices as it is for the command line.
 os.environ.setdefault("CTD_CACHE_DIR", str(Path(tempfile.gettempdir()) / f"ctd-jax-tests-{os.getuid()}"))
@@ -85,3 +85,13 @@ def raven_run(tmp_path_factory):
     """The folder of a finished rule-RAVEN run with seeds 0 and 1. Do not change it."""
     ctd_jax.run(ctd_jax.load_config("raven:smoke", RAVEN), workdir := tmp_path_factory.mktemp("raven"))
     return workdir
+
+
+@pytest.fixture(scope="session")
+def patches_run(tmp_path_factory):
+    """A table of easy pictures, and the folder of a run with seed 0 that has learned them. Do not change either."""
+    table, workdir = write_patches(tmp_path_factory.mktemp("patches")), tmp_path_factory.mktemp("patches-run")
+    small = {"data.group": "day", "data.image_size": 16, "agents.layers": "4/2/16,1/1/32", "regimes": "CtD-ZS"}
+    small |= {"num_seeds": 1, "decompose.steps": 400, "evaluation.rounds": 200, "evaluation.validation_rounds": 100}
+    ctd_jax.run(ctd_jax.load_config("custom", small), workdir, data=table)
+    return table, workdir

@@ -1,11 +1,13 @@
 import functools
 import gzip
+import itertools
 import json
 import sys
 from pathlib import Path
 
 import jax
 import numpy as np
+from PIL import Image
 
 import ctd_jax
 from ctd_jax.config import to_settings
@@ -20,6 +22,7 @@ DRINKS = Path(__file__).parents[1] / "examples" / "drinks.csv"
 FAULTS = Path(__file__).parent / "data" / "faults"
 STORED = Path(__file__).parent / "data" / "stored-run-1"
 RELEASE = Path(__file__).parent / "data" / "release-6a42e74"
+TINTS = ("red", "green", "blue")
 ODD_NAME = "<i>$a_1$ & 'b'"
 RAVEN = {"raven.experts": 1, "raven.features": 8, "raven.hidden": 32, "raven.values": 20}
 RAVEN |= {"decompose.steps": 300, "decompose.rounds": 64, "compose.steps": 200, "compose.rounds": 64}
@@ -48,6 +51,29 @@ def settings(name, overrides=None):
 @functools.cache
 def world(name):
     return WORLDS[name](settings(name))
+
+
+def custom_world(source, **data):
+    return WORLDS["custom"](settings("custom", {"data.source": source} | {f"data.{k}": v for k, v in data.items()}))
+
+
+def write_patches(folder, days=20):
+    """Writes 18 noisy pictures a day and a table, where day0/3.png has a wrong tint and some marks are blank."""
+    rng, rows = np.random.default_rng(0), ["image,day,tint,place,mark"]
+    for day in range(days):
+        (folder / f"day{day}").mkdir(parents=True)
+        for number, (tint, place, mark) in enumerate(itertools.product(range(3), range(3), ("=bar", "dot"))):
+            pixels, tall = rng.integers(40, size=(16, 16, 3), dtype=np.uint8), 6 if mark == "=bar" else 2
+            pixels[8 - tall : 8 + tall, 2 + 4 * place : 6 + 4 * place, tint] = 220
+            Image.fromarray(pixels).save(folder / (name := f"day{day}/{number}.png"))
+            labels = (
+                TINTS[2 if (day, number) == (0, 3) else tint],
+                ("left", "middle", "right")[place],
+                mark * (day != number + 1),
+            )
+            rows.append(",".join((name, str(day), *labels)))
+    (folder / "patches.csv").write_text("\n".join(rows))
+    return folder / "patches.csv"
 
 
 def observe(world, sightings, training=False):

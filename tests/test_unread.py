@@ -19,7 +19,11 @@ def warned(caplog):
 @pytest.mark.parametrize(
     ("name", "used", "unused"),
     [
-        ("custom", {"data.attributes": "a"}, {"data.backbone": "x", "data.shift": 1, "data.mirror_distractors": True}),
+        (
+            "custom",
+            {"data.backbone": "x", "data.group": "a"},
+            {"data.jitter": 2.0, "data.shift": 1, "data.mirror_distractors": True},
+        ),
         ("thing", {"channel.kind": "gumbel", "channel.temperature": 2}, {"channel.beta2": 3, "agents.logit_scale": 2}),
         ("thing", {"channel.beta2": 3}, {"channel.end_token": True, "agents.layers": "1/1/1", "channel.stop_below": 0}),
         ("mnist", {"channel.kind": "quantized", "data.shift": 1}, {"channel.beta2": 0.25}),
@@ -59,6 +63,7 @@ OTHER = {"data.backbone": "x", "data.attributes": "x", "agents.layers": "2/2/4",
 OTHER |= {"channel.distance": "l2", "channel.restarts": "P-CB", "agents.similarity": "dot", "compose.load": "all"}
 OTHER |= {"channel.repeats": False, "channel.adaptive_length": False, "compose.init_from": ""}
 OTHER |= {"decompose.freeze": "sender", "compose.freeze": "sender", "evaluation.curves": "cbm"}
+OTHER |= {f"data.{key}": "" for key in ("pattern", "image_column", "group", "split", "bins", "features", "tags")}
 OTHER |= {"data.mirror_distractors": False}  # It changes the program, though not what that computes.
 
 

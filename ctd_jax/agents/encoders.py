@@ -1,14 +1,15 @@
 """Encoders: each turns a batch of inputs into `[n, latent]` vectors."""
 
+import functools
+
 import flax.linen as nn
-import jax.numpy as jnp
 from jax import Array
 
 from ctd_jax.agents.blocks import conv4_features, strided_features
 from ctd_jax.agents.convolution import Convolution
 from ctd_jax.agents.layers import BatchNorm, Centre, Dense, product
 from ctd_jax.errors import UserError
-from ctd_jax.functional import unit
+from ctd_jax.functional import masked_mean, unit
 from ctd_jax.registry import Registry, with_options
 from ctd_jax.settings import AgentSettings
 
@@ -95,13 +96,14 @@ def encodings_of(inputs: Array, settings: AgentSettings, training: bool) -> Arra
 
 def mean_encodings(masks: Array, inputs: Array, settings: AgentSettings, training: bool) -> Array:
     """Returns for each row of `masks` the mean encoding of the inputs that it marks, or zeros if there are none."""
-    counts = masks.sum(axis=-1, keepdims=True)
     if not _ends_per_round(settings, len(masks), len(inputs)):
-        encodings = encodings_of(inputs, settings, training)
-        return product(masks.astype(encodings.dtype), encodings, settings.tuned) / jnp.maximum(counts, 1)
+        return _means(masks, encodings_of(inputs, settings, training), settings)
     hidden, weights, bias = make_encoder(settings).before_last_layer(inputs, training)
-    means = product(masks.astype(hidden.dtype), hidden, True) / jnp.maximum(counts, 1)
-    return product(means, weights, True) + (counts > 0) * bias
+    return product(_means(masks, hidden, settings), weights, True) + masks.any(axis=-1, keepdims=True) * bias
+
+
+def _means(masks: Array, rows: Array, settings: AgentSettings) -> Array:
+    return masked_mean(masks, rows, functools.partial(product, tuned=settings.tuned))
 
 
 def similarities(meanings: Array, inputs: Array, settings: AgentSettings, training: bool) -> Array:
@@ -120,4 +122,4 @@ def similarities(meanings: Array, inputs: Array, settings: AgentSettings, traini
 def _ends_per_round(settings: AgentSettings, rounds: int, sightings: int) -> bool:
     """The last layer is linear, so where the rounds are few it is applied to each of them, not to each sighting."""
     linear = not settings.centre and ENCODERS[settings.encoder].__call__ is Encoder.__call__
-    return settings.tuned and linear and 4 * rounds <= sightings
+    return settings.tuned and linear and not settings.encoded and 4 * rounds <= sightings

@@ -117,6 +117,11 @@ class Channel(Part):
         return self.settings.message_length or phrase_length
 
     @nn.nowrap
+    def longest_message(self, phrase_length: int) -> int:
+        """Is `message_length`, within what the channel can say. A run that scores only D has not checked that."""
+        return self.message_length(phrase_length)
+
+    @nn.nowrap
     def check_length(self, length: int) -> None:
         """Raises `UserError` if messages of `length` words are impossible."""
 

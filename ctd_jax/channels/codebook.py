@@ -102,6 +102,11 @@ class Codebook(Channel):
         return 2 * phrase_length if self.settings.repeats else min(2 * phrase_length, self.num_words)
 
     @nn.nowrap
+    def longest_message(self, phrase_length: int) -> int:
+        length = self.message_length(phrase_length)
+        return length if self.settings.repeats else min(length, self.num_words)
+
+    @nn.nowrap
     def summary(self, stats: Mapping[str, np.ndarray]) -> dict[str, float]:
         return {"live_words": int(stats["live"].sum())} if self.settings.adaptive_vocabulary else {}
 

@@ -11,12 +11,13 @@ from typing import Any
 
 import ctd_jax
 from ctd_jax import signals
-from ctd_jax.cli import agents, report, reproduce, resume, run, score, sweep
+from ctd_jax.cli import agents, inspect, report, reproduce, resume, run, score, sweep
 from ctd_jax.errors import Interrupted, UserError
 from ctd_jax.files import accessible
 from ctd_jax.progress import logging_to_stderr
 
 COMMANDS: dict[str, Any] = {
+    "inspect": inspect,
     "run": run,
     "resume": resume,
     "sweep": sweep,
@@ -24,6 +25,7 @@ COMMANDS: dict[str, Any] = {
     "report": report,
     "score": score,
     "describe": agents.Describe,
+    "find": agents.Find,
     "choose": agents.Choose,
     "name": agents.Name,
 }

@@ -2,33 +2,80 @@
 
 import argparse
 import re
+from pathlib import Path
 
 import ctd_jax
 from ctd_jax.cli import overrides
+from ctd_jax.cli.objects import Objects, gather
 from ctd_jax.config import load_extensions
 from ctd_jax.errors import UserError
+from ctd_jax.files import as_text, user_path, write_text
 
-OBJECT = "a picture, a .npy array or, where objects are their attributes, concepts between commas"
+OBJECT = (
+    "a picture or a folder of them, a .npy array, a table of measurements or, where objects are their attributes, "
+    "concepts between commas"
+)
 
 
 class Describe:
-    """Have a trained sender say what some objects have in common."""
+    """Have a trained sender say what some objects have in common, or describe each."""
 
     @staticmethod
     def add_flags(parser: argparse.ArgumentParser) -> None:
         _add_run(parser)
         parser.add_argument("objects", nargs="+", metavar="OBJECT", help=OBJECT)
         parser.add_argument("--each", action="store_true", help="a message for each object")
+        parser.add_argument("--confidence", action="store_true", help="with the sender's confidence in each word")
+        parser.add_argument("--by-attribute", action="store_true", help="one value of each attribute, with confidences")
+        parser.add_argument("--csv", type=user_path, metavar="FILE", help="write a column for each attribute to FILE")
         parser.add_argument("--length", type=int, help="words per message; the run's own by default")
         parser.add_argument("--distractors", nargs="+", metavar="OBJECT", help="for a sender of the game diff")
 
     @staticmethod
     def main(flags: argparse.Namespace, rest: list[str]) -> None:
+        alone = [name for name in ("csv", "by_attribute", "confidence") if getattr(flags, name)]
+        if alone and (flags.distractors or (flags.length is not None and alone != ["confidence"])):
+            other = "distractors" if flags.distractors else "length"
+            raise UserError(f"--{other} has no use with --{alone[0].replace('_', '-')}; leave one out.")
         agents = _agents(flags, rest)
-        for targets in [[one] for one in flags.objects] if flags.each else [flags.objects]:
-            words = agents.sender.describe(targets, flags.length, flags.distractors)
-            gloss = ", ".join(agents.lexicon.get(word, "?") for word in words)
-            print(*targets[: flags.each], " ".join(map(str, words)), gloss, sep="\t")
+        given = gather(flags.objects, agents.sender.run)
+        if alone and not flags.each and len(given.objects) > 1:
+            raise UserError(f"--{alone[0].replace('_', '-')} is about single objects; add --each.")
+        if flags.csv:
+            _write_labels(agents, given, flags.csv)
+        elif alone or (flags.each and given.names != flags.objects and not flags.distractors):
+            described = agents.sender.describe_each(given.objects, flags.by_attribute, flags.length)
+            for name, (words, concepts, confidences) in zip(given.names, described, strict=True):
+                gloss = ", ".join(f"{one} ({own:.2f})" for one, own in zip(concepts, confidences, strict=True))
+                print(*[name][: flags.each], " ".join(map(str, words)), gloss, sep="\t")
+        else:
+            distractors = flags.distractors and gather(flags.distractors, agents.sender.run).objects
+            for name, targets in zip(
+                given.names, [[one] for one in given.objects] if flags.each else [given.objects], strict=False
+            ):
+                words = agents.sender.describe(targets, flags.length, distractors)
+                gloss = ", ".join(agents.lexicon.get(word, "?") for word in words)
+                print(*[name][: flags.each], " ".join(map(str, words)), gloss, sep="\t")
+
+
+class Find:
+    """Have a trained receiver rank objects by how well they fit a phrase."""
+
+    @staticmethod
+    def add_flags(parser: argparse.ArgumentParser) -> None:
+        _add_run(parser)
+        parser.add_argument("objects", nargs="+", metavar="OBJECT", help=OBJECT)
+        parser.add_argument("phrase", metavar="PHRASE", help='concepts or their values, as in "red striped"')
+        parser.add_argument("--top", type=int, metavar="N", help="only the best N")
+
+    @staticmethod
+    def main(flags: argparse.Namespace, rest: list[str]) -> None:
+        if flags.top is not None and flags.top < 1:
+            raise UserError(f"--top is {flags.top}; give at least 1.")
+        receiver = _agents(flags, rest).receiver
+        given = gather(flags.objects, receiver.run)
+        for row, score in receiver.find(flags.phrase, given.objects)[: flags.top]:
+            print(given.names[row], f"{score:.3f}", sep="\t")
 
 
 class Choose:
@@ -43,7 +90,9 @@ class Choose:
     @staticmethod
     def main(flags: argparse.Namespace, rest: list[str]) -> None:
         words = _word_ids(flags.message)
-        print(flags.candidates[_agents(flags, rest).receiver.choose(words, flags.candidates)])
+        receiver = _agents(flags, rest).receiver
+        given = gather(flags.candidates, receiver.run)
+        print(given.names[receiver.choose(words, given.objects)])
 
 
 class Name:
@@ -80,6 +129,20 @@ def _agents(flags: argparse.Namespace, rest: list[str]) -> "ctd_jax.Agents":
             f"--seed must be one that trained without diverging: {', '.join(map(str, seeds)) or 'none did'}."
         )
     return run[seed]
+
+
+def _write_labels(agents: "ctd_jax.Agents", given: Objects, path: Path) -> None:
+    """A file that is there is replaced only if it is labels like these, and not a user's own."""
+    data = agents.sender.run.results["data"]
+    first = "image" if data["input_kind"] in ("pictures", "photographs") else "row" if "features" in data else "object"
+    if path.is_file() and path.stat().st_size and b"_confidence" not in path.read_bytes().partition(b"\n")[0]:
+        raise UserError(f"{path} holds something other than labels from `ctd describe`; give --csv a new name.")
+    table = agents.sender.label(given.objects)
+    table.insert(0, first, given.within, allow_duplicates=True)
+    write_text(
+        path, table.map(as_text).rename(columns=as_text).to_csv(index=False, float_format="%.4f", lineterminator="\n")
+    )
+    print(f"Labelled {len(table):,} in {path}")
 
 
 def _word_ids(message: str) -> list[int]:

@@ -32,6 +32,7 @@ from ctd_jax.registry import with_options
 from ctd_jax.runs.code import code_of
 from ctd_jax.runs.folder import RunFolder, differences
 from ctd_jax.runs.migrations import FORMAT_VERSION
+from ctd_jax.runs.revisions import REVISION
 from ctd_jax.settings import TUNABLE, Settings, listed, program_of
 
 # Given one run's seeds and their outcome, writes their transcripts and returns one value per seed for each key.
@@ -46,10 +47,12 @@ class Experiment:
         curriculum: the plan of each stage by its name, in order.
         regimes: the names of those that it scores.
         lent: the name of the stage whose checkpoint `compose.init_from` supplies.
+        warnings: what the user was told while it was built, which its results repeat.
     """
 
     data: dict[str, Any]
     lent: str
+    warnings: Sequence[str] = ()
 
     def __init__(self, *runs: Settings) -> None:
         self.runs, self.settings = runs, runs[0]
@@ -185,8 +188,8 @@ class Experiment:
 
         def write(settings: Settings, folder: RunFolder, rows: slice) -> None:
             seeds = np.array(settings.seeds)
-            results = {"format_version": FORMAT_VERSION, **self._description(settings)}
-            results |= {"seeds": settings.seeds, "environment": _environment()}
+            results = {"format_version": FORMAT_VERSION, "revision": REVISION, **self._description(settings)}
+            results |= {"seeds": settings.seeds, "environment": _environment(), "warnings": list(self.warnings)}
             own = {regime: take(outcome, rows) for regime, outcome in selected.items()}
             results["regimes"] = {regime: score(rows, own[regime], folder) for regime, score in scorers.items()}
             results["selected_step"] = {regime: outcome.step.tolist() for regime, outcome in own.items()}

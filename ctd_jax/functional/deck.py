@@ -7,9 +7,10 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ctd_jax.concepts import NO_CONCEPT
+
 EitherArray: TypeAlias = Any  # The same code runs on NumPy's on the host, and on JAX's within a step.
 
-NO_CONCEPT = -1
 _STATIC = {"static": True}
 
 
@@ -21,6 +22,13 @@ class Rivals(NamedTuple):
     counts: EitherArray
 
 
+class Unknown(NamedTuple):
+    """`cells` is `[objects, attributes]`, true where nobody has said. `attribute_of` gives each concept's column."""
+
+    cells: EitherArray
+    attribute_of: EitherArray
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Deck:
@@ -29,6 +37,7 @@ class Deck:
     Distractors come from `visible`, or from `rivals` if some phrase has few.
     A `mixed` deck has phrases of every length, padded with -1.
     With a `tour`, a pool is a stretch of it in place of independent draws.
+    Only a deck of single concepts has anything `unknown`.
     The methods take NumPy or JAX arrays of concept ids, and broadcast over all but the last axis.
     """
 
@@ -44,6 +53,7 @@ class Deck:
     objects_are_images: bool = field(default=False, metadata=_STATIC)
     tour: np.ndarray | None = None
     rivals: Rivals | None = None
+    unknown: Unknown | None = None
 
     @property
     def kind(self) -> str:
@@ -67,6 +77,13 @@ class Deck:
     def is_distractor(self, phrase: EitherArray, concepts: EitherArray) -> EitherArray:
         """A mirror, as 73 is of 37, holds the phrase's concepts, so it is a distractor only on request."""
         return ~(self.is_target(phrase, concepts) if self.mirror_distractors else holds(phrase, concepts))
+
+    def distracts(self, phrase: EitherArray, objects: EitherArray) -> EitherArray:
+        """Is `is_distractor` for object ids. An object must be known to lack the concept."""
+        fails = self.is_distractor(phrase, self.objects[objects])
+        if self.unknown is None:
+            return fails
+        return fails & ~self.unknown.cells[objects, self.unknown.attribute_of[phrase[..., 0]]]
 
 
 def holds(phrase: EitherArray, concepts: EitherArray) -> EitherArray:

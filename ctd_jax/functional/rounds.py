@@ -85,7 +85,14 @@ def draw_private_rounds(key: Array, deck: Deck, cast: Cast, rounds: int, style_s
 
 
 def draw_pooled_rounds(
-    key: Array, deck: Deck, cast: Cast, rounds: int, style_size: int, pools: tuple[int, int]
+    key: Array,
+    deck: Deck,
+    cast: Cast,
+    rounds: int,
+    style_size: int,
+    pools: tuple[int, int],
+    *,
+    self_check: bool = False,
 ) -> tuple[Array, Rounds]:
     """The fast recipe: each agent has one pool of images, in which a round's targets are the others' distractors.
 
@@ -98,6 +105,7 @@ def draw_pooled_rounds(
         rounds: how many to draw, at most the size of each pool.
         style_size: uniform draws per sighting, for noise or rendering; 0 for none.
         pools: the sizes of the sender's pool and the receiver's.
+        self_check: marks all the distractors in the pool of a sender that is shown none, for a loss that it has.
 
     Returns:
         Each round's index into `deck.phrases`, and the rounds.
@@ -122,7 +130,7 @@ def draw_pooled_rounds(
 
     def view(sightings: Sightings) -> View:
         asked, concepts = deck.phrases[phrases][:, None], deck.objects[sightings.objects]
-        return View(sightings, deck.is_target(asked, concepts), deck.is_distractor(asked, concepts))
+        return View(sightings, deck.is_target(asked, concepts), deck.distracts(asked, sightings.objects))
 
     sender, receiver = pool(sender_draws), pool(receiver_draws)
     if cast.same_target:
@@ -132,7 +140,8 @@ def draw_pooled_rounds(
     targets = _at_most(targets, cast.sender_targets, round_draws[:, 1])
     if deck.mixed:  # A longer phrase's targets would bring its other concepts along.
         targets = private_view(sender, rounds, cast.sender_targets).targets
-    distractors = _at_most(distractors, cast.sender_distractors, round_draws[:, 1])
+    if cast.sender_distractors or not self_check:
+        distractors = _at_most(distractors, cast.sender_distractors, round_draws[:, 1])
     return phrases, Rounds(View(sender, targets, distractors), view(receiver))
 
 
@@ -154,7 +163,7 @@ def _distractors(key: Array, deck: Deck, phrases: Array) -> Array:
         key, draw_key = jax.random.split(key)
         fresh = rivals.objects[rivals.starts + _below(jax.random.uniform(draw_key, phrases.shape), rivals.counts)]
         objects = jnp.where(done, objects, fresh)
-        return key, objects, deck.is_distractor(deck.phrases[phrases], deck.objects[objects])
+        return key, objects, deck.distracts(deck.phrases[phrases], objects)
 
     start = (key, jnp.zeros_like(phrases), jnp.zeros(phrases.shape, bool))
     return jax.lax.while_loop(lambda carry: ~carry[2].all(), redraw, start)[1]

@@ -1,5 +1,6 @@
 """Small operations on vectors and masks."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import jax
@@ -29,14 +30,14 @@ def straight_through(soft: Array, hard: Array, blend: Array | float = 1.0) -> Ar
     return soft + blend * jax.lax.stop_gradient(hard - soft)
 
 
-def masked_mean(mask: Array, rows: Array) -> Array:
+def masked_mean(mask: Array, rows: Array, product: Callable[[Array, Array], Array] = jnp.matmul) -> Array:
     """Returns for each row of `mask` the mean of the `rows` that it marks, as one matrix product.
 
     >>> masked_mean(jnp.array([[True, True], [False, True]]), jnp.array([[1.0], [3.0]])).tolist()
     [[2.0], [3.0]]
     """
     weights = mask.astype(rows.dtype)
-    return weights @ rows / jnp.maximum(weights.sum(axis=-1, keepdims=True), 1)
+    return product(weights, rows) / jnp.maximum(weights.sum(axis=-1, keepdims=True), 1)
 
 
 def mean_where(values: Array, mask: Array) -> Array:

@@ -23,7 +23,7 @@ GAMES: Registry[type[Game]] = Registry(
 def make_game(settings: Settings) -> Callable[[int], Game]:
     """Checks the config's kinds at once, and returns what builds the game for a world's number of concepts."""
     game = with_options(GAMES.choose(settings.game.kind), settings.options_of(settings.game.kind))
-    kind, agents, own = CHANNELS.choose(settings.channel.kind), settings.agents, settings.channel
+    kind, agents, own = CHANNELS.choose(settings.channel.kind), settings.agents, settings.channel_in_use
     channel = with_options(kind, settings.options_of(own.kind))
     ENCODERS.choose(agents.encoder)
     if kind.reads_in_order:

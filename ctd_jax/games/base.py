@@ -13,6 +13,7 @@ from ctd_jax.channels import Channel, Message
 from ctd_jax.channels.part import RECEIVER, SENDER, Part
 from ctd_jax.functional.rounds import Cast, Rounds, View
 from ctd_jax.functional.vectors import PyTree
+from ctd_jax.games.self_check import self_check
 from ctd_jax.settings import AgentSettings
 from ctd_jax.worlds import Stimuli
 
@@ -56,16 +57,17 @@ class Game(Part):
         """Plays a batch of rounds with messages of at most `length` words."""
         seen = stimuli.observe(rounds.sender.sightings, training)
         distractors = rounds.sender.distractors if self.cast(1, 1).sender_distractors else None
-        sender = Sender(self.agents, name="sender")
-        latents = sender(
-            seen, rounds.sender.targets, distractors, self.learns(SENDER, training) and self.channel.trains_sender
-        )
+        sender, checks = Sender(self.agents, name="sender"), training and self._checks_itself()
+        shown = seen, rounds.sender.targets, distractors, self.learns(SENDER, training) and self.channel.trains_sender
+        latents, encodings = sender.with_encodings(*shown) if checks else (sender(*shown), None)
         message = self.channel.send(latents, length, blend, training)
         meanings, weights = self.channel.read(message)
         candidates = stimuli.observe(rounds.receiver.sightings, training)
         scores, losses = self.judge(meanings, candidates, rounds.receiver, self.learns(RECEIVER, training))
         task_loss = jnp.sum(weights * losses, axis=0)
         channel_loss = self.channel.loss(message, task_loss, training)
+        if encodings is not None:
+            channel_loss += self_check(self.agents, meanings, weights, encodings, rounds.sender)
         return Outcome(task_loss, channel_loss, jnp.sum(weights[..., None] * scores, axis=0), latents, message)
 
     @nn.compact
@@ -74,6 +76,15 @@ class Game(Part):
         distractors = ~is_target[None] if self.cast(1, 1).sender_distractors else None
         latents = Sender(self.agents, name="sender")(inputs, is_target[None], distractors, False)
         return self.channel.send(latents, length, jnp.ones(()), False)
+
+    @nn.compact
+    def speak_of_each(self, inputs: Array, length: int) -> tuple[Array, Array, Array]:
+        """Returns the words, their mask and the latent for each input as the only target, with no distractor."""
+        targets = jnp.eye(len(inputs), dtype=bool)
+        distractors = jnp.zeros_like(targets) if self.cast(1, 1).sender_distractors else None
+        latents = Sender(self.agents, name="sender")(inputs, targets, distractors, False)
+        message = self.channel.send(latents, length, jnp.ones(()), False)
+        return message.words, message.mask, latents
 
     @nn.compact
     def listen(self, words: Array, ended: bool, candidates: Array) -> Array:
@@ -92,6 +103,11 @@ class Game(Part):
         """Is `apply` for scoring. An accelerator's default products are so coarse that they reorder near words."""
         with jax.default_matmul_precision("highest"):
             return self.apply(*arguments, **options)
+
+    @nn.nowrap
+    def _checks_itself(self) -> bool:
+        """A sender that sees a single target has no pool to check its message against."""
+        return self.agents.self_check > 0 and not self.cast(1, 1).same_target
 
     @nn.nowrap
     def learns(self, agent: str, training: bool) -> bool:

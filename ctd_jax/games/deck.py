@@ -8,13 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from ctd_jax.errors import UserError
-from ctd_jax.functional.deck import Deck, Rivals
+from ctd_jax.functional.deck import Deck, Rivals, Unknown
 from ctd_jax.games.balance import MAX_PAIRS, balanced_tour
 from ctd_jax.games.holders import Holders
 from ctd_jax.games.parts import MAX_PHRASES, all_partial_phrases
 from ctd_jax.settings import DataSettings
-from ctd_jax.worlds.base import SPLITS, World, padded
+from ctd_jax.worlds.base import World
 from ctd_jax.worlds.kinds import count_concepts, find_rows, number_rows
+from ctd_jax.worlds.splits import SPLITS, padded
 
 # The splits whose phrases a deck may not show. Test decks show everything.
 _WITHHELD = {"train": ("validation", "test"), "validation": ("test",), "test": ()}
@@ -43,16 +44,19 @@ def make_deck(
     else:
         phrases, owners = np.arange(len(world.concepts), dtype=np.int32)[:, None], concepts
     members, counts = _grouped(owners, len(phrases))
+    unknown = None if composite else world.unknown
+    kept = (counts > 0) & (unknown is None or counts + _unknown_counts(unknown, visible) < len(visible))
     deck = Deck(
         objects=world.objects,
         visible=visible,
-        phrases=phrases[counts > 0],
+        phrases=phrases[kept],
         members=visible[members],
-        starts=_starts(counts)[counts > 0],
-        counts=counts[counts > 0],
+        starts=_starts(counts)[kept],
+        counts=counts[kept],
         composite=composite,
         mirror_distractors=data.mirror_distractors,
         objects_are_images=world.homes is not None,
+        unknown=unknown,
     )
     if len(deck.phrases) == 0:
         raise UserError(f"The {len(visible)} objects of the {split} split give no {deck.kind} round; add more data.")
@@ -100,6 +104,11 @@ def _grouped(owners: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return marks.indices[marks.indptr[1] :], np.diff(marks.indptr)[1:].astype(np.int32)
 
 
+def _unknown_counts(unknown: Unknown | None, visible: np.ndarray) -> np.ndarray | int:
+    """Returns for each concept how many of these objects may or may not have it."""
+    return 0 if unknown is None else unknown.cells[visible].sum(axis=0)[unknown.attribute_of]
+
+
 def _starts(counts: np.ndarray) -> np.ndarray:
     return counts.cumsum(dtype=np.int32) - counts
 
@@ -137,7 +146,8 @@ def _holds_any(phrases: np.ndarray, objects: np.ndarray) -> np.ndarray:
 
 def _with_scarce_distractors(deck: Deck, concepts: np.ndarray, world: World, split: str) -> Deck:
     """Lists the distractors of each phrase that nearly every object holds, and refuses one that has none."""
-    common = np.append(count_concepts(concepts, len(world.concepts)) > (1 - SCARCE) * len(concepts), True)
+    barred = count_concepts(concepts, len(world.concepts)) + _unknown_counts(deck.unknown, deck.visible)
+    common = np.append(barred > (1 - SCARCE) * len(concepts), True)
     suspects = np.flatnonzero(common[deck.phrases].all(axis=1))
     if not len(suspects):
         return deck
@@ -146,7 +156,7 @@ def _with_scarce_distractors(deck: Deck, concepts: np.ndarray, world: World, spl
     _, firsts, which = np.unique(number_rows(deck.phrases[suspects])[0], return_index=True, return_inverse=True)
     spans = np.tile(np.array([0, len(concepts)], np.int32), (len(firsts), 1))
     for span, phrase in zip(spans, deck.phrases[suspects[firsts]], strict=True):
-        rows = np.flatnonzero(~holders.of(phrase))
+        rows = np.flatnonzero(~holders.of(phrase) if deck.unknown is None else deck.distracts(phrase, deck.visible))
         if not len(rows):
             raise UserError(
                 f"All {len(concepts)} objects of the {split} split are {' '.join(world.names(phrase))}, "

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from ctd_jax.worlds.base import SPLITS, padded
+from ctd_jax.worlds.splits import SPLITS, padded
 
 MAX_PHRASES = 1000  # Of each length, in each split.
 DRAWS = 20 * MAX_PHRASES

@@ -67,7 +67,7 @@ def _distractors(rng: np.random.Generator, deck: Deck, phrases: np.ndarray, coun
     while len(wanted):
         rivals = deck.rivals_of(owners[wanted])
         objects[wanted] = rivals.objects[rivals.starts + rng.integers(rivals.counts, size=len(wanted))]
-        wanted = wanted[~deck.is_distractor(deck.phrases[owners[wanted]], deck.objects[objects[wanted]])]
+        wanted = wanted[~deck.distracts(deck.phrases[owners[wanted]], objects[wanted])]
     return objects.reshape(len(phrases), count)
 
 
@@ -83,7 +83,7 @@ def _near_misses(
         holding = holders.of(phrase)
         if deck.mirror_distractors:
             holding[holding] = deck.is_target(phrase, deck.objects[deck.visible[holding]])
-        shared[holding] = -1
+        shared[holding if deck.unknown is None else ~deck.distracts(phrase, deck.visible)] = -1
         return deck.visible[shared >= min(shared.max(), sum(concept != NO_CONCEPT for concept in target) - 1)]
 
     rounds = zip(phrases.tolist(), deck.objects[targets].tolist(), strict=True)

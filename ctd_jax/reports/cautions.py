@@ -24,6 +24,19 @@ def cautions(results: Mapping[str, Any]) -> list[Caution]:
     return [*_untrained(results), *_near_chance(results)]
 
 
+def kept_starts(results: Mapping[str, Any]) -> Iterator[str]:
+    """Says where a stage that follows another kept its first state, so that its scores are that other stage's."""
+    for regime, steps in results["selected_step"].items():
+        stage = stage_of(results, regime)
+        skipped = (*results["diverged"][regime], *results.get("untrained", {}).get(stage["name"], ()))
+        seeds = [seed for seed, step in zip(results["seeds"], steps, strict=True) if step == 0 and seed not in skipped]
+        if seeds and stage["start"]:
+            yield (
+                f"{label(stage['name'])} kept step 0 in {_listed(seeds)}: no later step did better on validation, so "
+                f"there {regime} scores the agents as {label(stage['start'])} left them."
+            )
+
+
 def _untrained(results: Mapping[str, Any]) -> Iterator[Caution]:
     by_accuracy = results["config"]["training"]["select_by"] == "accuracy"
     cure = "Training did not raise validation accuracy" if by_accuracy else "Try training.select_by=accuracy"

@@ -8,11 +8,11 @@ from matplotlib.ticker import MaxNLocator
 LEFT, RIGHT, TOP, BOTTOM = 44, 250, 10, 130
 
 
-def line_chart(lines: Mapping[str, Sequence[tuple[Any, Any]]]) -> dict[str, Any]:
-    """Returns each line's points and both axes' ticks, in pixels. A point without a value is left out."""
+def line_chart(lines: Mapping[str, Sequence[tuple[Any, Any]]], level: float | None = None) -> dict[str, Any]:
+    """Returns the lines' points, the axes' ticks and a `level`, in pixels. A point without a value is left out."""
     kept = {name: [(x, y) for x, y in points if y is not None] for name, points in lines.items()}
     across = round_ticks([x for points in lines.values() for x, _ in points])
-    up = round_ticks([y for points in kept.values() for _, y in points])
+    up = round_ticks([y for points in kept.values() for _, y in points] + [level or 0])
 
     def placed(value: float, ticks: list[float], start: int, end: int) -> float:
         return round(start + (end - start) * (value - ticks[0]) / (ticks[-1] - ticks[0]), 1)
@@ -22,6 +22,7 @@ def line_chart(lines: Mapping[str, Sequence[tuple[Any, Any]]]) -> dict[str, Any]
             name: " ".join(f"{placed(x, across, LEFT, RIGHT)},{placed(y, up, BOTTOM, TOP)}" for x, y in points)
             for name, points in kept.items()
         },
+        "level": None if level is None else placed(level, up, BOTTOM, TOP),
         "across": {f"{tick:g}": placed(tick, across, LEFT, RIGHT) for tick in across},
         "up": {f"{tick:g}": placed(tick, up, BOTTOM, TOP) for tick in up},
     }

@@ -9,10 +9,8 @@ from pathlib import Path
 import rich.progress
 from rich.console import Console
 
-from ctd_jax.progress import Progress
+from ctd_jax.progress import SECONDS_BETWEEN_LINES, Progress
 from ctd_jax.runs.stages import label
-
-SECONDS_BETWEEN_LINES = 10
 
 
 class Display(Progress):

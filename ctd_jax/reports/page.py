@@ -11,14 +11,15 @@ import numpy as np
 
 from ctd_jax.errors import UserError
 from ctd_jax.files import write_text
-from ctd_jax.reports.cautions import cautions
+from ctd_jax.reports.cautions import cautions, kept_starts
 from ctd_jax.reports.charts import line_chart
+from ctd_jax.reports.failures import chance_levels, failures_of
 from ctd_jax.reports.lexicon import read_lexicon
 from ctd_jax.reports.published import counterpart_of
 from ctd_jax.reports.spread import confidence_interval, format_spread, score_range
-from ctd_jax.reports.summary import NAMES, scored_rounds
+from ctd_jax.reports.summary import MEANINGS, NAMES, scored_rounds
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.runs.migrations import CURVES, stages_of
+from ctd_jax.runs.migrations import CURVES, config_of, stages_of
 from ctd_jax.runs.stages import label
 from ctd_jax.settings import DEFAULTS, flatten
 from ctd_jax.systems import system_of
@@ -46,6 +47,7 @@ def write_report(folders: Sequence[RunFolder], out: Path) -> None:
         runs=runs,
         regimes=[regime for regime in order if any(regime in run["scores"] for run in runs)],
         names=NAMES,
+        meanings=MEANINGS,
         scored={key for run in runs for scores in run["scores"].values() for key in scores},
         differing=[key for key in keys if any(config.get(key) != configs[0].get(key) for config in configs)],
     )
@@ -65,13 +67,16 @@ def template(name: str) -> jinja2.Template:
 
 def _run(folder: RunFolder, name: str) -> dict[str, Any]:
     results = folder.results()
-    config = DEFAULTS | flatten(results["config"])
+    config = DEFAULTS | flatten(config_of(results))
+    system = system_of(config["world"])
+    guess = system.chance(results["config"])
     scores = {}
     for regime, values in results["regimes"].items():
-        paper = counterpart_of(results, regime)
+        paper, chance = counterpart_of(results, regime), chance_levels(folder, regime, results, guess)
         scores[regime] = {
             key: {"text": format_spread(values[key]), "interval": confidence_interval(values[key], score_range(key))}
-            | {"paper": paper.get(key), "seeds": [format_spread([value]) for value in values[key]]}
+            | {"paper": paper.get(key), "chance": chance.get(key)}
+            | {"seeds": [format_spread([value]) for value in values[key]]}
             for key in NAMES
             if any(value is not None for value in values.get(key, []))
         }
@@ -84,19 +89,24 @@ def _run(folder: RunFolder, name: str) -> dict[str, Any]:
         "scores": scores,
         "cautions": cautions(results),
         "scored": scored_rounds(results),
-        "system": system_of(config["world"]),
-        "curves": {label(name): _curves(folder, name) for name in stages if folder.has_curves(name)},
+        "system": system,
+        "kept": list(kept_starts(results)),
+        "failures": failures_of(folder, folder.main_regime(), results) if system.names_objects else None,
+        "curves": {label(name): _curves(folder, name, guess) for name in stages if folder.has_curves(name)},
         "languages": [language for language in languages if language],
     }
 
 
-def _curves(folder: RunFolder, stage: str) -> dict[str, Any]:
+def _curves(folder: RunFolder, stage: str, guess: float) -> dict[str, Any]:
     by_seed = collections.defaultdict(list)
     for row in folder.curves(stage):
         by_seed[int(row["seed"] or 0)].append(row)
     shown = list(by_seed.items())[:MAX_CURVES]
     return {
-        title: line_chart({f"seed {seed}": [(row["step"], row[key]) for row in rows] for seed, rows in shown})
+        title: line_chart(
+            {f"seed {seed}": [(row["step"], row[key]) for row in rows] for seed, rows in shown},
+            guess if key == "validation_acc" else None,
+        )
         for key, title in (
             PANELS | {key: key for key in shown[0][1][0] if key not in ("seed", "step", *CURVES)}
         ).items()

@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ctd_jax.reports.cautions import cautions
+from ctd_jax.reports.cautions import cautions, kept_starts
 from ctd_jax.reports.lexicon import read_lexicon
 from ctd_jax.reports.published import counterpart_of
 from ctd_jax.reports.spread import format_spread
@@ -21,12 +21,29 @@ NAMES = {
     "acc_binary": "ACC binary",
     "cbm": "CBM",
     "exact": "exact",
+    "single_acc": "single ACC",
+    "single_exact": "single exact",
     "ami": "AMI",
     "posdis": "posdis",
     "bosdis": "bosdis",
     "ci": "CI",
     "topsim": "topsim",
     "topsim_panels": "topsim panels",
+}
+MEANINGS = {
+    "acc": "The share of rounds in which the receiver picks the target.",
+    "acc_hard": "The same, among distractors that are one concept away from the target.",
+    "acc_binary": "How often the receiver says rightly whether a candidate is a target, with both kinds weighing half.",
+    "cbm": "The share of words that name a concept of the phrase, under the best one-to-one matching.",
+    "exact": "The share of messages whose words are just the phrase's concepts, under that matching.",
+    "single_acc": "The share of single objects with all known labels right, when each attribute is given a value.",
+    "single_exact": "The share of single objects whose message, in the sender's own words, is just their concepts.",
+    "ami": "How well whole messages and whole phrases predict each other, adjusted for chance.",
+    "posdis": "How far each place in the message is about one attribute. A bag of words has no reason to score here.",
+    "bosdis": "How far each word, wherever it stands, is about one attribute.",
+    "ci": "How far a word keeps its meaning whatever else is said.",
+    "topsim": "The rank correlation between the distances of phrases and the distances of their messages.",
+    "topsim_panels": "The same, for the panels that the sender saw.",
 }
 SAMPLE_MESSAGES = 5
 COLUMNS_PER_REGIME = 22
@@ -43,6 +60,7 @@ def print_summary(folder: RunFolder, console: Console) -> None:
     for line in (
         *_divergences(results),
         *(caution.text for caution in cautions(results)),
+        *kept_starts(results),
         *_sample_messages(folder, results),
     ):
         console.print(line, soft_wrap=True)
@@ -58,17 +76,16 @@ def scores_table(results: dict[str, Any], regimes: list[str]) -> Table:
     table = Table("", box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), show_edge=False, pad_edge=False)
     for regime in regimes:
         table.add_column(regime, no_wrap=True)
-        table.add_column("paper", style="dim", no_wrap=True)
+        if counterpart_of(results, regime):
+            table.add_column("paper", style="dim", no_wrap=True)
     further = (key for regime in regimes for key in results["regimes"][regime] if key.startswith(("exact_", "live_")))
     for key, name in (NAMES | {key: key for key in further}).items():
         if any(value is not None for regime in regimes for value in results["regimes"][regime].get(key, [])):
             cells = []
             for regime in regimes:
-                paper = counterpart_of(results, regime).get(key)
-                cells += [
-                    format_spread(results["regimes"][regime].get(key, [])),
-                    "" if paper is None else f"{paper:.2f}",
-                ]
+                cells.append(format_spread(results["regimes"][regime].get(key, [])))
+                if paper := counterpart_of(results, regime):
+                    cells.append(f"{paper[key]:.2f}" if key in paper else "")
             table.add_row(name, *cells)
     return table
 

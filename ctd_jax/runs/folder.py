@@ -19,7 +19,7 @@ import numpy as np
 from ctd_jax.errors import UserError
 from ctd_jax.files import replacing, user_path, writable, write_text
 from ctd_jax.runs.code import warn_of_changed_code
-from ctd_jax.runs.migrations import FORMAT_VERSION
+from ctd_jax.runs.migrations import FORMAT_VERSION, config_of
 from ctd_jax.runs.revisions import REVISION, kept_defaults
 from ctd_jax.runs.stages import by_preference, scored_count
 from ctd_jax.settings import INCIDENTAL, flatten, known_keys
@@ -61,7 +61,8 @@ class RunFolder:
 
     def description(self) -> dict[str, Any]:
         """Returns config.json: the resolved config and what data it saw."""
-        return read_json(self.path / "config.json", ("config", "data"))
+        stored = read_json(self.path / "config.json", ("config", "data"))
+        return stored | {"config": config_of(stored)}
 
     def kept_defaults(self, config: Mapping[str, Any]) -> dict[str, Any]:
         """Returns the earlier defaults with which this folder's run began, if it is otherwise a run of `config`."""
@@ -92,7 +93,12 @@ class RunFolder:
             return rounds
 
     def gallery(self, regime: str) -> dict[str, Any]:
-        return read_json(self.path / _gallery_name(regime), ("seed", "rounds", "dictionary"))
+        return read_json(self.path / _regime_file("galleries", regime), ("seed", "rounds", "dictionary"))
+
+    def singles(self, regime: str) -> dict[str, Any] | None:
+        """Returns each seed's glossary and where those fail, if the regime was scored on single pictures."""
+        path = self.path / _regime_file("singles", regime)
+        return read_json(path, ("glossaries", "concepts", "confusions", "disputed")) if path.exists() else None
 
     def has_curves(self, stage: str) -> bool:
         return (self.path / "curves" / f"{stage}.csv").exists()
@@ -114,7 +120,10 @@ class RunFolder:
         return words[self.results()["seeds"].index(seed)]
 
     def write_gallery(self, regime: str, gallery: Mapping[str, Any]) -> None:
-        write_text(self.path / _gallery_name(regime), json.dumps({"format_version": FORMAT_VERSION, **gallery}) + "\n")
+        self._write_json(_regime_file("galleries", regime), {"format_version": FORMAT_VERSION, **gallery}, None)
+
+    def write_singles(self, regime: str, singles: Mapping[str, Any]) -> None:
+        self._write_json(_regime_file("singles", regime), {"format_version": FORMAT_VERSION, **singles}, None)
 
     def write_code_words(self, regime: str, words: np.ndarray) -> None:
         with writable(self.path), replacing(self._code_words_path(regime)) as draft:
@@ -193,12 +202,12 @@ class RunFolder:
     def _code_words_path(self, regime: str) -> Path:
         return self.path / "codebooks" / f"{regime.replace('/', '-')}.npy"
 
-    def _write_json(self, name: str, content: Mapping[str, Any]) -> None:
-        write_text(self.path / name, json.dumps(content, indent=1, allow_nan=False) + "\n")
+    def _write_json(self, name: str, content: Mapping[str, Any], indent: int | None = 1) -> None:
+        write_text(self.path / name, json.dumps(content, indent=indent, allow_nan=False) + "\n")
 
 
-def _gallery_name(regime: str) -> str:
-    return f"galleries/{regime.replace('/', '-')}.json"
+def _regime_file(folder: str, regime: str) -> str:
+    return f"{folder}/{regime.replace('/', '-')}.json"
 
 
 @contextlib.contextmanager

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ctd_jax.settings import RESNET
+
 FORMAT_VERSION = 2
 # The columns that all curves have. A snapshot of format 1 holds just these, in this order.
 CURVES = ("train_task_loss", "train_channel_loss", "validation_task_loss", "validation_channel_loss", "validation_acc")
@@ -32,6 +34,16 @@ def stages_of(results: Mapping[str, Any]) -> list[dict[str, Any]]:
         | {"regimes": {regime: rounds for regime, (stage, rounds) in scored.items() if stage == name}}
         for name in ("decompose", "compose", "scratch")
     ]
+
+
+def config_of(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the config of a run or a record. Until revision 3, all named a backbone and only COCO read it."""
+    config = stored["config"]
+    if stored.get("revision", 1) >= 3 or config.get("world") == "coco" or "data" not in config:
+        return config
+    if config["world"] != "custom" and config["data"].get("backbone") != RESNET:
+        return config
+    return config | {"data": config["data"] | {"backbone": ""}}
 
 
 def upgrade_arrays(arrays: Arrays, version: int, deal: Deal) -> Arrays:

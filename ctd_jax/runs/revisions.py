@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ctd_jax.settings import DEFAULTS, flatten
 
-REVISION = 2  # Of the defaults. config.json holds it, from revision 2 on.
+REVISION = 3  # Of the defaults. config.json holds it from revision 2 on, and results.json from 3.
 
 
 class Change(NamedTuple):
@@ -23,8 +23,16 @@ CHANGES = (
     Change(1, "training.select_by", "combined", "accuracy"),
     Change(1, "evaluation.reuse", 1, 8),
     Change(1, "decompose.steps", 1600, 2200, "shape"),
+    Change(2, "data.jitter", 0.0, 1.0, "custom"),
+    Change(2, "agents.self_check", 0.0, 1.0, "custom"),
+    Change(2, "agents.logit_scale", 20.0, 10.0, "custom"),
+    Change(2, "channel.beta2", 8.0, 2.0, "custom"),
+    Change(2, "training.weight_decay", 0.0, 0.2, "custom"),
+    Change(2, "decompose.steps", 1000, 700, "custom"),
+    Change(2, "decompose.learning_rate", 5e-3, 1e-2, "custom"),
+    Change(2, "decompose.validations", 4, 7, "custom"),
+    Change(2, "compose.validations", 1, 5, "custom"),
 )
-TODAY = {change.key: change.now for change in CHANGES}
 
 
 def kept_defaults(stored: Mapping[str, Any], config: Mapping[str, Any]) -> dict[str, Any]:
@@ -43,6 +51,6 @@ def kept_defaults(stored: Mapping[str, Any], config: Mapping[str, Any]) -> dict[
 def announce_kept(kept: Mapping[str, Any], holder: str) -> None:
     for key, value in kept.items():
         logging.getLogger(__name__).warning(
-            "warning: %s began when %s was %r by default, and keeps that. Give a new folder to use %r.",
-            *(holder, key, value, TODAY[key]),
+            "warning: %s began when %s was %r by default, and keeps that. Give a new folder to use today's.",
+            *(holder, key, value),
         )

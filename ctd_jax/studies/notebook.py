@@ -10,6 +10,7 @@ from ctd_jax.config import SMOKE_RECIPE, load_config
 from ctd_jax.errors import UserError
 from ctd_jax.files import writable, write_text
 from ctd_jax.runs.folder import RunFolder, differences, read_json
+from ctd_jax.runs.migrations import config_of
 from ctd_jax.runs.revisions import kept_defaults
 from ctd_jax.settings import DEFAULTS, flatten
 from ctd_jax.studies.cells import Cell, Record
@@ -68,6 +69,7 @@ class Notebook:
         for cell in cells:
             if self._record_path(cell).exists():
                 records[cell.name] = record = read_json(self._record_path(cell), ("config", "regimes"))
+                record["config"] = config_of(record)
                 today = self._as_if_made_today(cell, record)
                 record["outdated"] = differences(record["config"], today, places=("in the record", "today"))
         return records

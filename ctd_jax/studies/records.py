@@ -41,4 +41,5 @@ def make_record(folder: RunFolder, cell: Cell) -> Record:
             words = folder.code_words(regime, seed)
             directions = words / np.linalg.norm(words, axis=1, keepdims=True)
             first["similarities"] = np.rint(100 * directions @ directions.T).astype(int).tolist()
+    results.pop("warnings", None)  # They may name paths.
     return {**results, "config": portable(results["config"]), "first_seed": first}

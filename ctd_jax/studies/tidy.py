@@ -7,17 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ctd_jax.files import write_text
+from ctd_jax.files import as_text, write_text
 from ctd_jax.reports.cautions import cautions
 from ctd_jax.settings import DEFAULTS
 from ctd_jax.studies.jobs import GridCell
 
 TEXT = ("cell", "status", "error", "regime", "warning")
-
-
-def as_text(value: Any) -> Any:
-    """Keeps a spreadsheet from reading text as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
 
 
 def as_written(column: str, text: str, swept: bool) -> Any:

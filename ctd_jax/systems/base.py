@@ -27,12 +27,14 @@ class System:
         foreign: the beginnings of the keys that it has no use for, and refuses to see changed.
         teaching: the function of `ctd_jax` that teaches its languages to new receivers.
         macros: a Jinja file in its package, whose `rounds` and `language` take the place of parts of the report.
+        names_objects: whether a phrase lists concepts of one object, which a sender can then be asked about alone.
     """
 
     regimes: tuple[str, ...]
     foreign: tuple[str, ...]
     teaching: str
     macros = ""
+    names_objects = False
 
     def experiment(self, *runs: Settings) -> "Experiment":
         raise NotImplementedError

@@ -17,7 +17,7 @@ def shipped(settings: Settings, key: str) -> str:
 
 
 def of_channel(settings: Settings) -> Iterator[Rule]:
-    own = settings.channel
+    own = settings.channel_in_use
     if shipped(settings, "channel.kind") not in CHANNELS:
         return
     why = f"the channel is {own.kind}"

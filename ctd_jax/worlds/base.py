@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import json
 import logging
 from collections.abc import Callable, Mapping
@@ -11,19 +12,31 @@ from typing import Any, Protocol
 import jax
 import numpy as np
 from jax import Array
+from PIL.Image import Image
 
+from ctd_jax.concepts import NO_CONCEPT, VALUE, Attribute
 from ctd_jax.errors import UserError
-from ctd_jax.functional.deck import NO_CONCEPT
+from ctd_jax.functional.deck import Unknown
 from ctd_jax.functional.rounds import Sightings
 from ctd_jax.functional.vectors import Data
 from ctd_jax.settings import Json, Settings
 from ctd_jax.spelling import plain
-from ctd_jax.worlds.kinds import find_rows, number_rows
 from ctd_jax.worlds.readers.pictures import Ranges
+from ctd_jax.worlds.splits import SPLITS, deal_homes
 
-__all__ = ["NO_CONCEPT", "SPLITS", "Data", "Sightings", "Stimuli", "World", "all_combinations", "split_phrases"]
+__all__ = [
+    "NO_CONCEPT",
+    "SPLITS",
+    "Data",
+    "Sightings",
+    "Stimuli",
+    "Unknown",
+    "World",
+    "all_combinations",
+    "deal_homes",
+    "split_phrases",
+]
 
-SPLITS = ("train", "validation", "test")
 FINGERPRINT_MARK = "2-"  # Sets a fingerprint apart from those of revision 1.
 
 # Handwriting is dealt into piles. Each held-out split has two, so a round's agents never share a digit.
@@ -34,7 +47,8 @@ class Stimuli(Protocol):
     """A pytree of a world's arrays that turns sightings into agents' inputs on the device.
 
     An optional `kind` lets trained agents take more than arrays: `pictures` for images from 0 to 1, `concepts` for
-    one-hot vectors, or `photographs` for ResNet-50 features.
+    one-hot vectors, or `photographs` for a backbone's features. An optional `styled_in_training_only` says that a
+    scored object always looks the same, so that it is encoded once.
     """
 
     @property
@@ -58,6 +72,10 @@ class World:
         notes: lines to print before training.
         ranges: the values that were read as black and white, for each depth of picture.
         computed_from: for stimuli that round differently by machine, returns a digest of what they come from.
+        attributes: the columns that the concepts came from, if there were any.
+        unknown: which attributes of which objects nobody has labelled. COMPOSE must not show those objects.
+        reading: what trained agents need to read new objects, which a run keeps with what it says of its data.
+        name_of, thumbnail: return what to call an object, and its picture.
     """
 
     source: str
@@ -71,6 +89,11 @@ class World:
     notes: tuple[str, ...] = ()
     ranges: Ranges = field(default_factory=dict)
     computed_from: Callable[[], str] | None = None
+    attributes: tuple[Attribute, ...] = ()
+    unknown: Unknown | None = None
+    reading: Mapping[str, Json] = field(default_factory=dict)
+    name_of: Callable[[int], str] | None = None
+    thumbnail: Callable[[int], Image] | None = None
 
     @property
     def composes(self) -> bool:
@@ -95,7 +118,7 @@ class World:
         """Returns a digest of the data, its names and its splits, which tells whether two runs saw the same world."""
         seen = np.frombuffer(self.computed_from().encode(), np.uint8) if self.computed_from else self.stimuli
         names = np.frombuffer(json.dumps(list(map(plain, self.concepts))).encode(), np.uint8)
-        return FINGERPRINT_MARK + _digest((self.objects, self.phrases, seen, self.homes, names))
+        return FINGERPRINT_MARK + _digest((self.objects, self.phrases, seen, self.homes, names, self.unknown))
 
     def had_unmarked_fingerprint(self, stored: Mapping[str, Json]) -> bool:
         """Tells whether this is the world of a run of revision 1, whose fingerprint had no names and all stimuli."""
@@ -130,23 +153,15 @@ def all_combinations(sizes: tuple[int, ...]) -> np.ndarray:
     return (values + np.cumsum((0, *sizes[:-1]))).astype(np.int32)
 
 
+def attributes_in_turn(sizes: Mapping[str, int]) -> tuple[Attribute, ...]:
+    """Returns the attributes of `all_combinations`, given how many values each has."""
+    ends = itertools.accumulate(sizes.values())
+    return tuple(
+        Attribute(name, VALUE, list(range(end - sizes[name], end))) for name, end in zip(sizes, ends, strict=True)
+    )
+
+
 def split_phrases(phrases: np.ndarray, sizes: tuple[int, int, int], seed: int) -> dict[str, np.ndarray]:
     """Deals disjoint random sets of phrases to training, validation and test."""
     shuffled = np.random.default_rng(seed).permutation(phrases)
     return dict(zip(SPLITS, np.split(shuffled, np.cumsum(sizes)), strict=False))
-
-
-def padded(phrases: np.ndarray, width: int) -> np.ndarray:
-    missing = width - phrases.shape[1]
-    return np.pad(phrases, ((0, 0), (0, missing)), constant_values=NO_CONCEPT) if missing else phrases
-
-
-def deal_homes(objects: np.ndarray, phrases: dict[str, np.ndarray], deal: tuple[int, ...], seed: int) -> np.ndarray:
-    """Gives each picture one split: its phrase's if that is held out, or else the next in `deal`, kind by kind."""
-    shuffled = np.random.default_rng(seed).permutation(len(objects))
-    kinds, lengths = number_rows(objects)[0], (objects != NO_CONCEPT).sum(axis=1)
-    homes = np.empty(len(objects), np.int32)
-    homes[shuffled[np.lexsort((kinds[shuffled], lengths[shuffled]))]] = np.resize(deal, len(objects))
-    for home in (1, 2):
-        homes[find_rows(objects, padded(phrases[SPLITS[home]], objects.shape[1])) >= 0] = home
-    return homes

@@ -1,4 +1,4 @@
-"""COCO: photographs as ResNet-50 features, with their object categories as concepts (appendix B)."""
+"""COCO: photographs as a backbone's features, with their object categories as concepts (appendix B)."""
 
 import collections
 import functools
@@ -10,10 +10,10 @@ from ctd_jax.settings import Settings
 from ctd_jax.worlds.backbones.embedding import embed, identity
 from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, World, deal_homes, split_phrases
 from ctd_jax.worlds.readers.photographs import MAX_CATEGORIES, read_album
+from ctd_jax.worlds.splits import LEAST_PHRASES
 from ctd_jax.worlds.stimuli import Rows
 
 SPLIT_SIZES = (261, 14, 26)
-LEAST_PHRASES = 2  # Per split: one to ask for, and one to distract.
 DEAL = (0, 1, 0, 2, 0)  # Of every five photographs of a kind, three train, one validates and one tests.
 
 Kind = tuple[int, ...]

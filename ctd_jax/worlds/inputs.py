@@ -1,22 +1,37 @@
 """Turns a user's objects into what a trained agent saw in its world, given only the run's record of that world."""
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
 from PIL import Image
 
+from ctd_jax import given
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 from ctd_jax.worlds.naming import find_concepts
 from ctd_jax.worlds.readers import pictures
+from ctd_jax.worlds.readers.collection import Pictures
+from ctd_jax.worlds.readers.columns import IN_MEMORY, from_columns
+from ctd_jax.worlds.readers.dataset import read_measurements
+from ctd_jax.worlds.readers.measurements import standardised
+
+if TYPE_CHECKING:
+    from ctd_jax.worlds.backbones.network import Network
 
 
 def to_inputs(objects: Any, data: Mapping[str, Any], backbone: str) -> np.ndarray:
-    """`objects` is a sequence. Each is an array, the path of a picture or of a .npy array, or a list of concepts."""
+    """Each of `objects` is an array, a picture or its path, the path of a .npy array, or a list of concepts.
+
+    Measurements are given as they were in the table, and may also be a DataFrame or a dict of columns.
+    """
+    if "features" in data and given.is_data(objects):
+        columns = [(str(name), given.as_column(own)) for name, own in objects.items()]
+        *_, table = from_columns(IN_MEMORY, columns, "", data["features"]["names"])
+        objects = read_measurements(table, data["features"]["names"])
     if isinstance(objects, str | os.PathLike) or not hasattr(objects, "__len__") or not len(objects):
         raise UserError("Give a list of at least one object, even where there is only one.")
     shape, kind = tuple(data["input_shape"]), data["input_kind"]
@@ -27,11 +42,12 @@ def to_inputs(objects: Any, data: Mapping[str, Any], backbone: str) -> np.ndarra
     elif kind == "pictures":
         inputs = _pictures(inputs, shape, ranges)
     elif kind == "photographs":
-        inputs = _features(inputs, backbone, ranges)
+        inputs = _features(inputs, data.get("backbone", {"name": backbone}), ranges)
     for array in map(np.asarray, inputs):
-        if array.shape != shape or array.dtype.kind not in "biuf" or not np.isfinite(array).all():
+        fits = array.shape == shape and array.dtype.kind in "biuf"
+        if not fits or not (np.isfinite(array) | np.isnan(array) & ("features" in data)).all():
             raise UserError(f"These agents take {kind}: finite numbers of shape {shape} each, not {array.shape}.")
-    return np.array(inputs, np.float32)
+    return standardised(np.array(inputs), data["features"]) if "features" in data else np.array(inputs, np.float32)
 
 
 def _names_an_array(one: Any, kind: str) -> bool:
@@ -58,31 +74,37 @@ def _pictures(objects: Sequence[Any], shape: tuple[int, ...], ranges: pictures.R
         return pixels.shape == shape and pixels.dtype.kind == "f" and bool(0 <= pixels.min() <= pixels.max() <= 1)
 
     rest = [number for number, one in enumerate(objects) if not ready(one)]
-    names = [str(objects[n]) if isinstance(objects[n], str | os.PathLike) else f"Object {n + 1}" for n in rest]
-
-    def picture(index: int) -> pictures.Picture:
-        one = objects[rest[index]]
-        if isinstance(one, str | os.PathLike):
-            return pictures.open_picture(user_path(one), max(shape))
-        if isinstance(one, Image.Image):
-            return pictures.from_image(one, names[index])
-        return pictures.from_array(np.asarray(one), names[index])
-
-    fitted = dict(zip(rest, pictures.fit_pictures(picture, names, shape, ranges)[0] / np.float32(255), strict=True))
+    fitted = dict(zip(rest, _collected(objects, rest).fitted(shape, ranges) / np.float32(255), strict=True))
     return [fitted.get(number, one) for number, one in enumerate(objects)]
 
 
-def _features(objects: Sequence[Any], backbone: str, ranges: pictures.Ranges) -> list[Any]:
-    paths = {number: user_path(one) for number, one in enumerate(objects) if isinstance(one, str | os.PathLike)}
-    if not paths:
+def _features(objects: Sequence[Any], backbone: Mapping[str, str], ranges: pictures.Ranges) -> list[Any]:
+    """A vector is taken for features already."""
+    rest = [n for n, one in enumerate(objects) if isinstance(one, str | os.PathLike | Image.Image) or np.ndim(one) > 1]
+    if not rest:
         return list(objects)
-    from ctd_jax.worlds.backbones import resnet  # Only agents that see photographs load the network.
+    from ctd_jax.worlds.backbones.cache import features_of  # Only agents that see photographs load a network.
 
-    opened = map(pictures.open_picture, paths.values())
-    ranges = pictures.choose_ranges(((one.depth, one.extremes()) for one in opened), ranges)
-    network, variables = jax.jit(resnet.ResNet50().apply), resnet.load_variables(resnet.find_weights(backbone))
-    features = {n: np.asarray(network(variables, resnet.prepare(path, ranges)[None]))[0] for n, path in paths.items()}
+    collected = _collected(objects, rest)
+    collected.choose_ranges(ranges)
+    features = dict(zip(rest, features_of(collected, _network(**backbone)), strict=True))
     return [features.get(number, one) for number, one in enumerate(objects)]
+
+
+@functools.lru_cache(1)
+def _network(name: str, digest: str = "") -> "Network":
+    from ctd_jax.worlds.backbones import models, network
+
+    model = models.find_model(name)
+    if digest and model.digest != digest:
+        raise UserError(f"The backbone {name} has changed since these agents were trained; restore it.")
+    return network.Network(model)
+
+
+def _collected(objects: Sequence[Any], numbers: list[int]) -> Pictures:
+    paths = {number: user_path(objects[number]) for number in numbers if isinstance(objects[number], str | os.PathLike)}
+    names = [str(objects[number]) if number in paths else f"Object {number + 1}" for number in numbers]
+    return Pictures([paths.get(number, objects[number]) for number in numbers], names)
 
 
 def _read_array(path: Path) -> np.ndarray:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
+from ctd_jax.concepts import VALUE, Attribute
 from ctd_jax.errors import UserError, suggest
 from ctd_jax.spelling import plain
 
@@ -25,6 +26,40 @@ def find_concepts(names: str | Sequence[str], concepts: Sequence[str]) -> list[i
         if plain(name) not in known:
             raise UserError(f"{name!r} is not a concept of this run, as {concepts[0]!r} is.{suggest(name, concepts)}")
     return [known[plain(name)] for name in listed]
+
+
+def find_phrase(phrase: str | Sequence[str], concepts: Sequence[str], attributes: Sequence[Attribute]) -> list[int]:
+    """Is `find_concepts` in any case, where a value that only one attribute has may stand alone.
+
+    >>> attributes = [Attribute("n", "value", [0]), Attribute("tint", "value", [1])]
+    >>> find_phrase("Dark red 2", ["n=2", "tint=dark red"], attributes)
+    [1, 0]
+    """
+    meanings: dict[str, set[int]] = {}
+    for attribute in attributes:
+        for concept in attribute.concepts:
+            for form in (concepts[concept], attribute.value_of(concepts[concept])):
+                meanings.setdefault(plain(form).casefold(), set()).add(concept)
+    exact = {plain(name): {concept} for concept, name in enumerate(concepts)}
+    known = exact | {form: own for form, own in meanings.items() if form not in exact}
+    if isinstance(phrase, str):
+        cased = _split(phrase, sorted(known, key=len, reverse=True))
+        phrase = (
+            cased if set(cased) <= known.keys() else _split(phrase.casefold(), sorted(meanings, key=len, reverse=True))
+        )
+    found = []
+    for name in map(plain, phrase or [""]):
+        own = sorted(known.get(name) or meanings.get(name.casefold(), set()))
+        if not own:
+            word = (name.split() or [""])[0]
+            raise UserError(f"{word!r} is not a concept of this run, as {concepts[0]!r} is.{suggest(word, meanings)}")
+        if len(own) > 1:
+            raise UserError(f"{name!r} may be {' or '.join(concepts[concept] for concept in own)}; say which.")
+        found += own
+    for attribute in attributes:
+        if attribute.kind == VALUE and len(rivals := sorted(set(found) & set(attribute.concepts))) > 1:
+            raise UserError(f"No object has both {concepts[rivals[0]]} and {concepts[rivals[1]]}; ask for one.")
+    return list(dict.fromkeys(found))
 
 
 def _split(text: str, longest_first: list[str]) -> list[str]:

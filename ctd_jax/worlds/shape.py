@@ -7,7 +7,15 @@ from flax import struct
 from jax import Array
 
 from ctd_jax.settings import Settings
-from ctd_jax.worlds.base import Data, Sightings, World, all_combinations, refuse_source, split_phrases
+from ctd_jax.worlds.base import (
+    Data,
+    Sightings,
+    World,
+    all_combinations,
+    attributes_in_turn,
+    refuse_source,
+    split_phrases,
+)
 
 SHAPES = ("circle", "ellipse", "square", "rectangle", "triangle")
 COLORS = {
@@ -77,4 +85,5 @@ def load(settings: Settings) -> World:
         objects=objects,
         phrases=split_phrases(objects, SPLIT_SIZES, settings.data.seed),
         stimuli=Drawings(objects - np.min(objects, axis=0)),
+        attributes=attributes_in_turn(dict(zip(("shape", "color", "column", "row"), SIZES, strict=True))),
     )

@@ -1,10 +1,15 @@
 """The stimuli that several worlds share."""
 
+import math
+
+import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
 from ctd_jax.worlds.base import Data, Sightings
+
+SHIFT, BRIGHTNESS, TINT = 1 / 12, 0.3, 0.1
 
 
 @struct.dataclass
@@ -31,3 +36,30 @@ class Rows:
     def observe(self, sightings: Sightings, training: bool) -> Array:
         seen = jnp.asarray(self.rows[sightings.objects], jnp.float32)
         return seen / 255 if self.rows.dtype == jnp.uint8 else seen
+
+
+@struct.dataclass
+class Jittered:
+    """Shows pictures of bytes as `Rows` does, but in training a little moved, and as if in another light.
+
+    At a `strength` of 1 a picture moves by up to a twelfth of its side, and its edge is repeated. Its brightness
+    changes by up to 30%, and that of each colour by a further 10%.
+    """
+
+    rows: Data
+    strength: float = struct.field(pytree_node=False)
+    kind = "pictures"
+    style_size = 6
+    styled_in_training_only = True
+
+    def observe(self, sightings: Sightings, training: bool) -> Array:
+        seen = jnp.asarray(self.rows[sightings.objects])
+        if not training:
+            return seen.astype(jnp.float32) / 255
+        draws, side = self.strength * (2 * sightings.styles - 1), seen.shape[1]
+        margin = math.ceil(self.strength * side * SHIFT)
+        corners = margin + jnp.rint(draws[:, :2] * side * SHIFT).astype(jnp.int32)
+        framed = jnp.pad(seen, ((0, 0), (margin, margin), (margin, margin), (0, 0)), "edge")
+        seen = jax.vmap(lambda one, corner: jax.lax.dynamic_slice(one, (*corner, 0), seen.shape[1:]))(framed, corners)
+        gains = jnp.exp(BRIGHTNESS * draws[:, 2:3] + TINT * draws[:, 3:]) / 255
+        return jnp.minimum(seen * gains[:, None, None], 1)

@@ -1,7 +1,7 @@
 """THING: 100,000 objects with five attributes of ten values, seen as one-hot vectors (appendix B, Figure 7)."""
 
 from ctd_jax.settings import Settings
-from ctd_jax.worlds.base import World, all_combinations, refuse_source, split_phrases
+from ctd_jax.worlds.base import World, all_combinations, attributes_in_turn, refuse_source, split_phrases
 from ctd_jax.worlds.stimuli import OneHots
 
 ATTRIBUTES = {
@@ -24,4 +24,5 @@ def load(settings: Settings) -> World:
         objects=objects,
         phrases=split_phrases(objects, SPLIT_SIZES, settings.data.seed),
         stimuli=OneHots(objects, len(concepts)),
+        attributes=attributes_in_turn(dict.fromkeys(ATTRIBUTES, 10)),
     )

@@ -38,7 +38,7 @@ def test_an_old_name_is_the_new_object():
 
 def test_every_key_and_flag_is_still_there():
     changed = {key for key, value in SURFACE["keys"].items() if DEFAULTS[key] != value}
-    assert changed == {"training.select_by"}
+    assert changed == {"training.select_by", "data.backbone"}  # Only COCO read that, and COCO still has it.
     for name, flags in SURFACE["flags"].items():
         COMMANDS[name].add_flags(parser := argparse.ArgumentParser())
         assert [flag for flag in flags if flag not in parser.format_help()] == []

@@ -5,7 +5,9 @@ import struct
 import pytest
 from tensorboardX.proto.event_pb2 import Event
 
+import ctd_jax
 from ctd_jax.cli import main
+from ctd_jax.reports.cautions import kept_starts
 from ctd_jax.reports.charts import line_chart, round_ticks
 from ctd_jax.reports.spread import confidence_interval, score_range
 from ctd_jax.runs.board import write_events
@@ -51,6 +53,31 @@ def test_a_runs_report_shows_everything_offline_and_keeps_names_as_text(browser,
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
     assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
     assert browser.get_log("browser") == []
+
+
+def test_a_report_says_where_a_run_fails_and_what_it_was_warned_of(browser, drawn_run, patches_run):
+    browser.get((drawn_run / "report.html").as_uri())
+    rounds = ctd_jax.read_transcript(drawn_run, "CtD-ZS")
+    for name, shares in (
+        ("concept", rounds.explode("phrase").groupby("phrase").correct.mean()),
+        ("phrase", rounds.groupby(rounds.phrase.str.join(", ")).correct.mean()),
+    ):
+        names, cells = (texts(browser, f".by-{name} td:nth-child({place})") for place in (1, 2))
+        shown = {own: float(cell.split()[0]) for own, cell in zip(names, cells, strict=True) if cell != "–"}
+        assert shown == pytest.approx(shares.to_dict(), abs=6e-4)
+    assert all(
+        texts(browser, selector) for selector in (".choices img", ".confusions img", "#rounds span.wrong", ".scale")
+    )
+    assert "chance 0.05" in texts(browser, "#results td")[0] and "paper" not in texts(browser, "#results")[0]
+    assert texts(browser, "dt") == texts(browser, "#results > .runs tr:first-child th")[1:]
+    browser.get((patches_run[1] / "report.html").as_uri())
+    assert texts(browser, ".disputed .name")[0] == "day0/3.png" and "chance 0.06" in texts(browser, "#results td")[4]
+    assert any("only 2 phrases are held out" in text for text in texts(browser, ".warning"))
+
+
+def test_a_stage_that_kept_its_start_is_named(smoke_run):
+    results = smoke_run[1] | {"selected_step": {"D": [40, 40], "CtD": [10, 0]}}
+    assert [text.partition(":")[0] for text in kept_starts(results)] == ["COMPOSE kept step 0 in seed 1"]
 
 
 def test_folders_compare_side_by_side(browser, drawn_run, smoke_run, tmp_path):

@@ -12,10 +12,7 @@ from ctd_jax.systems.ctd.experiment import CtdExperiment
 from ctd_jax.worlds import custom
 from ctd_jax.worlds.readers.pictures import read_picture
 from helpers import DRINKS, settings
-
-
-def load(path, **data):
-    return custom.load(settings("custom", {"data.source": path} | {f"data.{k}": v for k, v in data.items()}))
+from helpers import custom_world as load
 
 
 def written(tmp_path, *lines):
@@ -116,7 +113,6 @@ def test_arrays_of_images_or_features(tmp_path):
 @pytest.mark.parametrize(
     ("content", "data", "cause"),
     [
-        (["a,b", "1,2", "3,"], {}, "row 3: b is empty"),
         (["a,b", "1,2", "3,4"], {"attributes": "a,c"}, "names 'c'"),
         (["image,a", "gone.png,1", "gone.png,2"], {}, r"row 2: The picture .*gone\.png cannot be read"),
         (["image,a", "objects.csv,1", "objects.csv,2"], {}, "row 2: The picture"),

@@ -77,7 +77,7 @@ def test_blank_pictures_are_named(tmp_path, caplog):
 def test_a_nan_is_refused_with_its_picture(tmp_path):
     images = MASKS.astype("f4")
     images[1, 0, 0] = np.nan
-    with pytest.raises(UserError, match=r"images\[1\] in .* no NaN"):
+    with pytest.raises(UserError, match=r"a\.npz, row 1: images\[1\] .* no NaN"):
         from_arrays(tmp_path, images)
     with pytest.raises(UserError, match=r"row 3: The picture .*1\.tiff .* no NaN"):
         from_files(tmp_path, images, "tiff")

@@ -7,19 +7,15 @@ import pytest
 from ctd_jax import UserError
 from ctd_jax.settings import DataSettings
 from ctd_jax.spelling import look_alikes
-from ctd_jax.worlds import custom
 from ctd_jax.worlds.naming import find_concepts
 from ctd_jax.worlds.readers import dataset
 from ctd_jax.worlds.readers.dataset import begin_reading, read_dataset
-from helpers import FAULTS, settings
+from helpers import FAULTS
+from helpers import custom_world as load
 
 
 def read(path, **data):
     return read_dataset(DataSettings(source=str(path), **data)).attributes
-
-
-def load(path):
-    return custom.load(settings("custom", {"data.source": path}))
 
 
 @pytest.mark.parametrize(
@@ -39,7 +35,6 @@ def test_a_reported_table_is_read_whole(name, column, expected):
     ("name", "cause"),
     [
         ("key-missing-in-first-line.jsonl", "row 1: there is no 'size', which row 2 has"),
-        ("nan.jsonl", "row 2: size is empty or NaN"),
         ("list-value.jsonl", "row 1: tags is .* a cell holds one value"),
     ],
 )
@@ -47,6 +42,12 @@ def test_a_reported_table_is_refused_unless_that_column_is_left_out(name, cause)
     with pytest.raises(UserError, match=cause):
         read(FAULTS / f"table-{name}")
     assert read(FAULTS / f"table-{name}", attributes="colour") == {"colour": ["red", "blue", "red"]}
+
+
+def test_an_empty_cell_or_a_nan_is_unknown_and_no_concept(tmp_path):
+    assert read(FAULTS / "table-nan.jsonl")["size"][1] == ""
+    np.savez(tmp_path / "a.npz", size=["a", " ", "b"], weight=[1, 2, np.nan])
+    assert read(tmp_path / "a.npz") == {"size": ["a", "", "b"], "weight": ["1.0", "2.0", ""]}
 
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "npz"])
@@ -99,7 +100,6 @@ def test_a_run_warns_of_plurals_and_of_marks_for_missing_values(tmp_path, caplog
         ("a.json", '[{"a": 1},\n {"a": }]', "row 2: each line"),
         ("a.csv", "a.png,red\nb.png,red\nc.png,blue\n", "give every column a name"),
         ("a.npz", {"size": [1, 2], "Size": [2, 1]}, "two arrays or attributes named 'size'"),
-        ("a.npz", {"size": ["a", " "]}, "size in .* is empty for object 1"),
         ("a.npz", {"size": [1, 2], "features": [[1e40], [0]]}, "range of float32"),
     ],
 )

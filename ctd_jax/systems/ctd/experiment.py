@@ -10,7 +10,9 @@ import jax
 import numpy as np
 
 from ctd_jax.agents.convolution import chosen_form
+from ctd_jax.concepts import attributes_of
 from ctd_jax.engine.experiment import Experiment, Scorer
+from ctd_jax.engine.scoring import by_key
 from ctd_jax.engine.selection import Selected
 from ctd_jax.engine.stage import Stage
 from ctd_jax.engine.state import take
@@ -18,10 +20,12 @@ from ctd_jax.errors import UserError, choose
 from ctd_jax.games import make_game
 from ctd_jax.games.balance import TOUR_LENGTH
 from ctd_jax.registry import with_options
+from ctd_jax.runs.folder import RunFolder
 from ctd_jax.settings import Settings, StageSettings
 from ctd_jax.systems.ctd.curriculum import COMPOSITE, SINGLE, curriculum
 from ctd_jax.systems.ctd.gallery import observe
 from ctd_jax.systems.ctd.scoring import play_regime, score_regime
+from ctd_jax.systems.ctd.singles import Singles, has_singles
 from ctd_jax.systems.ctd.trainer import RoundTrainer
 from ctd_jax.worlds import WORLDS
 from ctd_jax.worlds.base import FINGERPRINT_MARK, SPLITS
@@ -41,6 +45,8 @@ class CtdExperiment(Experiment):
         self.data |= {"phrase_length": world.phrase_length, "input_shape": list(world.input_shape)}
         self.data["input_kind"] = getattr(world.stimuli, "kind", "arrays")
         self.data |= {"ranges": {depth: list(own) for depth, own in world.ranges.items()}} if world.ranges else {}
+        self.data |= {"attributes": [own._asdict() for own in world.attributes]} if world.attributes else {}
+        self.data |= world.reading
         self._trainer = functools.cache(self._make_trainer)
         self._scores: dict[bytes, dict[str, Any]] = {}
         if not world.composes and set(settings.regime_names) != {"D"}:
@@ -108,16 +114,30 @@ class CtdExperiment(Experiment):
     def play(self, regime: str, selected: Selected) -> Scorer:
         trainer = self._trainer(self.scored[regime].regimes[regime], None)
         played = play_regime(trainer, selected)
-        return lambda rows, own, folder: score_regime(regime, trainer, own, take(played, rows), folder, self._scores)
+
+        def score(rows: slice, own: Selected, folder: RunFolder) -> dict[str, list[Any]]:
+            scores = score_regime(regime, trainer, own, take(played, rows), folder, self._scores)
+            singles = self._singles.score(regime, own, self.settings.seeds, folder) if self._singles else []
+            return scores | by_key(singles, ())
+
+        return score
 
     def candidates(self, rounds: str, numbers: np.ndarray) -> np.ndarray:
         trainer = self._trainer(rounds, None)
         seen = jax.tree.map(lambda part: np.concatenate(part[numbers]), trainer.scored_rounds[0].receiver)
         return np.asarray(observe(trainer.stimuli, seen)).reshape(len(numbers), -1, *self.world.input_shape)
 
+    @functools.cached_property
+    def _singles(self) -> Singles | None:
+        if not has_singles(self.world, self.game, self.data["input_kind"]):
+            return None
+        return Singles(self.world, self.game, self.settings, attributes_of(self.data))
+
     @property
     def _why_only_d(self) -> str:
-        return "has one attribute" if self.world.phrase_length == 1 else "has too few combinations to hold any out"
+        if self.world.phrase_length == 1:
+            return "has one attribute"
+        return f"has too few {'fully labelled ' * bool(self.world.unknown)}combinations to hold any out"
 
     def _make_trainer(self, rounds: str, batch: StageSettings | None) -> RoundTrainer:
         if KINDS[rounds] and not self.world.composes:

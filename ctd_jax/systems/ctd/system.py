@@ -21,6 +21,7 @@ class Ctd(System):
     regimes = REGIMES
     foreign = tuple(f"{world}." for world in SYSTEMS)  # Another system's keys are in a section named after its world.
     teaching = "teach"
+    names_objects = True
 
     def experiment(self, *runs: Settings) -> "CtdExperiment":
         from ctd_jax.systems.ctd.experiment import CtdExperiment

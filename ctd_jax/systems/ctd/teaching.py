@@ -18,6 +18,7 @@ from ctd_jax.errors import UserError, choose
 from ctd_jax.files import accessible
 from ctd_jax.games import Game
 from ctd_jax.runs.folder import RunFolder
+from ctd_jax.runs.migrations import config_of
 from ctd_jax.runs.stages import rounds_of, stage_of
 from ctd_jax.settings import ChannelSettings, of_stored
 from ctd_jax.systems import system_of
@@ -52,7 +53,7 @@ def teach(
     folder = RunFolder(workdir)
     results, regime = folder.results(), regime or folder.main_regime()
     diverged = choose("The regime", regime, results["diverged"])
-    config = results["config"]
+    config = config_of(results)
     if (system := system_of(config["world"])) is not SYSTEM:
         raise UserError(
             f"{folder.path} holds a run of {config['world']}; teach its language with ctd_jax.{system.teaching}."

@@ -47,7 +47,8 @@ class RoundTrainer(Trainer):
         self.images_per_step = recipe.rounds * sum(cast[:4])
         if settings.training.pooled:
             sender_pool = recipe.rounds * cast.sender_targets if self.decks["train"].mixed else recipe.sender_pool
-            draw = functools.partial(draw_pooled_rounds, **sizes, pools=(sender_pool, recipe.receiver_pool))
+            sizes |= {"pools": (sender_pool, recipe.receiver_pool), "self_check": settings.agents.self_check > 0}
+            draw = functools.partial(draw_pooled_rounds, **sizes)
             self.images_per_step = sender_pool + recipe.receiver_pool
         self.cpu_flags = PLAIN if game.channel.reads_in_order else LIGHT if settings.training.pooled else LOOPS_FUSED
         self.learner = Learner(game, length, draw, settings.training)
@@ -108,5 +109,6 @@ class RoundTrainer(Trainer):
         return play((variables, self.placement.scatter(self.hyperparameters)), self.stimuli)
 
     def _fixed_rounds(self, deck: Deck, split: str, count: int, hard: bool = False) -> FixedRounds:
-        style_size, seed = self.world.stimuli.style_size, self.settings.data.seed
+        stimuli, seed = self.world.stimuli, self.settings.data.seed
+        style_size = 0 if getattr(stimuli, "styled_in_training_only", False) else stimuli.style_size
         return fixed_rounds(deck, self.cast, split, count, style_size, seed, hard, self.settings.evaluation.reuse)

@@ -22,11 +22,25 @@ def _of_data(settings: Settings, inputs: str) -> Iterator[Rule]:
     known, why = world in WORLDS, f"the world is {world}"
     yield known and world != "mnist", "data.blank_digit shift", why
     yield known and world not in ("mnist", "coco"), "data.mirror_distractors", why
-    yield known and world != "coco", "data.backbone", why
+    yield known and world not in ("coco", "custom"), "data.backbone", why
     yield known and world not in ("mnist", "shape"), "evaluation.reuse", f"an object of {world} always looks the same"
-    yield known and world != "custom", "data.attributes image_size", why
-    yield world == "custom" and inputs in ("concepts", "arrays"), "data.image_size", "the data have no pictures"
-    own_splits = world == "coco" or (world == "custom" and inputs in ("pictures", "arrays"))
+    yield (
+        known and world != "custom",
+        "data.attributes image_size jitter pattern image_column group split bins features tags",
+        why,
+    )
+    yield (
+        world == "custom" and inputs in ("concepts", "arrays"),
+        "data.image_size jitter backbone",
+        "the data have no pictures",
+    )
+    yield (
+        world == "custom" and bool(settings.data.backbone),
+        "data.image_size jitter",
+        "the backbone reads the pictures",
+    )
+    own_splits = world == "coco" or (world == "custom" and inputs in ("pictures", "photographs", "arrays"))
+    own_splits |= world == "custom" and bool(settings.data.group or settings.data.split)
     yield own_splits, "data.strict_holdout", "these objects are always withheld with their phrases"
 
 
@@ -60,7 +74,8 @@ def _of_regimes(settings: Settings, regimes: Sequence[str]) -> Iterator[Rule]:
         yield True, f"{decomposing}{targets * ('D' not in names)} training.balanced", why
         yield "C/D" not in names, "decompose.steps learning_rate validations freeze training.continuous_share", why
         trains = "training.pooled schedule clip_norm weight_decay select_by evaluation.validation_rounds curves"
-        trains += " data.shift channel.restarts dead_usage usage_decay beta1 beta2 ema temperature entropy_bonus"
+        trains += " agents.self_check data.jitter shift"
+        trains += " channel.restarts dead_usage usage_decay beta1 beta2 ema temperature entropy_bonus"
         yield not names & {"CtD", "C/D"}, trains, "the run trains nothing"
 
 
@@ -69,9 +84,13 @@ def _of_rounds(settings: Settings) -> Iterator[Rule]:
         shipped(settings, "game.kind"),
         "decompose.sender_pool receiver_pool compose.sender_pool receiver_pool",
     )
-    yield not settings.training.pooled, f"{pools} training.balanced", "training.pooled is off"
+    yield (
+        not settings.training.pooled,
+        f"{pools} training.balanced" + " agents.self_check" * (game != "diff"),
+        "training.pooled is off",
+    )
     if game in ("ref", "recon"):
         why = f"the sender of the game {game} sees one target"
-        yield True, "decompose.sender_pool compose.sender_pool training.balanced", why
+        yield True, "decompose.sender_pool compose.sender_pool training.balanced agents.self_check", why
         yield settings.world != "coco", "decompose.targets compose.targets", why
     yield settings.data.mixed_lengths, "compose.sender_pool", "with mixed lengths each round has its own targets"

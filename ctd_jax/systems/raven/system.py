@@ -27,6 +27,8 @@ class Raven(System):
         *("game.", "compose.targets", "training.pooled", "training.balanced", "evaluation.all_phrases"),
         "evaluation.reuse",
         *(f"data.{key}" for key in ("source", "strict", "mirror", "blank", "mixed", "shift", "back", "attr", "image")),
+        *(f"data.{key}" for key in ("jitter", "pattern", "group", "split", "bins", "features", "tags")),
+        "agents.self_check",
         *(f"agents.{key}" for key in ("encoder", "layers", "pos", "hidden", "centre", "similarity", "lstm", "conv")),
         *(f"channel.{key}" for key in (*OPENINGS, "stop", "merge", "split", "hidden", "end_token", "temperature")),
         *(f"{stage}.{agent}_pool" for stage in ("decompose", "compose") for agent in ("sender", "receiver")),

@@ -1,60 +1,56 @@
-"""Embeds an album with ResNet-50 once, a shard at a time, so that memory stays flat and an interrupted pass resumes."""
+"""Embeds COCO's album, a shard at a time. Its photographs can be read only in order, so its cache goes by position."""
 
 import hashlib
-import logging
 from pathlib import Path
 
-import jax
 import numpy as np
+from PIL import Image
 
 from ctd_jax.files import cache_folder, replacing
-from ctd_jax.worlds.backbones import resnet
+from ctd_jax.progress import counting
+from ctd_jax.worlds.backbones.models import find_model, find_weights
+from ctd_jax.worlds.backbones.network import BATCH, Network
 from ctd_jax.worlds.readers.photographs import Album, Photograph
 from ctd_jax.worlds.readers.pictures import is_blank, open_picture, warn_of_blanks
 
+__all__ = ["BATCH", "embed", "identity"]
+
 SHARD = 512
-BATCH = 8
 
 
 def identity(album: Album, backbone: str) -> str:
     """Returns a digest of what the features are computed from. The features themselves round differently by machine."""
-    with resnet.find_weights(backbone).open("rb") as file:
+    with find_weights(backbone).open("rb") as file:
         digest = hashlib.file_digest(file, "sha256")
     digest.update(repr([photograph.checksum for photograph in album.photographs]).encode())
     return digest.hexdigest()[:16]
 
 
 def embed(album: Album, backbone: str) -> np.ndarray:
-    """Returns `[photographs, 2048]` features in half precision. The cache keeps them in single precision."""
-    weights = resnet.find_weights(backbone)
+    """Returns `[photographs, size]` features in half precision. The cache keeps them in single precision."""
+    network = Network(find_model(backbone))
     folder = cache_folder() / "coco" / f"{identity(album, backbone)}-{SHARD}"
     shards = {start: folder / f"{start:06}.npy" for start in range(0, len(album.photographs), SHARD)}
     missing = [start for start, path in shards.items() if not path.exists()]
     if missing:
-        _write_shards(album, weights, {start: path for start, path in shards.items() if start >= missing[0]})
+        _write_shards(album, network, {start: path for start, path in shards.items() if start >= missing[0]})
     return np.concatenate([np.load(path).astype(np.float16) for path in shards.values()])
 
 
-def _write_shards(album: Album, weights: Path, shards: dict[int, Path]) -> None:
-    variables = jax.device_put(resnet.load_variables(weights))
-    network = jax.jit(resnet.ResNet50().apply)
-    files, blanks = album.files(min(shards)), []
+def _write_shards(album: Album, network: Network, shards: dict[int, Path]) -> None:
+    files, blanks, total = album.files(min(shards)), [], len(album.photographs) - min(shards)
+    with counting("Computing features", total) as advance:
 
-    def batch(photographs: list[Photograph]) -> np.ndarray:
-        """Returns a full batch, whose rows after the last photograph are zero."""
-        images = np.zeros((BATCH, resnet.CROP, resnet.CROP, 3), np.float32)
-        for row, photograph in enumerate(photographs):
-            image = resnet.cropped(open_picture(next(files), name=photograph.name), album.ranges)
-            images[row] = resnet.normalised(image)
+        def cropped(photograph: Photograph) -> Image.Image:
+            picture = open_picture(next(files), name=photograph.name)
+            image = network.model.preprocessing.cropped(picture.image(album.ranges))
             if is_blank(image):
                 blanks.append(photograph.name)
-        return images
+            advance()
+            return image
 
-    for start, path in shards.items():
-        logging.getLogger(__name__).info("Embedding photographs: %d of %d are cached", start, len(album.photographs))
-        shard = album.photographs[start : start + SHARD]
-        batches = (batch(shard[first : first + BATCH]) for first in range(0, len(shard), BATCH))
-        features = np.concatenate([np.asarray(network(variables, images)) for images in batches])
-        with replacing(path) as draft:
-            np.save(draft, features[: len(shard)])
-    warn_of_blanks(blanks, len(album.photographs) - min(shards))
+        for start, path in shards.items():
+            features = network.features(map(cropped, album.photographs[start : start + SHARD]))
+            with replacing(path) as draft:
+                np.save(draft, features)
+    warn_of_blanks(blanks, total)

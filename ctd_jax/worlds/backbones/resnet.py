@@ -1,5 +1,6 @@
 """Pretrained ResNet-50 (He et al., 2016) as a frozen feature extractor, with Hugging Face's weights."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -7,16 +8,16 @@ import flax.linen as nn
 import jax
 import numpy as np
 from jax import Array
-from PIL import Image
 
 from ctd_jax.errors import UserError
-from ctd_jax.files import user_path
-from ctd_jax.worlds.readers.pictures import File, Picture, Ranges, choose_ranges, open_picture, resized
+from ctd_jax.worlds.backbones.models import Model, Preprocessing, find_weights
+from ctd_jax.worlds.readers.pictures import File, Ranges, choose_ranges, open_picture
+
+__all__ = ["ResNet50", "find_weights", "load", "load_variables", "prepare"]
 
 FEATURES = 2048
 DEPTHS = (3, 4, 6, 3)
-RESIZE, CROP = 256, 224
-MEAN, STD = np.array([0.485, 0.456, 0.406], np.float32), np.array([0.229, 0.224, 0.225], np.float32)
+RESIZE, CROP, MEAN, STD = _USUAL = Preprocessing()
 
 
 class ResNet50(nn.Module):
@@ -41,22 +42,9 @@ class ResNet50(nn.Module):
         return maps.mean(axis=(1, 2))
 
 
-def find_weights(backbone: str) -> Path:
-    """Returns model.safetensors from a local folder, or from the Hugging Face hub."""
-    from huggingface_hub import hf_hub_download
-
-    folder = user_path(backbone)
-    if folder.is_dir():
-        if not (folder / "model.safetensors").is_file():
-            raise UserError(f"data.backbone is {backbone}, which holds no model.safetensors.")
-        return folder / "model.safetensors"
-    try:
-        return Path(hf_hub_download(backbone, "model.safetensors"))
-    except Exception as error:
-        raise UserError(
-            f"data.backbone is {backbone!r}, which is no folder and could not be fetched from the Hugging Face hub "
-            f"({type(error).__name__}); give a folder that holds microsoft/resnet-50's model.safetensors."
-        ) from error
+def load(model: Model) -> tuple[Callable[..., Any], dict[str, Any]]:
+    """Returns what gives the pooled features of each image, and its weights."""
+    return ResNet50().apply, load_variables(model.weights)
 
 
 def load_variables(path: Path) -> dict[str, Any]:
@@ -69,7 +57,10 @@ def load_variables(path: Path) -> dict[str, Any]:
         variables = {"params": {name: _folded(weights, name) for name in wanted["params"]}}
     except (SafetensorError, KeyError) as error:
         raise UserError(f"{path} does not hold ResNet-50's weights ({error!r}); check data.backbone.") from error
-    if jax.tree.map(np.shape, variables) != jax.tree.map(np.shape, wanted):
+    deeper = any(
+        f"encoder.stages.{n}.layers.{depth}.layer.0.convolution.weight" in weights for n, depth in enumerate(DEPTHS)
+    )
+    if deeper or jax.tree.map(np.shape, variables) != jax.tree.map(np.shape, wanted):
         raise UserError(f"{path} holds a ResNet of another size than ResNet-50; check data.backbone.")
     return variables
 
@@ -86,16 +77,5 @@ def _folded(weights: dict[str, np.ndarray], name: str) -> dict[str, np.ndarray]:
 def prepare(file: File, ranges: Ranges | None = None) -> np.ndarray:
     """Reads a photograph as the model expects it. Without `ranges`, it is a data set of its own."""
     picture = open_picture(file)
-    return normalised(cropped(picture, ranges or choose_ranges([(picture.depth, picture.extremes())])))
-
-
-def cropped(picture: Picture, ranges: Ranges) -> Image.Image:
-    """Resizes the short side to 256, and takes the central 224×224."""
-    image = picture.image(ranges)
-    width, height = (RESIZE * side // min(image.size) for side in image.size)
-    left, top = (width - CROP) // 2, (height - CROP) // 2
-    return resized(image, (width, height)).crop((left, top, left + CROP, top + CROP))
-
-
-def normalised(image: Image.Image) -> np.ndarray:
-    return (np.asarray(image, np.float32) / 255 - MEAN) / STD
+    image = picture.image(ranges or choose_ranges([(picture.depth, picture.extremes())]))
+    return _USUAL.normalised(_USUAL.cropped(image))

@@ -1,23 +1,25 @@
-"""Reads a user's objects from a table or from arrays: their attributes, and their pictures or features if any."""
+"""Reads a user's objects from any source: their labels, their splits, and their pictures or features if any."""
 
-import contextlib
+import dataclasses
 import functools
 import itertools
 import json
-import sys
-import zipfile
-import zlib
+import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ctd_jax.errors import UserError, suggest
+from ctd_jax import given
+from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 from ctd_jax.settings import DataSettings
 from ctd_jax.spelling import plain, respellings
-from ctd_jax.table import PART_CELLS, Table, column_name, read_in_parts
+from ctd_jax.table import Table, column_name, read_in_parts
+from ctd_jax.worlds.readers import columns, folders
+from ctd_jax.worlds.readers.collection import Pictures
 from ctd_jax.worlds.readers.limits import (
     MAX_ATTRIBUTES,
     MAX_CONCEPTS,
@@ -26,28 +28,36 @@ from ctd_jax.worlds.readers.limits import (
     check_concepts,
     check_rows,
 )
-from ctd_jax.worlds.readers.pictures import Picture, Range, fit_pictures, from_array, open_picture
+from ctd_jax.worlds.readers.measurements import Ranges, choose_ranges, read_numbers
+from ctd_jax.worlds.readers.roles import Roles, assign_roles, columns_in_use
+from ctd_jax.worlds.readers.tags import Tags, read_tags
+from ctd_jax.worlds.splits import SPLIT_NAMES
 
-INPUT_NAMES = ("images", "image", "features")
+__all__ = ["MAX_INPUT_BYTES", "MAX_ROWS", "Dataset", "Pictures", "begin_reading", "read_dataset"]
 
 
 class Dataset(NamedTuple):
-    """`inputs` is called once the attributes have passed their checks. It gives byte images, or float features."""
+    """A user's objects, as they were given.
+
+    Attributes:
+        attributes: each object's value of each attribute. An empty text is unknown.
+        inputs: is called once the labels have passed their checks. It gives byte images, or float features.
+        bins: the ranges of the attributes that are measurements.
+        measured: the columns that `inputs` gives, if it gives any. They may hold NaN.
+        groups, splits: each object's group, and the index of its split, where the user gave them.
+        name: returns what to call an object.
+        from_paths: whether `data.pattern` read the labels.
+    """
 
     attributes: dict[str, list[str]]
     inputs: Callable[[], np.ndarray] | None
-
-
-class Pictures:
-    """Reads a data set's pictures when it is called, and then holds the `ranges` that it chose for them."""
-
-    def __init__(self, picture: Callable[[int], Picture], names: Sequence[str], side: int) -> None:
-        self._read = functools.partial(fit_pictures, picture, names, (side, side, 3))
-        self.ranges: dict[str, Range] = {}
-
-    def __call__(self) -> np.ndarray:
-        pixels, self.ranges = self._read()
-        return pixels
+    tags: Mapping[str, Tags] = MappingProxyType({})
+    bins: Mapping[str, Ranges] = MappingProxyType({})
+    measured: Sequence[str] = ()
+    groups: np.ndarray | None = None
+    splits: np.ndarray | None = None
+    name: Callable[[int], str] = str
+    from_paths: bool = False
 
 
 def read_dataset(data: DataSettings) -> Dataset:
@@ -57,20 +67,26 @@ def read_dataset(data: DataSettings) -> Dataset:
 def begin_reading(data: DataSettings) -> Callable[[], Dataset]:
     """Refuses at once a data set whose size or first rows are past a limit, and returns what reads the rest."""
     if not data.source:
-        raise UserError("The world custom needs your objects; give --config.data.source=objects.csv, or an .npz file.")
-    path = user_path(data.source)
-    return _begin_arrays(path, data) if path.suffix.lower() == ".npz" else _begin_table(path, data)
+        raise UserError("The world custom needs your objects; give --config.data.source=objects.csv, or a folder.")
+    base = user_path(data.source)
+    if base.is_dir():
+        table, is_split = folders.read_folder(base, data.pattern, column_name(data.image_column), columns_in_use(data))
+        parts: Iterator[Table] = iter(())
+        data = dataclasses.replace(data, split=data.split or folders.SPLIT * is_split)
+    elif data.pattern:
+        raise UserError(f"data.pattern names the parts of paths, but data.source is {data.source}, which is no folder.")
+    else:
+        table, base = next(parts := open_table(data.source, data.image_column, columns_in_use(data))), base.parent
+    arrays = [name for name, cells in table.columns.items() if isinstance(cells, np.ndarray)]
 
-
-def _begin_table(path: Path, data: DataSettings) -> Callable[[], Dataset]:
-    parts = read_in_parts(path, only=[*_wanted(data), "image"] if data.attributes else (), max_rows=MAX_ROWS)
-    table = next(parts)
-
-    def check() -> list[str]:
-        check_rows(path, len(table.lines), 3 * data.image_size**2 if "image" in table.columns else 0)
-        names = _chosen(path, [name for name in table.columns if name != "image"], data)
-        _check_concepts({name: _distinct(table, name) for name in names}, len(table.lines))
-        return names
+    def check() -> Roles:
+        roles = assign_roles(table, data, next(iter(arrays), "image" if "image" in table.columns else ""))
+        scaled = roles.inputs not in ("", "features") and not (data.backbone or roles.features)
+        check_rows(table.path, len(table.lines), 3 * data.image_size**2 * scaled)
+        _check_concepts(
+            {name: _distinct(table, name) for name in roles.values if name not in roles.bins}, len(table.lines)
+        )
+        return roles
 
     def finish() -> Dataset:
         checked = len(table.lines)
@@ -78,22 +94,91 @@ def _begin_table(path: Path, data: DataSettings) -> Callable[[], Dataset]:
             if len(table.lines) > 4 * checked:
                 checked = len(table.lines)
                 check()
-        attributes = {name: _respelled(_filled(table, name)) for name in check()}
-        if "image" not in table.columns:
-            return Dataset(attributes, None)
-        paths = _filled(table, "image")
-
-        def picture(row: int) -> Picture:
-            try:
-                return open_picture(path.parent / paths[row].replace("\\", "/"), data.image_size)
-            except UserError as error:
-                advice = " Paths are relative to the table." * isinstance(error.__cause__, FileNotFoundError)
-                raise table.error(row, f"{error}{advice}") from error
-
-        return Dataset(attributes, Pictures(picture, paths, data.image_size))
+        return _dataset(table, check(), data, base)
 
     check()
     return finish
+
+
+def open_table(source: str, picture_column: str = "", only: Sequence[str] = ()) -> Iterator[Table]:
+    """Yields one table as it grows, from a file of any format or from memory."""
+    path, picture_column = user_path(source), column_name(picture_column)
+    if source.startswith(given.PREFIX):
+        return columns.from_columns(columns.IN_MEMORY, given.held(source), picture_column, only)
+    if read := {".npz": columns.from_npz, ".parquet": columns.from_parquet}.get(path.suffix.lower()):
+        return read(path, picture_column, only)
+    return read_in_parts(path, only=only, max_rows=MAX_ROWS)
+
+
+def read_measurements(table: Table, names: Sequence[str], key: str = "data.features") -> np.ndarray:
+    if absent := [name for name in names if name not in table.columns]:
+        raise UserError(f"{table.path} has no column {absent[0]}; these agents read {', '.join(names)}.")
+    return np.column_stack([read_numbers(table, name, _texts(table, name), key) for name in names])
+
+
+def _dataset(table: Table, roles: Roles, data: DataSettings, base: Path) -> Dataset:
+    """Takes each attribute out of the table once it is read, to keep memory low."""
+    inputs = _inputs(table, roles, data, base)
+    groups = (
+        np.unique(_respelled(_filled(table, roles.group, "data.group")), return_inverse=True)[1]
+        if roles.group
+        else None
+    )
+    splits = _splits(table, roles.split) if roles.split else None
+    if groups is not None and splits is not None:
+        firsts = np.unique(groups, return_index=True)[1][groups]
+        for row in np.flatnonzero(splits != splits[firsts])[:1].tolist():
+            cause = f"its {roles.group} is in another split at {table.place(firsts[row])}"
+            raise table.error(row, f"{cause}; mend that, or leave out data.group or data.split.")
+    tags = {name: read_tags(table, name, table.columns.pop(name)) for name in roles.tags}
+    attributes, bins = {}, {}
+    for name in roles.values:
+        if name in roles.bins:
+            numbers = read_measurements(table, [name], "data.bins")[:, 0]
+            bins[name] = choose_ranges(name, roles.bins[name], numbers)
+        attributes[name] = bins[name].of(numbers) if name in bins else _respelled(_texts(table, name))
+        del table.columns[name]
+    lines = table.lines
+    name_of = inputs.names.__getitem__ if isinstance(inputs, Pictures) else lambda row: f"row {lines[row]}"
+    return Dataset(attributes, inputs, tags, bins, roles.features, groups, splits, name_of, bool(data.pattern))
+
+
+def _inputs(table: Table, roles: Roles, data: DataSettings, base: Path) -> Callable[[], np.ndarray] | None:
+    if roles.features:
+        if roles.inputs:
+            logging.getLogger(__name__).warning("warning: data.features is the input, so %s is not read.", roles.inputs)
+        return read_measurements(table, roles.features).view
+    if not roles.inputs:
+        return None
+    cells: Any = table.columns[roles.inputs]
+    if roles.inputs == "features" and isinstance(cells, np.ndarray):
+        return _features(table.path, cells).view
+    names = [f"{roles.inputs}[{row}]" for row in range(len(cells))]
+    if not isinstance(cells, np.ndarray) or cells.ndim == 1:
+        cells = [(own.get("bytes") or own.get("path")) if isinstance(own, dict) else own for own in cells]
+        for row, cell in enumerate(cells):
+            if cell is None or (isinstance(cell, str) and not plain(cell)):
+                raise table.error(row, f"{roles.inputs} is empty; give every object a picture, or remove the row.")
+            if isinstance(cell, str | Path):
+                names[row] = str(cell).strip()
+                cells[row] = base / user_path(names[row].replace("\\", "/"))
+
+    def blame(row: int, error: UserError) -> UserError:
+        origin = "the working folder" if table.path == columns.IN_MEMORY else "the table"
+        advice = f" Paths are relative to {origin}." * isinstance(error.__cause__, FileNotFoundError)
+        return table.error(row, f"{error}{advice}") if table.lines[row] or not table.files else error
+
+    return Pictures(cells, names, data.image_size, blame)
+
+
+def _splits(table: Table, name: str) -> np.ndarray:
+    texts = _filled(table, name, "data.split")
+    homes = {text: SPLIT_NAMES.get(plain(text).lower()) for text in set(texts)}
+    if odd := [texts.index(text) for text, home in homes.items() if home is None]:
+        raise table.error(min(odd), f"{name} is {texts[min(odd)]!r}, but data.split needs train, validation or test.")
+    if 0 not in homes.values():
+        raise UserError(f"data.split names {name}, which is train in no row of {table.path}; give training some rows.")
+    return np.array(list(map(homes.__getitem__, texts)), np.int32)
 
 
 def _distinct(table: Table, name: str) -> set[Any]:
@@ -101,16 +186,27 @@ def _distinct(table: Table, name: str) -> set[Any]:
         return set(table.columns[name])
     except TypeError as error:
         row, cell = next(pair for pair in enumerate(table.columns[name]) if isinstance(pair[1], list | dict))
-        cause = f"{name} is {json.dumps(cell)[:40]}, but a cell holds one value; split it, or set data.attributes."
-        raise table.error(row, cause) from error
+        cure = "name a list of tags in data.tags, or pick the other columns with data.attributes"
+        raise table.error(
+            row, f"{name} is {json.dumps(cell, default=str)[:40]}, but a cell holds one value; {cure}."
+        ) from error
 
 
-def _filled(table: Table, name: str) -> list[str]:
-    """Takes a column out of the table, as text."""
-    texts = {cell: cell.strip() if isinstance(cell, str) else json.dumps(cell) for cell in _distinct(table, name)}
-    if empty := [table.columns[name].index(cell) for cell, text in texts.items() if cell is None or not plain(text)]:
-        raise table.error(min(empty), f"{name} is empty or NaN; fill it in, remove the row, or set data.attributes.")
-    return list(map(texts.__getitem__, table.columns.pop(name)))
+def _texts(table: Table, name: str) -> list[str]:
+    """What is missing or invisible becomes an empty text."""
+
+    def text(cell: Any) -> str:
+        return (
+            "" if cell is None else json.dumps(cell) if not isinstance(cell, str) else cell.strip() * bool(plain(cell))
+        )
+
+    return list(map({cell: text(cell) for cell in _distinct(table, name)}.__getitem__, table.columns[name]))
+
+
+def _filled(table: Table, name: str, key: str) -> list[str]:
+    if "" in (texts := _texts(table, name)):
+        raise table.error(texts.index(""), f"{name} is empty, but {key} needs it in every row; fill it in.")
+    return texts
 
 
 def _respelled(values: list[str]) -> list[str]:
@@ -120,91 +216,12 @@ def _respelled(values: list[str]) -> list[str]:
 
 def _check_concepts(distinct: Mapping[str, set[Any]], rows: int) -> None:
     """Two spellings are one value, but telling so is slow, and it matters only where a limit is near."""
-    varying = {name: values for name, values in distinct.items() if len(values) > 1}
+    varying = {name: values for name, own in distinct.items() if len(values := own - {None, ""}) > 1}
     if len(varying) > MAX_ATTRIBUTES or sum(map(len, varying.values())) > MAX_CONCEPTS:
         form = functools.cache(lambda value: plain(str(value)))
         counted = {name: list(itertools.islice(values, 5 * MAX_CONCEPTS)) for name, values in varying.items()}
         sizes = {name: len(varying[name]) - len(own) + len(set(map(form, own))) for name, own in counted.items()}
         check_concepts(sizes, rows)
-
-
-def _begin_arrays(path: Path, data: DataSettings) -> Callable[[], Dataset]:
-    with _archive(path) as archive:
-        keys = _by_name(path, [(key, key) for key in archive])
-        given = [name for name in INPUT_NAMES if name in keys]
-        arrays = {name: np.asarray(archive[key]) for name, key in keys.items() if name not in given}
-    if len(given) > 1:
-        raise UserError(f"{path} holds both {given[0]} and {given[1]}; keep one.")
-    if "attributes" in arrays and arrays["attributes"].ndim == 2:
-        matrix = arrays.pop("attributes").T
-        names = arrays.pop("attribute_names", np.char.add("attribute ", np.arange(1, len(matrix) + 1).astype(str)))
-        if names.shape != (len(matrix),):
-            raise UserError(f"attribute_names in {path} must hold {len(matrix)} different names, one per attribute.")
-        arrays = _by_name(path, [*arrays.items(), *zip(_texts(names), matrix, strict=True)])
-    columns = {name: arrays[name] for name in _chosen(path, list(arrays), data)}
-    rows = len(np.atleast_1d(next(iter(columns.values()))))
-    check_rows(path, rows, 3 * data.image_size**2 if given and given != ["features"] else 0)
-    first = min(rows, max(5, PART_CELLS // len(columns)))
-    _check_concepts({name: set(own[:first].tolist()) for name, own in columns.items() if own.ndim == 1}, first)
-
-    def finish() -> Dataset:
-        with _archive(path) as archive:
-            inputs = np.atleast_1d(archive[keys[given[0]]]) if given else None
-        count = rows if inputs is None else len(inputs)
-        attributes = {name: _attribute(path, name, values, count) for name, values in columns.items()}
-        _check_concepts({name: set(values) for name, values in attributes.items()}, count)
-        if inputs is None:
-            return Dataset(attributes, None)
-        if given == ["features"]:
-            features = _features(path, inputs)
-            return Dataset(attributes, lambda: features)
-        names = [f"{given[0]}[{row}]" for row in range(count)]
-        pictures = Pictures(lambda row: from_array(inputs[row], f"{names[row]} in {path}"), names, data.image_size)
-        return Dataset(attributes, pictures)
-
-    return finish
-
-
-@contextlib.contextmanager
-def _archive(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(entry.file_size for entry in archive.infolist())
-        if size > MAX_INPUT_BYTES:
-            raise UserError(
-                f"{path} holds {size / 1e9:.1f} GB, and the limit is {MAX_INPUT_BYTES // 10**9}; take a sample."
-            )
-        with np.load(path, allow_pickle=False) as arrays:
-            yield arrays
-    except UserError:
-        raise
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise UserError(
-            f"{path} cannot be read ({error}). Write it with numpy.savez, from arrays of numbers or of str."
-        ) from error
-
-
-def _by_name(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    named: dict[str, Any] = {}
-    for key, value in pairs:
-        if (name := column_name(key)) in named:
-            raise UserError(f"{path} has two arrays or attributes named {name!r}; give them different names.")
-        named[name] = value
-    return named
-
-
-def _attribute(path: Path, name: str, values: np.ndarray, count: int) -> list[str]:
-    if values.shape != (count,) or not count:
-        raise UserError(
-            f"{name} in {path} has shape {values.shape}, but an attribute needs one value for each of {count} "
-            "objects. Name inputs images or features, or pick the attributes with data.attributes."
-        )
-    if values.dtype.kind in "fcmM" and np.isnan(values).any():
-        raise UserError(f"{name} in {path} is NaN for object {np.isnan(values).argmax()}; fill it in.")
-    texts = _respelled(_texts(values))
-    if empty := [texts.index(text) for text in set(texts) if not plain(text)]:
-        raise UserError(f"{name} in {path} is empty for object {min(empty)}; fill it in.")
-    return texts
 
 
 def _features(path: Path, inputs: np.ndarray) -> np.ndarray:
@@ -214,23 +231,3 @@ def _features(path: Path, inputs: np.ndarray) -> np.ndarray:
         if np.isfinite(features).all():
             return features
     raise UserError(f"features in {path} must hold finite numbers, within the range of float32.")
-
-
-def _wanted(data: DataSettings) -> list[str]:
-    return list(dict.fromkeys(map(column_name, data.attributes.split(","))))
-
-
-def _chosen(path: Path, names: list[str], data: DataSettings) -> list[str]:
-    for name in _wanted(data) if data.attributes else ():
-        if name not in names:
-            listed = ", ".join(names[:MAX_ATTRIBUTES]) + " and more" * (len(names) > MAX_ATTRIBUTES)
-            raise UserError(f"data.attributes names {name!r}, but {path} has {listed}.{suggest(name, names)}")
-    if not names:
-        raise UserError(f"{path} has no attribute; add a column that says something of each object.")
-    return _wanted(data) if data.attributes else names
-
-
-def _texts(values: np.ndarray) -> list[str]:
-    listed: list[Any] = values.tolist()
-    texts = {one: one.decode(errors="backslashreplace") if isinstance(one, bytes) else str(one) for one in set(listed)}
-    return list(map(sys.intern, map(texts.__getitem__, listed)))

@@ -17,7 +17,7 @@ def check_rows(path: Path, rows: int, bytes_each: int) -> None:
     if rows * bytes_each > MAX_INPUT_BYTES:
         raise UserError(
             f"{rows:,} pictures of {path} would take {rows * bytes_each / 1e9:.1f} GB, and the limit is "
-            f"{MAX_INPUT_BYTES // 10**9}; lower data.image_size or take a sample."
+            f"{MAX_INPUT_BYTES // 10**9}; lower data.image_size, set data.backbone or take a sample."
         )
 
 
@@ -26,12 +26,14 @@ def check_concepts(sizes: Mapping[str, int], rows: int) -> None:
     sizes = {name: size for name, size in sizes.items() if size > 1}
     if len(sizes) > MAX_ATTRIBUTES:
         raise UserError(
-            f"{len(sizes):,} attributes vary within {rows:,} rows; pick at most {MAX_ATTRIBUTES} with data.attributes."
+            f"{len(sizes):,} attributes vary within {rows:,} rows; pick at most {MAX_ATTRIBUTES} with "
+            "data.attributes, or name measurements in data.features and columns of 0 and 1 in data.tags."
         )
     if (total := sum(sizes.values())) > MAX_CONCEPTS:
         largest = max(sizes, key=sizes.__getitem__)
         raise UserError(
             f"The attributes make {total:,} concepts within {rows:,} rows, and the limit is {MAX_CONCEPTS:,}. "
-            f"{largest} alone has {sizes[largest]:,} values; if it is an id or a measurement, pick the others with "
-            "data.attributes."
+            f"{largest} alone has {sizes[largest]:,} values. Name a measurement in data.bins or data.features, "
+            "lists in data.tags, pictures in data.image_column and an id in data.group, or pick the other columns "
+            "with data.attributes."
         )

@@ -1,0 +1,55 @@
+"""The objects that a command is given: pictures, folders of them, arrays, concepts, or a table of measurements."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import ctd_jax
+from ctd_jax.errors import UserError
+from ctd_jax.files import user_path
+
+
+class Objects(NamedTuple):
+    """`names` are as they were typed, and `within` relative to the folder if there was just one."""
+
+    objects: list[Any]
+    names: list[str]
+    within: list[str]
+
+
+def gather(arguments: Sequence[str], run: "ctd_jax.TrainedRun") -> Objects:
+    from ctd_jax.worlds.readers.dataset import open_table, read_measurements
+
+    data, found = run.results["data"], Objects([], [], [])
+    for argument in arguments:
+        path = user_path(argument)
+        if data["input_kind"] in ("pictures", "photographs") and path.is_dir():
+            within = _pictures_in(argument)
+            objects: Any = [path / own for own in within]
+            names = list(map(str, objects))
+        elif "features" in data and path.suffix != ".npy":
+            *_, table = open_table(argument, only=data["features"]["names"])
+            objects, within = read_measurements(table, data["features"]["names"]), list(map(str, table.lines))
+            names = [f"{argument}:{line}" for line in within]
+        else:
+            objects = names = within = [argument]
+        for whole, part in zip(found, (objects, names, within if len(arguments) == 1 else names), strict=True):
+            whole.extend(part)
+    return found
+
+
+def _pictures_in(folder: str) -> list[str]:
+    """A picture that cannot be read is passed over, so that one broken file does not cost the rest their labels."""
+    from ctd_jax.worlds.readers.folders import list_folder
+    from ctd_jax.worlds.readers.pictures import open_picture
+
+    readable = []
+    for name in list_folder(user_path(folder)).pictures:
+        try:
+            open_picture(user_path(folder) / name, 1)
+            readable.append(name)
+        except UserError as error:
+            logging.getLogger(__name__).warning("warning: %s It is left out.", error)
+    if not readable:
+        raise UserError(f"No picture in {folder} can be read.")
+    return readable

@@ -1,0 +1,64 @@
+"""Answers where a run fails: its accuracy by concept and by phrase, over all seeds, and what chance would give."""
+
+import collections
+import random
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ctd_jax import metrics
+from ctd_jax.runs.folder import RunFolder
+
+MAX_SEEDS = 20
+MAX_ROWS = 30  # The worst of the concepts, and of the phrases.
+MAX_SHUFFLED = 2000
+
+
+def failures_of(folder: RunFolder, regime: str, results: Mapping[str, Any]) -> dict[str, Any] | None:
+    seeds = [seed for seed in results["seeds"] if seed not in results["diverged"][regime]][:MAX_SEEDS]
+    if not seeds:
+        return None
+    asked, wrong = collections.Counter[tuple[str, ...]](), collections.Counter[tuple[str, ...]]()
+    for seed in seeds:
+        for row in folder.transcript(regime, seed):
+            asked[tuple(row["phrase"])] += 1
+            wrong[tuple(row["phrase"])] += not row["correct"]
+    singles = folder.singles(regime)
+    named = singles["concepts"] if singles else {}
+    concepts = {
+        name: {"name": name, "rounds": 0, "wrong": 0, "pictures": named.get(name)}
+        for name in results["data"]["concepts"]
+    }
+    for phrase, count in asked.items():
+        for name in concepts.keys() & phrase:
+            concepts[name]["rounds"] += count
+            concepts[name]["wrong"] += wrong[phrase]
+    phrases = [{"name": ", ".join(own), "rounds": count, "wrong": wrong[own]} for own, count in asked.items()]
+    return {
+        "regime": regime,
+        "seeds": len(seeds),
+        "rounds": asked.total(),
+        "wrong": wrong.total(),
+        "concepts": _worst([own for own in concepts.values() if own["rounds"] or own["pictures"]]),
+        "phrases": _worst(phrases) if max(map(len, asked)) > 1 else None,
+        "gallery": folder.gallery(regime),
+        "singles": singles,
+    }
+
+
+def _worst(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    def errors(row: Mapping[str, Any]) -> float:
+        right, count = row.get("pictures") or (1, 1)
+        return max(row["wrong"] / max(row["rounds"], 1), 1 - right / count)
+
+    return {"rows": sorted(rows, key=errors, reverse=True)[:MAX_ROWS], "count": len(rows)}
+
+
+def chance_levels(folder: RunFolder, regime: str, results: Mapping[str, Any], guess: float) -> dict[str, float | None]:
+    """A language's chance level is the score of the first seed's messages, dealt to its rounds at random."""
+    levels: dict[str, float | None] = {"acc": guess, "acc_hard": guess, "acc_binary": 0.5}
+    seeds = [seed for seed in results["seeds"] if seed not in results["diverged"][regime]]
+    rounds: Sequence[Any] = folder.transcript(regime, seeds[0])[:MAX_SHUFFLED] if seeds else ()
+    if rounds and rounds[0]["message"] is not None:
+        messages = random.Random(0).sample([row["message"] for row in rounds], len(rounds))
+        levels |= metrics.score(messages, [row["phrase"] for row in rounds], shared_concepts=True)
+    return levels | {"single_acc": (folder.singles(regime) or {}).get("chance")}

@@ -1,0 +1,138 @@
+"""A plain classifier on a run's inputs and labels, whose score stands beside the sender's `single_acc`."""
+
+import functools
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from ctd_jax.agents.encoders import make_encoder
+from ctd_jax.agents.layers import Dense
+from ctd_jax.functional.vectors import PyTree
+from ctd_jax.settings import AgentSettings, Settings
+from ctd_jax.systems.ctd.gallery import inputs_of
+from ctd_jax.worlds import Sightings, World
+from ctd_jax.worlds.splits import SPLITS
+
+STRENGTHS = (0.001, 0.01, 0.1, 1, 10, 100)  # Logistic regression's C.
+RATES = (1, 3)  # Times DECOMPOSE's learning rate, for a network.
+CHECKS = 10
+
+
+def classify(world: World, settings: Settings) -> list[float]:
+    """Returns the share of the scored split's objects with all known labels right. Each attribute has one value.
+
+    On vectors this is logistic regression, which has no seed. On pictures it is the agents' encoder with a softmax for
+    each attribute, for each seed. Both learn from the objects that the run trained on, and are tuned on validation.
+    """
+    homes, labelled = np.asarray(world.homes), (world.objects >= 0).any(axis=1)
+    trained = np.any(
+        [(world.objects == phrase).all(axis=1) for phrase in world.phrases["train"]] or [homes < 0], axis=0
+    )
+    training = np.flatnonzero((homes == 0) & labelled & (world.in_decompose | trained))
+    validation, scored = (
+        np.flatnonzero((homes == SPLITS.index(own)) & labelled) for own in ("validation", settings.evaluation.split)
+    )
+    if len(world.input_shape) == 1:
+        return [_all_right(_regression(world, training, validation, scored), world.objects[scored])]
+    network = _Network(world, settings, training)
+    return [
+        _all_right(network.named(network.best(seed, validation), scored), world.objects[scored])
+        for seed in settings.seeds
+    ]
+
+
+def _all_right(named: np.ndarray, labels: np.ndarray) -> float:
+    return float(((named == labels) | (labels < 0)).all(axis=1).mean())
+
+
+def _inputs(world: World, rows: np.ndarray) -> np.ndarray:
+    return inputs_of(world.stimuli, Sightings(rows, rows, rows))
+
+
+def _regression(world: World, training: np.ndarray, validation: np.ndarray, scored: np.ndarray) -> np.ndarray:
+    def column(labels: np.ndarray) -> np.ndarray:
+        taught, checked = (rows[labels[rows] >= 0] for rows in (training, validation))
+        models = [make_pipeline(StandardScaler(), LogisticRegression(C=own, max_iter=1000)) for own in STRENGTHS]
+
+        def merit(model: Any) -> tuple[float, float]:
+            chances = model.fit(_inputs(world, taught), labels[taught]).predict_proba(_inputs(world, checked))
+            right = (chances * (model.classes_ == labels[checked, None])).sum(axis=1)
+            return float(np.mean(right == chances.max(axis=1))), float(np.log(right + 1e-12).mean())
+
+        return max(models, key=merit).predict(_inputs(world, scored))
+
+    return np.column_stack([column(labels) for labels in world.objects.T])
+
+
+class _Heads(nn.Module):
+    agents: AgentSettings
+    columns: tuple[tuple[int, ...], ...]
+
+    @nn.compact
+    def __call__(self, inputs: Array, training: bool) -> Array:
+        """Returns each concept's log-probability within its attribute."""
+        logits = Dense(sum(map(len, self.columns)))(make_encoder(self.agents)(inputs, training))
+        return jnp.hstack([jax.nn.log_softmax(logits[:, np.array(own)]) for own in self.columns])
+
+
+class _Network:
+    """Has the sender's pool as its batch, DECOMPOSE's steps and optimiser, and the same jitter."""
+
+    def __init__(self, world: World, settings: Settings, training: np.ndarray) -> None:
+        self._world, self._settings, self._training = world, settings, training
+        self._heads = _Heads(settings.agents, tuple(tuple(own.concepts) for own in world.attributes))
+        self._apply = jax.jit(functools.partial(self._heads.apply, training=False))
+        self._burst = jax.jit(self._train)
+
+    def named(self, variables: PyTree, rows: np.ndarray) -> np.ndarray:
+        chances = np.asarray(self._apply(variables, _inputs(self._world, rows)))
+        return np.column_stack([own[0] + chances[:, own].argmax(axis=1) for own in self._heads.columns])
+
+    def best(self, seed: int, validation: np.ndarray) -> PyTree:
+        """Returns the most accurate of the validated states, and of those the one with the lowest loss."""
+        states, labels, inputs = [], self._world.objects[validation], _inputs(self._world, validation)
+        for rate in self._settings.decompose.learning_rate * np.array(RATES, "f"):
+            variables = self._heads.init(jax.random.key(seed), inputs[:1], False)
+            state = variables, self._optimiser(rate).init(variables["params"])
+            for key in jax.random.split(jax.random.key(seed), CHECKS):
+                state = self._burst(state, key, rate, self._world.stimuli)
+                states.append(state[0])
+
+        def merit(variables: PyTree) -> tuple[float, float]:
+            right = np.take_along_axis(np.asarray(self._apply(variables, inputs)), labels, axis=1)[labels >= 0]
+            return _all_right(self.named(variables, validation), labels), float(right.mean())
+
+        return max(states, key=merit)
+
+    def _optimiser(self, rate: Any) -> optax.GradientTransformation:
+        steps, training = self._settings.decompose.steps, self._settings.training
+        schedule = optax.warmup_cosine_decay_schedule(0, 1, steps // 20, steps)
+        adam = optax.adamw(lambda step: rate * schedule(step), weight_decay=training.weight_decay)
+        return optax.chain(optax.clip_by_global_norm(training.clip_norm or np.inf), adam)
+
+    def _train(self, state: PyTree, key: Array, rate: Array, stimuli: Any) -> PyTree:
+        def step(state: PyTree, key: Array) -> tuple[PyTree, None]:
+            (variables, moments), (row_key, style_key) = state, jax.random.split(key)
+            rows = jax.random.choice(row_key, self._training, (self._settings.decompose.sender_pool,))
+            inputs = stimuli.observe(
+                Sightings(rows, jax.random.uniform(style_key, (len(rows), stimuli.style_size)), rows), True
+            )
+            labels = jnp.asarray(self._world.objects)[rows]
+
+            def loss(params: PyTree) -> tuple[Array, PyTree]:
+                chances, stats = self._heads.apply(variables | {"params": params}, inputs, True, mutable=["stats"])
+                return -jnp.take_along_axis(chances, labels, axis=1).mean(where=labels >= 0), stats
+
+            gradients, stats = jax.grad(loss, has_aux=True)(variables["params"])
+            updates, moments = self._optimiser(rate).update(gradients, moments, variables["params"])
+            return ({**stats, "params": optax.apply_updates(variables["params"], updates)}, moments), None
+
+        return jax.lax.scan(step, state, jax.random.split(key, self._settings.decompose.steps // CHECKS))[0]

@@ -1,0 +1,123 @@
+"""Columns of numbers, lists of tags, and columns of 0 and 1."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ctd_jax import UserError
+from helpers import FAULTS
+from helpers import custom_world as load
+
+
+def table(tmp_path, **columns):
+    pd.DataFrame(columns).to_csv(tmp_path / "a.csv", index=False, sep=";")
+    return tmp_path / "a.csv"
+
+
+def concepts_of(world):
+    return [world.names(row) for row in world.objects]
+
+
+@pytest.mark.parametrize(
+    ("bins", "note", "names"),
+    [
+        ("age", "low < 30 <= medium < 70 <= high", "low low medium medium high high"),
+        ("a*:2", "low < 45.5 <= high", "low low low high high high"),
+        ("age:child/18/adult", "child < 18 <= adult", "child adult adult adult adult adult"),
+        ("age:18.0", "under 18 < 18 <= 18 and over", None),
+    ],
+)
+@pytest.mark.parametrize("comma", [False, True])
+def test_numbers_are_cut_into_ranges_and_the_cuts_are_printed(tmp_path, bins, note, names, comma):
+    ages = ["3", "18", "30", "45,5" if comma else "45.5", "70", "9e1", "NA", ""]
+    world = load(table(tmp_path, age=ages, kind=list("xy" * 4)), bins=bins)
+    assert world.notes[0] == f"age: {note} (unknown for 2 objects)" and concepts_of(world)[6] == ["kind=x"]
+    assert not names or [own[0] for own in concepts_of(world)[:6]] == [f"age={name}" for name in names.split()]
+
+
+def test_features_are_standardised_on_the_training_split_alone(tmp_path, caplog):
+    weights, parts = [1, 3, "", 100, 200], ["train"] * 3 + ["val", "test"]
+    path = table(tmp_path, weight=weights, same=[7] * 5, kind=list("ababa"), part=parts)
+    world = load(path, features="weight,same", split="part")
+    assert world.concepts == ("kind=a", "kind=b") and "1 cells of data.features are empty" in caplog.text
+    assert world.stimuli.rows.tolist() == [[-1, 0], [1, 0], [0, 0], [98, 0], [198, 0]]
+    assert load(path, features="weight", bins="weight:2", attributes="kind", split="part").concepts[2:] == (
+        "weight=low",
+        "weight=high",
+    )
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["hat; dark tie", "hat", "[]", "", "dark tie;hat;hat;"],
+        ["hat, dark tie", "hat", "[]", "NA", "dark tie,hat"],
+        ["hat|dark tie", "hat", "|", "", "dark tie|hat"],
+        ["['hat', 'dark tie']", "['hat']", "[]", "", '["dark tie","hat"]'],
+        ["['hat' 'dark tie']", "['hat']", "[]", "", "['dark tie' 'hat']"],
+        [["hat", "dark tie"], ["hat"], [], None, np.array(["dark tie", "hat"])],
+    ],
+)
+def test_a_list_of_tags_in_any_form(tmp_path, cells):
+    world = load({"worn": cells} if None in cells[3:4] else table(tmp_path, worn=cells, same=[1] * 5), tags="worn")
+    both = ["worn=dark tie", "worn=hat"]
+    assert concepts_of(world) == [both, ["worn=hat"], [], [], both]
+    assert world.unknown.cells[:, 0].tolist() == [False, False, False, True, False]
+
+
+@pytest.mark.parametrize(("yes", "no"), [(1, 0), (1, -1), (1.0, 0.0), (True, False), ("Yes", "no")])
+def test_a_column_of_yes_and_no_is_a_concept_only_where_present(tmp_path, yes, no):
+    path = table(tmp_path, size=list("SSLL"), Smiling=[yes, no, no, yes], Hat=[yes, yes, no, ""])
+    world = load(path, tags="*", attributes="size")
+    assert concepts_of(world) == [["size=S", "smiling", "hat"], ["size=S", "hat"], ["size=L"], ["size=L", "smiling"]]
+    assert world.in_compose.tolist() == [True, True, True, False]
+    assert len(load(path).concepts) == 6  # Unasked, it reads as ever.
+
+
+@pytest.mark.parametrize(
+    ("cells", "key"),
+    [
+        (np.linspace(0, 1, 60), "data.bins"),
+        (np.linspace(0, 1, 1200), "data.features"),
+        (["a", "b", "a|b"] * 20, "data.tags"),
+        ([f"{n}.jpg" for n in range(60)], "data.image_column"),
+        (["train", "test"] * 30, "data.split"),
+        ([f"day {n // 4}" for n in range(400)], "data.group"),
+    ],
+)
+def test_a_warning_or_a_refusal_names_the_key_that_cures_it(tmp_path, caplog, cells, key):
+    try:
+        load(table(tmp_path, odd=cells, kind=np.resize(["x", "y"], len(cells))))
+        said = caplog.text
+    except UserError as error:
+        said = str(error)
+    assert key in said
+
+
+def test_lists_and_flags_that_were_not_asked_for_name_their_key(tmp_path, caplog):
+    with pytest.raises(UserError, match=r"data\.tags"):
+        load(FAULTS / "table-list-value.jsonl")
+    load(table(tmp_path, a=[0, 1], b=[1, 0], c=[1, -1]))
+    assert "a, b, c say yes or no" in caplog.text and "data.tags" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("cells", "keys", "cause"),
+    [
+        (["1", "tall"], {"bins": "x"}, "row 3: x is 'tall', but data.bins needs"),
+        (["1", "inf"], {"features": "x"}, "row 3: x is 'inf', but data.features needs"),
+        (["1,500", "2"], {"bins": "x"}, "row 2: x is 1,500, whose comma may"),
+        (["1,5", "2.5"], {"features": "x"}, "whose comma may"),
+        (["2", "2"], {"bins": "x"}, "always 2"),
+        (["1", "2"], {"bins": "x:9/3"}, "rising cuts"),
+        (["1", "2"], {"bins": "x:1"}, "from 2 to 100 ranges"),
+        (["1", "2"], {"bins": "x", "tags": "x"}, "both data.bins and data.tags"),
+        (["0", "-1"], {"tags": "x"}, "both -1 and 0"),
+        (["x", ""], {"tags": "x"}, "row 3: x is empty, which means unknown"),
+        (["a|b", "c"], {"tags": "x", "mixed_lengths": True}, "leave out data.mixed_lengths"),
+        (["|".join(map(str, range(70))), "c"], {"tags": "x"}, "row 2 has 71 concepts"),
+    ],
+)
+def test_a_mistake_names_its_cause(tmp_path, cells, keys, cause):
+    with pytest.raises(UserError, match=cause):
+        load(table(tmp_path, x=cells, kind=["a", "b"]), **keys)
