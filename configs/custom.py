@@ -13,7 +13,7 @@ from ctd_jax.config import pick_variant, with_shared
 
 FAST = {
     "world": "custom",
-    "data.jitter": 1.0,
+    "data.jitter": 0.5,
     "agents.encoder": "auto",
     "agents.layers": "4/4/32,3/1/32,1/1/64",
     "agents.positions": True,

@@ -68,7 +68,7 @@ def measure(keys: dict[str, Any], workdir: Path) -> dict[str, Any]:
         kept |= {
             "config": portable(results["config"]),
             "seconds": round(seconds, 1),
-            "classifier": classify(world, settings),
+            "classifier": classify(world, settings) if settings.agents.self_check else [],
         }
         write_text(record, json.dumps(kept))
     return json.loads(record.read_text("utf-8"))
@@ -89,6 +89,9 @@ def main() -> None:
         for share, keys in labels.items()
         for encoder, backbone in ENCODERS.items()
     }
+    for encoder in list(ENCODERS)[:2]:
+        name = f"SET, {encoder}, a tenth of the labels"
+        rows[f"{name}, no self-check"] = rows[name] | {"agents.self_check": 0}
     rows["Wine"] = {"data.source": wines(flags.out)} | WINE
     records = {
         name: measure(keys | changes, flags.out / f"run-{number}") for number, (name, keys) in enumerate(rows.items())

@@ -58,7 +58,7 @@ def custom_world(source, **data):
 
 
 def write_patches(folder, days=20):
-    """Writes 18 noisy pictures a day and a table, where day0/3.png has a wrong tint and some marks are blank."""
+    """Writes 18 noisy pictures a day and a table, where day17/3.png has a wrong tint and some marks are blank."""
     rng, rows = np.random.default_rng(0), ["image,day,tint,place,mark"]
     for day in range(days):
         (folder / f"day{day}").mkdir(parents=True)
@@ -67,7 +67,7 @@ def write_patches(folder, days=20):
             pixels[8 - tall : 8 + tall, 2 + 4 * place : 6 + 4 * place, tint] = 220
             Image.fromarray(pixels).save(folder / (name := f"day{day}/{number}.png"))
             labels = (
-                TINTS[2 if (day, number) == (0, 3) else tint],
+                TINTS[2 if (day, number) == (17, 3) else tint],
                 ("left", "middle", "right")[place],
                 mark * (day != number + 1),
             )

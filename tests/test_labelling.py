@@ -45,7 +45,7 @@ def test_a_folder_is_labelled_and_the_runs_score_is_what_the_labels_give(patches
 
 def test_a_wrong_label_is_the_most_disputed(patches_run):
     disputed = RunFolder(patches_run[1]).singles("CtD-ZS")["disputed"][0]
-    assert (disputed["object"]["name"], disputed["label"], disputed["said"]) == ("day0/3.png", "tint=blue", "tint=red")
+    assert (disputed["object"]["name"], disputed["label"], disputed["said"]) == ("day17/3.png", "tint=blue", "tint=red")
 
 
 def test_one_picture_gets_its_words_with_their_confidences(patches_run, capsys):

@@ -23,7 +23,7 @@ CHANGES = (
     Change(1, "training.select_by", "combined", "accuracy"),
     Change(1, "evaluation.reuse", 1, 8),
     Change(1, "decompose.steps", 1600, 2200, "shape"),
-    Change(2, "data.jitter", 0.0, 1.0, "custom"),
+    Change(2, "data.jitter", 0.0, 0.5, "custom"),
     Change(2, "agents.self_check", 0.0, 1.0, "custom"),
     Change(2, "agents.logit_scale", 20.0, 10.0, "custom"),
     Change(2, "channel.beta2", 8.0, 2.0, "custom"),

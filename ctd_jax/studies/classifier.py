@@ -19,7 +19,6 @@ from ctd_jax.functional.vectors import PyTree
 from ctd_jax.settings import AgentSettings, Settings
 from ctd_jax.systems.ctd.gallery import inputs_of
 from ctd_jax.worlds import Sightings, World
-from ctd_jax.worlds.splits import SPLITS
 
 STRENGTHS = (0.001, 0.01, 0.1, 1, 10, 100)  # Logistic regression's C.
 RATES = (1, 3)  # Times DECOMPOSE's learning rate, for a network.
@@ -32,14 +31,7 @@ def classify(world: World, settings: Settings) -> list[float]:
     On vectors this is logistic regression, which has no seed. On pictures it is the agents' encoder with a softmax for
     each attribute, for each seed. Both learn from the objects that the run trained on, and are tuned on validation.
     """
-    homes, labelled = np.asarray(world.homes), (world.objects >= 0).any(axis=1)
-    trained = np.any(
-        [(world.objects == phrase).all(axis=1) for phrase in world.phrases["train"]] or [homes < 0], axis=0
-    )
-    training = np.flatnonzero((homes == 0) & labelled & (world.in_decompose | trained))
-    validation, scored = (
-        np.flatnonzero((homes == SPLITS.index(own)) & labelled) for own in ("validation", settings.evaluation.split)
-    )
+    training, validation, scored = map(world.labelled_in, ("train", "validation", settings.evaluation.split))
     if len(world.input_shape) == 1:
         return [_all_right(_regression(world, training, validation, scored), world.objects[scored])]
     network = _Network(world, settings, training)

@@ -21,6 +21,7 @@ from ctd_jax.functional.rounds import Sightings
 from ctd_jax.functional.vectors import Data
 from ctd_jax.settings import Json, Settings
 from ctd_jax.spelling import plain
+from ctd_jax.worlds.kinds import find_rows
 from ctd_jax.worlds.readers.pictures import Ranges
 from ctd_jax.worlds.splits import SPLITS, deal_homes
 
@@ -109,6 +110,13 @@ class World:
         """The shape of what an agent sees of one object."""
         one = Sightings(np.zeros(1, np.int32), np.zeros((1, self.stimuli.style_size), "f"), np.zeros(1, np.int32))
         return jax.eval_shape(lambda stimuli, seen: stimuli.observe(seen, False), self.stimuli, one).shape[1:]
+
+    def labelled_in(self, split: str) -> np.ndarray:
+        """Returns the objects of a split's own that have some label. Of training's, those that a stage may show."""
+        own = (self.homes == SPLITS.index(split)) & (self.unknown is None or ~self.unknown.cells.all(axis=1))
+        if self.attributes and split == "train":
+            own &= self.in_decompose | (find_rows(self.objects, self.phrases[split]) >= 0)
+        return np.flatnonzero(own)
 
     def names(self, concepts: np.ndarray) -> list[str]:
         """Returns the names of a phrase's or an object's concepts."""

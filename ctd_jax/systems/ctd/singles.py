@@ -21,7 +21,6 @@ from ctd_jax.systems.ctd.failures import Reading, find_failures
 from ctd_jax.systems.ctd.gallery import inputs_of
 from ctd_jax.worlds import Sightings, World
 from ctd_jax.worlds.base import FIRST_PILE, SPLITS
-from ctd_jax.worlds.kinds import find_rows
 
 MAX_PICTURES = 5000  # Of each split. A larger one is sampled.
 PART = 512
@@ -102,7 +101,7 @@ def labels_of(world: World, objects: np.ndarray) -> np.ndarray:
 
 def _draw(world: World, settings: Settings, split: str) -> Sightings:
     """A user's pictures come once each. A world that makes its pictures makes as many as there are rounds."""
-    rng, home = np.random.default_rng([settings.data.seed, SPLITS.index(split), 2]), SPLITS.index(split)
+    rng = np.random.default_rng([settings.data.seed, SPLITS.index(split), 2])
     if world.homes is None:
         count = (
             settings.evaluation.rounds if split == settings.evaluation.split else settings.evaluation.validation_rounds
@@ -112,14 +111,7 @@ def _draw(world: World, settings: Settings, split: str) -> Sightings:
             min(count, MAX_PICTURES),
         )
     else:
-        shown = world.homes == home
-        if world.attributes and split == "train":  # Without the pictures of held-out phrases, which no stage saw.
-            shown &= world.in_decompose | (find_rows(world.objects, world.phrases[split]) >= 0)
-        objects = np.sort(
-            rng.permutation(np.flatnonzero(shown & (world.unknown is None or ~world.unknown.cells.all(axis=1))))[
-                :MAX_PICTURES
-            ]
-        )
+        objects = np.sort(rng.permutation(world.labelled_in(split))[:MAX_PICTURES])
     styles = rng.random((len(objects), world.stimuli.style_size), np.float32)
     return Sightings(objects.astype(np.int32), styles, np.full(len(objects), FIRST_PILE[split], np.int32))
 
