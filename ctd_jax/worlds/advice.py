@@ -84,6 +84,8 @@ def scarcities(concepts: Sequence[str], objects: np.ndarray, unknown: np.ndarray
         yield f"only {count} phrases are held out for test, and CBM flatters a language that is scored on so few."
     if homes is None:
         return
+    if 2 * (trained := int((homes == 0).sum())) < len(homes) and count:
+        yield f"only {trained:,} of {len(homes):,} objects are in training. Try another data.seed, or data.split."
     tested = objects[homes == SPLITS.index("test")]
     if untested := np.flatnonzero((count_concepts(tested, len(concepts)) == 0) & (counts >= RARE)).tolist():
         yield f"no test object has {listing(concepts[concept] for concept in untested)}, so the scores leave that out."

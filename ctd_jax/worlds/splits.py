@@ -47,22 +47,23 @@ def deal_homes(objects: np.ndarray, phrases: Phrases, deal: tuple[int, ...], see
     return homes
 
 
-def hold_out(phrases: np.ndarray, seed: int) -> Phrases:
-    """Holds out random phrases, but never the last that would teach a concept."""
+def hold_out(phrases: np.ndarray, seed: int, objects: np.ndarray | None = None) -> Phrases:
+    """Holds out random phrases, but never the last that would teach a concept. Those of many `objects` come last."""
     shuffled = np.random.default_rng(seed).permutation(phrases)
+    shuffled = shuffled if objects is None else _common_last(shuffled, objects)
     held = _spared(shuffled, range(len(shuffled)), count_concepts(phrases), 2 * _quota(phrases))
     held = held[: len(held) // 2 * 2]
     return {"train": np.delete(shuffled, held, axis=0), "validation": shuffled[held[::2]], "test": shuffled[held[1::2]]}
 
 
-def deal_by_phrase(objects: np.ndarray, whole: np.ndarray, are_instances: bool, seed: int) -> Dealt:
+def deal_by_phrase(objects: np.ndarray, whole: np.ndarray, are_instances: bool, seed: int, spare_common: bool) -> Dealt:
     """`whole` marks the objects that are phrases. Only pictures and feature vectors get a split of their own.
 
     A held-out phrase has all its pictures in one split. DECOMPOSE takes only their usual share, and at least one, or
     else a concept's targets there would nearly all have the other concepts of that phrase in common too.
     """
     rows = objects if whole.all() else objects[whole]
-    phrases = hold_out(rows[first_of_each(rows)], seed)
+    phrases = hold_out(rows[first_of_each(rows)], seed, rows if spare_common else None)
     if not whole.all() and len(phrases["test"]) < LEAST_PHRASES:
         phrases = _none_held_out(np.concatenate(list(phrases.values())))
     if not are_instances:
@@ -106,7 +107,7 @@ def _deal_groups(objects: np.ndarray, groups: np.ndarray, lacking: list[int], se
 
 def _hold_out_of_splits(objects: np.ndarray, whole: np.ndarray, homes: np.ndarray, given: bool, seed: int) -> Phrases:
     rows = objects[whole]
-    phrases = np.random.default_rng(seed).permutation(rows[first_of_each(rows)])
+    phrases = _common_last(np.random.default_rng(seed).permutation(rows[first_of_each(rows)]), rows)
     occurs = np.zeros((len(SPLITS), len(phrases)), bool)
     occurs[homes[whole], find_rows(rows, phrases)] = True
     concepts = objects.max() + 1
@@ -135,6 +136,12 @@ def _spared(phrases: np.ndarray, candidates: Iterable[int], remaining: np.ndarra
             remaining[concepts] -= 1
             taken.append(row)
     return taken
+
+
+def _common_last(phrases: np.ndarray, objects: np.ndarray) -> np.ndarray:
+    """Holding out a phrase of over twice the mean number of objects would cost training too many."""
+    sizes = np.bincount(find_rows(objects, phrases), minlength=len(phrases))
+    return phrases[np.argsort(sizes * len(phrases) > 2 * len(objects), kind="stable")]
 
 
 def _quota(phrases: np.ndarray) -> int:

@@ -56,7 +56,9 @@ def take_survey(data: DataSettings) -> Survey:
     objects, unknown = _encoded(dataset, counts, attributes)
     whole = ~unknown.any(axis=1) & (objects != NO_CONCEPT).any(axis=1)
     if dataset.groups is None and dataset.splits is None:
-        dealt = deal_by_phrase(objects, whole, bool(dataset.inputs), data.seed)
+        # Measurements and tags are skewed. Other tables keep the splits that their stored runs have.
+        skewed = bool(dataset.bins or dataset.measured or dataset.tags)
+        dealt = deal_by_phrase(objects, whole, bool(dataset.inputs), data.seed, skewed)
     else:
         dealt = deal_by_object(objects, whole, dataset.groups, dataset.splits, data.seed)
     for warning in (

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_wine
 
 from ctd_jax import UserError
 from helpers import FAULTS
@@ -112,6 +113,7 @@ def test_lists_and_flags_that_were_not_asked_for_name_their_key(tmp_path, caplog
         (["1", "2"], {"bins": "x:9/3"}, "rising cuts"),
         (["1", "2"], {"bins": "x:1"}, "from 2 to 100 ranges"),
         (["1", "2"], {"bins": "x", "tags": "x"}, "both data.bins and data.tags"),
+        (["1", "2"], {"features": "x", "attributes": "x,kind"}, "is a label too"),
         (["0", "-1"], {"tags": "x"}, "both -1 and 0"),
         (["x", ""], {"tags": "x"}, "row 3: x is empty, which means unknown"),
         (["a|b", "c"], {"tags": "x", "mixed_lengths": True}, "leave out data.mixed_lengths"),
@@ -121,3 +123,10 @@ def test_lists_and_flags_that_were_not_asked_for_name_their_key(tmp_path, caplog
 def test_a_mistake_names_its_cause(tmp_path, cells, keys, cause):
     with pytest.raises(UserError, match=cause):
         load(table(tmp_path, x=cells, kind=["a", "b"]), **keys)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_real_table_keeps_its_label_out_of_the_input_and_its_common_phrases_in_training(seed):
+    wines = load_wine(as_frame=True).frame
+    world = load(wines, features="*", bins="alcohol:2,color_intensity:2,proline:2", attributes="target", seed=seed)
+    assert world.reading["features"]["names"] == list(wines)[:13] and (world.homes == 0).sum() > 100

@@ -36,7 +36,10 @@ def assign_roles(table: Table, data: DataSettings, inputs: str) -> Roles:
         _found(table, key, [name] if name else [], ())
     inputs = single["image_column"] or inputs
     free = [name for name in table.columns if name not in (inputs, *single.values())]
-    features = _found(table, "features", listed(data.features), free)
+    labels = _found(table, "attributes", listed(data.attributes), free) + _found(
+        table, "tags", filter(lambda name: name != "*", listed(data.tags)), free
+    )
+    features = _found(table, "features", listed(data.features), [name for name in free if name not in labels])
     bins = {name: rule for text, rule in _rules(data).items() for name in _found(table, "bins", [text], free)}
     named = {*features, *bins, *map(column_name, listed(data.attributes))}
     tags = _found(table, "tags", listed(data.tags), [name for name in free if name not in named])
@@ -48,6 +51,10 @@ def assign_roles(table: Table, data: DataSettings, inputs: str) -> Roles:
     if inputs in (*values, *tags, *features, single["group"] or None, single["split"] or None):
         raise UserError(
             f"{inputs} in {table.path} is the agents' input, and can be nothing else; leave it out of the other keys."
+        )
+    if leaked := [name for name in (*values, *tags) if name in features and name not in bins]:
+        raise UserError(
+            f"{leaked[0]} is in data.features and is a label too, which would give it away; leave it out of one."
         )
     if not values and not tags:
         raise UserError(f"{table.path} has no attribute; add a column that says something of each object.")
