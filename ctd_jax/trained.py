@@ -69,7 +69,7 @@ class TrainedSender(_Trained):
 
         `length` is the run's own by default. A sender of the DIFF game also needs `distractors`.
         """
-        run, length = self.run, self.run.length if length is None else length
+        run, length = self.run, self.run.usual_length if length is None else length
         run.check_length(length)
         if bool(run.game.cast(1, 1).sender_distractors) != (distractors is not None):
             raise UserError(
@@ -165,6 +165,13 @@ class TrainedRun(Mapping[int, Agents]):
         self._speaker = functools.cache(functools.partial(Speaker, self.game))
         self.speak = jax.jit(functools.partial(self.game.apply_exactly, method="speak"), static_argnums=3)
         self.listen = jax.jit(functools.partial(self.game.apply_exactly, method="listen"), static_argnums=2)
+
+    @property
+    def usual_length(self) -> int:
+        """The length of its rounds' messages, or of a phrase where empty cells left it no phrase to train on."""
+        data = self.results["data"]
+        lacked_phrases = "unknown_cells" in data and list(self.results["regimes"]) == ["D"]
+        return self.game.channel.longest_message(data["phrase_length"]) if lacked_phrases else self.length
 
     def owners(self, seed: int) -> Owners:
         """Returns a seed's sender, receiver and codebook as arrays."""

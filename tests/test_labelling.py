@@ -1,7 +1,9 @@
 """From a user's data to a sender that names what it sees."""
 
 import itertools
+import runpy
 import shutil
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -16,8 +18,9 @@ from ctd_jax.functional.rounds import Sightings, View
 from ctd_jax.games.self_check import self_check
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.settings import AgentSettings
+from ctd_jax.studies.classifier import classify
 from ctd_jax.worlds.stimuli import Jittered
-from helpers import RELEASE, TINTS, custom_world, write_patches
+from helpers import DRINKS, RELEASE, TINTS, custom_world, settings, write_patches
 
 QUICK = {"num_seeds": 1, "decompose.steps": 400, "decompose.validations": 2, "regimes": "CtD-ZS"}
 
@@ -121,6 +124,19 @@ def test_messages_about_tagged_measurements_name_what_is_present(tmp_path, capsy
     assert (pd.read_csv(tmp_path / "out.csv")[tags] == present[:200]).all(axis=1).mean() > 0.95
 
 
+def test_with_nine_cells_in_ten_empty_a_sender_names_every_attribute(tmp_path):
+    rng = np.random.default_rng(0)
+    values = rng.integers(3, size=(2000, 4))
+    features = np.eye(3)[values].reshape(-1, 12) @ rng.normal(size=(12, 24)) + 0.1 * rng.normal(size=(2000, 24))
+    labels = pd.DataFrame(values, columns=list("abcd")).astype(str)
+    data = {**labels.mask(rng.random(values.shape) < 0.9), "features": features}
+    results = ctd_jax.run(ctd_jax.load_config("custom", QUICK | {"regimes": "D,CtD"}), tmp_path, data=data)
+    assert list(results["regimes"]) == ["D"] and "too few fully labelled" in " ".join(results["warnings"])
+    sender, _, lexicon = ctd_jax.load(tmp_path)[0]
+    assert (sender.label(features)[list(labels)] == labels).all(axis=1).mean() > 0.98
+    assert sorted(map(lexicon.get, sender.describe(features[:1]))) == [f"{name}={labels[name][0]}" for name in labels]
+
+
 def test_a_run_of_the_first_release_labels_pictures_and_stays_without_a_backbone(caplog):
     run = ctd_jax.load(RELEASE / "pictures")
     assert run.results["config"]["data"]["backbone"] and not run.settings.data.backbone
@@ -134,8 +150,8 @@ def test_a_run_of_the_first_release_labels_pictures_and_stays_without_a_backbone
 
 def test_the_self_check_is_equation_2_over_the_senders_own_pool():
     encodings, marks = jnp.array([[2.0, 0], [0, 1], [-3, 0]]), jnp.array([[True, False, False], [False, True, False]])
-    settings, view = AgentSettings(self_check=0.5, logit_scale=2.0), View(None, marks[:1], marks[1:])
-    loss = self_check(settings, jnp.array([[[1.0, 0]]]), jnp.ones((1, 1)), encodings, view)
+    agents, view = AgentSettings(self_check=0.5, logit_scale=2.0), View(None, marks[:1], marks[1:])
+    loss = self_check(agents, jnp.array([[[1.0, 0]]]), jnp.ones((1, 1)), encodings, view)
     assert loss.tolist() == pytest.approx([0.5 * np.log(1 + np.exp(-2))])
 
 
@@ -148,3 +164,21 @@ def test_jitter_moves_and_lights_a_picture_in_training_alone():
     )
     np.testing.assert_allclose([*scored, trained[0]], [rows[0] / 255] * 3, atol=1e-6)
     assert trained[1, 12, 8] == pytest.approx(0.4 * np.exp([0.3, 0.3, 0.2])) and np.count_nonzero(trained[1]) == 3
+
+
+def test_a_plain_classifier_learns_from_the_runs_training_labels_alone(patches_run):
+    frame = pd.DataFrame({"x": [0, 1] * 20, "kind": list("ab") * 18 + list("ba") * 2})
+    frame["part"] = ["train"] * 26 + ["val"] * 4 + ["test"] * 10
+    assert classify(custom_world(frame, features="x", split="part"), settings("custom")) == [0.6]
+    config = settings("custom", {"num_seeds": 1, "agents.layers": "4/2/16,1/1/32", "decompose.steps": 200})
+    assert classify(custom_world(patches_run[0], group="day", image_size=16), config)[0] > 0.9
+
+
+@pytest.mark.slow
+def test_the_example_learns_set_cards(shared_data, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    shutil.unpack_archive(shared_data / "set-cards.zip", "cards")
+    monkeypatch.setattr(ctd_jax, "load_config", lambda name, keys, load=ctd_jax.load_config: load(name, keys | QUICK))
+    runpy.run_path(str(DRINKS.with_name("set_cards.py")))["main"](Path("cards"))
+    assert all("-red-striped-" in line for line in capsys.readouterr().out.splitlines()[-3:])
+    assert ctd_jax.load("runs/set").results["regimes"]["CtD-ZS"]["single_acc"][0] > 0.8

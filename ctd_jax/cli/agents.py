@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import ctd_jax
@@ -46,16 +47,13 @@ class Describe:
         elif alone or (flags.each and given.names != flags.objects and not flags.distractors):
             described = agents.sender.describe_each(given.objects, flags.by_attribute, flags.length)
             for name, (words, concepts, confidences) in zip(given.names, described, strict=True):
-                gloss = ", ".join(f"{one} ({own:.2f})" for one, own in zip(concepts, confidences, strict=True))
-                print(*[name][: flags.each], " ".join(map(str, words)), gloss, sep="\t")
+                _say(name * flags.each, words, map("{} ({:.2f})".format, concepts, confidences))
         else:
             distractors = flags.distractors and gather(flags.distractors, agents.sender.run).objects
-            for name, targets in zip(
-                given.names, [[one] for one in given.objects] if flags.each else [given.objects], strict=False
-            ):
+            groups = [[one] for one in given.objects] if flags.each else [given.objects]
+            for name, targets in zip(given.names, groups, strict=False):
                 words = agents.sender.describe(targets, flags.length, distractors)
-                gloss = ", ".join(agents.lexicon.get(word, "?") for word in words)
-                print(*[name][: flags.each], " ".join(map(str, words)), gloss, sep="\t")
+                _say(name * flags.each, words, (agents.lexicon.get(word, "?") for word in words))
 
 
 class Find:
@@ -129,6 +127,10 @@ def _agents(flags: argparse.Namespace, rest: list[str]) -> "ctd_jax.Agents":
             f"--seed must be one that trained without diverging: {', '.join(map(str, seeds)) or 'none did'}."
         )
     return run[seed]
+
+
+def _say(name: str, words: list[int], gloss: Iterable[str]) -> None:
+    print(*[name] * bool(name), " ".join(map(str, words)), ", ".join(gloss), sep="\t")
 
 
 def _write_labels(agents: "ctd_jax.Agents", given: Objects, path: Path) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from rich.console import Console
 
 import ctd_jax
-from ctd_jax import signals
+from ctd_jax import signals, workbook
 from ctd_jax.cli import overrides
 from ctd_jax.config import to_settings
 from ctd_jax.errors import UserError
@@ -54,8 +54,12 @@ def shown(flags: argparse.Namespace, run: Callable[[Progress], object]) -> None:
 
 
 def _refuse_too_much_data(settings: Settings) -> None:
-    """Importing JAX takes seconds, which a file that is past a limit need not wait for. A pipe is read only once."""
-    if settings.world == "custom" and user_path(settings.data.source).is_file():
+    """Importing JAX takes seconds, which a file that is past a limit need not wait for.
+
+    A pipe can be read only once, and Parquet and spreadsheets only whole.
+    """
+    path = user_path(settings.data.source)
+    if settings.world == "custom" and path.is_file() and path.suffix.lower() not in (".parquet", *workbook.SUFFIXES):
         from ctd_jax.worlds.readers.dataset import begin_reading
 
         begin_reading(settings.data)

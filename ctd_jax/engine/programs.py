@@ -18,7 +18,7 @@ PLAIN: Flags = {
     "xla_llvm_disable_expensive_passes": True,
     "xla_cpu_enable_concurrency_optimized_scheduler": False,
 }
-# XLA's older code generator compiles sooner and in less memory. Its code is slower only for recurrent cells.
+# XLA's older code generator compiles sooner and in less memory. Its code is slower only for the channels' LSTMs.
 LIGHT: Flags = {
     **PLAIN,
     "xla_cpu_use_fusion_emitters": False,

@@ -37,6 +37,7 @@ def load(settings: Settings) -> World:
         notes=survey.notes,
         attributes=survey.attributes,
         unknown=Unknown(survey.unknown, attribute_of) if survey.unknown.any() else None,
+        reading={"unknown_cells": int(survey.unknown.sum())} if survey.unknown.any() else {},
         name_of=dataset.name,
     )
     if isinstance(dataset.inputs, Pictures):
@@ -58,7 +59,10 @@ def _with_pictures(world: World, survey: Survey, pictures: Pictures, data: DataS
         reading = {
             "backbone": {"name": str(folder.absolute()) if folder.is_dir() else backbone, "digest": model.digest}
         }
-        source, changes = f"{source}, through {backbone}", {"computed_from": lambda: digest, "reading": reading}
+        source, changes = (
+            f"{source}, through {backbone}",
+            {"computed_from": lambda: digest, "reading": {**world.reading, **reading}},
+        )
     else:
         pixels = read_pictures(survey, pictures, pretrained=False)
         stimuli = Jittered(pixels, data.jitter) if data.jitter else Rows(pixels, "pictures")
@@ -88,4 +92,4 @@ def _with_vectors(world: World, survey: Survey, rows: np.ndarray) -> World:
             )
         rows = standardised(rows, reading["features"])
     source = f"{len(rows):,} vectors of {rows.shape[1]:,} features"
-    return dataclasses.replace(world, source=source, stimuli=Rows(rows), reading=reading)
+    return dataclasses.replace(world, source=source, stimuli=Rows(rows), reading={**world.reading, **reading})

@@ -9,10 +9,12 @@ import pytest
 
 import ctd_jax
 from ctd_jax.cli import main
+from ctd_jax.config import to_settings
 from ctd_jax.runs import checkpoints
 from ctd_jax.runs.folder import RunFolder
+from ctd_jax.runs.revisions import CHANGES
 from ctd_jax.settings import of_stored
-from helpers import RELEASE, contents
+from helpers import RELEASE, STORED, contents
 
 MAKE = runpy.run_path(str(RELEASE / "make.py"))
 EXPECTED = json.loads((RELEASE / "expected.json").read_text())
@@ -106,3 +108,16 @@ def test_only_a_shape_folder_keeps_the_steps_that_were_shapes_default(tmp_path, 
     (tmp_path / "config.json").write_text(json.dumps({"format_version": 1, "config": before, "data": {}}))
     assert RunFolder(tmp_path).kept_defaults(today) == kept
     assert ctd_jax.load_config("shape").decompose.steps == 2200
+
+
+def test_a_custom_folder_keeps_its_recipe_and_has_no_backbone(tmp_path):
+    stored = json.loads((STORED / "config.json").read_text())["config"]
+    then = {change.key: change.then for change in CHANGES if change.world == "custom"}
+    before = ctd_jax.load_config("custom", then).to_dict()
+    before["data"] = {key: before["data"][key] for key in stored["data"]} | {"backbone": stored["data"]["backbone"]}
+    (tmp_path / "config.json").write_text(
+        json.dumps({"format_version": 2, "revision": 2, "config": before, "data": {}})
+    )
+    assert RunFolder(tmp_path).kept_defaults(ctd_jax.load_config("custom").to_dict()) == then
+    assert before["data"]["backbone"] == "microsoft/resnet-50" and not to_settings(before).data.backbone
+    assert to_settings({"world": "custom", "data": {"backbone": "microsoft/resnet-50"}}).data.backbone

@@ -1,8 +1,10 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
+from huggingface_hub import hf_hub_download
 from PIL import Image
 
 from ctd_jax import UserError
@@ -77,11 +79,11 @@ def test_features_are_computed_once_for_each_content(paths, tmp_path, monkeypatc
     assert other.seen == 5
 
 
-def test_a_model_in_a_folder_is_the_model_by_name_and_an_unknown_one_is_refused(tmp_path):
-    model = find_model(DINO)
+@pytest.mark.parametrize("backbone", [DINO, "microsoft/resnet-50"])
+def test_a_model_in_a_folder_is_the_model_by_name_and_an_unknown_one_is_refused(tmp_path, backbone):
     for name in ("model.safetensors", "config.json", "preprocessor_config.json"):
-        shutil.copy(model.weights.with_name(name), tmp_path)
-    assert find_model(str(tmp_path)).digest == model.digest
+        (tmp_path / name).write_bytes(Path(hf_hub_download(backbone, name)).read_bytes())
+    assert find_model(str(tmp_path)).digest == find_model(backbone).digest
     (tmp_path / "preprocessor_config.json").write_text(json.dumps({"size": {"height": 224, "width": 224}}))
     with pytest.raises(UserError, match="is not for a bicubic resize"):
         find_model(str(tmp_path))

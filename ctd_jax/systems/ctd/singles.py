@@ -94,22 +94,18 @@ def labels_of(world: World, objects: np.ndarray) -> np.ndarray:
     """Returns `[objects, concepts]`: 1 where an object has the concept, 0 where it lacks it, and -1 where unknown."""
     labels = np.zeros((len(objects), len(world.concepts) + 1), np.int8)
     np.put_along_axis(labels, world.objects[objects], 1, axis=1)
-    return labels[:, :-1] - (
-        0 if world.unknown is None else world.unknown.cells[objects][:, world.unknown.attribute_of]
-    )
+    unknown = 0 if world.unknown is None else world.unknown.cells[objects][:, world.unknown.attribute_of]
+    return labels[:, :-1] - unknown
 
 
 def _draw(world: World, settings: Settings, split: str) -> Sightings:
     """A user's pictures come once each. A world that makes its pictures makes as many as there are rounds."""
     rng = np.random.default_rng([settings.data.seed, SPLITS.index(split), 2])
     if world.homes is None:
-        count = (
-            settings.evaluation.rounds if split == settings.evaluation.split else settings.evaluation.validation_rounds
-        )
-        objects = np.resize(
-            rng.permutation(np.flatnonzero(np.full(len(world.objects), True) & world.in_compose)),
-            min(count, MAX_PICTURES),
-        )
+        scored = settings.evaluation
+        count = min(scored.rounds if split == scored.split else scored.validation_rounds, MAX_PICTURES)
+        shown = np.flatnonzero(np.broadcast_to(world.in_compose, len(world.objects)))
+        objects = np.resize(rng.permutation(shown), count)
     else:
         objects = np.sort(rng.permutation(world.labelled_in(split))[:MAX_PICTURES])
     styles = rng.random((len(objects), world.stimuli.style_size), np.float32)

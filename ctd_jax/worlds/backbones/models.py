@@ -57,9 +57,9 @@ class Model:
 
 
 def find_model(backbone: str) -> Model:
-    """A folder that holds only weights is taken for ResNet-50's."""
-    weights, folder = find_weights(backbone), user_path(backbone)
-    if backbone and folder.is_dir() and not (folder / "config.json").exists():
+    """ResNet-50 needs only its weights, whether by name or in a folder."""
+    weights, folder = find_weights(backbone := backbone or RESNET), user_path(backbone)
+    if not (folder / "config.json").exists() if folder.is_dir() else backbone == RESNET:
         return Model(weights, {"model_type": "resnet"}, Preprocessing())
     config = _read(backbone, "config.json")
     if (kind := config.get("model_type", config.get("architecture"))) not in KINDS or config.get("use_swiglu_ffn"):

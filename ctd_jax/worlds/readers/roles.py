@@ -36,16 +36,14 @@ def assign_roles(table: Table, data: DataSettings, inputs: str) -> Roles:
         _found(table, key, [name] if name else [], ())
     inputs = single["image_column"] or inputs
     free = [name for name in table.columns if name not in (inputs, *single.values())]
-    labels = _found(table, "attributes", listed(data.attributes), free) + _found(
-        table, "tags", filter(lambda name: name != "*", listed(data.tags)), free
-    )
+    chosen = _found(table, "attributes", listed(data.attributes), free)
+    labels = {*chosen, *_found(table, "tags", set(listed(data.tags)) - {"*"}, free)}
     features = _found(table, "features", listed(data.features), [name for name in free if name not in labels])
     bins = {name: rule for text, rule in _rules(data).items() for name in _found(table, "bins", [text], free)}
     named = {*features, *bins, *map(column_name, listed(data.attributes))}
     tags = _found(table, "tags", listed(data.tags), [name for name in free if name not in named])
     if both := bins.keys() & set(tags):
         raise UserError(f"{min(both)} is in both data.bins and data.tags; leave it out of one.")
-    chosen = _found(table, "attributes", listed(data.attributes), free)
     values = [*chosen, *bins] if data.attributes else [name for name in free if name in bins or name not in features]
     values = [name for name in dict.fromkeys(values) if name not in tags]
     if inputs in (*values, *tags, *features, single["group"] or None, single["split"] or None):
