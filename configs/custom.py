@@ -2,7 +2,7 @@
 
     python experiments/run.py --config=configs/custom.py --config.data.source=examples/drinks.csv
 
-Five seeds take under a minute on attributes or cached features and about two on pictures, on two cores. The recipe
+Five seeds take under a minute on attributes or cached features and under two on pictures, on two cores. The recipe
 was tuned on photographs of SET cards, and is a starting point: tune it with --config.evaluation.split=validation.
 Variants: `custom.py:paper` is the published recipe with this config's encoder, and `custom.py:smoke` takes seconds.
 """

@@ -100,6 +100,13 @@ def raven():
         yield values, *map(format_spread, (*own["acc"].values(), codebook))
 
 
+def own_data():
+    for name, own in result("own-data").items():
+        zero_shot = [own["regimes"].get("CtD-ZS", {}).get(key, []) for key in ("acc", "cbm")]
+        scores = *zero_shot, own["regimes"]["D"]["single_acc"], own["classifier"]
+        yield name, *map(format_spread, scores), f"{own['seconds']:.0f}"
+
+
 def performance():
     compared = result("compare")
     for key in (key for key in compared["ratios"] if "same_work" in key):
@@ -126,8 +133,8 @@ def performance():
         yield size, *("{seconds:.0f} s, {gigabytes:.1f} GB".format(**own) for own in pair)
 
 
-@pytest.mark.parametrize("rows", [readme, results, beyond, raven, performance])
+@pytest.mark.parametrize("rows", [readme, results, beyond, raven, own_data, performance])
 def test_each_row_is_what_the_results_say(rows):
-    page = (ROOT / ("README.md" if rows is readme else f"docs/{rows.__name__}.md")).read_text("utf-8")
+    page = (ROOT / ("README.md" if rows is readme else f"docs/{rows.__name__.replace('_', '-')}.md")).read_text("utf-8")
     lines = [f"| {' | '.join(map(str, row))} |" for row in rows()]
     assert lines and [line for line in lines if line not in page] == []
