@@ -37,7 +37,7 @@ class Ours:
         self.started = time.perf_counter()
         configure_jax()
         self.experiment = CtdExperiment(settings)
-        self.plan = stage, trainer, _ = self.experiment.curriculum["decompose"]
+        self.plan = stage, trainer, _ = next(iter(self.experiment.curriculum.values()))
         if not blanks:
             images = vars(self.experiment.world.stimuli)["images"]
             np.maximum(images, 1, out=images)
@@ -100,7 +100,7 @@ class Reference:
 
         torch.optim.Adam([torch.zeros(1)])  # The first optimiser imports much of PyTorch, and imports are not timed.
         self.started = time.perf_counter()
-        _set_up_torch(mode, device)
+        set_up_torch(mode, device)
         dealer, self.phrases = Dealer(arrays, device), arrays["phrases"]
         self.trainers = [Trainer(settings, dealer, seed, mode.compiled) for seed in seeds]
 
@@ -131,7 +131,7 @@ class ReferenceRun:
         self.started = time.perf_counter()
         from reference_run import whole_run
 
-        _set_up_torch(mode, device)
+        set_up_torch(mode, device)
         self._scores = {seed: whole_run(settings, run, seed, mode.compiled, device) for seed in seeds}
 
     def scores(self) -> dict[int, dict[str, Any]]:
@@ -200,7 +200,7 @@ def _devices(with_torch: bool) -> dict[str, str]:
     return found
 
 
-def _set_up_torch(mode: Mode, device: str) -> None:
+def set_up_torch(mode: Mode, device: str) -> None:
     import torch
 
     torch.backends.cudnn.benchmark = True

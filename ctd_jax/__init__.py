@@ -20,8 +20,9 @@ if TYPE_CHECKING:
     from ctd_jax.engine.stage import CURRICULA, Stage
     from ctd_jax.engine.state import Owner, Owners
     from ctd_jax.naming import Description
+    from ctd_jax.runs.elcc import export
     from ctd_jax.runs.results import Results, read_curves, read_transcript
-    from ctd_jax.settings import Settings
+    from ctd_jax.settings import PopulationSettings, Settings
     from ctd_jax.studies.overview import read_results, report
     from ctd_jax.studies.sweeping import sweep
     from ctd_jax.systems.ctd.teaching import teach
@@ -39,6 +40,7 @@ __all__ = [
     "Options",
     "Owner",
     "Owners",
+    "PopulationSettings",
     "Progress",
     "Results",
     "Settings",
@@ -50,6 +52,7 @@ __all__ = [
     "UserError",
     "Validation",
     "cross_play",
+    "export",
     "functional",
     "load",
     "load_config",
@@ -77,8 +80,9 @@ _HOMES = {
     "engine.stage": ("CURRICULA", "Stage"),
     "engine.state": ("Owner", "Owners"),
     "naming": ("Description",),
+    "runs.elcc": ("export",),
     "runs.results": ("Results", "read_curves", "read_transcript"),
-    "settings": ("Settings",),
+    "settings": ("PopulationSettings", "Settings"),
     "studies.overview": ("read_results", "report"),
     "studies.sweeping": ("sweep",),
     "systems.ctd.teaching": ("teach",),

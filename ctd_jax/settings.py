@@ -17,6 +17,7 @@ OWNERS = ("sender", "receiver", "codebook")
 LANGUAGE_KEYS = (
     *("exact", "ami", "ami_max", "ami_bag", "posdis", "bosdis", "ci"),
     *("cbm", "cbm_ambiguous", "cbm_paraphrase", "cbm_unmatched", "topsim", "num_words", "num_messages"),
+    *("entropy", "mutual_information", "synonymy", "homonymy", "word_order_freedom", "tre", "tre_bag"),
 )
 # Keys that leave shapes alone, so that runs which differ only in them share one compiled program.
 TUNABLE_IN_CHANNEL = ("beta1", "beta2", "temperature", "entropy_bonus")
@@ -46,6 +47,9 @@ class DataSettings:
     bins: str = ""
     features: str = ""
     tags: str = ""
+    values: str = "8,4"
+    held_out: float = within(0.2, 0, 0.9)
+    power_law: float = within(0.0, 0, 10)
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,11 @@ class ChannelSettings:
     end_token: bool = False
     temperature: float = within(1.0, 1e-3)
     entropy_bonus: float = within(0.2, 0)
+    network: str = one_of("lstm", "gru", "transformer")
+    length_cost: float = within(0.0, 0)
+    noise: float = within(0.0, 0, 1)
+    drop: float = within(0.0, 0, 1)
+    shuffle: float = within(0.0, 0, 1)
 
     @property
     def openings(self) -> list[str]:
@@ -135,7 +144,7 @@ class TrainingSettings:
     clip_norm: float = within(1.0, 0)
     weight_decay: float = within(0.0, 0)
     continuous_share: float = within(0.0, 0, 0.6)
-    select_by: str = one_of("accuracy", "combined", "task", "codebook")
+    select_by: str = one_of("accuracy", "combined", "task", "codebook", "last")
     seed_batching: str = one_of("auto", "vectorised", "sequential")
     seeds_at_once: int = within(0, 0)
     save_seconds: float = within(60.0, 0)
@@ -147,6 +156,58 @@ class TrainingSettings:
                 f"{name}.rounds is {batch.rounds}, but every round needs a target in each pool; "
                 f"raise {name}.sender_pool and {name}.receiver_pool to at least that."
             )
+
+
+@dataclass(frozen=True)
+class PopulationSettings:
+    """The keys of the section `population`, which a `Stage` may have its own of.
+
+    >>> PopulationSettings(senders=2, receivers=3, pairs=0).pairs_per_step
+    6
+    """
+
+    senders: int = within(1, 1, 256)
+    receivers: int = within(1, 1, 256)
+    pairs: int = within(1, 0)
+    imitation: float = within(0.0, 0)
+    reset_every: int = within(0, 0)
+    reset: str = one_of("receivers", "senders", "both")
+    staggered: bool = False
+    reset_optimisers: bool = False
+    lesson_steps: int = within(0, 0, 10**6)
+    lesson_rounds: int = within(1000, 1, 10**9)
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """The numbers of senders and of receivers."""
+        return self.senders, self.receivers
+
+    @property
+    def pairs_per_step(self) -> int:
+        """The key `pairs`, where 0 stands for all."""
+        return self.pairs or self.senders * self.receivers
+
+    @property
+    def reset_intervals(self) -> dict[str, int]:
+        """The steps from one reset to the next, for the `sender` and the `receiver` if they have any."""
+        sizes = zip(OWNERS, self.sizes, strict=False)
+        return {
+            name: self.reset_every // size if self.staggered else self.reset_every
+            for name, size in sizes
+            if self.reset_every and self.reset in (f"{name}s", "both")
+        }
+
+    def check(self, name: str) -> None:
+        """Raises `UserError` for keys that do not fit together. `name` is the section's."""
+        if self.pairs > self.senders * self.receivers:
+            raise UserError(
+                f"{name}.pairs is {self.pairs}, of {self.senders * self.receivers}; give no more, or 0 for all."
+            )
+        for owner, size in zip(OWNERS, self.sizes, strict=False):
+            if self.staggered and owner in self.reset_intervals and self.reset_every % size:
+                raise UserError(
+                    f"{name}.reset_every is {self.reset_every}; to stagger {size} {owner}s, give a multiple of {size}."
+                )
 
 
 @dataclass(frozen=True)
@@ -202,6 +263,7 @@ class Settings:
     curriculum: str = ""
     extensions: str = ""
     sections: tuple[tuple[str, Options], ...] = field(default=(), metadata=NO_KEY)  # Those of added parts.
+    population: PopulationSettings = PopulationSettings()
 
     @property
     def seeds(self) -> list[int]:
@@ -264,6 +326,11 @@ def validate(config: Mapping[str, Any]) -> Settings:
     check_names("compose.freeze", listed(settings.compose.freeze), OWNERS)
     check_names("evaluation.curves", listed(settings.evaluation.curves), LANGUAGE_KEYS)
     _check_channel(settings)
+    settings.population.check("population")
+    if settings.data.power_law and settings.data.mixed_lengths:
+        raise UserError(
+            "data.mixed_lengths asks for every length equally often, and data.power_law does not; pick one."
+        )
     return settings
 
 
@@ -306,6 +373,8 @@ def _check_channel(settings: Settings) -> None:
     )
     if needs and not has_codebook:
         raise UserError(f"{needs[0]} needs channel.kind=codebook or a subclass of it, not {own.kind}.")
+    if own.network == "transformer" and own.hidden % 4:
+        raise UserError(f"channel.hidden is {own.hidden}; a Transformer has four heads, so give a multiple of 4.")
     if own.adaptive_vocabulary and own.split_cosine > own.merge_cosine:
         raise UserError(
             "channel.split_cosine is above channel.merge_cosine, so new words would merge at once; lower it."

@@ -14,7 +14,7 @@ from PIL.Image import Image
 
 from ctd_jax.concepts import attributes_of
 from ctd_jax.engine.experiment import Experiment
-from ctd_jax.engine.state import Owner, Owners, join, lone_pair, take
+from ctd_jax.engine.state import Owner, Owners, join, pair_of, sizes_of, take
 from ctd_jax.engine.store import read_selected
 from ctd_jax.errors import UserError, choose
 from ctd_jax.files import accessible
@@ -138,7 +138,7 @@ class Agents(NamedTuple):
 
 
 class TrainedRun(Mapping[int, Agents]):
-    """Maps each seed that did not diverge to its agents in one regime.
+    """Maps each seed that did not diverge to its agents in one regime. Of a population, those are the first pair.
 
     Attributes:
         regime: by default the most advanced: the last of your own, or else the first of CtD, CtD-ZS, C/D and D.
@@ -173,9 +173,20 @@ class TrainedRun(Mapping[int, Agents]):
         lacked_phrases = "unknown_cells" in data and list(self.results["regimes"]) == ["D"]
         return self.game.channel.longest_message(data["phrase_length"]) if lacked_phrases else self.length
 
-    def owners(self, seed: int) -> Owners:
-        """Returns a seed's sender, receiver and codebook as arrays."""
-        return take(lone_pair(self._owners), self._rows[seed])
+    def owners(self, seed: int, sender: int = 0, receiver: int = 0) -> Owners:
+        """Returns a seed's sender, receiver and codebook as arrays. The numbers pick members of a population."""
+        for name, member, size in zip(("sender", "receiver"), (sender, receiver), sizes_of(self._owners), strict=True):
+            if not 0 <= member < size:
+                raise UserError(f"There is no {name} {member}; this run has {size}, numbered from 0.")
+        return take(pair_of(self._owners, sender, receiver), self._rows[seed])
+
+    def population(self, seed: int) -> dict[str, np.ndarray]:
+        """Returns a seed's `[senders, receivers]` matrix `cross_play` and, of several senders, their `alikeness`."""
+        if not (matrices := self.folder.population(self.regime)):
+            raise UserError(
+                f"{self.folder.path} has a lone pair in {self.regime}; see ctd_jax.cross_play for its seeds."
+            )
+        return {name: np.array(rows) for name, rows in matrices[str(seed)].items()}
 
     def lexicon(self, seed: int) -> dict[int, str]:
         """Returns the concept that CBM matches with each of a seed's words."""

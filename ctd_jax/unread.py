@@ -11,7 +11,7 @@ from ctd_jax.config import nearest_recipe
 from ctd_jax.settings import Settings, flatten, known_keys
 from ctd_jax.systems import system_of
 from ctd_jax.systems.base import Rule
-from ctd_jax.systems.unread import of_channel
+from ctd_jax.systems.unread import of_channel, of_population
 
 
 def warn_of_unread(runs: Sequence[Settings], regimes: Sequence[str] = (), inputs: str = "") -> None:
@@ -30,6 +30,7 @@ def unread_keys(settings: Settings, regimes: Sequence[str] = (), inputs: str = "
     regimes = regimes or settings.regime_names
     rules = [
         *of_channel(settings),
+        *of_population(settings),
         *system_of(settings.world).unread(settings, regimes, inputs),
         *_of_sections(settings),
     ]

@@ -30,6 +30,17 @@ def warned(caplog):
         ("thing:smoke", {"regimes": "D"}, {"compose.steps": 7, "data.mixed_lengths": True}),
         ("thing:paper", {"decompose.rounds": 5}, {"decompose.sender_pool": 9, "channel.dead_usage": 0.1}),
         ("thing", {"regimes": "C/D", "decompose.learning_rate": 1}, {"compose.learning_rate": 1}),
+        (
+            "values",
+            {"population.receivers": 2, "channel.noise": 0.1},
+            {"population.imitation": 1, "channel.shuffle": 1},
+        ),
+        ("values", {"population.reset_every": 100}, {"population.lesson_steps": 5, "population.staggered": True}),
+        (
+            "thing",
+            {"channel.kind": "gumbel"},
+            {"population.reset_every": 1000, "channel.length_cost": 1, "data.held_out": 0},
+        ),
         ("raven:codebook", {"channel.beta2": 3}, {"raven.samples": 9, "channel.entropy_bonus": 1}),
     ],
 )
@@ -43,9 +54,10 @@ def test_a_changed_key_is_warned_of_only_where_it_is_unread(caplog, name, used, 
 def test_shipped_recipes_and_bare_defaults_get_no_warning(caplog):
     names = [
         f"{world}:{variant}"
-        for world in ("thing", "shape", "mnist", "coco", "qrc", "custom")
+        for world in ("thing", "shape", "mnist", "coco", "qrc", "custom", "values")
         for variant in ("fast", "paper", "smoke", "open")
     ]
+    names += [f"values:{variant}" for variant in ("li-bowling", "generalisation", "zipf")]
     names += ["mnist:full", *(f"raven:{variant}" for variant in ("fast", "paper", "smoke", "codebook", "silent"))]
     warn_of_unread([*map(settings, names), Settings(), Settings(world="mine")])
     assert warned(caplog) == []
@@ -64,6 +76,7 @@ OTHER |= {"channel.distance": "l2", "channel.restarts": "P-CB", "agents.similari
 OTHER |= {"channel.repeats": False, "channel.adaptive_length": False, "compose.init_from": ""}
 OTHER |= {"decompose.freeze": "sender", "compose.freeze": "sender", "evaluation.curves": "cbm"}
 OTHER |= {f"data.{key}": "" for key in ("pattern", "image_column", "group", "split", "bins", "features", "tags")}
+OTHER |= {"data.values": "3,3", "channel.network": "gru", "population.reset": "both", "population.pairs": 0}
 OTHER |= {"data.mirror_distractors": False}  # It changes the program, though not what that computes.
 
 

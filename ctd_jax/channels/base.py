@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from typing import ClassVar, NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from ctd_jax.channels.part import CODEBOOK, RECEIVER, SENDER, Part
 from ctd_jax.functional import straight_through, unit
+from ctd_jax.functional.noise import arrival_order, other_words
 from ctd_jax.settings import ChannelSettings
 
 __all__ = ["Channel", "Message", "Reading", "straight_through", "unit"]
@@ -95,8 +97,43 @@ class Channel(Part):
         raise NotImplementedError
 
     def spell(self, words: Array, ended: bool) -> Message:
-        """Returns the message that `send` gives when it says these `[rounds, length]` ids. Only `load` needs it."""
+        """Returns the message that `send` gives when it says these `[rounds, length]` ids. `load` and noise need it."""
         raise NotImplementedError
+
+    def transmit(self, message: Message) -> Message:
+        """Returns what arrives under `channel.noise`, `drop` and `shuffle`. An end token always does.
+
+        A word that is dropped leaves a blank, whose vector is zero, at the end. No gradient passes a replaced one.
+        """
+        settings = self.settings
+        if not (self.has_words and (settings.noise or settings.drop or settings.shuffle)):
+            return message
+        draws = jax.random.uniform(self.make_rng("channel"), (5, *message.words.shape))
+        words, vectors, mask, ends = message.words, message.vectors, message.mask, message.ends
+        replaced, dropped = mask & (draws[0] < settings.noise), mask & (draws[1] < settings.drop)
+        if settings.noise:
+            words = jnp.where(replaced, other_words(words, self.usable_words(), draws[2]), words)
+            spelled = jax.lax.stop_gradient(self.spell(words, ended=False).vectors)
+            vectors = jnp.where(replaced[..., None], spelled, vectors)
+        parts = (
+            words,
+            vectors * ~dropped[..., None],
+            mask & ~dropped,
+            None if ends is None else ends * ~(replaced | dropped),
+        )
+        if settings.drop or settings.shuffle:
+            order = arrival_order(mask, dropped, draws[3, :, 0] < settings.shuffle, draws[4])
+            parts = jax.tree.map(lambda part: part[jnp.arange(len(order))[:, None], order], parts)
+        return message._replace(words=parts[0], vectors=parts[1], mask=parts[2], ends=parts[3])
+
+    def usable_words(self) -> Array:
+        """Marks the word ids that noise may put in a message."""
+        return jnp.ones(self.vocabulary, bool)
+
+    def imitation_loss(self, latents: Array, message: Message) -> Array:
+        """Returns for each round how far the latent is from being said as another sender's `message`."""
+        own = self.send(latents, message.words.shape[1], jnp.ones(()), True)
+        return jnp.sum(jnp.sum((own.vectors - message.vectors) ** 2, axis=-1) * message.mask, axis=1)
 
     def read(self, message: Message) -> Reading:
         """Pools the bag of word vectors, which is what lets one-word training transfer to longer messages."""

@@ -14,9 +14,11 @@ from ctd_jax.channels.base import Channel, Message, Reading
 from ctd_jax.errors import UserError
 from ctd_jax.functional import count_words, init_words, nearest_words, quantise_as, restarts, unit, vocabulary
 from ctd_jax.functional.pursuit import follow_strengths, pursue, worth_saying
+from ctd_jax.functional.vectors import mean_where
 from ctd_jax.settings import ChannelSettings
 
 LAST_RESTART = 0.8  # Share of a stage after which a restarted word would have no time to settle.
+IMITATION_SCALE = 10.0  # Turns cosines into logits.
 
 
 class Codebook(Channel):
@@ -64,6 +66,14 @@ class Codebook(Channel):
     def spell(self, words: Array, ended: bool) -> Message:
         vectors = self._project(self.embeddings if self.settings.send_indices else self.codebook.value)[words]
         return Message(words, vectors, jnp.ones(words.shape, bool), jnp.zeros(len(words)))
+
+    def usable_words(self) -> Array:
+        return self.live.value > 0 if self.settings.adaptive_vocabulary else super().usable_words()
+
+    def imitation_loss(self, latents: Array, message: Message) -> Array:
+        """The mean cross-entropy of the message's words, under a softmax of their cosines with the latent."""
+        log_probs = jax.nn.log_softmax(IMITATION_SCALE * unit(latents) @ stop_gradient(unit(self.codebook.value)).T)
+        return -mean_where(jnp.take_along_axis(log_probs, message.words, axis=1), message.mask)
 
     def read(self, message: Message) -> Reading:
         return super().read(message).beside(message.shortcut)

@@ -2,10 +2,13 @@
 
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
 
 from ctd_jax.channels.recurrent import Recurrent, Token
 from ctd_jax.functional import straight_through
+
+END_BIAS = -2  # Untrained messages are full length.
 
 
 def min_max_scale(outputs: Array) -> Array:
@@ -34,6 +37,13 @@ class Quantized(Recurrent):
         bits = words[..., None] >> jnp.arange(self.bits) & 1
         return jnp.pad(2.0 * bits - 1, ((0, 0), (0, 0), (0, int(self.settings.end_token))))
 
+    def token_loss(self, outputs: Array, vectors: Array) -> Array:
+        bits = vectors[..., : self.bits]  # All are 0 in an end token.
+        loss = jnp.sum((bits * outputs[..., : self.bits] - jnp.abs(bits)) ** 2, axis=-1)
+        if not self.settings.end_token:
+            return loss
+        return loss + optax.sigmoid_binary_cross_entropy(outputs[..., -1] + END_BIAS, vectors[..., -1])
+
     def emit(self, outputs: Array, training: bool) -> Token:
         def rounded(scaled: Array) -> Array:
             return straight_through(scaled, jnp.round(scaled)) if training else jnp.round(scaled)
@@ -42,5 +52,5 @@ class Quantized(Recurrent):
         word = (bits > 0.5) @ 2 ** jnp.arange(self.bits)
         if not self.settings.end_token:
             return Token(word, 2 * bits - 1, jnp.zeros(len(word)))
-        end = rounded(jax.nn.sigmoid(outputs[:, -1:] - 2))  # Untrained messages are full length.
+        end = rounded(jax.nn.sigmoid(outputs[:, -1:] + END_BIAS))
         return Token(word, jnp.concatenate([(2 * bits - 1) * (1 - end), end], axis=-1), end[:, 0])

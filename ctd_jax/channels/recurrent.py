@@ -1,16 +1,16 @@
-"""The LSTM sender and receiver that the Gumbel, quantized and REINFORCE channels share (appendix G)."""
+"""What the Gumbel, quantized and REINFORCE channels share: networks that say and read words in turn (appendix G)."""
 
 from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
 
 from ctd_jax.channels.base import Channel, Message, Reading
+from ctd_jax.channels.networks import INIT, NETWORKS
 from ctd_jax.functional.vectors import PyTree
-
-_INIT = nn.initializers.lecun_uniform()
 
 
 class Token(NamedTuple):
@@ -24,7 +24,7 @@ class Token(NamedTuple):
 
 
 class Recurrent(Channel):
-    """A subclass says how many numbers the LSTM emits per place, and how they become a token."""
+    """A subclass says how many numbers the network emits per place, and how they become a token."""
 
     reads_in_order: ClassVar[bool] = True
     speaking: ClassVar[tuple[str, ...]] = ("start", "first_state", "outputs")
@@ -32,12 +32,17 @@ class Recurrent(Channel):
 
     @property
     def token_size(self) -> int:
-        """How many numbers the LSTM emits per place."""
+        """How many numbers the network emits per place."""
         return self.num_words + self.settings.end_token
 
     @property
     def can_end(self) -> bool:
         return self.settings.end_token
+
+    @property
+    def reader_name(self) -> str:
+        """The name of the receiver's network among the variables."""
+        return f"receiver_{self.settings.network}"
 
     def emit(self, outputs: Array, training: bool) -> Token:
         """Turns `[rounds, token_size]` outputs into one place's token."""
@@ -47,25 +52,29 @@ class Recurrent(Channel):
         """Returns the vectors that `emit` gives for these word ids when it is scored."""
         return jax.nn.one_hot(words, self.token_size)
 
+    def token_loss(self, outputs: Array, vectors: Array) -> Array:
+        """Returns how far `[..., token_size]` outputs are from being emitted as these scored vectors."""
+        return optax.softmax_cross_entropy(outputs, vectors)
+
     def setup(self) -> None:
         embedding = self.settings.embedding
         self.start = self.param("start", nn.initializers.zeros, (embedding,))
-        self.sender_embedding = nn.Dense(embedding, kernel_init=_INIT)
+        self.sender_embedding = nn.Dense(embedding, kernel_init=INIT)
         self.outputs = self.output_layer()
         self.receiver_embedding = nn.Dense(embedding, kernel_init=nn.initializers.normal(1.0))
         self.setup_cells()
 
     @nn.nowrap
     def output_layer(self) -> nn.Module:
-        return nn.Dense(self.token_size, kernel_init=_INIT)
+        return nn.Dense(self.token_size, kernel_init=INIT)
 
     def setup_cells(self) -> None:
         """Builds the recurrent cells, and the layers that join them to the latents."""
         hidden = self.settings.hidden
-        self.first_state: Any = nn.Dense(hidden, kernel_init=_INIT)
-        self.sender_cell: Any = nn.OptimizedLSTMCell(hidden, kernel_init=_INIT, recurrent_kernel_init=_INIT)
-        self.receiver_lstm: Any = nn.RNN(nn.OptimizedLSTMCell(hidden, kernel_init=_INIT, recurrent_kernel_init=_INIT))
-        self.meaning: Any = nn.Dense(self.latent, kernel_init=_INIT)
+        self.first_state: Any = nn.Dense(hidden, kernel_init=INIT)
+        self.sender_cell: Any = NETWORKS[self.settings.network].cell(hidden)
+        setattr(self, self.reader_name, NETWORKS[self.settings.network].reader(hidden))
+        self.meaning: Any = nn.Dense(self.latent, kernel_init=INIT)
 
     def first_carry(self, latents: Array) -> PyTree:
         """Returns the state in which the sender's cell starts."""
@@ -78,11 +87,35 @@ class Recurrent(Channel):
             token = channel.emit(channel.outputs(output), training)
             return (state, channel.sender_embedding(token.vector)), token
 
-        scan = nn.scan(
-            place, variable_broadcast=True, split_rngs={"params": False, "channel": True}, length=length, out_axes=1
-        )
-        tokens = scan(self, (self.first_carry(latents), jnp.tile(self.start, (len(latents), 1))), None)[1]
-        return self.message_of(tokens, latents, blend, training)
+        return self.message_of(self._in_turn(place, latents, length, None), latents, blend, training)
+
+    def imitation_loss(self, latents: Array, message: Message) -> Array:
+        """Sums `token_loss` up to the end token, with the message's own words as the inputs."""
+
+        def place(channel: Recurrent, carry: Any, vector: Array) -> tuple[Any, Array]:
+            state, output = channel.sender_cell(*carry)
+            return (state, channel.sender_embedding(vector)), channel.token_loss(channel.outputs(output), vector)
+
+        losses = self._in_turn(place, latents, message.words.shape[1], message.vectors)
+        return jnp.sum(losses * up_to_the_end(message.mask), axis=1)
+
+    def loss(self, message: Message, task_loss: Array, training: bool) -> Array:
+        return message.penalty + self.cost_of_length(message)
+
+    @nn.nowrap
+    def cost_of_length(self, message: Message) -> Array | float:
+        """Is `channel.length_cost` for each word that a message is expected to have before it ends."""
+        if not self.settings.length_cost or message.ends is None or not self.can_end:
+            return 0.0
+        return self.settings.length_cost * jnp.cumprod(1 - message.ends, axis=1).sum(axis=1)
+
+    @nn.nowrap
+    def _in_turn(self, place: Any, latents: Array, length: int, inputs: Array | None) -> Any:
+        """Stacks along the second axis what `place` returns for each place of a message."""
+        rngs = {"params": False, "channel": True}
+        scan = nn.scan(place, variable_broadcast=True, split_rngs=rngs, length=length, in_axes=1, out_axes=1)
+        carry = NETWORKS[self.settings.network].begin(self.first_carry(latents), length)
+        return scan(self, (carry, jnp.tile(self.start, (len(latents), 1))), inputs)[1]
 
     @nn.nowrap
     def message_of(self, tokens: Token, latents: Array, blend: Array, training: bool) -> Message:
@@ -108,11 +141,11 @@ class Recurrent(Channel):
         return Message(jnp.pad(words, ((0, 0), (0, int(ended)))), vectors, ends == 0, jnp.zeros(len(words)), ends)
 
     def read(self, message: Message) -> Reading:
-        """The continuous start bypasses both LSTMs: words chosen before the encoders can see would stay merged."""
+        """The continuous start bypasses both networks: words chosen before the encoders can see would stay merged."""
         return self._read_words(message).beside(message.shortcut)
 
     def _read_words(self, message: Message) -> Reading:
-        outputs: Any = self.receiver_lstm(self.receiver_embedding(message.vectors))
+        outputs: Any = getattr(self, self.reader_name)(self.receiver_embedding(message.vectors))
         states = outputs.swapaxes(0, 1)
         if not self.settings.end_token or message.ends is None:
             return Reading(self.meaning(states[-1:]), jnp.ones((1, states.shape[1])))
@@ -129,3 +162,8 @@ def stop_chances(ends: Array) -> Array:
     """Returns the chance that a message stops at each place. The last place takes whatever chance is left."""
     reaches = jnp.cumprod(jnp.concatenate([jnp.ones_like(ends[:, :1]), 1 - ends[:, :-1]], axis=1), axis=1)
     return reaches * ends.at[:, -1].set(1)
+
+
+def up_to_the_end(mask: Array) -> Array:
+    """Marks the words that were sent, and the end token after them."""
+    return jnp.hstack([jnp.ones_like(mask[:, :1]), mask[:, :-1]])

@@ -33,8 +33,8 @@ class Reinforce(Recurrent):
     def loss(self, message: Message, task_loss: Array, training: bool) -> Array:
         """Summed log-probability times the loss above its running mean, less the entropy bonus."""
         if message.log_prob is None:
-            return message.penalty
-        task_loss = stop_gradient(task_loss)
+            return super().loss(message, task_loss, training)
+        task_loss = stop_gradient(task_loss + self.cost_of_length(message))
         surrogate = message.log_prob * (task_loss - self.baseline.value)
         self.batches.value += 1
         weight = jnp.maximum(1 / self.batches.value, 1 - BASELINE_DECAY)

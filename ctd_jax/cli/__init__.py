@@ -11,7 +11,7 @@ from typing import Any
 
 import ctd_jax
 from ctd_jax import signals
-from ctd_jax.cli import agents, inspect, report, reproduce, resume, run, score, sweep
+from ctd_jax.cli import agents, export, inspect, report, reproduce, resume, run, score, sweep
 from ctd_jax.errors import Interrupted, UserError
 from ctd_jax.files import accessible
 from ctd_jax.progress import logging_to_stderr
@@ -24,6 +24,7 @@ COMMANDS: dict[str, Any] = {
     "reproduce": reproduce,
     "report": report,
     "score": score,
+    "export": export,
     "describe": agents.Describe,
     "find": agents.Find,
     "choose": agents.Choose,

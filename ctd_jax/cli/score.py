@@ -11,7 +11,10 @@ from ctd_jax.errors import UserError
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", help="CSV, TSV or JSON Lines with the columns message and phrase; a transcript is one")
+    parser.add_argument(
+        "file", help="CSV, TSV or JSON Lines with the columns message and phrase; a transcript is one; or EGG's .npz"
+    )
+    parser.add_argument("--phrases", choices=("sender_input", "labels"), help="which array of an .npz file has them")
     parser.add_argument("--json", action="store_true", help="print only the metrics, as JSON")
     parser.add_argument("--end-token", metavar="WORD", help="drop this word and all that follows it in a message")
     parser.add_argument("--by-place", action="store_true", help="the same value at two places is two concepts")
@@ -23,15 +26,21 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def main(flags: argparse.Namespace, rest: list[str]) -> None:
     from ctd_jax import metrics
+    from ctd_jax.metrics.egg import read_interaction
     from ctd_jax.metrics.files import as_spelled, read_corpus
     from ctd_jax.metrics.screening import screen_text
 
     if rest:
         raise UserError(f"{rest[0]} is not a flag of this command, which scores one file.")
     gc.set_threshold(10**7)  # A list for each round would keep the collector busy, and none of them is garbage.
-    messages, phrases = read_corpus(flags.file, flags.separator)
+    of_concepts, is_egg = flags.distance == "hamming", flags.file.lower().endswith(".npz")
+    if (flags.separator if is_egg else flags.phrases) is not None:
+        raise UserError("--phrases is for an .npz file, and --separator for a table; leave out the one that you gave.")
+    if is_egg:
+        messages, phrases = read_interaction(flags.file, flags.phrases or "sender_input", not of_concepts)
+    else:
+        messages, phrases = read_corpus(flags.file, flags.separator)
     end_token = None if flags.end_token is None else as_spelled(flags.end_token, messages)
-    of_concepts = flags.distance == "hamming"
     notes = screen_text(messages, phrases if of_concepts else None, end_token, flags.by_place)
     options: dict[str, Any] = {"shared_concepts": not flags.by_place, "end_token": end_token}
     with warnings.catch_warnings(record=True) as caught:
@@ -46,7 +55,7 @@ def main(flags: argparse.Namespace, rest: list[str]) -> None:
         return
     print(f"{len(messages):,} rounds\n")
     for key, value in scores.items():
-        print(f"{key:16}{'undefined' if value is None else f'{value:z.4f}' if isinstance(value, float) else value}")
+        print(f"{key:20}{'undefined' if value is None else f'{value:z.4f}' if isinstance(value, float) else value}")
     if of_concepts:
         print("\nLexicon (word: concept)")
     for word, concept in lexicon.items():

@@ -37,9 +37,11 @@ def train_stages(
                 progress.resumed(fit.step)
             elif plan.stage.start:
                 before = outcomes[plan.stage.start]
-                fit = Fit.start(plan, hand_over(plan, before.variables), before.diverged)
+                first, *others = (hand_over(own, before.variables_of(n, n)) for n, own in enumerate(plan.members))
+                fit = Fit.start(plan, first, before.diverged, others)
             else:
-                fit = Fit.start(plan, starting_variables(plan, {}))
+                first, *others = (starting_variables(own, {}) for own in plan.members)
+                fit = Fit.start(plan, first, others=others)
             while not fit.done:
                 watch.attend(functools.partial(store.save_snapshot, name, fit) if store else lambda: None)
                 progress.advanced(fit.advance())

@@ -20,9 +20,12 @@ from ctd_jax.engine.curriculum import train_stages
 from ctd_jax.engine.extension import EXTENSIONS, Extension, LanguageCurves
 from ctd_jax.engine.interruption import watching
 from ctd_jax.engine.loop import Plan
+from ctd_jax.engine.mingling import mingle, score_population
+from ctd_jax.engine.played import Played
+from ctd_jax.engine.scoring import by_key
 from ctd_jax.engine.selection import Selected
 from ctd_jax.engine.stage import CURRICULA, Stage, check_curriculum
-from ctd_jax.engine.state import concatenate, split, take
+from ctd_jax.engine.state import concatenate, sizes_of, split, take
 from ctd_jax.engine.store import Store
 from ctd_jax.engine.trainer import Trainer
 from ctd_jax.errors import UserError
@@ -91,6 +94,10 @@ class Experiment:
 
     def play(self, regime: str, selected: Selected) -> Scorer:
         """Plays a regime's scored rounds. Every process calls this, and only the first calls what it returns."""
+        raise NotImplementedError
+
+    def played(self, regime: str, variables: PyTree) -> Played:
+        """Plays a regime's scored rounds with one pair's Flax variables, which are on the host."""
         raise NotImplementedError
 
     def candidates(self, rounds: str, numbers: np.ndarray) -> np.ndarray:
@@ -176,6 +183,20 @@ class Experiment:
         trained = train_stages(plans, outcomes, store, progress, self.hand_over)
         return outcomes | {name: own.best for name, own in trained.items()}
 
+    def _scorer(self, regime: str, selected: Selected) -> Scorer:
+        """A population has its first pair's scores, and some of its own."""
+        first_pair = self.play(regime, selected)
+        if sizes_of(selected.owners) == (1, 1):
+            return first_pair
+        mingled = mingle(selected, functools.partial(self.played, regime))
+        channel = self.curriculum[self.scored[regime].name].trainer.learner.game.channel
+
+        def score(rows: slice, own: Selected, folder: RunFolder) -> dict[str, list[Any]]:
+            scores = score_population(regime, take(mingled, rows), channel, self.settings.seeds, own.diverged, folder)
+            return first_pair(rows, own, folder) | by_key(scores, ("acc_pairs",))
+
+        return score
+
     def _score(self, store: Store, outcomes: Mapping[str, Selected]) -> None:
         selected = {regime: outcomes[stage.name] for regime, stage in self.scored.items()}
         cold = [
@@ -184,7 +205,7 @@ class Experiment:
             if (plan.stage.steps or plan.stage.regimes)
             and (not plan.stage.start or handover.has_new_weights(plan, outcomes[plan.stage.start].variables))
         ]
-        scorers = {regime: self.play(regime, own) for regime, own in selected.items()}
+        scorers = {regime: self._scorer(regime, own) for regime, own in selected.items()}
 
         def write(settings: Settings, folder: RunFolder, rows: slice) -> None:
             seeds = np.array(settings.seeds)

@@ -1,19 +1,21 @@
 """The training loop: bursts of steps for all seeds, validation between them, and each seed's best state."""
 
 import collections
+import dataclasses
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from ctd_jax.engine import resets
 from ctd_jax.engine.curves import Curves, as_columns, named_values
 from ctd_jax.engine.extension import Burst, Validation, overriding
 from ctd_jax.engine.played import Played
 from ctd_jax.engine.selection import Selected, keep_better, rivals_the_best, selection_loss
-from ctd_jax.engine.stage import Stage
-from ctd_jax.engine.state import Owners, State, from_arrays, join, lone_pair, take, to_arrays, without_optimisers
+from ctd_jax.engine.stage import Stage, member_stream
+from ctd_jax.engine.state import Owners, State, from_arrays, lone_pair, take, to_arrays, without_optimisers
 from ctd_jax.engine.step import Hyperparameters
 from ctd_jax.engine.trainer import Trainer
 from ctd_jax.errors import UserError
@@ -50,8 +52,16 @@ class Plan(NamedTuple):
 
     @property
     def steps_per_call(self) -> int:
-        """The one length of burst that reaches every stop."""
-        return self.burst(math.gcd(*self.stops))
+        """The one length of burst that reaches every stop and every reset."""
+        intervals = self.trainer.population_of(self.stage).reset_intervals.values()
+        return self.burst(math.gcd(*self.stops, *(own for own in intervals if own < self.stage.steps)))
+
+    @property
+    def members(self) -> list["Plan"]:
+        """The plan with the stream of new weights of each member in turn. A sender and a receiver share a number."""
+        stage, count = self.stage, max(self.trainer.population_of(self.stage).sizes)
+        streams = ((member_stream(stage.weight_stream, member), stage.round_stream) for member in range(count))
+        return [self._replace(stage=dataclasses.replace(stage, streams=own)) for own in streams]
 
     def compile_ahead(self, rehearse: Callable[..., None]) -> None:
         """Sets the stage's programs compiling, given what `compiling_ahead` yields."""
@@ -83,9 +93,11 @@ class Fit:
         self._state = plan.trainer.placement.scatter(state)
 
     @classmethod
-    def start(cls, plan: Plan, variables: PyTree, diverged: np.ndarray | bool = False) -> "Fit":
-        """Starts from every seed's Flax variables, which are themselves a candidate."""
-        state, count = plan.trainer.initial_state(plan.stage, variables), len(plan.trainer.seeds)
+    def start(
+        cls, plan: Plan, variables: PyTree, diverged: np.ndarray | bool = False, others: Sequence[PyTree] = ()
+    ) -> "Fit":
+        """Starts from every seed's Flax variables, which are themselves a candidate. `others` are further members'."""
+        state, count = plan.trainer.initial_state(plan.stage, variables, *others), len(plan.trainer.seeds)
         owners, loss = without_optimisers(state.owners), np.full(count, np.inf, "f")
         fit = cls(plan, state, Selected(owners, np.zeros(count, np.int32), loss, np.full(count, diverged)), {})
         fit._validate()
@@ -110,6 +122,9 @@ class Fit:
     def advance(self) -> int:
         """Trains for one burst, validates if that is due, and returns the number of steps."""
         stage, trainer, hyperparameters = self._plan
+        if members := resets.due(trainer.population_of(stage), stage.freeze, self.step):
+            owners = resets.renewed(trainer, stage, trainer.placement.gather(self._state), hyperparameters, members)
+            self._state = self._state._replace(owners=trainer.placement.scatter(owners))
         self._state, logs = trainer.train(stage, self._state, hyperparameters, self._burst)
         self.step += self._burst
         self.curves.add(logs)
@@ -135,7 +150,8 @@ class Fit:
         stage, trainer, _ = self._plan
 
         def fresh() -> Owners:
-            return trainer.initial_state(stage, trainer.initial_variables(stage.round_stream << 32 | self.step)).owners
+            streams = (member_stream(stage.round_stream << 32 | self.step, n) for n in range(len(self._plan.members)))
+            return trainer.initial_state(stage, *map(trainer.initial_variables, streams)).owners
 
         for extension in overriding(stage.extensions, "between_bursts"):
             owners = trainer.placement.gather(self._state.owners)
@@ -149,16 +165,24 @@ class Fit:
         trainer, select_by = self._plan.trainer, self._plan.trainer.settings.training.select_by
         owners = trainer.placement.gather(without_optimisers(self._state.owners))
         with np.errstate(invalid="ignore", over="ignore"):  # A diverged seed is reported, not warned about.
-            played = trainer.validate(trainer.placement.scatter(join(lone_pair(owners))))
+            pairs = self._pairs(owners)
+            played = jax.tree.map(lambda *own: np.concatenate(own, axis=1), *pairs)
             loss = selection_loss(played, select_by)
             values = {"task_loss": played.task_loss, "channel_loss": played.channel_loss, "acc": played.correct}
-            means = {name: own.mean(axis=1) for name, own in values.items()}
-        self.curves.mark(self.step, as_columns([*means.items(), *self._extended(owners, played)]))
+            means = {name: own.mean(axis=1) for name, own in (values | (played.marks or {})).items()}
+        self.curves.mark(self.step, as_columns([*means.items(), *self._extended(owners, pairs[0])]))
         qualified = np.full((len(loss), done := self.stops.index(self.step) + 1), True)
         if select_by == "accuracy":
-            qualified = rivals_the_best(self.curves.columns["validation_acc"][:, :done], played.correct.shape[1])
+            qualified = rivals_the_best(self.curves.columns["validation_acc"][:, :done], pairs[0].correct.shape[1])
+        qualified[:, :-1] &= select_by != "last"
         held = qualified[np.arange(len(loss)), np.searchsorted(self.stops, self.best.step)]
         self.best = keep_better(self.best, owners, self.step, loss, held, qualified[:, -1])
+
+    def _pairs(self, owners: Owners) -> list[Played]:
+        """Plays the validation rounds with the fewest pairs that include every member."""
+        trainer, candidate = self._plan.trainer, self.best._replace(owners=owners)
+        members = range(max(trainer.population_of(self._plan.stage).sizes))
+        return [trainer.validate(trainer.placement.scatter(candidate.variables_of(own, own))) for own in members]
 
     def _extended(self, owners: Owners, played: Played) -> Iterator[tuple[str, np.ndarray]]:
         """Yields what the extensions log of a validation, for each seed that has not diverged."""

@@ -2,17 +2,23 @@
 
 from typing import NamedTuple
 
+import jax
 import numpy as np
+from jax import Array
 
 
 class Played(NamedTuple):
-    """What happened in each round, as `[seeds, rounds, ...]`. The first of a round's `scores` is its target's."""
+    """What happened in each round, as `[seeds, rounds, ...]`. The first of a round's `scores` is its target's.
+
+    `marks` holds, by name, any further ways in which the game judges a round.
+    """
 
     words: np.ndarray
     mask: np.ndarray
     scores: np.ndarray
     task_loss: np.ndarray
     channel_loss: np.ndarray
+    marks: dict[str, np.ndarray] | None = None
 
     @property
     def correct(self) -> np.ndarray:
@@ -27,3 +33,8 @@ class Played(NamedTuple):
 def wins(scores: np.ndarray) -> np.ndarray:
     """Tells whether the first candidate scores above all others. A tie counts as wrong."""
     return scores[..., 0] > scores[..., 1:].max(axis=-1)
+
+
+def noise_of(block: Array | int) -> dict[str, Array]:
+    """Returns Flax's `rngs` for a numbered block of scored rounds. Every seed and pair meets the same noise."""
+    return {"channel": jax.random.fold_in(jax.random.key(0, impl="threefry2x32"), block)}

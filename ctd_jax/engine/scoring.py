@@ -16,7 +16,7 @@ Transcript = list[dict[str, Any]]
 def language_scores(messages: Sequence[Sequence[int]], phrases: Sequence[Sequence[str]]) -> dict[str, Any]:
     scores = metrics.score(messages, phrases, shared_concepts=True)
     if len(set(map(len, phrases))) > 1:  # Place j of a partial phrase is not attribute j.
-        scores |= dict.fromkeys(("posdis", "bosdis", "topsim"))
+        scores |= dict.fromkeys(("posdis", "bosdis", "topsim", "synonymy", "homonymy", "word_order_freedom"))
     return scores
 
 

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from ctd_jax.engine.played import Played
-from ctd_jax.engine.state import OwnerOf, Owners, from_arrays, join, lone_pair, split, to_arrays, with_members
+from ctd_jax.engine.state import OwnerOf, Owners, from_arrays, join, pair_of, sizes_of, split, to_arrays, with_members
 from ctd_jax.functional.vectors import PyTree
 
 STANDARD_ERRORS = 2  # Accuracies that are closer than this count as equal.
@@ -40,8 +40,13 @@ class Selected(NamedTuple):
 
     @property
     def variables(self) -> PyTree:
-        """The game's Flax variables, with a leading seed axis."""
-        return join(lone_pair(self.owners))
+        """The game's Flax variables, with a leading seed axis. A population gives its first pair's."""
+        return self.variables_of(0, 0)
+
+    def variables_of(self, sender: int, receiver: int) -> PyTree:
+        """Is `variables` for any pair. Numbers past the last member start again from the first."""
+        senders, receivers = sizes_of(self.owners)
+        return join(pair_of(self.owners, sender % senders, receiver % receivers))
 
 
 def selection_loss(played: Played, select_by: str) -> np.ndarray:

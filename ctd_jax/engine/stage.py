@@ -14,7 +14,7 @@ from ctd_jax import options
 from ctd_jax.engine.extension import Extension
 from ctd_jax.errors import UserError
 from ctd_jax.registry import Registry
-from ctd_jax.settings import OWNERS, Json, StageSettings, check_names, listed, unknown_key
+from ctd_jax.settings import OWNERS, Json, PopulationSettings, StageSettings, check_names, listed, unknown_key
 
 Optimiser: TypeAlias = optax.GradientTransformation | Callable[[Array], optax.GradientTransformation]
 SENDERS_HALF = "sender/channel"
@@ -59,6 +59,8 @@ class Stage:
         batch: its `rounds`, `targets` and pools. By default they are `decompose`'s for `single` and `first` rounds,
             and otherwise `compose`'s.
         streams: number the random draws of its new weights and of its rounds. By default its name decides.
+        population: its senders and receivers, who is paired, and their resets. By default the section `population`.
+            One that is larger than that of its `start` begins with copies of those members.
     """
 
     name: str
@@ -75,6 +77,7 @@ class Stage:
     continuous_share: float = 0.0
     batch: StageSettings | None = None
     streams: tuple[int, int] | None = None
+    population: PopulationSettings | None = None
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", self.name):
@@ -101,13 +104,19 @@ class Stage:
     def description(self) -> dict[str, Json]:
         """Returns what a run folder says of it."""
         lists = {"reset": list(self.reset), "freeze": list(self.freeze), "regimes": dict(self.regimes)}
-        return {"name": self.name, "rounds": self.rounds, "steps": int(self.steps), "start": self.start} | lists
+        own = {"population": options.to_dict(self.population)} if self.population else {}
+        return {"name": self.name, "rounds": self.rounds, "steps": int(self.steps), "start": self.start} | lists | own
 
     def _check(self) -> None:
         name = self.name
         options.build(_Numbers(), {key: getattr(self, key) for key in vars(_Numbers())}, f"{name}.", unknown_key)
         if self.batch:
             options.build(self.batch, options.to_dict(self.batch), f"{name}.batch.", unknown_key)
+        if self.population is not None:
+            if not isinstance(self.population, PopulationSettings):
+                raise UserError(f"{name}.population is {self.population!r}; give a ctd_jax.PopulationSettings.")
+            options.build(self.population, options.to_dict(self.population), f"{name}.population.", unknown_key)
+            self.population.check(f"{name}.population")
         check_names(f"{name}.reset", self.reset, (*OWNERS, SENDERS_HALF))
         check_names(f"{name}.freeze", self.freeze, OWNERS)
         check_names(f"{name}.optimisers", self.optimisers, OWNERS)
@@ -122,6 +131,11 @@ class Stage:
             raise UserError(
                 f"The stage {name} resets the {self.reset[0]}, but has no start; give the stage it follows."
             )
+
+
+def member_stream(stream: int, member: int) -> int:
+    """Returns the stream of a member's new weights. The first member's are a lone pair's."""
+    return member << 96 | stream
 
 
 def check_curriculum(stages: Sequence[Stage]) -> None:

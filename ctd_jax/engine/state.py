@@ -74,8 +74,29 @@ def with_members(owners: Owners, axis: int = 1) -> Owners:
 
 
 def lone_pair(owners: Owners, axis: int = 1) -> Owners:
-    """Takes the member axis away."""
-    return _of_agents(lambda leaf: leaf[(slice(None),) * axis + (0,)], owners)
+    """Takes the member axis away. Of a population, that leaves the first sender and the first receiver."""
+    return pair_of(owners, 0, 0, axis)
+
+
+def pair_of(owners: Owners, sender: PyTree, receiver: PyTree, axis: int = 1) -> Owners:
+    """Returns the sender and the receiver with these numbers, without the member axis."""
+    before = (slice(None),) * axis
+    return Owners(take(owners.sender, (*before, sender)), take(owners.receiver, (*before, receiver)), owners.codebook)
+
+
+def sizes_of(owners: Owners) -> tuple[int, int]:
+    """Returns the numbers of senders and of receivers, between bursts. An agent with no variables counts as one."""
+    senders, receivers = (max((leaf.shape[1] for leaf in jax.tree.leaves(own)), default=1) for own in owners[:2])
+    return senders, receivers
+
+
+def population_of(pairs: list[Owners], sizes: tuple[int, int]) -> Owners:
+    """Stacks so many senders and receivers of `pairs`, taken in turn. The codebook is the first pair's."""
+    senders, receivers = (
+        jax.tree.map(lambda *own: np.stack(own, axis=1), *(pairs[member % len(pairs)][role] for member in range(size)))
+        for role, size in enumerate(sizes)
+    )
+    return Owners(senders, receivers, pairs[0].codebook)
 
 
 def without_optimisers(owners: Owners) -> Owners:
@@ -112,7 +133,7 @@ def seed_keys(seeds: list[int], stream: int) -> np.ndarray:
     return np.array([np.random.SeedSequence([seed, stream]).generate_state(2) for seed in seeds])
 
 
-def take(tree: PyTree, rows: slice | int | np.ndarray | tuple[slice, ...]) -> PyTree:
+def take(tree: PyTree, rows: PyTree) -> PyTree:
     return jax.tree.map(lambda leaf: leaf[rows], tree)
 
 

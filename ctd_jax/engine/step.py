@@ -10,6 +10,7 @@ import optax
 from flax.traverse_util import flatten_dict
 from jax import Array
 
+from ctd_jax.channels import Message
 from ctd_jax.channels.part import CODEBOOK, LOGS
 from ctd_jax.engine.curves import as_columns, named_values
 from ctd_jax.engine.extension import Extension, TrainingStep
@@ -21,6 +22,7 @@ from ctd_jax.games import Game, Outcome
 from ctd_jax.settings import OWNERS, TUNABLE_IN_CHANNEL, TrainingSettings
 
 Logs = dict[str, Array]
+Terms = Callable[[Owners, Outcome, PyTree], list[tuple[str, PyTree]]]  # Named losses, given also the rounds.
 
 
 class Schedule(NamedTuple):
@@ -51,6 +53,18 @@ class StepInputs(NamedTuple):
     stimuli: PyTree  # What the game looks objects up in.
     deck: PyTree  # What rounds are drawn from.
     schedule: Schedule
+
+
+class Moment(NamedTuple):
+    """What holds for one step, whoever plays in it. Without `moves`, a rate of 0 has stopped the code words."""
+
+    game: Game
+    inputs: StepInputs
+    key: Array
+    progress: Array
+    blend: Array
+    rate: Array
+    moves: Array
 
 
 @dataclass(frozen=True)
@@ -88,23 +102,39 @@ class Learner:
 
     def step(self, state: State, hyperparameters: Hyperparameters, inputs: StepInputs) -> tuple[State, Logs]:
         """Takes one optimiser step, and returns the losses and the logged values before it."""
-        stimuli, deck, schedule = inputs
+        owners, logs = self.learned(state.owners, self.moment(state, hyperparameters, inputs))
+        return State(owners, state.step + 1, state.key), logs
+
+    def moment(self, state: State, hyperparameters: Hyperparameters, inputs: StepInputs) -> Moment:
         agents = replace(self.game.agents, frozen=self.freeze, tuned=self.game.sees_only_encodings())
-        game = hyperparameters.of(self.game).clone(agents=agents)
+        game, schedule = hyperparameters.of(self.game).clone(agents=agents), inputs.schedule
         key = jax.random.fold_in(jax.random.wrap_key_data(state.key, impl="threefry2x32"), state.step)
-        round_key, send_key, revise_key = jax.random.split(key, 3)
-        rounds = self.draw(round_key, deck)[1]
-        progress = state.step / schedule.steps
+        progress, rate = state.step / schedule.steps, hyperparameters.learning_rate
+        if self.settings.schedule == "cosine":
+            rate *= cosine_factor(state.step, schedule.steps)
         blend = blend_at(progress, schedule.continuous_share)
-        learning = {name: owner for name, owner in state.owners._asdict().items() if name not in self.freeze}
+        return Moment(game, inputs, key, progress, blend, rate, hyperparameters.learning_rate > 0)
+
+    def learned(self, pair: Owners, moment: Moment, further: Terms | None = None) -> tuple[Owners, Logs]:
+        """Returns a pair after one batch of rounds."""
+        gradients, pair, outcome, logs = self.gradients(pair, moment, further)
+        stepped = {name: self.stepped(name, getattr(pair, name), own, moment.rate) for name, own in gradients.items()}
+        return self.revised(pair._replace(**stepped), moment, outcome.latents, outcome.message), logs
+
+    def gradients(
+        self, pair: Owners, moment: Moment, further: Terms | None = None
+    ) -> tuple[dict[str, PyTree], Owners, Outcome, Logs]:
+        """Plays a batch. Returns the gradients of those who learn, and the pair with its new statistics."""
+        round_key, send_key, _ = jax.random.split(moment.key, 3)
+        rounds = self.draw(round_key, moment.inputs.deck)[1]
+        learning = {name: owner for name, owner in pair._asdict().items() if name not in self.freeze}
 
         def loss(params: dict[str, PyTree]) -> tuple[Array, tuple[Outcome, PyTree, Logs]]:
-            owners = state.owners._replace(**{name: learning[name]._replace(params=params[name]) for name in params})
-            rngs, mutable = {"channel": send_key}, ["stats", LOGS]
-            outcome, changed = game.apply(
-                join(owners), stimuli, rounds, self.length, blend, True, rngs=rngs, mutable=mutable
-            )
-            terms, measured = self._extended(TrainingStep(outcome, owners, progress, key))
+            owners = pair._replace(**{name: learning[name]._replace(params=params[name]) for name in params})
+            shown, rngs = (moment.inputs.stimuli, rounds, self.length, moment.blend), {"channel": send_key}
+            outcome, changed = moment.game.apply(join(owners), *shown, True, rngs=rngs, mutable=["stats", LOGS])
+            terms, measured = self._extended(TrainingStep(outcome, owners, moment.progress, moment.key))
+            terms += further(owners, outcome, rounds) if further else []
             logged = [(path[-1], value) for path, value in flatten_dict(changed.get(LOGS, {})).items()]
             logs = [
                 ("task_loss", outcome.task_loss),
@@ -117,28 +147,37 @@ class Learner:
             return total, (outcome, changed.get("stats", {}), _means(logs))
 
         gradients, (outcome, stats, logs) = jax.grad(loss, has_aux=True)({n: own.params for n, own in learning.items()})
-        rate = hyperparameters.learning_rate
-        if self.settings.schedule == "cosine":
-            rate *= cosine_factor(state.step, schedule.steps)
-        owners = self._with_variables(state.owners, {"params": join(state.owners)["params"], "stats": stats})
-        owners = self._optimised(owners, gradients, rate)
-        _, variables = game.apply(
-            join(owners),
-            outcome.latents,
-            outcome.message,
-            progress,
-            method="revise",
-            rngs={"channel": revise_key},
-            mutable=True,
+        pair = self._with_variables(pair, {"params": join(pair)["params"], "stats": stats})
+        return self.clipped(gradients), pair, outcome, logs
+
+    def scored(self, pair: Owners, moment: Moment, rounds: PyTree) -> Outcome:
+        """Plays training rounds as scoring would, with the likeliest words."""
+        shown = moment.inputs.stimuli, rounds, self.length, jnp.ones(())
+        return moment.game.apply(join(pair), *shown, False, rngs={"channel": moment.key})  # type: ignore[return-value]
+
+    def clipped(self, gradients: PyTree) -> PyTree:
+        """The gradients of all who learn from a batch are clipped as one."""
+        if not self.settings.clip_norm or not jax.tree.leaves(gradients):
+            return gradients
+        return optax.clip_by_global_norm(self.settings.clip_norm).update(gradients, optax.EmptyState())[0]
+
+    def stepped(self, name: str, owner: Owner, gradient: PyTree, rate: Array) -> Owner:
+        updates, optimiser = self._optimiser(name, rate).update(gradient, owner.optimiser, owner.params)
+        return Owner(optax.apply_updates(owner.params, updates), owner.stats, optimiser)
+
+    def revised(self, pair: Owners, moment: Moment, latents: Array, message: Message) -> Owners:
+        """Returns a pair after what its game changes outside the optimiser."""
+        rngs = {"channel": jax.random.split(moment.key, 3)[2]}
+        _, variables = moment.game.apply(
+            join(pair), latents, message, moment.progress, method="revise", rngs=rngs, mutable=True
         )
-        revised = self._with_variables(owners, variables)
-        if callable(self.optimisers.get(CODEBOOK, optax.adam)):  # It follows the stage's rate, and so stops at 0.
-            moves = hyperparameters.learning_rate > 0
-            words = jax.tree.map(
-                lambda new, old: jnp.where(moves, new, old), revised.codebook.params, owners.codebook.params
-            )
-            revised = revised._replace(codebook=revised.codebook._replace(params=words))
-        return State(revised, state.step + 1, state.key), logs
+        revised = self._with_variables(pair, variables)
+        if not callable(self.optimisers.get(CODEBOOK, optax.adam)):  # It does not follow the stage's rate.
+            return revised
+        words = jax.tree.map(
+            lambda new, old: jnp.where(moment.moves, new, old), revised.codebook.params, pair.codebook.params
+        )
+        return revised._replace(codebook=revised.codebook._replace(params=words))
 
     def _extended(self, step: TrainingStep) -> tuple[list[tuple[str, PyTree]], list[tuple[str, PyTree]]]:
         """Returns the extensions' loss terms and their measurements. Each gets a key of its own."""
@@ -149,17 +188,6 @@ class Learner:
             terms += named_values(extension.losses(own), extension, "losses")
             measured += named_values(extension.measure(own), extension, "measure")
         return terms, measured
-
-    def _optimised(self, owners: Owners, gradients: dict[str, PyTree], rate: Array) -> Owners:
-        """The gradients of all who learn are clipped as one."""
-        if self.settings.clip_norm and jax.tree.leaves(gradients):
-            gradients = optax.clip_by_global_norm(self.settings.clip_norm).update(gradients, optax.EmptyState())[0]
-
-        def stepped(name: str, owner: Owner) -> Owner:
-            updates, optimiser = self._optimiser(name, rate).update(gradients[name], owner.optimiser, owner.params)
-            return Owner(optax.apply_updates(owner.params, updates), owner.stats, optimiser)
-
-        return owners._replace(**{name: stepped(name, getattr(owners, name)) for name in gradients})
 
     def _with_variables(self, owners: Owners, variables: PyTree) -> Owners:
         """Returns `owners` with their share of a game's variables, except for those that are frozen."""

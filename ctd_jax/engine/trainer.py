@@ -9,14 +9,26 @@ import numpy as np
 
 from ctd_jax.engine.devices import local_memory
 from ctd_jax.engine.extension import overriding
+from ctd_jax.engine.lesson import take_lesson
 from ctd_jax.engine.placement import Placement
 from ctd_jax.engine.played import Played
+from ctd_jax.engine.population import PopulationLearner
 from ctd_jax.engine.programs import ONCE, PLAIN, Flags
 from ctd_jax.engine.stage import Stage
-from ctd_jax.engine.state import Owners, State, seed_keys, split, with_members
+from ctd_jax.engine.state import (
+    Owner,
+    Owners,
+    State,
+    pair_of,
+    population_of,
+    seed_keys,
+    sizes_of,
+    split,
+    without_optimisers,
+)
 from ctd_jax.engine.step import Hyperparameters, Learner, Schedule, StepInputs
 from ctd_jax.functional.vectors import PyTree
-from ctd_jax.settings import TUNABLE_IN_CHANNEL, Settings, StageSettings
+from ctd_jax.settings import TUNABLE_IN_CHANNEL, PopulationSettings, Settings, StageSettings
 
 MEMORY_SHARE = 0.5  # Of the devices' memory, what the seeds in training may take.
 STATE_COPIES = 6  # Variables, their gradients and Adam's two moments, and room to update them.
@@ -67,7 +79,7 @@ class Trainer:
     def step_bytes(self) -> int:
         """Estimates from above the memory that one seed needs, as every value of a forward pass and its state."""
         values = [value.aval for equation in self._forward_pass[0].eqns for value in equation.outvars]
-        values += jax.tree.leaves(self.variable_shapes) * STATE_COPIES
+        values += jax.tree.leaves(self.variable_shapes) * STATE_COPIES * max(self.settings.population.sizes)
         return sum(value.size * value.dtype.itemsize for value in values)
 
     @functools.cached_property
@@ -76,9 +88,13 @@ class Trainer:
         at_once = training.seeds_at_once or max(1, int(MEMORY_SHARE * local_memory() / self.step_bytes))
         return Placement(len(self.seeds), training.seed_batching, at_once, self.cpu_flags, training.deterministic)
 
+    def population_of(self, stage: Stage) -> PopulationSettings:
+        return stage.population or self.settings.population
+
     def learner_of(self, stage: Stage) -> Learner:
-        compiled = overriding(stage.extensions, "losses", "measure")
-        return dataclasses.replace(self.learner, freeze=stage.freeze, optimisers=stage.optimisers, extensions=compiled)
+        compiled, population = overriding(stage.extensions, "losses", "measure"), self.population_of(stage)
+        lone = dataclasses.replace(self.learner, freeze=stage.freeze, optimisers=stage.optimisers, extensions=compiled)
+        return lone if population.sizes == (1, 1) else PopulationLearner(**vars(lone), population=population)
 
     def initial_variables(self, stream: int = 0) -> PyTree:
         """Returns every seed's untrained Flax variables, on the host."""
@@ -89,32 +105,61 @@ class Trainer:
         """Returns zeros in the shape of every seed's Flax variables, on the host."""
         return jax.tree.map(lambda leaf: np.zeros((len(self.seeds), *leaf.shape), leaf.dtype), self.variable_shapes)
 
-    def initial_state(self, stage: Stage, variables: PyTree) -> State:
-        """Returns, on the host, every seed's state at the start of a stage: fresh optimisers and its own key."""
-        owners, begin = split(variables, self.learner.game.owner_of), self.learner_of(stage).initial_optimisers
-        if stage.optimisers:
-            program = self.placement.over_seeds(lambda owners, _: begin(owners))
-            states = self.placement.gather(program(self.placement.scatter(owners), ()))
-        else:  # Adam begins at zero, which needs no compiling.
-            states = jax.tree.map(
-                lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(jax.vmap(begin), owners)
-            )
-        owners = Owners(*(owner._replace(optimiser=own) for owner, own in zip(owners, states, strict=True)))
-        return State(
-            with_members(owners), np.zeros(len(self.seeds), np.int32), seed_keys(self.seeds, stage.round_stream)
+    def initial_state(self, stage: Stage, variables: PyTree, *others: PyTree) -> State:
+        """Returns, on the host, every seed's state at the start of a stage: fresh optimisers and its own key.
+
+        `others` are the Flax variables of a population's further members. Without them, all start alike.
+        """
+        pairs = [self._with_optimisers(stage, split(own, self.learner.game.owner_of)) for own in (variables, *others)]
+        owners = population_of(pairs, self.population_of(stage).sizes)
+        return State(owners, np.zeros(len(self.seeds), np.int32), seed_keys(self.seeds, stage.round_stream))
+
+    def with_new_optimisers(self, stage: Stage, owners: Owners) -> Owners:
+        """Takes all seeds' members, on the host."""
+        sizes = sizes_of(owners)
+        pairs = [pair_of(owners, member % sizes[0], member % sizes[1]) for member in range(max(sizes))]
+        return population_of([self._with_optimisers(stage, pair) for pair in pairs], self.population_of(stage).sizes)
+
+    def lesson(self, stage: Stage, teacher: State, pupil: Owner, hyperparameters: Hyperparameters) -> Owner:
+        """Returns every seed's new sender after `population.lesson_steps`. Arrays are on the host."""
+        population = self.population_of(stage)
+        lesson = functools.partial(
+            take_lesson, self.learner_of(stage), population.lesson_steps, population.lesson_rounds
         )
+        program = self._program(("lesson", self._kind(stage)), lesson)
+        own = self.placement.scatter((teacher, pupil, hyperparameters))
+        return self.placement.gather(program(own, self._inputs(stage)))
 
     def train(
         self, stage: Stage, state: State, hyperparameters: Hyperparameters, steps: int
     ) -> tuple[State, dict[str, np.ndarray]]:
         """Advances every seed by `steps`, consuming `state`. Also returns `[seeds, steps]` losses and logged values."""
-        learner = self.learner_of(stage)
-        kind = steps, frozenset(stage.freeze), tuple(stage.optimisers.items()), tuple(map(id, learner.extensions))
-        if kind not in self._programs:  # Stages that learn alike share a program.
-            self._programs[kind] = self.placement.over_seeds(functools.partial(learner.train, steps=steps), donate=True)
-        inputs = StepInputs(*self._on_device, Schedule(int(stage.steps), float(stage.continuous_share)))
-        (state, _), logs = self._programs[kind]((state, self.placement.scatter(hyperparameters)), inputs)
+        train = functools.partial(self.learner_of(stage).train, steps=steps)
+        program = self._program((steps, self._kind(stage)), train, donate=True)
+        (state, _), logs = program((state, self.placement.scatter(hyperparameters)), self._inputs(stage))
         return state, self.placement.gather(logs)
+
+    def _kind(self, stage: Stage) -> Hashable:
+        """Stages that learn alike share their programs."""
+        extensions = tuple(map(id, self.learner_of(stage).extensions))
+        return frozenset(stage.freeze), tuple(stage.optimisers.items()), extensions, self.population_of(stage)
+
+    def _program(self, kind: Hashable, function: Callable[..., PyTree], donate: bool = False) -> Callable[..., PyTree]:
+        if kind not in self._programs:
+            self._programs[kind] = self.placement.over_seeds(function, donate)
+        return self._programs[kind]
+
+    def _inputs(self, stage: Stage) -> StepInputs:
+        return StepInputs(*self._on_device, Schedule(int(stage.steps), float(stage.continuous_share)))
+
+    def _with_optimisers(self, stage: Stage, pair: Owners) -> Owners:
+        pair, begin = without_optimisers(pair), self.learner_of(stage).initial_optimisers
+        if stage.optimisers:
+            program = self._program(("begin", self._kind(stage)), lambda owners, _: begin(owners))
+            states = self.placement.gather(program(self.placement.scatter(pair), ()))
+        else:  # Adam begins at zero, which needs no compiling.
+            states = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(jax.vmap(begin), pair))
+        return Owners(*(owner._replace(optimiser=own) for owner, own in zip(pair, states, strict=True)))
 
     @functools.cached_property
     def _initialise(self) -> Callable[[PyTree, PyTree], PyTree]:

@@ -37,6 +37,7 @@ class Deck:
     Distractors come from `visible`, or from `rivals` if some phrase has few.
     A `mixed` deck has phrases of every length, padded with -1.
     With a `tour`, a pool is a stretch of it in place of independent draws.
+    With `bounds`, which cut the numbers from 0 to 1 into a stretch for each phrase, some are drawn more often.
     Only a deck of single concepts has anything `unknown`.
     The methods take NumPy or JAX arrays of concept ids, and broadcast over all but the last axis.
     """
@@ -54,6 +55,7 @@ class Deck:
     tour: np.ndarray | None = None
     rivals: Rivals | None = None
     unknown: Unknown | None = None
+    bounds: np.ndarray | None = None
 
     @property
     def kind(self) -> str:

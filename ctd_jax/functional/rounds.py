@@ -66,6 +66,8 @@ def draw_private_rounds(key: Array, deck: Deck, cast: Cast, rounds: int, style_s
     """
     phrase_key, sender_key, receiver_key = jax.random.split(key, 3)
     phrases = jax.random.randint(phrase_key, (rounds,), 0, len(deck.phrases))
+    if deck.bounds is not None:
+        phrases = pick_phrases(deck, jax.random.uniform(phrase_key, (rounds,)))
 
     def sightings(key: Array, targets: int, distractors: int) -> Sightings:
         target_key, distractor_key = jax.random.split(key)
@@ -120,7 +122,7 @@ def draw_pooled_rounds(
     sender_pool = rounds if cast.same_target else pools[0]
     draws = jax.random.uniform(key, (rounds + sender_pool + pools[1], max(2, 1 + style_size)))
     round_draws, sender_draws, receiver_draws = jnp.split(draws, [rounds, rounds + sender_pool])
-    phrases = _below(round_draws[:, 0], len(deck.phrases))
+    phrases = pick_phrases(deck, round_draws[:, 0])
 
     def pool(draws: Array) -> Sightings:
         objects = _targets(deck, jnp.resize(phrases, (len(draws),)), draws[:, 0])
@@ -143,6 +145,13 @@ def draw_pooled_rounds(
     if cast.sender_distractors or not self_check:
         distractors = _at_most(distractors, cast.sender_distractors, round_draws[:, 1])
     return phrases, Rounds(View(sender, targets, distractors), view(receiver))
+
+
+def pick_phrases(deck: Deck, uniform: Array) -> Array:
+    """Turns uniform draws into indices of the deck's phrases."""
+    return (
+        _below(uniform, len(deck.phrases)) if deck.bounds is None else jnp.searchsorted(deck.bounds, uniform, "right")
+    )
 
 
 def _below(uniform: Array, count: Array | int) -> Array:

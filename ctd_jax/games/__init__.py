@@ -4,9 +4,13 @@ import dataclasses
 from collections.abc import Callable
 
 from ctd_jax.agents import ENCODERS
+from ctd_jax.agents.gru import GruReinforce
 from ctd_jax.channels import CHANNELS
+from ctd_jax.channels.reinforce import Reinforce
+from ctd_jax.games.attributes import Attributes
 from ctd_jax.games.base import Game, Outcome
 from ctd_jax.games.diff import Diff
+from ctd_jax.games.li_bowling import LiBowling
 from ctd_jax.games.mref import Mref
 from ctd_jax.games.recon import Recon
 from ctd_jax.games.ref import Ref
@@ -16,7 +20,9 @@ from ctd_jax.settings import Settings
 __all__ = ["GAMES", "Diff", "Game", "Mref", "Outcome", "Recon", "Ref", "make_game"]
 
 GAMES: Registry[type[Game]] = Registry(
-    "game.kind", {"mref": Mref, "ref": Ref, "diff": Diff, "recon": Recon}, "The games. Each is a subclass of `Game`."
+    "game.kind",
+    {"mref": Mref, "ref": Ref, "diff": Diff, "recon": Recon, "attributes": Attributes, "li-bowling": LiBowling},
+    "The games. Each is a subclass of `Game`.",
 )
 
 
@@ -24,6 +30,7 @@ def make_game(settings: Settings) -> Callable[[int], Game]:
     """Checks the config's kinds at once, and returns what builds the game for a world's number of concepts."""
     game = with_options(GAMES.choose(settings.game.kind), settings.options_of(settings.game.kind))
     kind, agents, own = CHANNELS.choose(settings.channel.kind), settings.agents, settings.channel_in_use
+    kind = GruReinforce if kind is Reinforce and own.network == "gru" else kind
     channel = with_options(kind, settings.options_of(own.kind))
     ENCODERS.choose(agents.encoder)
     if kind.reads_in_order:

@@ -1,7 +1,7 @@
 """What every game provides: who sees what, and the task loss. A game holds both agents and their channel."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import flax.linen as nn
 import jax
@@ -14,9 +14,10 @@ from ctd_jax.channels.part import RECEIVER, SENDER, Part
 from ctd_jax.functional.rounds import Cast, Rounds, View
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.games.self_check import self_check
-from ctd_jax.settings import AgentSettings
+from ctd_jax.settings import AgentSettings, Json
 from ctd_jax.worlds import Stimuli
 
+MARKS = "marks"  # The Flax collection that holds `Game.marks` for each round.
 Judge = TypeVar("Judge", bound=Callable[..., Any])
 
 
@@ -52,6 +53,20 @@ class Game(Part):
         """Returns `[stops, rounds, sightings]` scores and `[stops, rounds]` losses for the receiver's meanings."""
         raise NotImplementedError
 
+    def marks(self, meanings: Array, inputs: Array, view: View) -> dict[str, Array]:
+        """Returns by name any further `[stops, rounds]` verdicts, which the curves and the transcripts then have."""
+        return {}
+
+    @nn.nowrap
+    def for_data(self, data: Mapping[str, Json]) -> Self:
+        """Returns the game to play on a world of which config.json says this, or raises `UserError`."""
+        return self
+
+    @nn.nowrap
+    def drawing(self, usual: Callable[..., PyTree], rounds: int, cast: Cast) -> Callable[..., PyTree]:
+        """Returns what draws a batch of so many training rounds from a key and a deck."""
+        return usual
+
     @nn.compact
     def __call__(self, stimuli: Stimuli, rounds: Rounds, length: int, blend: Array, training: bool) -> Outcome:
         """Plays a batch of rounds with messages of at most `length` words."""
@@ -61,11 +76,15 @@ class Game(Part):
         shown = seen, rounds.sender.targets, distractors, self.learns(SENDER, training) and self.channel.trains_sender
         latents, encodings = sender.with_encodings(*shown) if checks else (sender(*shown), None)
         message = self.channel.send(latents, length, blend, training)
-        meanings, weights = self.channel.read(message)
+        meanings, weights = self.channel.read(self.channel.transmit(message))
         candidates = stimuli.observe(rounds.receiver.sightings, training)
         scores, losses = self.judge(meanings, candidates, rounds.receiver, self.learns(RECEIVER, training))
         task_loss = jnp.sum(weights * losses, axis=0)
         channel_loss = self.channel.loss(message, task_loss, training)
+        for name, verdicts in self.marks(meanings, candidates, rounds.receiver).items():
+            self.log(name, share := jnp.sum(weights * verdicts, axis=0))
+            if not self.is_initializing():
+                self.sow(MARKS, name, share, reduce_fn=lambda _, latest: latest)
         if encodings is not None:
             channel_loss += self_check(self.agents, meanings, weights, encodings, rounds.sender)
         return Outcome(task_loss, channel_loss, jnp.sum(weights[..., None] * scores, axis=0), latents, message)
@@ -93,6 +112,10 @@ class Game(Part):
         everyone: Any = jnp.ones((1, len(candidates)), bool)
         scores = self.judge(meanings, candidates, View(everyone, everyone, everyone), False)[0]
         return jnp.sum(weights[..., None] * scores, axis=0)[0]
+
+    def imitation_loss(self, latents: Array, message: Message) -> Array:
+        """Returns for each round how far the sender is from saying another's `message`."""
+        return self.channel.imitation_loss(latents, message)
 
     def revise(self, latents: Array, message: Message, progress: Array) -> None:
         """Changes variables after an optimiser step."""

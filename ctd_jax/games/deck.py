@@ -35,7 +35,7 @@ def make_deck(
 
     `parts` spares drawing the world's partial phrases again.
     """
-    asked = SPLITS[: SPLITS.index(split) + 1] if all_phrases else (split,)
+    asked = SPLITS[: SPLITS.index(split) + 1] if all_phrases and world.holds_out else (split,)
     visible = np.flatnonzero(_visibility(world, composite, split, data.strict_holdout)).astype(np.int32)
     concepts = world.objects if len(visible) == len(world.objects) else world.objects[visible]
     if composite:
@@ -87,11 +87,17 @@ def balanced(deck: Deck) -> Deck:
     return dataclasses.replace(deck, tour=members[balanced_tour(deck.objects[members], chances)])
 
 
+def by_power_law(deck: Deck, exponent: float) -> Deck:
+    """Has training ask for the deck's phrase of rank r in proportion to r ** -exponent."""
+    chances = np.arange(1.0, len(deck.phrases) + 1) ** -exponent
+    return dataclasses.replace(deck, bounds=(chances.cumsum() / chances.sum())[:-1].astype(np.float32))
+
+
 def _visibility(world: World, composite: bool, split: str, strict_holdout: bool) -> np.ndarray:
     visible = np.full(len(world.objects), True) & (world.in_compose if composite else world.in_decompose)
     if world.homes is not None:
         visible &= world.homes == SPLITS.index(split)
-    if (composite or strict_holdout) and _WITHHELD[split]:
+    if (composite or strict_holdout) and world.holds_out and _WITHHELD[split]:
         visible &= ~_holds_any(np.concatenate([world.phrases[name] for name in _WITHHELD[split]]), world.objects)
     return visible
 

@@ -1,6 +1,6 @@
 """Layers for the CPU, written in C++ and called from XLA. The package works without them."""
 
-from ctd_jax.kernels.layers import affine, gru_step
+from ctd_jax.kernels.layers import affine, gru_step, lstm_step
 from ctd_jax.kernels.library import Library, library
 from ctd_jax.kernels.maps import Activated, Table, Window, convolve, shape_of, summarise
 
@@ -13,6 +13,7 @@ __all__ = [
     "convolve",
     "gru_step",
     "library",
+    "lstm_step",
     "shape_of",
     "summarise",
 ]

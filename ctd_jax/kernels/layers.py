@@ -1,4 +1,4 @@
-"""A linear layer and a GRU's step. Each runs its kernel where that applies, and its plain form elsewhere."""
+"""A linear layer, and the steps of a GRU and an LSTM. Each has a kernel, and a plain form for elsewhere."""
 
 import functools
 from typing import Any
@@ -35,6 +35,22 @@ def gru_step(state: Array, tokens: Array, table: Array, weights: Array, bias: Ar
     added, sums = (jnp.split(own, 3, axis=1) for own in (jax.nn.one_hot(tokens, len(table)) @ table, state @ weights))
     reset, update = (jax.nn.sigmoid(added[gate] + sums[gate]) for gate in (0, 1))
     return (1 - update) * jnp.tanh(added[2] + reset * (sums[2] + bias)) + update * state
+
+
+def lstm_step(
+    sums: Array, cell: Array, before: Array, table: Array, tokens: Array, lanes: int | None = None
+) -> tuple[Array, Array]:
+    """Returns the `[n, size]` hidden states and cells of an LSTM, after `[n]` tokens follow the states `before`.
+
+    `sums` has what each distinct state adds to the input, forget, candidate and output gates, and `cell` its cell.
+    `table` has what each token adds.
+    """
+    lanes = lanes_for(sums, cell, table) * (cell.shape[1] >= LINE) if lanes is None else lanes
+    if lanes:
+        return _lstm_step(lanes, sums, cell, before.astype(np.int32), table, tokens.astype(np.int32))
+    admit, forget, candidate, show = jnp.split(sums[before] + table[tokens], 4, axis=1)
+    after = jax.nn.sigmoid(forget) * cell[before] + jax.nn.sigmoid(admit) * jnp.tanh(candidate)
+    return jax.nn.sigmoid(show) * jnp.tanh(after), after
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
@@ -82,3 +98,24 @@ def _gru_step_back(lanes: int, saved: tuple[Array, ...], cotangent: Array) -> An
 
 
 _gru_step.defvjp(_gru_step_and_save, _gru_step_back)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _lstm_step(lanes: int, *arrays: Array) -> tuple[Array, Array]:
+    return _lstm_step_and_save(lanes, *arrays)[0]
+
+
+def _lstm_step_and_save(lanes: int, sums: Array, cell: Array, before: Array, table: Array, tokens: Array) -> Any:
+    results = [floats(len(tokens), parts * cell.shape[1]) for parts in (1, 1, 5)]
+    hidden, after, kept = call("ctd_lstm", results, sums, cell, before, table, tokens, lanes=lanes)
+    return (hidden, after), (sums, cell, before, table, tokens, kept)
+
+
+def _lstm_step_back(lanes: int, saved: tuple[Array, ...], cotangents: tuple[Array, Array]) -> Any:
+    sums, cell, before, table, tokens, kept = saved
+    results = [floats(*one.shape) for one in (sums, cell, table)]
+    by_sums, by_cell, by_table = call("ctd_lstm_back", results, cell, before, tokens, kept, *cotangents, lanes=lanes)
+    return by_sums, by_cell, None, by_table, None
+
+
+_lstm_step.defvjp(_lstm_step_and_save, _lstm_step_back)

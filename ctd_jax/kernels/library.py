@@ -11,7 +11,7 @@ import jax.extend
 import numpy as np
 from jax import Array
 
-CALLS = [f"ctd_{name}{way}" for name in ("convolve", "summarise", "dense", "gru") for way in ("", "_back")]
+CALLS = [f"ctd_{name}{way}" for name in ("convolve", "summarise", "dense", "gru", "lstm") for way in ("", "_back")]
 LINE = 16  # `kLine` in vectors.h.
 VECTORS = {16: "AVX-512", 8: "AVX2", 4: "portable"}
 

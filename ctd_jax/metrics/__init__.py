@@ -8,14 +8,18 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ctd_jax.errors import UserError, choose
+from ctd_jax.metrics.agreement import alikeness
 from ctd_jax.metrics.alignment import context_independence
+from ctd_jax.metrics.comparison import Comparison, compare
 from ctd_jax.metrics.corpus import ABSENT, CodedRows, Sequences, encode, looks_one_hot, row_ids
 from ctd_jax.metrics.information import adjusted_mutual_information, bosdis, posdis
 from ctd_jax.metrics.matching import best_matching, matching_scores
 from ctd_jax.metrics.meanings import as_vectors, refuse_measurements, refuse_pictures
+from ctd_jax.metrics.reconstruction import reconstruction_errors
 from ctd_jax.metrics.topography import DISTANCES, topsim, vector_topsim
+from ctd_jax.metrics.variation import information, variation
 
-__all__ = ["lexicon", "score"]
+__all__ = ["Comparison", "alikeness", "compare", "lexicon", "score"]
 
 Rows: TypeAlias = Iterable[object]  # A sequence, an array or a single value for each round.
 Scores: TypeAlias = dict[str, float | None]
@@ -95,6 +99,9 @@ def _all_but_independence(words: Sequences, concepts: Sequences) -> tuple[Scores
         **matching_scores(words, concepts),
         "topsim": topsim(words, concepts),
         **_counts(words, message_ids),
+        **information(message_ids, phrase_ids),
+        **variation(words, concepts),
+        **reconstruction_errors(words, concepts),
     }
 
 

@@ -47,8 +47,8 @@ def expected_mutual_information(first_sizes: np.ndarray, second_sizes: np.ndarra
 
 def posdis(messages: Sequences, phrases: Sequences) -> float | None:
     """Equation 6. Having no word at a place counts as one more value of that place."""
-    attributes = [(column, entropy(column)) for column in _varying(phrases)]
-    places = _varying(messages)
+    attributes = [(column, entropy(column)) for column in varying(phrases)]
+    places = varying(messages)
     entropies = np.array([entropy(place) for place in places])
     information = [own + entropies - [entropy(place, column) for place in places] for column, own in attributes]
     return _mean_gap(information, entropies)
@@ -58,12 +58,12 @@ def bosdis(messages: Sequences, phrases: Sequences) -> float | None:
     """Equation 7, over the words whose count varies between messages."""
     bags = messages.bags().tocoo()
     entropies = _count_entropies(bags, np.zeros(bags.shape[0], np.int64))
-    information = [entropy(column) + entropies - _count_entropies(bags, column + 1) for column in _varying(phrases)]
+    information = [entropy(column) + entropies - _count_entropies(bags, column + 1) for column in varying(phrases)]
     varies = entropies > 1e-12
     return _mean_gap([values[varies] for values in information], entropies[varies])
 
 
-def _varying(sequences: Sequences) -> list[np.ndarray]:
+def varying(sequences: Sequences) -> list[np.ndarray]:
     return [column for column in sequences.codes.T if column.min() != column.max()]
 
 
@@ -86,7 +86,7 @@ def _count_entropies(bags: sparse.coo_array, column: np.ndarray) -> np.ndarray:
         return np.zeros(words)
     totals, most = np.bincount(column), int(bags.data.max()) + 1
     keys = (bags.col * np.int64(len(totals)) + column[bags.row]) * most + bags.data
-    cells, counts = _tally(keys)
+    cells, counts = tally(keys)
     used = np.bincount(cells // (most * len(totals)), surprise(counts), words)
     cells, first = np.unique(cells // most, return_index=True)
     (word, value), counts = np.divmod(cells, len(totals)), np.add.reduceat(counts, first)
@@ -95,7 +95,7 @@ def _count_entropies(bags: sparse.coo_array, column: np.ndarray) -> np.ndarray:
     return used + unused
 
 
-def _tally(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def tally(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns the distinct keys in order, and their counts. Small keys need no sorting."""
     if keys.max() > len(keys):
         return np.unique(keys, return_counts=True)

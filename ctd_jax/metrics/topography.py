@@ -51,9 +51,9 @@ def _correlation(messages: Sequences, distance: Callable[[np.ndarray, np.ndarray
     count, lengths = len(messages.codes), messages.lengths
     if count * (count - 1) // 2 <= MAX_PAIRS:
         first, second = np.triu_indices(count, k=1)
-        edits = cdist(_texts(messages), _texts(messages), scorer=Levenshtein.distance)[first, second]
+        edits = cdist(as_texts(messages), as_texts(messages), scorer=Levenshtein.distance)[first, second]
     else:
-        rng, texts = np.random.default_rng(0), np.array(_texts(messages), object)
+        rng, texts = np.random.default_rng(0), np.array(as_texts(messages), object)
         first = rng.integers(count, size=MAX_PAIRS)
         second = (first + rng.integers(1, count, size=MAX_PAIRS)) % count
         edits = cpdist(texts[first], texts[second], scorer=Levenshtein.distance)
@@ -69,7 +69,7 @@ def _correlation(messages: Sequences, distance: Callable[[np.ndarray, np.ndarray
     return float(np.corrcoef(*ranks)[0, 1])
 
 
-def _texts(messages: Sequences) -> list[str]:
+def as_texts(messages: Sequences) -> list[str]:
     """A word becomes a character. Padding becomes the zeros that NumPy drops from the end of a text."""
     return np.ascontiguousarray(messages.codes + 1, np.uint32).view(f"U{messages.codes.shape[1]}").ravel().tolist()
 

@@ -13,6 +13,7 @@ from ctd_jax.errors import UserError
 from ctd_jax.files import write_text
 from ctd_jax.reports.cautions import cautions, kept_starts
 from ctd_jax.reports.charts import line_chart
+from ctd_jax.reports.conditions import conditions
 from ctd_jax.reports.failures import chance_levels, failures_of
 from ctd_jax.reports.lexicon import read_lexicon
 from ctd_jax.reports.published import counterpart_of
@@ -90,11 +91,24 @@ def _run(folder: RunFolder, name: str) -> dict[str, Any]:
         "cautions": cautions(results),
         "scored": scored_rounds(results),
         "system": system,
+        "conditions": list(conditions(config)),
         "kept": list(kept_starts(results)),
         "failures": failures_of(folder, folder.main_regime(), results) if system.names_objects else None,
+        "populations": {regime: own for regime in results["regimes"] if (own := _population(folder, regime))},
         "curves": {label(name): _curves(folder, name, guess) for name in stages if folder.has_curves(name)},
         "languages": [language for language in languages if language],
     }
+
+
+def _population(folder: RunFolder, regime: str) -> dict[str, Any] | None:
+    """Returns the matrices of the first seed that did not diverge."""
+    for seed, matrices in folder.population(regime).items():
+        shown = {name: [row[:MAX_SIDE] for row in rows[:MAX_SIDE]] for name, rows in matrices.items()}
+        sizes = {"sender": len(shown["cross_play"]), "receiver": len(shown["cross_play"][0])}
+        return (
+            shown | {"seed": seed} | {f"{name}s": [f"{name} {n}" for n in range(size)] for name, size in sizes.items()}
+        )
+    return None
 
 
 def _curves(folder: RunFolder, stage: str, guess: float) -> dict[str, Any]:

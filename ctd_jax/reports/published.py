@@ -1,7 +1,8 @@
 """The papers' figures, from published.csv.
 
 They are by Carmeli, Meir and Belinkov ("CtD: Composition through Decomposition") and, for the world `raven`, by Guo et
-al. ("Emergent Communication for Rules Reasoning").
+al. ("Emergent Communication for Rules Reasoning"). The source `li-bowling` is Li and Bowling ("Ease-of-Teaching and
+Language Structure from Emergent Communication").
 """
 
 import csv

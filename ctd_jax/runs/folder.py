@@ -100,6 +100,11 @@ class RunFolder:
         path = self.path / _regime_file("singles", regime)
         return read_json(path, ("glossaries", "concepts", "confusions", "disputed")) if path.exists() else None
 
+    def population(self, regime: str) -> dict[str, Any]:
+        """Returns each seed's `cross_play` and `alikeness` matrices. A lone pair has none."""
+        path = self.path / _regime_file("populations", regime)
+        return read_json(path, ("seeds",))["seeds"] if path.exists() else {}
+
     def has_curves(self, stage: str) -> bool:
         return (self.path / "curves" / f"{stage}.csv").exists()
 
@@ -124,6 +129,9 @@ class RunFolder:
 
     def write_singles(self, regime: str, singles: Mapping[str, Any]) -> None:
         self._write_json(_regime_file("singles", regime), {"format_version": FORMAT_VERSION, **singles}, None)
+
+    def write_population(self, regime: str, seeds: Mapping[str, Any]) -> None:
+        self._write_json(_regime_file("populations", regime), {"format_version": FORMAT_VERSION, "seeds": seeds}, None)
 
     def write_code_words(self, regime: str, words: np.ndarray) -> None:
         with writable(self.path), replacing(self._code_words_path(regime)) as draft:

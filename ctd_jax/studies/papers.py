@@ -7,6 +7,7 @@ from typing import Any
 from ctd_jax.reports.published import first_published, published
 from ctd_jax.studies.beyond import BEYOND
 from ctd_jax.studies.cells import Cell
+from ctd_jax.studies.peers import PEERS
 from ctd_jax.studies.raven import RAVEN_STUDIES
 from ctd_jax.studies.rows import BASELINE_SEEDS, PHRASE_LENGTHS, Row, Study, cell, recomposed
 from ctd_jax.systems.ctd.system import paper_rows
@@ -202,4 +203,5 @@ STUDIES: dict[str, Study] = {
     ),
     **BEYOND,
     **RAVEN_STUDIES,
+    **PEERS,
 }

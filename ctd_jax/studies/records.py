@@ -1,26 +1,18 @@
 """The small record that a finished cell leaves."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ctd_jax.reports.lexicon import describe_lexicon
 from ctd_jax.runs.folder import RunFolder
+from ctd_jax.runs.portable import ELSEWHERE, portable
+from ctd_jax.runs.stages import stage_of
 from ctd_jax.studies.cells import Cell, Record
+from ctd_jax.studies.measures import MEASURES
 from ctd_jax.systems import system_of
 
-ELSEWHERE = "FOLDER"  # Stands in a record for a path on the user's machine.
-
-
-def portable(config: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns a config without the paths that tie it to one machine."""
-    source = config["data"]["source"]
-    return {
-        **config,
-        "data": {**config["data"], "source": source if source in ("", "sample", "tfds") else ELSEWHERE},
-        "compose": {**config["compose"], "init_from": ""},
-    }
+__all__ = ["ELSEWHERE", "make_record", "portable"]
 
 
 def make_record(folder: RunFolder, cell: Cell) -> Record:
@@ -41,5 +33,17 @@ def make_record(folder: RunFolder, cell: Cell) -> Record:
             words = folder.code_words(regime, seed)
             directions = words / np.linalg.norm(words, axis=1, keepdims=True)
             first["similarities"] = np.rint(100 * directions @ directions.T).astype(int).tolist()
+    for regime, scores in results["regimes"].items() if cell.measures else ():
+        scores |= _measured(folder, regime, cell.measures)
     results.pop("warnings", None)  # They may name paths.
     return {**results, "config": portable(results["config"]), "first_seed": first}
+
+
+def _measured(folder: RunFolder, regime: str, name: str) -> dict[str, list[float | None]]:
+    results = folder.results()
+    last = {row["seed"]: row for row in folder.curves(stage_of(results, regime)["name"])}
+    found = [
+        {} if seed in results["diverged"][regime] else MEASURES[name](folder.transcript(regime, seed), last[seed])
+        for seed in results["seeds"]
+    ]
+    return {key: [own.get(key) for own in found] for key in dict.fromkeys(key for own in found for key in own)}

@@ -1,4 +1,4 @@
-"""The keys that the shipped channels do not read, in any system. Imports no JAX."""
+"""The keys that the shipped channels and a population do not read, in any system. Imports no JAX."""
 
 from collections.abc import Iterator
 
@@ -23,12 +23,14 @@ def of_channel(settings: Settings) -> Iterator[Rule]:
     why = f"the channel is {own.kind}"
     codebook = "channel.distance restarts dead_usage usage_decay beta1 beta2 ema stop_below merge_cosine split_cosine"
     yield own.kind != "codebook", codebook, why
-    yield own.kind not in LSTM_CHANNELS, "channel.hidden embedding end_token", why
+    yield own.kind not in LSTM_CHANNELS, "channel.hidden embedding end_token network length_cost", why
+    yield not own.end_token and settings.world != "raven", "channel.length_cost", "channel.end_token is off"
+    yield own.kind == "codebook", "channel.shuffle", "the codebook's receiver reads a bag of words"
     yield own.kind != "gumbel", "channel.temperature", why
     yield own.kind != "reinforce", "channel.entropy_bonus", why
     yield (
         own.kind in ("continuous", "silent"),
-        "channel.num_words message_length training.continuous_share evaluation.curves",
+        "channel.num_words message_length noise drop shuffle training.continuous_share evaluation.curves",
         why,
     )
     if own.kind == "codebook":
@@ -37,3 +39,22 @@ def of_channel(settings: Settings) -> Iterator[Rule]:
         yield not adapts, "channel.merge_cosine split_cosine", "channel.adaptive_vocabulary is off"
         yield adapts, "channel.restarts", "channel.adaptive_vocabulary takes its place"
         yield not adapts and own.restarts != "dead", "channel.dead_usage", f"channel.restarts is {own.restarts}"
+
+
+def of_population(settings: Settings) -> Iterator[Rule]:
+    own = settings.population
+    resets = "population.reset staggered reset_optimisers lesson_steps lesson_rounds"
+    yield own.sizes == (1, 1), "population.pairs", "there is one pair"
+    yield own.senders == 1, "population.imitation", "there is one sender"
+    yield not own.reset_every, resets, "population.reset_every is 0"
+    yield own.reset == "receivers", "population.lesson_steps lesson_rounds", "population.reset replaces no sender"
+    yield not own.lesson_steps, "population.lesson_rounds", "population.lesson_steps is 0"
+    yield (
+        set(own.reset_intervals.values()) == {own.reset_every},
+        "population.staggered",
+        "one member takes its turn alone",
+    )
+    longest = settings.decompose.steps + settings.compose.steps
+    longest = longest if "C/D" in settings.regime_names else max(settings.decompose.steps, settings.compose.steps)
+    late = not settings.curriculum and min(own.reset_intervals.values(), default=-1) >= longest
+    yield late, f"{resets} reset_every", "every stage ends before the first reset"

@@ -77,6 +77,7 @@ class World:
         unknown: which attributes of which objects nobody has labelled. COMPOSE must not show those objects.
         reading: what trained agents need to read new objects, which a run keeps with what it says of its data.
         name_of, thumbnail: return what to call an object, and its picture.
+        holds_out: if false, every split has all the phrases, and training sees them.
     """
 
     source: str
@@ -95,11 +96,12 @@ class World:
     reading: Mapping[str, Json] = field(default_factory=dict)
     name_of: Callable[[int], str] | None = None
     thumbnail: Callable[[int], Image] | None = None
+    holds_out: bool = True
 
     @property
     def composes(self) -> bool:
         """Whether there are composite phrases in every split. Without them only D applies."""
-        return self.phrase_length > 1 and all(map(len, self.phrases.values()))
+        return (self.phrase_length > 1 or not self.holds_out) and all(map(len, self.phrases.values()))
 
     @property
     def phrase_length(self) -> int:

@@ -47,11 +47,14 @@ def deal_homes(objects: np.ndarray, phrases: Phrases, deal: tuple[int, ...], see
     return homes
 
 
-def hold_out(phrases: np.ndarray, seed: int, objects: np.ndarray | None = None) -> Phrases:
-    """Holds out random phrases, but never the last that would teach a concept. Those of many `objects` come last."""
+def hold_out(phrases: np.ndarray, seed: int, objects: np.ndarray | None = None, count: int = 0) -> Phrases:
+    """Holds out random phrases, but never the last that would teach a concept. Those of many `objects` come last.
+
+    Validation and test share `count` of them, or by default have a tenth each.
+    """
     shuffled = np.random.default_rng(seed).permutation(phrases)
     shuffled = shuffled if objects is None else _common_last(shuffled, objects)
-    held = _spared(shuffled, range(len(shuffled)), count_concepts(phrases), 2 * _quota(phrases))
+    held = _spared(shuffled, range(len(shuffled)), count_concepts(phrases), count or 2 * _quota(phrases))
     held = held[: len(held) // 2 * 2]
     return {"train": np.delete(shuffled, held, axis=0), "validation": shuffled[held[::2]], "test": shuffled[held[1::2]]}
 

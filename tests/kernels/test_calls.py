@@ -7,10 +7,10 @@ import pytest
 from ctd_jax import UserError, kernels
 from ctd_jax.agents import ENCODERS
 from ctd_jax.agents.convolution import Convolution, chosen_form
+from ctd_jax.agents.gru import Reader
 from ctd_jax.kernels import Activated, Library, Table, Window
 from ctd_jax.kernels.library import call, floats, load
 from ctd_jax.settings import AgentSettings
-from ctd_jax.systems.raven.gru import Reader
 from marks import KERNELS
 
 pytestmark = [KERNELS, pytest.mark.usefixtures("quick_compilation")]
@@ -137,6 +137,18 @@ def test_the_linear_layer_agrees_with_its_plain_form(rows, inputs, outputs, rect
     )
     for one in ours:
         assert_alike(one, plain)
+
+
+@pytest.mark.parametrize("size", [16, 37])
+def test_the_lstms_step_agrees_with_its_plain_form(size):
+    before, tokens = np.arange(53) % 5, np.arange(53) % 7
+    arguments = normal(6, 4 * size), normal(6, size), 3 * normal(7, 4 * size)
+    plain, *ours = (
+        with_gradients(lambda *own, n=n: kernels.lstm_step(*own[:2], before, own[2], tokens, n), *arguments)
+        for n in (0, *LANES)
+    )
+    for one in ours:
+        assert_alike(one, plain, 1e-5)
 
 
 @pytest.mark.parametrize("scale", [1, 300])  # The second saturates the gates.

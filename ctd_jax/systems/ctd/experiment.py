@@ -12,11 +12,13 @@ import numpy as np
 from ctd_jax.agents.convolution import chosen_form
 from ctd_jax.concepts import attributes_of
 from ctd_jax.engine.experiment import Experiment, Scorer
+from ctd_jax.engine.played import Played
 from ctd_jax.engine.scoring import by_key
 from ctd_jax.engine.selection import Selected
 from ctd_jax.engine.stage import Stage
 from ctd_jax.engine.state import take
 from ctd_jax.errors import UserError, choose
+from ctd_jax.functional.vectors import PyTree
 from ctd_jax.games import make_game
 from ctd_jax.games.balance import TOUR_LENGTH
 from ctd_jax.registry import with_options
@@ -40,13 +42,13 @@ class CtdExperiment(Experiment):
         settings = self.settings
         load_world, game_for = WORLDS.choose(settings.world), make_game(settings)
         self.world = world = with_options(load_world, settings.options_of(settings.world))(settings)
-        self.game = game_for(len(world.concepts))
         self.data = {"source": world.source, "fingerprint": world.fingerprint(), "concepts": list(world.concepts)}
         self.data |= {"phrase_length": world.phrase_length, "input_shape": list(world.input_shape)}
         self.data["input_kind"] = getattr(world.stimuli, "kind", "arrays")
         self.data |= {"ranges": {depth: list(own) for depth, own in world.ranges.items()}} if world.ranges else {}
         self.data |= {"attributes": [own._asdict() for own in world.attributes]} if world.attributes else {}
         self.data |= world.reading
+        self.game = game_for(len(world.concepts)).for_data(self.data)
         self._trainer = functools.cache(self._make_trainer)
         self._scores: dict[bytes, dict[str, Any]] = {}
         if not world.composes and set(settings.regime_names) != {"D"}:
@@ -81,7 +83,7 @@ class CtdExperiment(Experiment):
         return trainer
 
     def agent_keys(self) -> Sequence[str]:
-        ends = ["channel.end_token"] if self.game.channel.reads_in_order else []
+        ends = ["channel.end_token", "channel.network"] if self.game.channel.reads_in_order else []
         return (
             *super().agent_keys(),
             "data.strict_holdout",
@@ -121,6 +123,10 @@ class CtdExperiment(Experiment):
             return scores | by_key(singles, ())
 
         return score
+
+    def played(self, regime: str, variables: PyTree) -> Played:
+        trainer = self._trainer(self.scored[regime].regimes[regime], None)
+        return trainer.play_scored(trainer.placement.scatter(variables))[0]
 
     def candidates(self, rounds: str, numbers: np.ndarray) -> np.ndarray:
         trainer = self._trainer(rounds, None)

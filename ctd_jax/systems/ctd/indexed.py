@@ -35,6 +35,7 @@ class Call(NamedTuple):
     indices: tuple[np.ndarray, np.ndarray]  # [blocks, block, n] into the sightings, for each agent.
     blocks: np.ndarray
     rounds: np.ndarray
+    start: np.ndarray  # The number of its first round.
 
 
 class IndexedEvaluator:
@@ -55,7 +56,7 @@ class IndexedEvaluator:
         """Returns what plays these rounds with any variables."""
         step = self._blocks * self._block
         calls = [
-            self._call([Sightings(*(part[start : start + step] for part in side)) for side in rounds[1:]])
+            self._call([Sightings(*(part[start : start + step] for part in side)) for side in rounds[1:]], start)
             for start in range(0, len(rounds.phrases), step)
         ]
 
@@ -70,7 +71,7 @@ class IndexedEvaluator:
 
         return play
 
-    def _call(self, sides: list[Sightings]) -> Call:
+    def _call(self, sides: list[Sightings], start: int) -> Call:
         (sent, sender), (received, receiver) = map(distinct, sides)
         counts = np.cumsum([-(-len(own.objects) // self._batch) for own in (sent, received)], dtype=np.int32)
         first, count = counts[0] * self._batch, len(sender)
@@ -80,7 +81,9 @@ class IndexedEvaluator:
             received,
         )
         indices = _padded(sender, self._blocks, self._block), _padded(first + receiver, self._blocks, self._block)
-        return Call(sightings, counts, indices, np.array(-(-count // self._block), np.int32), np.array(count, np.int32))
+        return Call(
+            sightings, counts, indices, *(np.array(own, np.int32) for own in (-(-count // self._block), count, start))
+        )
 
     def _play(self, own: tuple[PyTree, Hyperparameters], shared: tuple[Stimuli, Call]) -> Played:
         (variables, hyperparameters), (stimuli, call) = own, shared
@@ -94,8 +97,9 @@ class IndexedEvaluator:
             return encoder.apply(weights, seen, False)  # type: ignore[return-value]
 
         def play(number: Array) -> Played:
-            sides = (Sightings(own[number], own[number], own[number]) for own in call.indices)
-            return play_block(game, self._length, self._targets, variables, Rows(jax.lax.collapse(table, 0, 2)), *sides)
+            sender, receiver = (Sightings(own[number], own[number], own[number]) for own in call.indices)
+            encodings, first = Rows(jax.lax.collapse(table, 0, 2)), call.start + number * self._block
+            return play_block(game, self._length, self._targets, variables, encodings, sender, receiver, first)
 
         game = hyperparameters.of(self._game).clone(agents=dataclasses.replace(self._game.agents, encoded=True))
         with jax.default_matmul_precision("highest"):

@@ -16,6 +16,9 @@ class Lesson(Channel):
         heard = self.pupil.spell(said.words, ended=False)
         return heard._replace(vectors=heard.vectors * said.mask[..., None], mask=said.mask)
 
+    def spell(self, words: Array, ended: bool) -> Message:
+        return self.pupil.spell(words, ended)
+
     def read(self, message: Message) -> Reading:
         return self.pupil.read(message)
 

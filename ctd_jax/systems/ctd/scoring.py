@@ -64,6 +64,7 @@ def transcribe(trainer: RoundTrainer, selected: Selected, played: Played, hard: 
         "correct_hard": hard.correct,
         "choice": np.where(correct, 0, 1 + played.scores[..., 1:].argmax(axis=-1)),
     }
+    columns |= {name: own > 0.5 for name, own in (played.marks or {}).items()}
     if trainer.learner.game.labels_candidates:
         columns["binary"] = ((played.scores[..., 0] > 0) + (played.scores[..., 1:] <= 0).mean(axis=-1)) / 2
 
@@ -81,7 +82,7 @@ def transcribe(trainer: RoundTrainer, selected: Selected, played: Played, hard: 
 
 def score_transcript(transcript: Transcript) -> dict[str, Any]:
     columns = {name: [row[name] for row in transcript] for name in transcript[0]}
-    accuracies = {"acc": "correct", "acc_hard": "correct_hard", "acc_binary": "binary"}
+    accuracies = {"acc": "correct", "acc_hard": "correct_hard", "acc_binary": "binary", "acc_rebuilt": "rebuilt"}
     scores: dict[str, Any] = {key: float(np.mean(columns[name])) for key, name in accuracies.items() if name in columns}
     if columns["message"][0] is not None:
         scores["message_length"] = float(np.mean([len(message) for message in columns["message"]]))

@@ -36,7 +36,7 @@ class Ctd(System):
     def trained_game(self, settings: Settings, data: Stored, rounds: str) -> tuple["Game", int]:
         from ctd_jax.games import make_game
 
-        game = make_game(settings)(len(data["concepts"]))
+        game = make_game(settings)(len(data["concepts"])).for_data(data)
         return game, 1 if rounds == "single" else game.channel.message_length(data["phrase_length"])
 
     def check(self, settings: Settings) -> None:

@@ -58,7 +58,7 @@ def teach(
         raise UserError(
             f"{folder.path} holds a run of {config['world']}; teach its language with ctd_jax.{system.teaching}."
         )
-    settings = of_stored(config, training=config["training"] | {"schedule": "constant"})
+    settings = of_stored(config, training=config["training"] | {"schedule": "constant"}, population={})
     configure_jax()
     experiment, rounds = CtdExperiment(settings), rounds_of(results, regime)
     if not experiment.same_data(results["data"]):

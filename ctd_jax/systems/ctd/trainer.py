@@ -16,7 +16,7 @@ from ctd_jax.engine.trainer import Trainer
 from ctd_jax.functional.rounds import draw_pooled_rounds, draw_private_rounds
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.games import Game
-from ctd_jax.games.deck import Deck, balanced, make_deck, make_decks
+from ctd_jax.games.deck import Deck, balanced, by_power_law, make_deck, make_decks
 from ctd_jax.games.protocol import FixedRounds, fixed_rounds
 from ctd_jax.settings import Settings, StageSettings
 from ctd_jax.systems.ctd.evaluation import Evaluator, block_size
@@ -39,6 +39,8 @@ class RoundTrainer(Trainer):
             self._scored_deck = make_deck(world, composite, settings.evaluation.split, settings.data, all_phrases=True)
         if settings.training.balanced and settings.training.pooled and not composite:
             self.decks["train"] = balanced(self.decks["train"])
+        if settings.data.power_law:
+            self.decks["train"] = by_power_law(self.decks["train"], settings.data.power_law)
         length = game.channel.message_length(world.phrase_length) if composite else 1
         game.channel.check_length(length)
 
@@ -51,7 +53,7 @@ class RoundTrainer(Trainer):
             draw = functools.partial(draw_pooled_rounds, **sizes)
             self.images_per_step = sender_pool + recipe.receiver_pool
         self.cpu_flags = PLAIN if game.channel.reads_in_order else LIGHT if settings.training.pooled else LOOPS_FUSED
-        self.learner = Learner(game, length, draw, settings.training)
+        self.learner = Learner(game, length, game.drawing(draw, recipe.rounds, cast), settings.training)
         self.data = world.stimuli, self.decks["train"]
 
     def validate(self, variables: PyTree) -> Played:

@@ -6,7 +6,7 @@ from ctd_jax.settings import Settings
 from ctd_jax.systems.base import Rule
 from ctd_jax.systems.unread import LSTM_CHANNELS, shipped
 
-WORLDS = ("thing", "shape", "mnist", "coco", "qrc", "custom")
+WORLDS = ("thing", "shape", "mnist", "coco", "qrc", "custom", "values")
 
 
 def rules(settings: Settings, regimes: Sequence[str], inputs: str) -> Iterator[Rule]:
@@ -21,6 +21,14 @@ def _of_data(settings: Settings, inputs: str) -> Iterator[Rule]:
     world = shipped(settings, "world")
     known, why = world in WORLDS, f"the world is {world}"
     yield known and world != "mnist", "data.blank_digit shift", why
+    yield known and world != "values", "data.values held_out", why
+    if world == "values":
+        yield "," not in settings.data.values, "data.held_out", "there is one attribute"
+        yield (
+            "," not in settings.data.values or not settings.data.held_out,
+            "data.strict_holdout",
+            "nothing is held out",
+        )
     yield known and world not in ("mnist", "coco"), "data.mirror_distractors", why
     yield known and world not in ("coco", "custom"), "data.backbone", why
     yield known and world not in ("mnist", "shape"), "evaluation.reuse", f"an object of {world} always looks the same"
@@ -75,7 +83,8 @@ def _of_regimes(settings: Settings, regimes: Sequence[str]) -> Iterator[Rule]:
         yield "C/D" not in names, "decompose.steps learning_rate validations freeze training.continuous_share", why
         trains = "training.pooled schedule clip_norm weight_decay select_by evaluation.validation_rounds curves"
         trains += " agents.self_check data.jitter shift"
-        trains += " channel.restarts dead_usage usage_decay beta1 beta2 ema temperature entropy_bonus"
+        trains += " channel.restarts dead_usage usage_decay beta1 beta2 ema temperature entropy_bonus length_cost"
+        trains += " data.power_law population.senders receivers pairs imitation reset_every"
         yield not names & {"CtD", "C/D"}, trains, "the run trains nothing"
 
 
@@ -89,7 +98,14 @@ def _of_rounds(settings: Settings) -> Iterator[Rule]:
         f"{pools} training.balanced" + " agents.self_check" * (game != "diff"),
         "training.pooled is off",
     )
-    if game in ("ref", "recon"):
+    if game == "li-bowling":
+        own = "agents.encoder hidden latent centre similarity lstm_logit_scale channel.embedding"
+        yield (
+            True,
+            f"{own} {pools} training.pooled continuous_share",
+            "the game li-bowling has its own agents and rounds",
+        )
+    if game in ("ref", "recon", "li-bowling"):
         why = f"the sender of the game {game} sees one target"
         yield True, "decompose.sender_pool compose.sender_pool training.balanced agents.self_check", why
         yield settings.world != "coco", "decompose.targets compose.targets", why

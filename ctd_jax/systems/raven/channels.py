@@ -3,88 +3,20 @@
 from typing import ClassVar
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ctd_jax.agents.layers import Dense
+from ctd_jax.agents.gru import GruReinforce
 from ctd_jax.channels import Channel, Message, Reading
-from ctd_jax.channels.recurrent import Token, stop_chances
-from ctd_jax.channels.reinforce import Reinforce
-from ctd_jax.systems.raven.gru import Cell, Reader
 
 
-class Gru(Reinforce):
-    """h: a GRU on each side. One that is not as wide as g gets a linear layer between them.
+class Gru(GruReinforce):
+    """h."""
 
-    In training it draws `samples` messages for each latent, which follow one another in the batch.
-    """
-
-    samples: int = 1
-
-    @nn.nowrap
-    def output_layer(self) -> nn.Module:
-        return Dense(self.token_size, tuned=True)
-
-    def setup_cells(self) -> None:
-        hidden, same = self.settings.hidden, self.settings.hidden == self.latent
-        self.first_state = jnp.asarray if same else Dense(hidden, tuned=True)
-        self.sender_cell = Cell(hidden)
-        self.receiver_lstm = Reader(hidden)
-        self.meaning = jnp.asarray if same else Dense(self.latent, tuned=True)
-
-    def send(self, latents: Array, length: int, blend: Array, training: bool) -> Message:
-        if not training:
-            return self.heard(self.logits(latents, length).argmax(axis=-1))
-        noise = jax.random.gumbel(self.make_rng("channel"), (length, self.token_size, self.samples * len(latents)))
-        logits, words = self._speak(latents, noise)
-        log_probs, chosen = jax.nn.log_softmax(logits, axis=1), jax.nn.one_hot(words, self.token_size, axis=1)
-        log_prob, entropy = (jnp.sum(share * log_probs, axis=1).T for share in (chosen, -jnp.exp(log_probs)))
-        heard = self.heard(words.T)
-        tokens = Token(heard.words, heard.vectors, chosen[:, -1].T, log_prob, entropy)
-        return self.message_of(tokens, latents.repeat(self.samples, axis=0), blend, training)
-
-    def loss(self, message: Message, task_loss: Array, training: bool) -> Array:
-        """With several samples, a message's baseline is the mean loss of the others about the same problem."""
-        if message.log_prob is None or self.samples == 1:
-            return super().loss(message, task_loss, training)
-        losses = jax.lax.stop_gradient(task_loss).reshape(-1, self.samples)
-        baselines = (losses.sum(axis=1, keepdims=True) - losses) / (self.samples - 1)
-        return message.log_prob * (losses - baselines).ravel() + message.penalty
-
-    def logits(self, latents: Array, length: int) -> Array:
-        """Returns `[rounds, length, tokens]` for pre-training. Each place follows the likeliest token before it."""
-        return self._speak(latents, jnp.zeros((length, 1, len(latents))))[0].transpose(2, 0, 1)
-
-    def heard(self, tokens: Array) -> Message:
-        """Returns the message of `[rounds, length]` tokens, in which the end token is the highest id."""
-        ends = tokens == self.num_words
-        vectors = jax.nn.one_hot(tokens, self.token_size)
-        return Message(tokens, vectors, ends.cumsum(axis=1) == 0, jnp.zeros(len(tokens)), ends.astype(jnp.float32))
-
-    def _speak(self, latents: Array, noise: Array) -> tuple[Array, Array]:
-        """Returns `[length, tokens, messages]` logits, and the tokens that are likeliest once `noise` is added.
-
-        Messages are the last axis, since a CPU is slow along one as short as the vocabulary.
-        """
-        step = self.sender_cell(jnp.vstack([self.sender_embedding(jnp.eye(self.token_size)), self.start]))
-        state = step(self.first_state(latents), jnp.full(len(latents), self.token_size))
-        state = state.repeat(noise.shape[-1] // len(latents), axis=0)
-        logits: list[Array] = []
-        words: list[Array] = []
-        for own in noise:
-            state = step(state, words[-1]) if words else state
-            logits.append(self.outputs(state).T)
-            words.append((logits[-1] + own).argmax(axis=0))
-        return jnp.stack(logits), jnp.stack(words)
-
-    def _read_words(self, message: Message) -> Reading:
-        """Tokens are sampled, so a message stops at one place."""
-        ends = message.vectors[..., -1]
-        tokens = jnp.where(ends > 0, self.num_words, message.words)
-        states = self.receiver_lstm(self.receiver_embedding(jnp.eye(self.token_size)), tokens)
-        last = sum(stops[:, None] * state for stops, state in zip(stop_chances(ends).T, states, strict=True))
-        return Reading(self.meaning(last)[None], jnp.ones((1, len(tokens))))
+    @property
+    def reader_name(self) -> str:
+        """Checkpoints of the first release hold it under this name."""
+        return "receiver_lstm"
 
 
 class Silent(Channel):

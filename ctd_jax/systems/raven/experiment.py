@@ -7,10 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ctd_jax.engine.experiment import Experiment, Scorer
+from ctd_jax.engine.played import Played
 from ctd_jax.engine.selection import Selected
 from ctd_jax.engine.stage import Stage
 from ctd_jax.engine.state import take
 from ctd_jax.errors import UserError, choose
+from ctd_jax.functional.vectors import PyTree
 from ctd_jax.settings import Settings, StageSettings
 from ctd_jax.systems.raven.build import expo_level, first_game, joint_game
 from ctd_jax.systems.raven.curriculum import FIRST, JOINT, curriculum
@@ -67,9 +69,12 @@ class RavenExperiment(Experiment):
         return f"rule-RAVEN: {data['source']}\n  Problems: {counts}\n  {sizes if data['vocabulary'] else 'No message'}"
 
     def play(self, regime: str, selected: Selected) -> Scorer:
-        name, trainer = self._scored_set(self.scored[regime].regimes[regime]), self.joint
-        played = trainer.play(trainer.placement.scatter(selected.variables), name, self.settings.evaluation.rounds)
-        return functools.partial(score_regime, regime, trainer, self.splits.joint[name], played)
+        problems = self.splits.joint[self._scored_set(self.scored[regime].regimes[regime])]
+        return functools.partial(score_regime, regime, self.joint, problems, self.played(regime, selected.variables))
+
+    def played(self, regime: str, variables: PyTree) -> Played:
+        name = self._scored_set(self.scored[regime].regimes[regime])
+        return self.joint.play(self.joint.placement.scatter(variables), name, self.settings.evaluation.rounds)
 
     def candidates(self, rounds: str, numbers: np.ndarray) -> np.ndarray:
         problems = self.splits.joint[self._scored_set(rounds)]

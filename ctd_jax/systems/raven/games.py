@@ -39,7 +39,7 @@ class Reasoning(Game):
     @nn.compact
     def __call__(self, stimuli: Any, rounds: Any, length: int, blend: Array, training: bool) -> Outcome:
         latents, message = self._say(stimuli, rounds, length, blend, training)
-        meanings, weights = self.channel.read(message)
+        meanings, weights = self.channel.read(self.channel.transmit(message))
         encodings = self._agent("receiver")(stimuli, rounds.completed, self.learns("receiver", training))
         meanings = meanings.reshape(len(meanings), len(encodings), -1, meanings.shape[-1])  # A round's messages.
         scores = self._match("srmd,rcd->srmc", meanings, encodings).reshape(*weights.shape, -1)
@@ -107,7 +107,7 @@ class Decomposing(Reasoning):
         targets &= targets.cumsum(axis=1) <= self.targets
         latents = masked_mean(targets, self._agent("sender")(stimuli, shown, self.learns("sender", training)))
         message = self.channel.send(latents, length, blend, training)
-        meanings = self.channel.read(message).meanings[0]
+        meanings = self.channel.read(self.channel.transmit(message)).meanings[0]
         scores = self._match(
             "rd,cd->rc", meanings, self._agent("receiver")(stimuli, offered, self.learns("receiver", training))
         )

@@ -28,6 +28,7 @@ class Raven(System):
         "evaluation.reuse",
         *(f"data.{key}" for key in ("source", "strict", "mirror", "blank", "mixed", "shift", "back", "attr", "image")),
         *(f"data.{key}" for key in ("jitter", "pattern", "group", "split", "bins", "features", "tags")),
+        *("data.values", "data.held_out", "data.power_law", "channel.network"),
         "agents.self_check",
         *(f"agents.{key}" for key in ("encoder", "layers", "pos", "hidden", "centre", "similarity", "lstm", "conv")),
         *(f"channel.{key}" for key in (*OPENINGS, "stop", "merge", "split", "hidden", "end_token", "temperature")),

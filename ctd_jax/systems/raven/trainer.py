@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ctd_jax.engine.played import Played
+from ctd_jax.engine.played import Played, noise_of
 from ctd_jax.engine.state import take
 from ctd_jax.engine.step import Hyperparameters, Learner
 from ctd_jax.engine.trainer import Trainer
@@ -83,15 +83,18 @@ class ProblemTrainer(Trainer):
     def _play_blocks(self, variables: PyTree, name: str, limit: int) -> Played:
         problems, own = self.batches[name], (variables, self.placement.scatter(self.hyperparameters))
         blocks = _blocks(len(problems.numbers), limit)
-        played = [self.placement.gather(self._play(own, (self._on_device[0], take(problems, b)))) for b in blocks]
+        played = [
+            self.placement.gather(self._play(own, (self._on_device[0], take(problems, block), np.int32(number))))
+            for number, block in enumerate(blocks)
+        ]
         return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *played)
 
     @functools.cached_property
     def _play(self) -> Callable[[Any, Any], Any]:
-        def play(own: tuple[Any, Hyperparameters], shared: tuple[Array, Batch]) -> Played:
+        def play(own: tuple[Any, Hyperparameters], shared: tuple[Array, Batch, Array]) -> Played:
             variables, hyperparameters = own
             game, length = hyperparameters.of(self.learner.game), self.learner.length
-            outcome = game.apply_exactly(variables, *shared, length, jnp.ones(()), False)
+            outcome = game.apply_exactly(variables, *shared[:2], length, jnp.ones(()), False, rngs=noise_of(shared[2]))
             message = outcome.message
             return Played(message.words, message.mask, outcome.scores, outcome.task_loss, outcome.channel_loss)
 

@@ -71,7 +71,9 @@ def transfer(workdir: str | Path, values: int, epochs: int = 10, num_seeds: int 
     if epochs < 1:
         raise UserError(f"epochs is {epochs}; it must be at least 1.")
     count = config["num_seeds"] if num_seeds is None else min(num_seeds, config["num_seeds"])
-    taught = of_stored(config, num_seeds=count, compose=config["compose"] | {"init_from": "", "rounds": ROUNDS})
+    taught = of_stored(
+        config, num_seeds=count, compose=config["compose"] | {"init_from": "", "rounds": ROUNDS}, population={}
+    )
     settings = replace(taught, raven=of_stored(config, raven=config["raven"] | {"values": values}).raven)
     configure_jax()
     splits = make_splits(settings.raven, expo_level(settings), settings.data.seed).joint

@@ -1,0 +1,95 @@
+"""Objects with any number of attributes and values, as one-hot vectors.
+
+    python experiments/run.py --config=configs/values.py --config.data.values=10,10,10
+
+Five seeds of CtD take under half a minute on two cores.
+Variants: `values.py:paper` is CtD's published recipe, and `values.py:smoke` takes seconds. `values.py:li-bowling`,
+`values.py:generalisation` and `values.py:zipf` are other papers' protocols, which docs/populations.md describes.
+"""
+
+from ml_collections import ConfigDict
+
+from ctd_jax.config import pick_variant, with_shared
+
+FAST = {
+    "world": "values",
+    "agents.encoder": "mlp",
+    "decompose.steps": 1000,
+    "decompose.learning_rate": 5e-3,
+    "decompose.rounds": 128,
+    "decompose.sender_pool": 256,
+    "decompose.receiver_pool": 128,
+    "decompose.validations": 5,
+    "compose.steps": 200,
+    "compose.learning_rate": 5e-4,
+    "compose.rounds": 128,
+    "compose.sender_pool": 128,
+    "compose.receiver_pool": 128,
+    "compose.validations": 2,
+}
+# One stage of REINFORCE at a constant rate, which is scored as it ends. C/D has DECOMPOSE's steps and COMPOSE's batch.
+REINFORCE = {
+    "regimes": "C/D",
+    "channel.kind": "reinforce",
+    "agents.hidden": 0,
+    "agents.centre": False,
+    "agents.similarity": "dot",
+    "agents.lstm_logit_scale": 1.0,
+    "decompose.learning_rate": 1e-3,
+    "compose.steps": 0,
+    "compose.validations": 1,
+    "compose.targets": 1,
+    "training.schedule": "constant",
+    "training.clip_norm": 0.0,
+    "training.select_by": "last",
+    "evaluation.validation_rounds": 100,
+}
+LI_BOWLING = REINFORCE | {
+    "num_seeds": 10,
+    "data.held_out": 0.0,
+    "game.kind": "li-bowling",
+    "game.distractors": 4,
+    "channel.num_words": 8,
+    "channel.message_length": 2,
+    "channel.entropy_bonus": 0.1,
+    "decompose.steps": 300_000,
+    "decompose.validations": 299,
+    "compose.rounds": 100,
+    "population.reset_every": 6000,
+    "population.reset_optimisers": True,
+    "evaluation.rounds": 960,
+}
+REBUILDING = REINFORCE | {
+    "game.kind": "attributes",
+    "agents.latent": 128,
+    "channel.network": "gru",
+    "channel.hidden": 128,
+    "decompose.validations": 19,
+    "compose.rounds": 512,
+    "compose.sender_pool": 512,
+    "compose.receiver_pool": 512,
+    "training.pooled": False,
+    "game.distractors": 4,
+}
+GENERALISATION = REBUILDING | {
+    "data.values": "30,30",
+    "data.held_out": 0.1,
+    "channel.num_words": 30,
+    "channel.message_length": 3,
+    "channel.entropy_bonus": 0.5,
+    "decompose.steps": 8000,
+}
+ZIPF = REBUILDING | {
+    "data.values": "100",
+    "data.power_law": 1.0,
+    "channel.num_words": 9,
+    "channel.message_length": 8,
+    "channel.end_token": True,
+    "channel.entropy_bonus": 1.0,
+    "decompose.steps": 4000,
+}
+VARIANTS = with_shared(**{"li-bowling": LI_BOWLING}, generalisation=GENERALISATION, zipf=ZIPF)
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    return pick_variant(variant, FAST, VARIANTS)

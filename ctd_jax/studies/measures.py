@@ -1,0 +1,53 @@
+"""What other papers measure beyond a run's scores. Each function takes one seed's transcript and its last curves."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import cdist
+from scipy import stats
+
+Rounds = Sequence[Mapping[str, Any]]
+Curves = Mapping[str, Any]
+FREQUENT = 0.1  # The share of the inputs that count as frequent.
+
+
+def ease_of_teaching(rounds: Rounds, curves: Curves) -> dict[str, float | None]:
+    """Li and Bowling's topsim takes every ordered pair of objects, each with itself too. Success is training's."""
+    language = _language(rounds)
+    unshared = [[len(set(one) - set(other)) for other in language] for one in language]
+    edits = cdist(list(language.values()), list(language.values()), scorer=Levenshtein.distance)
+    return {"topsim_theirs": _spearman(np.ravel(unshared), edits.ravel()), "success": 1 - curves["train_task_loss"]}
+
+
+def generalisation(rounds: Rounds, curves: Curves) -> dict[str, float | None]:
+    """`fit` is the share of the last training rounds that were rebuilt."""
+    return {"fit": curves["train_rebuilt"]}
+
+
+def zipf(rounds: Rounds, curves: Curves) -> dict[str, float | None]:
+    """An input's value is its rank, from 0 for the most frequent."""
+    by_rank = sorted((int(phrase[0].partition("=")[2]), len(own)) for phrase, own in _language(rounds).items())
+    ranks, lengths = np.array(by_rank).T
+    frequent = max(1, round(FREQUENT * len(ranks)))
+    return {
+        "length_frequent": float(lengths[:frequent].mean()),
+        "length_rare": float(lengths[frequent:].mean()),
+        "length_correlation": _spearman(-ranks, lengths),
+    } | generalisation(rounds, curves)
+
+
+def _language(rounds: Rounds) -> dict[tuple[str, ...], list[int]]:
+    return {tuple(row["phrase"]): row["message"] for row in rounds}
+
+
+def _spearman(first: np.ndarray, second: np.ndarray) -> float | None:
+    return float(stats.spearmanr(first, second).statistic) if np.ptp(first) and np.ptp(second) else None
+
+
+MEASURES: dict[str, Callable[[Rounds, Curves], dict[str, float | None]]] = {
+    "ease-of-teaching": ease_of_teaching,
+    "generalisation": generalisation,
+    "zipf": zipf,
+}

@@ -1,0 +1,54 @@
+"""Objects with any number of attributes and values, seen as one-hot vectors: the field's usual toy world."""
+
+import math
+
+import numpy as np
+
+from ctd_jax.errors import UserError
+from ctd_jax.settings import Settings
+from ctd_jax.worlds.base import World, all_combinations, attributes_in_turn, refuse_source
+from ctd_jax.worlds.kinds import first_of_each
+from ctd_jax.worlds.splits import SPLITS, hold_out
+from ctd_jax.worlds.stimuli import OneHots
+
+MAX_OBJECTS = 10**6  # A world with more combinations has a random sample of them.
+MAX_ATTRIBUTES, MAX_CONCEPTS = 64, 2000
+
+
+def load(settings: Settings) -> World:
+    refuse_source(settings)
+    data, sizes = settings.data, sizes_of(settings.data.values)
+    objects = all_combinations(sizes) if math.prod(sizes) <= MAX_OBJECTS else _sample(sizes, data.seed)
+    phrases, holds_out = dict.fromkeys(SPLITS, objects), data.held_out > 0 and len(sizes) > 1
+    if holds_out:
+        phrases = hold_out(objects, data.seed, count=max(2, round(data.held_out * len(objects))))
+    attributes = {f"a{number}": size for number, size in enumerate(sizes, 1)}
+    return World(
+        source=f"{len(objects):,} generated objects, of {' × '.join(map(str, sizes))} values",
+        concepts=tuple(f"{name}={value}" for name, size in attributes.items() for value in range(size)),
+        objects=objects,
+        phrases=phrases,
+        stimuli=OneHots(objects, sum(sizes)),
+        attributes=attributes_in_turn(attributes),
+        notes=() if holds_out else ("Nothing is held out, so every split has all the phrases.",),
+        holds_out=holds_out,
+    )
+
+
+def sizes_of(text: str) -> tuple[int, ...]:
+    """Reads `data.values`."""
+    parts = [part.strip() for part in text.split(",")]
+    if not all(part.isdecimal() and len(part) < 10 and int(part) > 1 for part in parts):
+        raise UserError(f"data.values is {text!r}; list how many values each attribute has, at least 2, as in 8,4.")
+    sizes = tuple(map(int, parts))
+    if len(sizes) > MAX_ATTRIBUTES or sum(sizes) > MAX_CONCEPTS:
+        raise UserError(
+            f"data.values has {len(sizes)} attributes with {sum(sizes):,} values in all; "
+            f"the limits are {MAX_ATTRIBUTES} and {MAX_CONCEPTS:,}."
+        )
+    return sizes
+
+
+def _sample(sizes: tuple[int, ...], seed: int) -> np.ndarray:
+    drawn = np.random.default_rng(seed).integers(sizes, size=(MAX_OBJECTS, len(sizes)), dtype=np.int32)
+    return drawn[first_of_each(drawn)] + np.cumsum((0, *sizes[:-1]), dtype=np.int32)

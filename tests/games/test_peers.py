@@ -1,0 +1,138 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import ctd_jax
+from ctd_jax.functional.rounds import View
+from ctd_jax.games.li_bowling import draw_different
+from ctd_jax.studies import measures
+from ctd_jax.systems import system_of
+from helpers import settings
+
+KEY = jax.random.key(0)
+
+
+def experiment(name, **changes):
+    return system_of("values").experiment(settings(name, {key.replace("__", "."): own for key, own in changes.items()}))
+
+
+def test_the_world_holds_out_its_share_and_training_never_shows_it():
+    made = experiment("values", data__values="10, 5,4", data__held_out=0.3)
+    phrases = {split: set(map(tuple, own.tolist())) for split, own in made.world.phrases.items()}
+    assert [len(own) for own in phrases.values()] == [140, 30, 30] and len(set.union(*phrases.values())) == 200
+    deck = made.composite.decks["train"]
+    assert set(map(tuple, deck.objects[deck.visible].tolist())) == phrases["train"]
+    assert made.world.names(made.world.objects[-1]) == ["a1=9", "a2=4", "a3=3"]
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+def test_training_draws_phrases_by_the_power_law_and_scoring_evenly(pooled):
+    trainer = experiment("values:zipf", data__values="4", game__distractors=2, training__pooled=pooled).composite
+    deck = jax.device_put(trainer.decks["train"])
+    drawn = jax.jit(jax.vmap(lambda key: trainer.learner.draw(key, deck)[0]))(jax.random.split(KEY, 20))
+    np.testing.assert_allclose(np.bincount(drawn.ravel()) / drawn.size, np.array([12, 6, 4, 3]) / 25, atol=0.015)
+    assert np.bincount(trainer.scored_rounds[0].phrases[:, 0]).tolist() == [250] * 4
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "cause"),
+    [
+        ("values", {"data__values": "8x4"}, "as in 8,4"),
+        ("values", {"data__values": "8,1"}, "at least 2"),
+        ("values", {"data__values": "3000"}, "the limits are 64 and 2,000"),
+        ("values", {"channel__network": "transformer", "channel__hidden": 30}, "a multiple of 4"),
+        ("values:li-bowling", {"channel__noise": 0.1}, "channel.noise cannot change"),
+        ("values:li-bowling", {"data__values": "2,2"}, "at most 3 game.distractors"),
+        ("values:li-bowling", {"regimes": "D"}, "needs regimes=C/D"),
+        ("mnist", {"game__kind": "attributes"}, "needs objects that are one-hot vectors"),
+    ],
+)
+def test_what_cannot_be_played_is_refused(name, changes, cause):
+    with pytest.raises(ctd_jax.UserError, match=cause):
+        experiment(name, **changes)
+
+
+def test_rebuilding_is_cross_entropy_by_attribute_and_needs_every_one_right():
+    keys = {"agents__similarity": "dot", "agents__logit_scale": 1.0, "agents__latent": 5}
+    game = experiment("values", data__values="3,2", game__kind="attributes", **keys).game
+    variables = {"params": {"decoder": {"kernel": jnp.eye(5), "bias": jnp.zeros(5)}}}
+    meanings = jnp.log(jnp.array([[[0.5, 0.25, 0.25, 0.8, 0.2]] * 2]))
+    inputs, view = jnp.array([[1.0, 0, 0, 1, 0], [1, 0, 0, 0, 1]]), View(None, jnp.eye(2, dtype=bool), None)
+    scores, losses = game.apply(variables, meanings, inputs, view, True, method="judge")
+    np.testing.assert_allclose(np.exp(scores[0, 0]), [0.4, 0.1], rtol=1e-3)
+    np.testing.assert_allclose(losses[0], -np.log([0.4, 0.1]) / 2, rtol=1e-5)
+    assert game.apply(variables, meanings, inputs, view, method="marks")["rebuilt"].tolist() == [[True, False]]
+
+
+def test_li_and_bowlings_candidates_all_differ_and_any_may_meet():
+    deck = jax.device_put(experiment("values:li-bowling", data__values="4,2").composite.decks["train"])
+    rounds = jax.jit(draw_different, static_argnums=(2, 3))(KEY, deck, 4000, 4)[1]
+    candidates = np.asarray(rounds.receiver.sightings.objects).reshape(5, -1)
+    assert (np.diff(np.sort(candidates, axis=0), axis=0) > 0).all() and (
+        candidates[0] == rounds.sender.sightings.objects
+    ).all()
+    np.testing.assert_allclose(np.bincount(((candidates[1:] - candidates[0]) % 8).ravel())[1:] / 4000, 4 / 7, atol=0.03)
+
+
+@pytest.mark.usefixtures("full_precision")
+def test_li_and_bowlings_step_is_that_of_pytorchs_own_lstm_and_of_the_reference(monkeypatch):
+    torch = pytest.importorskip("torch")
+    trainer = experiment("values:li-bowling").composite
+    game, (stimuli, deck) = trainer.learner.game, jax.device_put(trainer.data)
+    rounds, draws = jax.jit(trainer.learner.draw)(KEY, deck)[1], np.random.default_rng(0).random((3, 100), "f")
+    rng = np.random.default_rng(1)
+    params = jax.tree.map(lambda own: rng.normal(0, 0.2, own.shape).astype("f"), trainer.variable_shapes["params"])
+    candidates = torch.tensor(np.asarray(rounds.receiver.sightings.objects).reshape(5, -1).T).long()
+
+    def ours(params):
+        outcome = game.apply({"params": params}, stimuli, rounds, 2, 1.0, True, rngs={"channel": KEY})
+        return outcome.channel_loss.mean(), outcome
+
+    with monkeypatch.context() as patch:
+        patch.setattr(type(game), "_draws", lambda *_: jnp.asarray(draws))
+        (loss, outcome), gradients = jax.jit(jax.value_and_grad(ours, has_aux=True))(params)
+    reference = pytest.importorskip("reference_li_bowling").Agents((8, 4), 8, 100, 0.1)
+    own = {f"{agent}.{name}": torch.tensor(leaf) for agent in params for name, leaf in params[agent].items()}
+    reference.load_state_dict(own, strict=False)
+    (theirs := reference(candidates, torch.tensor(draws))[0]).backward()
+    for name, parameter in reference.named_parameters():
+        np.testing.assert_allclose(gradients[name.split(".")[0]][name.split(".")[1]], parameter.grad, atol=2e-5)
+
+    def lstm(agent, inputs, hidden):
+        weights, network = own[f"{agent}.inputs"], torch.nn.LSTM(8, 100)
+        network.load_state_dict(
+            dict(zip(network.state_dict(), (weights[:8].T, own[f"{agent}.recurrent"].T, *weights[8:]), strict=True))
+        )
+        return network(inputs, (hidden[None], torch.zeros(1, 100, 100)))[0]
+
+    objects, words = reference.objects[candidates], torch.tensor(np.asarray(outcome.message.words).T).long()
+    said, first = torch.eye(8)[words], objects[:, 0] @ own["sender.first"][:-1] + own["sender.first"][-1]
+    states = lstm("sender", torch.stack([0 * said[0], said[0]]), first)
+    speaker = torch.distributions.Categorical(logits=states @ own["sender.outputs"] + own["sender.bias"])
+    meanings = lstm("receiver", said, 0 * first)[-1] @ own["receiver.meaning"][:-1] + own["receiver.meaning"][-1]
+    listener = torch.distributions.Categorical(
+        logits=torch.einsum("rw,wc,rnc->rn", meanings, own["receiver.embedding"], objects)
+    )
+    reward = 1 - torch.tensor(np.asarray(outcome.task_loss))
+    plain = (
+        reward * (speaker.log_prob(words).sum(0) + listener.logits[:, 0])
+        + 0.1 * speaker.entropy().sum(0)
+        + 0.05 * listener.entropy()
+    )
+    assert [theirs.item(), -plain.mean().item()] == pytest.approx([loss.item()] * 2, abs=1e-5) and 0 < reward.mean() < 1
+
+
+def test_what_the_papers_measure():
+    phrases = [[f"a1={one}", f"a2={other}"] for one in range(2) for other in range(2)]
+    rounds = [
+        {"phrase": phrase, "message": own}
+        for phrase, own in zip(phrases, ([0, 0], [0, 1], [1, 0], [0, 1]), strict=True)
+    ]
+    unshared, edits = np.array([0] * 4 + [1] * 8 + [2] * 4), np.array([0] * 4 + [1, 1, 0, 2] * 2 + [1, 2] * 2)
+    ranks = [np.array(middles)[own] for middles, own in (([2.5, 8.5, 14.5], unshared), ([3.5, 9.5, 14.5], edits))]
+    found = measures.ease_of_teaching(3 * rounds, {"train_task_loss": 0.25})
+    assert found == pytest.approx({"topsim_theirs": np.corrcoef(*ranks)[0, 1], "success": 0.75})
+    rounds = [{"phrase": [f"a1={rank}"], "message": [0] * rank} for rank in (10, *range(10))]
+    found = measures.zipf(rounds, {"train_rebuilt": 1})
+    assert found == pytest.approx({"length_frequent": 0, "length_rare": 5.5, "length_correlation": -1, "fit": 1})
