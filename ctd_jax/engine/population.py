@@ -31,33 +31,48 @@ class PopulationLearner(Learner):
         self, own: tuple[State, Hyperparameters], inputs: StepInputs, steps: int
     ) -> tuple[tuple[State, Hyperparameters], Logs]:
         state, hyperparameters = own
-        state, logs = jax.lax.scan(lambda state, _: self.step(state, hyperparameters, inputs), state, length=steps)
+        if self.population.pairs_per_step == 1:
+            state, logs = self._pair_by_pair(state, hyperparameters, inputs, steps)
+        else:
+            state, logs = jax.lax.scan(lambda state, _: self.step(state, hyperparameters, inputs), state, length=steps)
         return (state, hyperparameters), logs
 
     def step(self, state: State, hyperparameters: Hyperparameters, inputs: StepInputs) -> tuple[State, Logs]:
         """Takes owners with their member axis."""
-        population, moment = self.population, self.moment(state, hyperparameters, inputs)
+        if self.population.pairs_per_step == 1:
+            state, logs = self._pair_by_pair(state, hyperparameters, inputs, 1)
+            return state, take(logs, 0)
+        moment = self.moment(state, hyperparameters, inputs)
+        owners, logs = self._many_pairs(state.owners, moment, self._drawn(moment))
+        return State(owners, state.step + 1, state.key), logs
+
+    def _drawn(self, moment: Moment) -> tuple[Array, Array, Array]:
+        """Returns each pair's sender and receiver, and another sender whom that one may imitate."""
+        population = self.population
         pair_key, rival_key = jax.random.split(jax.random.fold_in(moment.key, PAIRING))
         senders, receivers = draw_pairs(pair_key, *population.sizes, population.pairs_per_step)
         others = 1 + jax.random.randint(rival_key, senders.shape, 0, max(population.senders - 1, 1))
-        drawn = senders, receivers, (senders + others) % population.senders
-        if population.pairs_per_step == 1:
-            owners, logs = self._one_pair(state.owners, moment, *take(drawn, 0))
-        else:
-            owners, logs = self._many_pairs(state.owners, moment, drawn)
-        return State(owners, state.step + 1, state.key), logs
+        return senders, receivers, (senders + others) % population.senders
 
-    def _one_pair(
-        self, owners: Owners, moment: Moment, sender: Array, receiver: Array, rival: Array
-    ) -> tuple[Owners, Logs]:
-        """Touches no other member, so that a step's cost does not grow with the population."""
-        pair = jax.lax.optimization_barrier(pair_of(owners, sender, receiver, axis=0))
-        pair, logs = self.learned(pair, moment, self._imitation(owners, rival, moment))
-        return Owners(
-            _with_member(owners.sender, sender, pair.sender),
-            _with_member(owners.receiver, receiver, pair.receiver),
-            pair.codebook,
-        ), logs
+    def _pair_by_pair(
+        self, state: State, hyperparameters: Hyperparameters, inputs: StepInputs, steps: int
+    ) -> tuple[State, Logs]:
+        """Touches no other member, so that a step's cost does not grow with the population.
+
+        A pair is put back at the start of the next step. At the end of its own, XLA would copy all the members first.
+        """
+
+        def step(carry: tuple[State, PyTree], _: None) -> tuple[tuple[State, PyTree], Logs]:
+            state, away = carry
+            members, moment = _with_pair(state.owners, *away), self.moment(state, hyperparameters, inputs)
+            sender, receiver, rival = take(self._drawn(moment), 0)
+            pair = pair_of(members, sender, receiver, axis=0)
+            pair, logs = self.learned(pair, moment, self._imitation(members, rival, moment))
+            return (State(members, state.step + 1, state.key), (sender, receiver, pair)), logs
+
+        first = jnp.int32(0), jnp.int32(0), pair_of(state.owners, 0, 0, axis=0)
+        (state, away), logs = jax.lax.scan(step, (state, first), length=steps)
+        return state._replace(owners=_with_pair(state.owners, *away)), logs
 
     def _many_pairs(self, owners: Owners, moment: Moment, drawn: tuple[Array, Array, Array]) -> tuple[Owners, Logs]:
         """Each pair has rounds of its own. A member takes one step, along the mean gradient of its pairs."""
@@ -119,5 +134,13 @@ class PopulationLearner(Learner):
         return terms
 
 
+def _with_pair(members: Owners, sender: Array, receiver: Array, pair: Owners) -> Owners:
+    senders, receivers = map(_with_member, members[:2], (sender, receiver), pair[:2])
+    return Owners(senders, receivers, pair.codebook)
+
+
 def _with_member(members: PyTree, member: PyTree, own: PyTree) -> PyTree:
-    return jax.tree.map(lambda all_, one: all_.at[member].set(one, mode="promise_in_bounds"), members, own)
+    """The codebook, which has no member axis, is the member `...`."""
+    if member is ...:
+        return own
+    return jax.tree.map(lambda rows, one: jax.lax.dynamic_update_index_in_dim(rows, one, member, 0), members, own)

@@ -26,6 +26,8 @@ LIGHT: Flags = {
 }
 # For a step of many small operations. A short loop, as in drawing random numbers, becomes one, and compiles for longer.
 LOOPS_FUSED: Flags = {**LIGHT, "xla_backend_extra_options": "xla_cpu_small_while_loop_byte_threshold=100000"}
+# For a step of under a millisecond, in which handing part of a loop to another thread costs more than it saves.
+UNSPLIT: Flags = {**PLAIN, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 ONCE: Flags = {**LIGHT, "xla_backend_optimization_level": 0}  # For a program that runs once and briefly.
 DETERMINISTIC: Flags = {"xla_gpu_deterministic_ops": True}
 COMPILING_THREADS = 2

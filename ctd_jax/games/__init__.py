@@ -17,7 +17,7 @@ from ctd_jax.games.ref import Ref
 from ctd_jax.registry import Registry, with_options
 from ctd_jax.settings import Settings
 
-__all__ = ["GAMES", "Diff", "Game", "Mref", "Outcome", "Recon", "Ref", "make_game"]
+__all__ = ["GAMES", "Attributes", "Diff", "Game", "LiBowling", "Mref", "Outcome", "Recon", "Ref", "make_game"]
 
 GAMES: Registry[type[Game]] = Registry(
     "game.kind",

@@ -14,7 +14,6 @@ import numpy as np
 from jax import Array
 
 from ctd_jax import kernels
-from ctd_jax.agents.layers import product
 from ctd_jax.channels import Message
 from ctd_jax.errors import UserError
 from ctd_jax.functional.deck import Deck
@@ -59,7 +58,7 @@ class Agent(nn.Module):
     def after(self, states: States, words: Array, sums: Array | None = None) -> States:
         """Takes one step. While that is less work than one for each round, every state meets every word."""
         count, rows = len(states.hidden) * self.words, states.rows
-        sums = product(states.hidden, self.recurrent, True) if sums is None else sums
+        sums = kernels.few_rows_product(states.hidden, self.recurrent) if sums is None else sums
         if count > len(words):
             return States(*kernels.lstm_step(sums, states.cell, rows, self.table(), words), jnp.arange(len(words)))
         before, every = jnp.divmod(jnp.arange(count), self.words)
@@ -75,7 +74,7 @@ class Sender(Agent):
 
     def __call__(self, objects: Array, rows: Array, length: int, choose: Choose) -> tuple[Array, Array]:
         """Speaks of the objects in `rows`. Returns `[length, words, rounds]` log-probabilities, and the words."""
-        sums = jnp.hstack([objects, jnp.ones((len(objects), 1))]) @ product(self.first, self.recurrent, True)
+        sums = jnp.hstack([objects, jnp.ones((len(objects), 1))]) @ kernels.few_rows_product(self.first, self.recurrent)
         each, zeros = jnp.arange(len(objects)), jnp.zeros((len(objects), self.width))
         states = States(*kernels.lstm_step(sums, zeros, each, self.table(), jnp.full_like(each, self.words)), rows)
         log_probs: list[Array] = []
@@ -101,7 +100,7 @@ class Receiver(Agent):
         states = self.after(States(zeros, zeros, jnp.zeros_like(words[0])), words[0], jnp.zeros((1, 4 * self.width)))
         for place in words[1:]:
             states = self.after(states, place)
-        weights = product(self.meaning, self.embedding, True)
+        weights = kernels.few_rows_product(self.meaning, self.embedding)
         return _rows(kernels.affine(states.hidden, weights[:-1], weights[-1]), states.rows)
 
 

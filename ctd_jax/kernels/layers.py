@@ -22,6 +22,20 @@ def affine(inputs: Array, weights: Array, bias: Array, rectified: bool = False, 
     return outputs.reshape(*inputs.shape[:-1], len(bias))
 
 
+@jax.custom_vjp
+def few_rows_product(inputs: Array, weights: Array) -> Array:
+    """Returns `inputs @ weights`. Its gradient transposes the rows, where that of `affine` transposes the weights."""
+    return affine(inputs, weights, jnp.zeros(weights.shape[1], weights.dtype))
+
+
+def _few_rows_back(saved: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
+    inputs, weights = saved
+    return few_rows_product(weights, cotangent.T).T, few_rows_product(inputs.T, cotangent)
+
+
+few_rows_product.defvjp(lambda *both: (few_rows_product(*both), both), _few_rows_back)
+
+
 def gru_step(state: Array, tokens: Array, table: Array, weights: Array, bias: Array, lanes: int | None = None) -> Array:
     """Returns the next `[n, size]` state of a GRU, as Flax defines it, after `[n]` tokens.
 

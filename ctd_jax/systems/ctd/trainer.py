@@ -9,13 +9,13 @@ import jax
 import numpy as np
 
 from ctd_jax.engine.played import Played
-from ctd_jax.engine.programs import LIGHT, LOOPS_FUSED, PLAIN
+from ctd_jax.engine.programs import LIGHT, LOOPS_FUSED, PLAIN, UNSPLIT
 from ctd_jax.engine.state import take
 from ctd_jax.engine.step import Learner
 from ctd_jax.engine.trainer import Trainer
 from ctd_jax.functional.rounds import draw_pooled_rounds, draw_private_rounds
 from ctd_jax.functional.vectors import PyTree
-from ctd_jax.games import Game
+from ctd_jax.games import Game, LiBowling
 from ctd_jax.games.deck import Deck, balanced, by_power_law, make_deck, make_decks
 from ctd_jax.games.protocol import FixedRounds, fixed_rounds
 from ctd_jax.settings import Settings, StageSettings
@@ -53,6 +53,7 @@ class RoundTrainer(Trainer):
             draw = functools.partial(draw_pooled_rounds, **sizes)
             self.images_per_step = sender_pool + recipe.receiver_pool
         self.cpu_flags = PLAIN if game.channel.reads_in_order else LIGHT if settings.training.pooled else LOOPS_FUSED
+        self.cpu_flags = UNSPLIT if isinstance(game, LiBowling) else self.cpu_flags
         self.learner = Learner(game, length, game.drawing(draw, recipe.rounds, cast), settings.training)
         self.data = world.stimuli, self.decks["train"]
 
