@@ -8,7 +8,7 @@ Variants: `thing.py:paper` is the published recipe, and `thing.py:smoke` takes s
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import pick_variant, with_shared
+from ctd_jax.config import REINFORCE_RECIPE, pick_variant, with_shared
 
 FAST = {
     "world": "thing",
@@ -27,6 +27,7 @@ FAST = {
     "compose.validations": 2,
 }
 PAPER = {"agents.hidden": 100}
+BY_CHANNEL = {"reinforce": REINFORCE_RECIPE}
 VARIANTS = with_shared(paper=PAPER)
 
 

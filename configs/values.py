@@ -9,7 +9,7 @@ Variants: `values.py:paper` is CtD's published recipe, and `values.py:smoke` tak
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import pick_variant, with_shared
+from ctd_jax.config import REINFORCE_RECIPE, pick_variant, with_shared
 
 FAST = {
     "world": "values",
@@ -28,7 +28,7 @@ FAST = {
     "compose.validations": 2,
 }
 # One stage of REINFORCE at a constant rate, which is scored as it ends. C/D has DECOMPOSE's steps and COMPOSE's batch.
-REINFORCE = {
+PUBLISHED = {
     "regimes": "C/D",
     "channel.kind": "reinforce",
     "agents.hidden": 0,
@@ -44,7 +44,7 @@ REINFORCE = {
     "training.select_by": "last",
     "evaluation.validation_rounds": 100,
 }
-LI_BOWLING = REINFORCE | {
+LI_BOWLING = PUBLISHED | {
     "num_seeds": 10,
     "data.held_out": 0.0,
     "game.kind": "li-bowling",
@@ -59,7 +59,7 @@ LI_BOWLING = REINFORCE | {
     "population.reset_optimisers": True,
     "evaluation.rounds": 960,
 }
-REBUILDING = REINFORCE | {
+REBUILDING = PUBLISHED | {
     "game.kind": "attributes",
     "agents.latent": 128,
     "channel.network": "gru",
@@ -88,6 +88,7 @@ ZIPF = REBUILDING | {
     "channel.entropy_bonus": 1.0,
     "decompose.steps": 4000,
 }
+BY_CHANNEL = {"reinforce": REINFORCE_RECIPE}
 VARIANTS = with_shared(**{"li-bowling": LI_BOWLING}, generalisation=GENERALISATION, zipf=ZIPF)
 
 

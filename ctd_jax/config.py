@@ -63,6 +63,19 @@ SMOKE_RECIPE: dict[str, Any] = {
 
 OPEN_RECIPE: dict[str, Any] = {"data.mixed_lengths": True, **{f"channel.{key}": True for key in OPENINGS}}
 
+# What REINFORCE changes in the fast recipe of a world of one-hot vectors. It was tuned on THING's validation rounds.
+REINFORCE_RECIPE: dict[str, Any] = {
+    "channel.network": "gru",
+    "channel.hidden": 96,
+    "channel.entropy_bonus": 0.01,
+    "channel.diversity_bonus": 2.0,
+    "decompose.steps": 1500,
+    "decompose.learning_rate": 3e-3,
+    "compose.steps": 1200,
+    "compose.learning_rate": 4e-3,
+    "compose.validations": 4,
+}
+
 
 def with_shared(**variants: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
     """Returns all that each variant of a world changes, given what it changes beyond the recipes above."""
@@ -85,7 +98,7 @@ def load_config(name: str | Path, overrides: Mapping[str, object] | None = None)
     """Loads a shipped config by name or any config by path, as in `mnist`, `mnist:smoke` or `mine.py:paper`.
 
     `overrides` maps dotted keys to values; text is parsed to the key's type. `data.source` may be a DataFrame or a
-    dict of columns.
+    dict of columns. Naming a channel brings its own changes to a fast recipe, if it has any.
     """
     location, variant = str(name), ""
     if ":" in Path(location).name:
@@ -98,12 +111,12 @@ def load_config(name: str | Path, overrides: Mapping[str, object] | None = None)
         raise
     except Exception as error:
         raise UserError(f"get_config() of {path} gave no config: {type(error).__name__}: {error}") from error
-    return with_overrides(to_settings(config).to_dict(), overrides or {})
+    return _overridden(to_settings(config), overrides or {})
 
 
 def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     """Returns `settings` with new values for some dotted keys."""
-    return to_settings(with_overrides(settings.to_dict(), changes))
+    return to_settings(_overridden(settings, changes))
 
 
 def to_settings(config: ConfigDict | Mapping[str, Any]) -> Settings:
@@ -129,10 +142,27 @@ def nearest_recipe(settings: Settings) -> dict[str, Any]:
 
 @functools.cache
 def _recipes(world: str) -> list[dict[str, Any]]:
-    """A user's own file starts from the bare defaults."""
-    files = [runpy.run_path(str(_shipped()[world]))] if world in _shipped() else []
-    files.append({"FAST": {}, "VARIANTS": with_shared()})
-    return [DEFAULTS | own["FAST"] | changes for own in files for changes in (own["FAST"], *own["VARIANTS"].values())]
+    """The fast recipe comes first. A user's own file starts from the bare defaults."""
+    recipes = []
+    for own in filter(None, (_shipped_file(world), {"FAST": {}, "VARIANTS": with_shared()})):
+        channels = [changes | {"channel.kind": kind} for kind, changes in own.get("BY_CHANNEL", {}).items()]
+        recipes += [DEFAULTS | own["FAST"] | changes for changes in ({}, *own["VARIANTS"].values(), *channels)]
+    return recipes
+
+
+@functools.cache
+def _shipped_file(world: str) -> dict[str, Any]:
+    return runpy.run_path(str(_shipped()[world])) if world in _shipped() else {}
+
+
+def _overridden(settings: Settings, overrides: Mapping[str, Any]) -> ConfigDict:
+    """A channel's own recipe replaces only those values that are still the fast recipe's."""
+    overrides = flatten(_with_data_held(overrides))
+    kind, values = overrides.get("channel.kind"), flatten(settings.to_dict())
+    for name, recipe in _shipped_file(settings.world).get("BY_CHANNEL", {}).items():
+        if name == kind != settings.channel.kind and nearest_recipe(settings) is (fast := _recipes(settings.world)[0]):
+            overrides = {key: value for key, value in recipe.items() if values[key] == fast[key]} | overrides
+    return with_overrides(settings.to_dict(), overrides)
 
 
 def _shipped() -> dict[str, Path]:

@@ -106,6 +106,7 @@ class ChannelSettings:
     end_token: bool = False
     temperature: float = within(1.0, 1e-3)
     entropy_bonus: float = within(0.2, 0)
+    diversity_bonus: float = within(0.0, 0)
     network: str = one_of("lstm", "gru", "transformer")
     length_cost: float = within(0.0, 0)
     noise: float = within(0.0, 0, 1)

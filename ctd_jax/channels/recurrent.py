@@ -21,6 +21,7 @@ class Token(NamedTuple):
     end: Array
     log_prob: Array | None = None
     entropy: Array | None = None
+    chances: Array | None = None
 
 
 class Recurrent(Channel):
@@ -129,9 +130,10 @@ class Recurrent(Channel):
             return message
         chosen = jnp.cumsum(ended, axis=1) - ended == 0  # The end token is a choice too.
         entropy = jnp.sum(tokens.entropy * chosen, axis=1) / chosen.sum(axis=1)
-        return message._replace(
-            log_prob=jnp.sum(tokens.log_prob * chosen, axis=1), penalty=-self.settings.entropy_bonus * entropy
-        )
+        bonus = self.settings.entropy_bonus * entropy
+        if self.settings.diversity_bonus and tokens.chances is not None:
+            bonus += self.settings.diversity_bonus * diversity(tokens.chances)
+        return message._replace(log_prob=jnp.sum(tokens.log_prob * chosen, axis=1), penalty=-bonus)
 
     def spell(self, words: Array, ended: bool) -> Message:
         vectors = self.token_vectors(words)
@@ -167,3 +169,12 @@ def stop_chances(ends: Array) -> Array:
 def up_to_the_end(mask: Array) -> Array:
     """Marks the words that were sent, and the end token after them."""
     return jnp.hstack([jnp.ones_like(mask[:, :1]), mask[:, :-1]])
+
+
+def diversity(chances: Array) -> Array:
+    """Returns the entropy of a whole batch's tokens, averaged over places, given `[rounds, length, tokens]` chances.
+
+    It is high when all words are in use, however sure the sender is of each (Eccles et al., 2019).
+    """
+    shares = chances.mean(axis=0)
+    return -jnp.sum(shares * jnp.log(shares + 1e-12), axis=-1).mean()

@@ -24,7 +24,7 @@ from ctd_jax.games.ref import Ref
 from ctd_jax.settings import ChannelSettings, Json
 
 RECEIVER_ENTROPY_BONUS = 0.05
-FIXED_KEYS = ("network", "end_token", "noise", "drop", "shuffle")
+FIXED_KEYS = ("network", "end_token", "diversity_bonus", "noise", "drop", "shuffle")
 Choose = Callable[[int, Array], Array]  # Returns the words at a place, given their `[words, rounds]` log-probabilities.
 
 

@@ -10,13 +10,14 @@ REVISION = 3  # Of the defaults. config.json holds it from revision 2 on, and re
 
 
 class Change(NamedTuple):
-    """A key's default until `revision` ended, and today's in the recipes. With a `world`, only that one's changed."""
+    """A key's default until `revision` ended, and today's in the recipes. A `world` and a `channel` narrow it."""
 
     revision: int
     key: str
     then: Any
     now: Any
     world: str = ""
+    channel: str = ""
 
 
 CHANGES = (
@@ -32,6 +33,15 @@ CHANGES = (
     Change(2, "decompose.learning_rate", 5e-3, 1e-2, "custom"),
     Change(2, "decompose.validations", 4, 7, "custom"),
     Change(2, "compose.validations", 1, 5, "custom"),
+    Change(2, "channel.network", "lstm", "gru", "thing", "reinforce"),
+    Change(2, "channel.hidden", 100, 96, "thing", "reinforce"),
+    Change(2, "channel.entropy_bonus", 0.2, 0.01, "thing", "reinforce"),
+    Change(2, "channel.diversity_bonus", 0.0, 2.0, "thing", "reinforce"),
+    Change(2, "decompose.steps", 1000, 1500, "thing", "reinforce"),
+    Change(2, "decompose.learning_rate", 5e-3, 3e-3, "thing", "reinforce"),
+    Change(2, "compose.steps", 200, 1200, "thing", "reinforce"),
+    Change(2, "compose.learning_rate", 5e-4, 4e-3, "thing", "reinforce"),
+    Change(2, "compose.validations", 2, 4, "thing", "reinforce"),
 )
 
 
@@ -43,8 +53,9 @@ def kept_defaults(stored: Mapping[str, Any], config: Mapping[str, Any]) -> dict[
     there, here, begun = DEFAULTS | flatten(stored["config"]), flatten(config), stored.get("revision", 1)
     return {
         key: then
-        for revision, key, then, now, world in CHANGES
-        if revision >= begun and world in ("", here["world"]) and there[key] == then and here[key] == now
+        for revision, key, then, now, world, channel in CHANGES
+        if revision >= begun and world in ("", here["world"]) and channel in ("", here["channel.kind"])
+        if there[key] == then and here[key] == now
     }
 
 

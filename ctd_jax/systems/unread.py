@@ -27,7 +27,7 @@ def of_channel(settings: Settings) -> Iterator[Rule]:
     yield not own.end_token and settings.world != "raven", "channel.length_cost", "channel.end_token is off"
     yield own.kind == "codebook", "channel.shuffle", "the codebook's receiver reads a bag of words"
     yield own.kind != "gumbel", "channel.temperature", why
-    yield own.kind != "reinforce", "channel.entropy_bonus", why
+    yield own.kind != "reinforce", "channel.entropy_bonus diversity_bonus", why
     yield (
         own.kind in ("continuous", "silent"),
         "channel.num_words message_length noise drop shuffle training.continuous_share evaluation.curves",
