@@ -4,7 +4,8 @@
 
 Five seeds of CtD take under half a minute on two cores.
 Variants: `values.py:paper` is CtD's published recipe, and `values.py:smoke` takes seconds. `values.py:li-bowling`,
-`values.py:generalisation` and `values.py:zipf` are other papers' protocols, which docs/populations.md describes.
+`values.py:generalisation` and `values.py:zipf` are other papers' protocols, and `values.py:robustness` is a study's.
+docs/populations.md describes them.
 """
 
 from ml_collections import ConfigDict
@@ -61,35 +62,62 @@ LI_BOWLING = PUBLISHED | {
 }
 REBUILDING = PUBLISHED | {
     "game.kind": "attributes",
-    "agents.latent": 128,
-    "channel.network": "gru",
-    "channel.hidden": 128,
-    "decompose.validations": 19,
-    "compose.rounds": 512,
-    "compose.sender_pool": 512,
-    "compose.receiver_pool": 512,
-    "training.pooled": False,
     "game.distractors": 4,
+    "channel.network": "gru",
+    "training.pooled": False,
+    "decompose.validations": 19,
 }
 GENERALISATION = REBUILDING | {
     "data.values": "30,30",
     "data.held_out": 0.1,
+    "agents.latent": 128,
+    "channel.hidden": 128,
     "channel.num_words": 30,
     "channel.message_length": 3,
     "channel.entropy_bonus": 0.5,
-    "decompose.steps": 8000,
+    "decompose.steps": 6000,
+    "compose.rounds": 256,
 }
 ZIPF = REBUILDING | {
-    "data.values": "100",
+    "num_seeds": 10,
+    "data.values": "30",
     "data.power_law": 1.0,
-    "channel.num_words": 9,
-    "channel.message_length": 8,
+    "agents.latent": 48,
+    "channel.hidden": 48,
+    "channel.num_words": 5,
+    "channel.message_length": 12,
     "channel.end_token": True,
-    "channel.entropy_bonus": 1.0,
-    "decompose.steps": 4000,
+    "channel.entropy_bonus": 0.3,
+    "decompose.steps": 8000,
+    "decompose.learning_rate": 3e-3,
+    "compose.rounds": 96,
+    "evaluation.rounds": 300,
+}
+# One budget for every channel. The rate is constant, so that a receiver that comes late can still learn.
+ROBUSTNESS = {
+    "data.values": "6,6,6",
+    "data.strict_holdout": True,
+    "regimes": "CtD",
+    "channel.network": "gru",
+    "channel.hidden": 64,
+    "channel.entropy_bonus": 0.3,
+    "channel.diversity_bonus": 2.0,
+    "training.schedule": "constant",
+    "evaluation.validation_rounds": 300,
+    **{
+        f"{stage}.{key}": value
+        for stage in ("decompose", "compose")
+        for key, value in {"validations": 4, "rounds": 64, "receiver_pool": 64}.items()
+    },
+    "decompose.steps": 600,
+    "decompose.learning_rate": 2e-3,
+    "decompose.sender_pool": 128,
+    "compose.steps": 1200,
+    "compose.learning_rate": 4e-3,
+    "compose.sender_pool": 64,
 }
 BY_CHANNEL = {"reinforce": REINFORCE_RECIPE}
-VARIANTS = with_shared(**{"li-bowling": LI_BOWLING}, generalisation=GENERALISATION, zipf=ZIPF)
+VARIANTS = with_shared(**{"li-bowling": LI_BOWLING}, generalisation=GENERALISATION, zipf=ZIPF, robustness=ROBUSTNESS)
 
 
 def get_config(variant: str = "") -> ConfigDict:

@@ -57,7 +57,7 @@ def test_shipped_recipes_and_bare_defaults_get_no_warning(caplog):
         for world in ("thing", "shape", "mnist", "coco", "qrc", "custom", "values")
         for variant in ("fast", "paper", "smoke", "open")
     ]
-    names += [f"values:{variant}" for variant in ("li-bowling", "generalisation", "zipf")]
+    names += [f"values:{variant}" for variant in ("li-bowling", "generalisation", "zipf", "robustness")]
     names += ["mnist:full", *(f"raven:{variant}" for variant in ("fast", "paper", "smoke", "codebook", "silent"))]
     warn_of_unread([*map(settings, names), Settings(), Settings(world="mine")])
     assert warned(caplog) == []

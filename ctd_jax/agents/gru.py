@@ -71,7 +71,14 @@ class GruReinforce(Reinforce):
         log_probs, chosen = jax.nn.log_softmax(logits, axis=1), jax.nn.one_hot(words, self.token_size, axis=1)
         log_prob, entropy = (jnp.sum(share * log_probs, axis=1).T for share in (chosen, -jnp.exp(log_probs)))
         heard = self.heard(words.T)
-        tokens = Token(heard.words, heard.vectors, jnp.asarray(heard.ends), log_prob, entropy, jnp.exp(log_probs).transpose(2, 0, 1))
+        tokens = Token(
+            heard.words,
+            heard.vectors,
+            jnp.asarray(heard.ends),
+            log_prob,
+            entropy,
+            jnp.exp(log_probs).transpose(2, 0, 1),
+        )
         return self.message_of(tokens, latents.repeat(self.samples, axis=0), blend, training)
 
     def loss(self, message: Message, task_loss: Array, training: bool) -> Array:

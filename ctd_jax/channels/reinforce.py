@@ -27,7 +27,9 @@ class Reinforce(Recurrent):
         log_probs = jax.nn.log_softmax(outputs)
         vector = jax.nn.one_hot(jax.random.categorical(self.make_rng("channel"), outputs), self.token_size)
         return self.categorical_token(vector)._replace(
-            log_prob=jnp.sum(vector * log_probs, axis=-1), entropy=-jnp.sum(jnp.exp(log_probs) * log_probs, axis=-1), chances=jnp.exp(log_probs)
+            log_prob=jnp.sum(vector * log_probs, axis=-1),
+            entropy=-jnp.sum(jnp.exp(log_probs) * log_probs, axis=-1),
+            chances=jnp.exp(log_probs),
         )
 
     def loss(self, message: Message, task_loss: Array, training: bool) -> Array:

@@ -10,7 +10,6 @@ from scipy import stats
 
 Rounds = Sequence[Mapping[str, Any]]
 Curves = Mapping[str, Any]
-FREQUENT = 0.1  # The share of the inputs that count as frequent.
 
 
 def ease_of_teaching(rounds: Rounds, curves: Curves) -> dict[str, float | None]:
@@ -27,13 +26,14 @@ def generalisation(rounds: Rounds, curves: Curves) -> dict[str, float | None]:
 
 
 def zipf(rounds: Rounds, curves: Curves) -> dict[str, float | None]:
-    """An input's value is its rank, from 0 for the most frequent."""
+    """An input's value is its rank, from 0 for the most frequent.
+
+    `length_excess` is the mean length in use, less what it would be if the messages were dealt to the inputs at random.
+    """
     by_rank = sorted((int(phrase[0].partition("=")[2]), len(own)) for phrase, own in _language(rounds).items())
     ranks, lengths = np.array(by_rank).T
-    frequent = max(1, round(FREQUENT * len(ranks)))
     return {
-        "length_frequent": float(lengths[:frequent].mean()),
-        "length_rare": float(lengths[frequent:].mean()),
+        "length_excess": float(np.average(lengths, weights=1 / (1 + ranks)) - lengths.mean()),
         "length_correlation": _spearman(-ranks, lengths),
     } | generalisation(rounds, curves)
 

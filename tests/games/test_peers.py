@@ -133,6 +133,6 @@ def test_what_the_papers_measure():
     ranks = [np.array(middles)[own] for middles, own in (([2.5, 8.5, 14.5], unshared), ([3.5, 9.5, 14.5], edits))]
     found = measures.ease_of_teaching(3 * rounds, {"train_task_loss": 0.25})
     assert found == pytest.approx({"topsim_theirs": np.corrcoef(*ranks)[0, 1], "success": 0.75})
-    rounds = [{"phrase": [f"a1={rank}"], "message": [0] * rank} for rank in (10, *range(10))]
+    rounds = [{"phrase": [f"a1={rank}"], "message": [0] * rank} for rank in (2, 0, 1)]
     found = measures.zipf(rounds, {"train_rebuilt": 1})
-    assert found == pytest.approx({"length_frequent": 0, "length_rare": 5.5, "length_correlation": -1, "fit": 1})
+    assert found == pytest.approx({"length_excess": 7 / 11 - 1, "length_correlation": -1, "fit": 1})
