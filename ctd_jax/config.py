@@ -146,7 +146,7 @@ def _recipes(world: str) -> list[dict[str, Any]]:
     recipes = []
     for own in filter(None, (_shipped_file(world), {"FAST": {}, "VARIANTS": with_shared()})):
         channels = [changes | {"channel.kind": kind} for kind, changes in own.get("BY_CHANNEL", {}).items()]
-        recipes += [DEFAULTS | own["FAST"] | changes for changes in ({}, *own["VARIANTS"].values(), *channels)]
+        recipes += [DEFAULTS | own["FAST"] | changes for changes in (own["FAST"], *own["VARIANTS"].values(), *channels)]
     return recipes
 
 

@@ -113,7 +113,7 @@ class Recurrent(Channel):
     @nn.nowrap
     def _in_turn(self, place: Any, latents: Array, length: int, inputs: Array | None) -> Any:
         """Stacks along the second axis what `place` returns for each place of a message."""
-        rngs = {"params": False, "channel": True}
+        rngs: Any = {"params": False, "channel": True}
         scan = nn.scan(place, variable_broadcast=True, split_rngs=rngs, length=length, in_axes=1, out_axes=1)
         carry = NETWORKS[self.settings.network].begin(self.first_carry(latents), length)
         return scan(self, (carry, jnp.tile(self.start, (len(latents), 1))), inputs)[1]

@@ -43,7 +43,7 @@ def take_lesson(
                 rngs=rngs,
                 mutable=["stats", LOGS],
             )
-            losses = moment.game.apply(variables, outcome.latents, message, method="imitation_loss", rngs=rngs)
+            losses: PyTree = moment.game.apply(variables, outcome.latents, message, method="imitation_loss", rngs=rngs)
             return jnp.mean(losses, where=batch * size + jnp.arange(size) < sample), changed
 
         gradient, changed = jax.grad(loss, has_aux=True)(learning.params)

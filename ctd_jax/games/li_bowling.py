@@ -136,7 +136,7 @@ class LiBowling(Ref):
         if len(stimuli.objects) <= count:
             objects, rows = (
                 stimuli.observe(shown._replace(objects=jnp.arange(len(stimuli.objects))), training),
-                shown.objects,
+                jnp.asarray(shown.objects),
             )
         draws = self._draws(length + 1, count) if training else None
         choose: Choose = _likeliest if draws is None else lambda place, log_probs: _sampled(log_probs, draws[place])

@@ -58,7 +58,7 @@ def compare(
         method="percentile",
         random_state=np.random.default_rng(0),
     )
-    return Comparison(float(difference(*samples)), *map(float, found.confidence_interval))
+    return Comparison(float(difference(samples[0], samples[1])), *map(float, found.confidence_interval))
 
 
 def _scores(values: Iterable[float | None], name: str) -> np.ndarray:

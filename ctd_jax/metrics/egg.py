@@ -38,7 +38,7 @@ def read_interaction(
 def _arrays(path: Path, needed: tuple[str, ...]) -> dict[str, np.ndarray]:
     arrays = {}
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as stored:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
             for name in {*needed, "message_length"} & set(stored):
                 try:
                     arrays[name] = stored[name]

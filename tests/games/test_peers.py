@@ -1,11 +1,19 @@
+import json
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import ctd_jax
+from ctd_jax.channels.recurrent import diversity
+from ctd_jax.cli import main
+from ctd_jax.config import changed
 from ctd_jax.functional.rounds import View
 from ctd_jax.games.li_bowling import draw_different
+from ctd_jax.reports.spread import format_spread
+from ctd_jax.runs.revisions import kept_defaults
+from ctd_jax.settings import flatten
 from ctd_jax.studies import measures
 from ctd_jax.systems import system_of
 from helpers import settings
@@ -136,3 +144,30 @@ def test_what_the_papers_measure():
     rounds = [{"phrase": [f"a1={rank}"], "message": [0] * rank} for rank in (2, 0, 1)]
     found = measures.zipf(rounds, {"train_rebuilt": 1})
     assert found == pytest.approx({"length_excess": 7 / 11 - 1, "length_correlation": -1, "fit": 1})
+
+
+def test_a_published_experiment_is_recorded_with_its_own_measures_beside_theirs(tmp_path):
+    assert main(["reproduce", "ease-of-teaching", "--quick", f"--out={tmp_path}"]) == 0
+    scores = json.loads((tmp_path / "cells" / "values-li-bowling-resets.json").read_text())["regimes"]["C/D"]
+    assert scores["success"] == pytest.approx([0.2, 0.2], abs=0.05)  # After 50 steps, a guess among five.
+    assert f"| {format_spread(scores['topsim_theirs'])} [0.59] |" in (tmp_path / "ease-of-teaching.md").read_text(
+        "utf-8"
+    )
+    with pytest.raises(ctd_jax.UserError, match="takes no pupil"):
+        ctd_jax.teach(tmp_path / "runs" / "values-li-bowling-resets")
+
+
+def test_reinforce_brings_its_recipe_to_the_fast_one_but_not_over_a_users_keys_or_an_earlier_run():
+    reinforce = {"channel.kind": "reinforce"}
+    own = settings("thing", reinforce | {"compose.steps": 200})
+    assert (own.channel.network, own.decompose.steps, own.compose.steps) == ("gru", 1500, 200)
+    later = changed(settings("thing", {"decompose.steps": 70}), reinforce)
+    assert (later.channel.diversity_bonus, later.decompose.steps) == (2, 70)
+    assert [settings(name, reinforce).channel.network for name in ("thing:paper", "mnist")] == ["lstm"] * 2
+    earlier, today = flatten(settings("thing").to_dict()) | reinforce, settings("thing", reinforce).to_dict()
+    assert flatten(today) | kept_defaults({"config": earlier}, today) == earlier
+
+
+def test_diversity_is_the_entropy_of_a_batchs_words_however_sure_each_is():
+    sure, alike = jnp.eye(4)[:, None], jnp.eye(4)[jnp.array([0, 0, 1, 1])][:, None]
+    assert [diversity(own) for own in (sure, alike, jnp.hstack([sure, alike]))] == pytest.approx(np.log([4, 2, 8**0.5]))

@@ -16,7 +16,7 @@ from ctd_jax.engine.stage import Stage
 from ctd_jax.engine.store import read_selected
 from ctd_jax.errors import UserError, choose
 from ctd_jax.files import accessible
-from ctd_jax.games import Game
+from ctd_jax.games import Game, LiBowling
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.migrations import config_of
 from ctd_jax.runs.stages import rounds_of, stage_of
@@ -95,6 +95,8 @@ def _with_pupil(game: Game, pupil: str) -> Game:
     teacher = game.channel
     if not teacher.has_words:
         raise UserError(f"The channel {teacher.settings.kind} has no words to teach.")
+    if isinstance(game, LiBowling):
+        raise UserError("The game li-bowling has its paper's receiver, and takes no pupil; see population.reset_every.")
     kind, settings = PUPILS[pupil]
     agents = (
         dataclasses.replace(game.agents, logit_scale=game.agents.lstm_logit_scale) if pupil == "lstm" else game.agents
