@@ -107,6 +107,27 @@ def own_data():
         yield name, *map(format_spread, scores), f"{own['seconds']:.0f}"
 
 
+def populations():
+    def spreads(cell, regime, *keys):
+        return (format_spread(seeds(cell, regime, key), 2) for key in keys)
+
+    for regime in ("D", "CtD"):
+        yield regime, *spreads("thing-reinforce", regime, "acc", "acc_hard", "exact")
+    for label, name, theirs in (("Replaced every 6,000 steps", "resets", 0.59), ("Kept", "no-resets", 0.51)):
+        first, *others = spreads(
+            f"values-li-bowling-{name}", "C/D", "topsim_theirs", "acc", "success", "topsim_distinct"
+        )
+        yield label, first, theirs, *others
+    for size in (10, 20, 40):
+        ours = (next(spreads(f"values-{size}-codebook", regime, "acc_rebuilt")) for regime in ("CtD-ZS", "CtD"))
+        yield f"2 × {size}", *spreads(f"values-{size}-reinforce", "C/D", "acc_rebuilt", "fit"), *ours
+    for cost, cell in ((0, "values-zipf"), (0.25, "values-zipf-cost")):
+        yield cost, *spreads(cell, "C/D", "acc_rebuilt", "message_length", "length_excess", "length_correlation")
+    for condition in ("Plain", "Noise", "Resets", "Population"):
+        cells = [f"values-{own}-{condition.lower()}" for own in ("codebook", "indices", "gumbel", "reinforce")]
+        yield condition, *(" / ".join(mean(cell, "CtD", key) for key in ("acc_hard", "exact")) for cell in cells)
+
+
 def performance():
     compared = result("compare")
     for key in (key for key in compared["ratios"] if "same_work" in key):
@@ -122,6 +143,12 @@ def performance():
         yield f"`{config}`", *(f"{seconds:.0f}" for seconds in (own["seconds"], *own["phases"].values()))
         times = [f"{run['seconds']:.0f} s, {run['gigabytes']:.2f} GB" for run in (own, own["against"])]
         yield f"`{config}`", *times, f"{own['ratio']:.1f}×"
+    timed = result("populations")
+    for name in timed["thing"]:
+        costs = (timed[key][name] for key in ("thing", "thing_reinforce", "li_bowling_population"))
+        yield name, *("{milliseconds:.1f} ms, {ratio:.2f}×".format(**own) for own in costs)
+    for name, rate in timed["li_bowling"]["steps_per_second"].items():
+        yield name, f"{rate:,.0f}"
     compared = result("compare-earlier")
     race = compared["thing_time_to_quality"]
     yield f"{race['ctd-jax']['seconds']:.1f} s", f"{race['reference']['seconds']:.0f} s", f"{race['ratio']:.0f}×"
@@ -133,7 +160,7 @@ def performance():
         yield size, *("{seconds:.0f} s, {gigabytes:.1f} GB".format(**own) for own in pair)
 
 
-@pytest.mark.parametrize("rows", [readme, results, beyond, raven, own_data, performance])
+@pytest.mark.parametrize("rows", [readme, results, beyond, raven, own_data, populations, performance])
 def test_each_row_is_what_the_results_say(rows):
     page = (ROOT / ("README.md" if rows is readme else f"docs/{rows.__name__.replace('_', '-')}.md")).read_text("utf-8")
     lines = [f"| {' | '.join(map(str, row))} |" for row in rows()]

@@ -55,7 +55,7 @@ def main(flags: argparse.Namespace, rest: list[str]) -> None:
         return
     print(f"{len(messages):,} rounds\n")
     for key, value in scores.items():
-        print(f"{key:20}{'undefined' if value is None else f'{value:z.4f}' if isinstance(value, float) else value}")
+        print(f"{key:15} {'undefined' if value is None else f'{value:z.4f}' if isinstance(value, float) else value}")
     if of_concepts:
         print("\nLexicon (word: concept)")
     for word, concept in lexicon.items():

@@ -8,21 +8,31 @@ from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 from scipy import stats
 
+from ctd_jax import metrics
+
 Rounds = Sequence[Mapping[str, Any]]
 Curves = Mapping[str, Any]
 
 
 def ease_of_teaching(rounds: Rounds, curves: Curves) -> dict[str, float | None]:
-    """Li and Bowling's topsim takes every ordered pair of objects, each with itself too. Success is training's."""
+    """Li and Bowling's topsim takes every ordered pair of objects, each with itself too. Success is training's.
+
+    `topsim_distinct` is ours with each object once. The scored rounds repeat objects, which raises it to about theirs.
+    """
     language = _language(rounds)
     unshared = [[len(set(one) - set(other)) for other in language] for one in language]
     edits = cdist(list(language.values()), list(language.values()), scorer=Levenshtein.distance)
-    return {"topsim_theirs": _spearman(np.ravel(unshared), edits.ravel()), "success": 1 - curves["train_task_loss"]}
+    lost = curves["train_task_loss"]
+    return {
+        "topsim_theirs": _spearman(np.ravel(unshared), edits.ravel()),
+        "topsim_distinct": metrics.score(language.values(), language)["topsim"],
+        "success": None if lost is None else 1 - lost,
+    }
 
 
 def generalisation(rounds: Rounds, curves: Curves) -> dict[str, float | None]:
     """`fit` is the share of the last training rounds that were rebuilt."""
-    return {"fit": curves["train_rebuilt"]}
+    return {"fit": curves.get("train_rebuilt")}
 
 
 def zipf(rounds: Rounds, curves: Curves) -> dict[str, float | None]:

@@ -60,13 +60,13 @@ def _robustness() -> Iterator[Row]:
 PEERS = {
     "ease-of-teaching": Study(
         "Li and Bowling (2019): a sender whose receiver is replaced every 6,000 steps",
-        ("topsim_theirs", "success", "topsim", "acc", "num_messages"),
+        ("topsim_theirs", "acc", "success", "topsim_distinct", "num_messages"),
         tuple(_ease_of_teaching()),
         "receiver",
     ),
     "generalisation": Study(
         "Chaabouni et al. (2020): accuracy on held-out objects, as the world grows",
-        ("acc_rebuilt", "fit", "topsim"),
+        ("acc_rebuilt", "fit"),
         tuple(_generalisation()),
         "objects",
     ),

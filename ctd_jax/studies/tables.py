@@ -26,6 +26,8 @@ HEADINGS = NAMES | {
     "cbm_ambiguous": "ambiguous",
     "cbm_paraphrase": "paraphrase",
     "topsim_theirs": "their topsim",
+    "topsim_distinct": "our topsim",
+    "success": "success in training",
     "length_excess": "length above chance",
     "length_correlation": "frequency against length",
     "live_words": "live words",

@@ -140,6 +140,9 @@ def test_what_the_papers_measure():
     unshared, edits = np.array([0] * 4 + [1] * 8 + [2] * 4), np.array([0] * 4 + [1, 1, 0, 2] * 2 + [1, 2] * 2)
     ranks = [np.array(middles)[own] for middles, own in (([2.5, 8.5, 14.5], unshared), ([3.5, 9.5, 14.5], edits))]
     found = measures.ease_of_teaching(3 * rounds, {"train_task_loss": 0.25})
+    assert found.pop("topsim_distinct") == pytest.approx(
+        np.corrcoef([2.5] * 4 + [5.5] * 2, [3, 3, 1, 5.5, 3, 5.5])[0, 1]
+    )
     assert found == pytest.approx({"topsim_theirs": np.corrcoef(*ranks)[0, 1], "success": 0.75})
     rounds = [{"phrase": [f"a1={rank}"], "message": [0] * rank} for rank in (2, 0, 1)]
     found = measures.zipf(rounds, {"train_rebuilt": 1})

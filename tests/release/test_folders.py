@@ -54,7 +54,7 @@ def test_its_checkpoints_give_its_scores_again(quick_compilation, full_precision
     again, before = ctd_jax.resume(workdir), results_of(RELEASE / name)
     assert again["selected_step"] == before["selected_step"] and list(again["regimes"]) == list(before["regimes"])
     for regime, scores in before["regimes"].items():
-        earlier = {key: values for key, values in again["regimes"][regime].items() if not key.startswith("single_")}
+        earlier = {key: again["regimes"][regime][key] for key in scores}
         assert earlier == {key: pytest.approx(values, abs=1e-6) for key, values in scores.items()}
 
 
