@@ -39,7 +39,7 @@ MEANINGS = {
     "acc_hard": "The same, among distractors that are one concept away from the target.",
     "acc_binary": "How often the receiver says rightly whether a candidate is a target, with both kinds weighing half.",
     "acc_rebuilt": "The share of rounds in which the receiver names every attribute of the target rightly.",
-    "acc_pairs": "The mean ACC of every sender with every receiver. ACC and the language scores are those of the first pair.",
+    "acc_pairs": "The mean ACC of every sender with every receiver. ACC and the language are the first pair's.",
     "acc_vote": "The senders' mean ACC when all the receivers vote.",
     "alikeness": "The share of their words on which two senders agree, about the same rounds.",
     "cbm": "The share of words that name a concept of the phrase, under the best one-to-one matching.",
