@@ -88,7 +88,7 @@ def test_a_changed_default_marks_a_record_as_outdated_until_it_is_remade(out, tm
 def test_a_record_of_the_last_release_is_outdated_and_not_refused(out, tmp_path, capsys):
     (tmp_path / "cells").mkdir()
     for name in ("thing-codebook", "thing-codebook-compose-targets-1"):
-        old = {key: value for key, value in record(out, name).items() if key not in ("recipe", "untrained")}
+        old = {key: value for key, value in record(out, name).items() if key not in ("recipe", "untrained", "revision")}
         old["config"]["training"]["select_by"] = "combined"
         (tmp_path / "cells" / f"{name}.json").write_text(json.dumps(old))
     assert main(["reproduce", "table7", *QUICK, f"--out={tmp_path}"]) == 0 and not (tmp_path / "runs").exists()

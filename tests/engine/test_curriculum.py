@@ -78,7 +78,7 @@ def test_the_key_freeze_reaches_its_stage_and_c_d_follows_decompose():
             {"channel.kind": "reinforce"},
             (
                 "baseline batches first_state outputs sender_cell sender_embedding start",
-                "meaning receiver_embedding receiver_lstm",
+                "meaning receiver_embedding receiver_gru",
                 "",
             ),
         ),

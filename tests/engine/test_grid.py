@@ -21,7 +21,8 @@ def pairs():
     """The quick pairs hold every channel in MREF, every game with a bag of words, and an LSTM with an end token."""
     for game, channel in itertools.product(GAMES, CHANNELS):
         quick = game == "mref" or channel == "codebook" or (game, channel) == ("diff", "gumbel")
-        yield pytest.param(game, channel, marks=() if quick else pytest.mark.slow)
+        if game != "li-bowling" or channel == "reinforce":  # It refuses the others.
+            yield pytest.param(game, channel, marks=() if quick else pytest.mark.slow)
 
 
 @pytest.mark.parametrize(("game", "channel"), list(pairs()))
@@ -64,6 +65,12 @@ def test_each_channel_and_game_learns_far_above_chance(tmp_path, overrides, leas
     assert scores["acc"][0] >= least
     assert (scores["cbm"] == [None]) == (overrides.get("channel.kind") == "continuous")
     assert (scores["acc_binary"] != [None]) == (overrides.get("game.kind") == "diff")
+
+
+@pytest.mark.slow
+def test_reinforce_learns_thing_with_its_defaults(tmp_path):
+    scores = run(tmp_path, {"channel.kind": "reinforce"}, "thing")["regimes"]
+    assert min(scores["D"]["acc"] + scores["CtD"]["acc"]) > 0.88  # Without its recipe it is near 0.3.
 
 
 @pytest.mark.parametrize("name", ["thing", pytest.param("mnist", marks=pytest.mark.slow)])

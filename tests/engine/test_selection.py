@@ -33,6 +33,7 @@ def selected_step(select_by, history):
         initial_state=lambda *_: State(Owners(*[Owner({}, {})] * 3), np.zeros(1), None),
         train=lambda _, state, *__: (state, {}),
         validate=validate,
+        population_of=lambda _: ctd_jax.PopulationSettings(),
     )
     steps = len(history) - 1
     fit = Fit.start(Plan(ctd_jax.Stage("any", "any", steps, validations=steps), trainer, None), {})
@@ -52,6 +53,7 @@ def selected_step(select_by, history):
 )
 def test_accuracy_decides_and_the_loss_settles_near_ties(history, by_accuracy, by_loss):
     assert [selected_step(rule, history) for rule in ("accuracy", "combined")] == [by_accuracy, by_loss]
+    assert selected_step("last", history) == len(history) - 1
 
 
 @pytest.mark.parametrize("name", ["thing", "shape", "mnist", "coco", "qrc", "custom", "raven"])

@@ -50,7 +50,7 @@ def test_looking_encodings_up_plays_as_encoding_every_sighting_does(monkeypatch,
     play = functools.partial(plain.play, (variables, trainer.placement.scatter(trainer.hyperparameters)))
     assert not isinstance(trainer._evaluator, Evaluator)
     for ours, rounds in zip(trainer.play_scored(variables), trainer.scored_rounds, strict=True):
-        for one, other in zip(ours, play(trainer.stimuli, rounds), strict=True):
+        for one, other in zip(*map(jax.tree.leaves, (ours, play(trainer.stimuli, rounds))), strict=True):
             np.testing.assert_allclose(one, other, atol=1e-3)
 
 
@@ -60,4 +60,4 @@ def test_a_game_with_a_judge_of_its_own_sees_the_inputs_themselves():
             return super().judge(meanings, inputs / 2, view, training)
 
     looked_up = {name: game(None, None).sees_only_encodings() for name, game in {**GAMES, "own": Own}.items()}
-    assert looked_up == {"ref": True, "mref": True, "diff": True, "recon": False, "own": False}
+    assert {name for name in looked_up if looked_up[name]} == {"ref", "mref", "diff"}

@@ -40,7 +40,7 @@ def test_training_draws_phrases_by_the_power_law_and_scoring_evenly(pooled):
     deck = jax.device_put(trainer.decks["train"])
     drawn = jax.jit(jax.vmap(lambda key: trainer.learner.draw(key, deck)[0]))(jax.random.split(KEY, 20))
     np.testing.assert_allclose(np.bincount(drawn.ravel()) / drawn.size, np.array([12, 6, 4, 3]) / 25, atol=0.015)
-    assert np.bincount(trainer.scored_rounds[0].phrases[:, 0]).tolist() == [250] * 4
+    assert np.bincount(trainer.scored_rounds[0].phrases[:, 0]).tolist() == [75] * 4
 
 
 @pytest.mark.parametrize(
