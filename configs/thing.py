@@ -8,24 +8,9 @@ Variants: `thing.py:paper` is the published recipe, and `thing.py:smoke` takes s
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import REINFORCE_RECIPE, pick_variant, with_shared
+from ctd_jax.config import ONE_HOT_RECIPE, REINFORCE_RECIPE, pick_variant, with_shared
 
-FAST = {
-    "world": "thing",
-    "agents.encoder": "mlp",
-    "decompose.steps": 1000,
-    "decompose.learning_rate": 5e-3,
-    "decompose.rounds": 128,
-    "decompose.sender_pool": 256,
-    "decompose.receiver_pool": 128,
-    "decompose.validations": 5,
-    "compose.steps": 200,
-    "compose.learning_rate": 5e-4,
-    "compose.rounds": 128,
-    "compose.sender_pool": 128,
-    "compose.receiver_pool": 128,
-    "compose.validations": 2,
-}
+FAST = {"world": "thing", **ONE_HOT_RECIPE}
 PAPER = {"agents.hidden": 100}
 BY_CHANNEL = {"reinforce": REINFORCE_RECIPE}
 VARIANTS = with_shared(paper=PAPER)

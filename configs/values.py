@@ -10,24 +10,9 @@ docs/populations.md describes them.
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import REINFORCE_RECIPE, pick_variant, with_shared
+from ctd_jax.config import ONE_HOT_RECIPE, REINFORCE_RECIPE, pick_variant, with_shared
 
-FAST = {
-    "world": "values",
-    "agents.encoder": "mlp",
-    "decompose.steps": 1000,
-    "decompose.learning_rate": 5e-3,
-    "decompose.rounds": 128,
-    "decompose.sender_pool": 256,
-    "decompose.receiver_pool": 128,
-    "decompose.validations": 5,
-    "compose.steps": 200,
-    "compose.learning_rate": 5e-4,
-    "compose.rounds": 128,
-    "compose.sender_pool": 128,
-    "compose.receiver_pool": 128,
-    "compose.validations": 2,
-}
+FAST = {"world": "values", **ONE_HOT_RECIPE}
 # One stage of REINFORCE at a constant rate, which is scored as it ends. C/D has DECOMPOSE's steps and COMPOSE's batch.
 PUBLISHED = {
     "regimes": "C/D",

@@ -63,7 +63,23 @@ SMOKE_RECIPE: dict[str, Any] = {
 
 OPEN_RECIPE: dict[str, Any] = {"data.mixed_lengths": True, **{f"channel.{key}": True for key in OPENINGS}}
 
-# What REINFORCE changes in the fast recipe of a world of one-hot vectors. It was tuned on THING's validation rounds.
+# The fast recipe of a world of one-hot vectors.
+ONE_HOT_RECIPE: dict[str, Any] = {
+    "agents.encoder": "mlp",
+    "decompose.steps": 1000,
+    "decompose.learning_rate": 5e-3,
+    "decompose.rounds": 128,
+    "decompose.sender_pool": 256,
+    "decompose.receiver_pool": 128,
+    "decompose.validations": 5,
+    "compose.steps": 200,
+    "compose.learning_rate": 5e-4,
+    "compose.rounds": 128,
+    "compose.sender_pool": 128,
+    "compose.receiver_pool": 128,
+    "compose.validations": 2,
+}
+# What REINFORCE changes in that. It was tuned on THING's validation rounds.
 REINFORCE_RECIPE: dict[str, Any] = {
     "channel.network": "gru",
     "channel.hidden": 96,

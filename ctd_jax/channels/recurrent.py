@@ -128,7 +128,7 @@ class Recurrent(Channel):
             message = message._replace(shortcut=Reading(latents[None], jnp.full((1, len(latents)), 1 - blend)))
         if tokens.log_prob is None or tokens.entropy is None:
             return message
-        chosen = jnp.cumsum(ended, axis=1) - ended == 0  # The end token is a choice too.
+        chosen = up_to_the_end(mask)  # The end token is a choice too.
         entropy = jnp.sum(tokens.entropy * chosen, axis=1) / chosen.sum(axis=1)
         bonus = self.settings.entropy_bonus * entropy
         if self.settings.diversity_bonus and tokens.chances is not None:

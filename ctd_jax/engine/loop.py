@@ -150,7 +150,7 @@ class Fit:
         stage, trainer, _ = self._plan
 
         def fresh() -> Owners:
-            streams = (member_stream(stage.round_stream << 32 | self.step, n) for n in range(len(self._plan.members)))
+            streams = (stage.reset_stream(self.step, n) for n in range(len(self._plan.members)))
             return trainer.initial_state(stage, *map(trainer.initial_variables, streams)).owners
 
         for extension in overriding(stage.extensions, "between_bursts"):

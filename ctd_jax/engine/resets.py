@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from ctd_jax.channels.part import RECEIVER, SENDER
-from ctd_jax.engine.stage import Stage, member_stream
+from ctd_jax.engine.stage import Stage
 from ctd_jax.engine.state import Owners, State, lone_pair, pair_of, seed_keys
 from ctd_jax.engine.step import Hyperparameters
 from ctd_jax.engine.trainer import Trainer
@@ -35,7 +35,7 @@ def renewed(
     lone = dataclasses.replace(stage, population=PopulationSettings())
     owners = jax.tree.map(np.array, state.owners)
     for member in sorted(set().union(*members.values())):
-        stream = member_stream(stage.round_stream << 32 | step, member)
+        stream = stage.reset_stream(step, member)
         fresh = lone_pair(trainer.initial_state(lone, trainer.initial_variables(stream)).owners)
         if member in members.get(SENDER, ()) and population.lesson_steps:
             teacher = State(pair_of(state.owners, member, 0), state.step, seed_keys(trainer.seeds, stream + 1))

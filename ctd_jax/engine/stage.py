@@ -101,6 +101,10 @@ class Stage:
         """The stream of its rounds and its channel's noise."""
         return self.streams[1] if self.streams else 2**32 + 2 * zlib.crc32(self.name.encode())
 
+    def reset_stream(self, step: int, member: int) -> int:
+        """Returns the stream of the weights that a member gets if it is replaced after so many steps."""
+        return member_stream(self.round_stream << 32 | step, member)
+
     def description(self) -> dict[str, Json]:
         """Returns what a run folder says of it."""
         lists = {"reset": list(self.reset), "freeze": list(self.freeze), "regimes": dict(self.regimes)}

@@ -90,7 +90,7 @@ def sizes_of(owners: Owners) -> tuple[int, int]:
     return senders, receivers
 
 
-def population_of(pairs: list[Owners], sizes: tuple[int, int]) -> Owners:
+def stack_members(pairs: list[Owners], sizes: tuple[int, int]) -> Owners:
     """Stacks so many senders and receivers of `pairs`, taken in turn. The codebook is the first pair's."""
     senders, receivers = (
         jax.tree.map(lambda *own: np.stack(own, axis=1), *(pairs[member % len(pairs)][role] for member in range(size)))

@@ -20,10 +20,10 @@ from ctd_jax.engine.state import (
     Owners,
     State,
     pair_of,
-    population_of,
     seed_keys,
     sizes_of,
     split,
+    stack_members,
     without_optimisers,
 )
 from ctd_jax.engine.step import Hyperparameters, Learner, Schedule, StepInputs
@@ -111,14 +111,14 @@ class Trainer:
         `others` are the Flax variables of a population's further members. Without them, all start alike.
         """
         pairs = [self._with_optimisers(stage, split(own, self.learner.game.owner_of)) for own in (variables, *others)]
-        owners = population_of(pairs, self.population_of(stage).sizes)
+        owners = stack_members(pairs, self.population_of(stage).sizes)
         return State(owners, np.zeros(len(self.seeds), np.int32), seed_keys(self.seeds, stage.round_stream))
 
     def with_new_optimisers(self, stage: Stage, owners: Owners) -> Owners:
         """Takes all seeds' members, on the host."""
         sizes = sizes_of(owners)
         pairs = [pair_of(owners, member % sizes[0], member % sizes[1]) for member in range(max(sizes))]
-        return population_of([self._with_optimisers(stage, pair) for pair in pairs], self.population_of(stage).sizes)
+        return stack_members([self._with_optimisers(stage, pair) for pair in pairs], self.population_of(stage).sizes)
 
     def lesson(self, stage: Stage, teacher: State, pupil: Owner, hyperparameters: Hyperparameters) -> Owner:
         """Returns every seed's new sender after `population.lesson_steps`. Arrays are on the host."""
