@@ -5,6 +5,7 @@
 Five seeds take under a minute on attributes or cached features and under two on pictures, on two cores. The recipe
 was tuned on photographs of SET cards, and is a starting point: tune it with --config.evaluation.split=validation.
 Variants: `custom.py:paper` is the published recipe with this config's encoder, and `custom.py:smoke` takes seconds.
+`custom.py:unlabelled` needs no labels; tell it an object's number of concepts with --config.channel.message_length.
 """
 
 from ml_collections import ConfigDict
@@ -38,7 +39,8 @@ FAST = {
     "compose.validations": 5,
     "evaluation.validation_rounds": 300,
 }
-VARIANTS = with_shared()
+UNLABELLED = {"decompose.oracle": False, "channel.message_length": 4, "training.balanced": False}
+VARIANTS = with_shared(unlabelled=UNLABELLED)
 
 
 def get_config(variant: str = "") -> ConfigDict:

@@ -9,7 +9,7 @@ longer, for all 70,000 digits: add --config.data.source=FOLDER, or it reads them
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import pick_variant, with_shared
+from ctd_jax.config import ROLES_RECIPE, pick_variant, with_shared
 
 FAST = {
     "world": "mnist",
@@ -45,7 +45,13 @@ FULL = {
     "evaluation.validation_rounds": 500,
 }
 PAPER = {"agents.encoder": "conv4"}
-VARIANTS = with_shared(paper=PAPER, full=FULL)
+ORDERED = {
+    "data.mirror_distractors": True,
+    "agents.logit_scale": 20.0,
+    "decompose.steps": 600,
+    **ROLES_RECIPE,
+}
+VARIANTS = with_shared(paper=PAPER, full=FULL, ordered=ORDERED)
 
 
 def get_config(variant: str = "") -> ConfigDict:

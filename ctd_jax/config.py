@@ -63,6 +63,14 @@ SMOKE_RECIPE: dict[str, Any] = {
 
 OPEN_RECIPE: dict[str, Any] = {"data.mixed_lengths": True, **{f"channel.{key}": True for key in OPENINGS}}
 
+# Roles are learned in COMPOSE, so that stage is longer and faster than a bag's.
+ROLES_RECIPE: dict[str, Any] = {
+    "channel.roles": True,
+    "compose.steps": 600,
+    "compose.learning_rate": 3e-3,
+    "compose.validations": 3,
+}
+
 # The fast recipe of a world of one-hot vectors.
 ONE_HOT_RECIPE: dict[str, Any] = {
     "agents.encoder": "mlp",

@@ -21,6 +21,7 @@ from ctd_jax.files import accessible
 from ctd_jax.functional.vectors import Data, PyTree
 from ctd_jax.games.each import Speaker, Spoken
 from ctd_jax.metrics.glossary import Glossary
+from ctd_jax.metrics.roles import role_order
 from ctd_jax.naming import Description, Namer, glossary_from
 from ctd_jax.reports.lexicon import read_lexicon
 from ctd_jax.runs.code import require_parts, warn_of_changed_code
@@ -31,7 +32,7 @@ from ctd_jax.runs.stages import rounds_of, stage_of
 from ctd_jax.settings import of_stored
 from ctd_jax.systems import system_of
 from ctd_jax.worlds.inputs import to_inputs
-from ctd_jax.worlds.naming import find_phrase
+from ctd_jax.worlds.naming import find_concepts, find_phrase
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -115,9 +116,11 @@ class TrainedReceiver(_Trained):
         return [score for inputs in run.inputs_in_parts(candidates) for score in listen(inputs).tolist()]
 
     def find(self, phrase: str | Sequence[str], candidates: Objects) -> list[tuple[int, float]]:
-        """Returns each candidate's index and score, the best first, for the words of a phrase such as `red striped`."""
-        namer = self.run.namer(self.seed)
-        scores = self.scores(namer.message(sorted(find_phrase(phrase, namer.concepts, namer.attributes))), candidates)
+        """Returns each candidate's index and score, the best first, for the words of a phrase such as `red striped`.
+
+        With `channel.roles` the phrase is a lone concept or a whole one, in order, as in `2 9`.
+        """
+        scores = self.scores(self.run.namer(self.seed).message(self.run.concepts_in(phrase, self.seed)), candidates)
         return sorted(enumerate(scores), key=lambda pair: -pair[1])
 
     def choose(self, message: Sequence[int], candidates: Objects) -> int:
@@ -223,6 +226,20 @@ class TrainedRun(Mapping[int, Agents]):
             )
             self._namers[seed] = Namer(glossary, data["concepts"], attributes_of(data))
         return self._namers[seed]
+
+    def concepts_in(self, phrase: str | Sequence[str], seed: int) -> list[int]:
+        """Returns the ids of a phrase's concepts, in the order in which a seed's sender says them."""
+        namer, roles = self.namer(seed), self.game.agents.roles
+        if not roles:
+            return sorted(find_phrase(phrase, namer.concepts, namer.attributes))
+        concepts, length = find_concepts(phrase, namer.concepts), self.results["data"]["phrase_length"]
+        if len(concepts) == 1:
+            return concepts
+        if len(concepts) != length or self.rounds == "single":
+            raise UserError(f"With channel.roles, give one concept, or all {length} in order to a composite regime.")
+        rounds = self.folder.transcript(self.regime, seed)
+        order = role_order([row["message"] for row in rounds], [row["phrase"] for row in rounds], roles)
+        return np.reshape(concepts, (roles, -1))[order].ravel().tolist()
 
     def speak_of_each(self, variables: PyTree, objects: Objects, length: int | None = None) -> Spoken:
         """Returns a message for each object, by default as long as a phrase, and its nearness to each word."""

@@ -21,7 +21,7 @@ from sklearn.datasets import load_wine
 
 import ctd_jax
 from ctd_jax.cli.overrides import parse_overrides
-from ctd_jax.config import to_settings
+from ctd_jax.config import OPEN_RECIPE, to_settings
 from ctd_jax.files import user_path, write_text
 from ctd_jax.reports.spread import format_spread
 from ctd_jax.studies.classifier import classify
@@ -93,6 +93,10 @@ def main() -> None:
         name = f"SET, {encoder}, a tenth of the labels"
         rows[f"{name}, no self-check"] = rows[name] | {"agents.self_check": 0}
     rows["Wine"] = {"data.source": wines(flags.out)} | WINE
+    features = rows["SET, DINOv2-small, all of the labels"]
+    rows["SET, DINOv2-small, 24 words"] = features | {"channel.num_words": 24}
+    rows["SET, DINOv2-small, adaptive vocabulary"] = features | {"channel.adaptive_vocabulary": True}
+    rows["SET, DINOv2-small, open"] = features | OPEN_RECIPE
     records = {
         name: measure(keys | changes, flags.out / f"run-{number}") for number, (name, keys) in enumerate(rows.items())
     }

@@ -1,13 +1,15 @@
 """Encoders: each turns a batch of inputs into `[n, latent]` vectors."""
 
 import functools
+from typing import cast
 
 import flax.linen as nn
 from jax import Array
 
-from ctd_jax.agents.blocks import conv4_features, strided_features
+from ctd_jax.agents.blocks import conv4_features, strided_blocks, strided_features
 from ctd_jax.agents.convolution import Convolution
 from ctd_jax.agents.layers import BatchNorm, Centre, Dense, product
+from ctd_jax.agents.slots import Slots
 from ctd_jax.errors import UserError
 from ctd_jax.functional import masked_mean, unit
 from ctd_jax.registry import Registry, with_options
@@ -52,9 +54,8 @@ class Strided(Encoder):
     """The fast recipe: strided convolutions, then a global maximum, and row and column means for position."""
 
     def features(self, inputs: Array, training: bool) -> Array:
-        images, settings = _images(inputs, self.settings), self.settings
-        blocks = [(Convolution(k, s, n, settings.convolution), BatchNorm()) for k, s, n in settings.blocks]
-        return strided_features(images, blocks, settings.positions, training)
+        settings = self.settings
+        return strided_features(_images(inputs, settings), strided_blocks(settings), settings.positions, training)
 
 
 class Auto(Strided):
@@ -86,6 +87,8 @@ ENCODERS: Registry[type[Encoder]] = Registry(
 
 
 def make_encoder(settings: AgentSettings) -> Encoder:
+    if settings.roles:
+        return cast(Encoder, Slots(settings, name="encoder"))
     return with_options(ENCODERS[settings.encoder], settings.encoder_options)(settings, name="encoder")
 
 
@@ -121,5 +124,5 @@ def similarities(meanings: Array, inputs: Array, settings: AgentSettings, traini
 
 def _ends_per_round(settings: AgentSettings, rounds: int, sightings: int) -> bool:
     """The last layer is linear, so where the rounds are few it is applied to each of them, not to each sighting."""
-    linear = not settings.centre and ENCODERS[settings.encoder].__call__ is Encoder.__call__
+    linear = not (settings.centre or settings.roles) and ENCODERS[settings.encoder].__call__ is Encoder.__call__
     return settings.tuned and linear and not settings.encoded and 4 * rounds <= sightings

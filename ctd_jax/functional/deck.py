@@ -56,6 +56,7 @@ class Deck:
     rivals: Rivals | None = None
     unknown: Unknown | None = None
     bounds: np.ndarray | None = None
+    swaps_are_hard: bool = field(default=False, metadata=_STATIC)
 
     @property
     def kind(self) -> str:

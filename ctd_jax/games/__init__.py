@@ -1,12 +1,13 @@
 """Games: who sees what, and the task loss."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from ctd_jax.agents import ENCODERS
 from ctd_jax.agents.gru import GruReinforce
 from ctd_jax.channels import CHANNELS
 from ctd_jax.channels.reinforce import Reinforce
+from ctd_jax.errors import UserError
 from ctd_jax.games.attributes import Attributes
 from ctd_jax.games.base import Game, Outcome
 from ctd_jax.games.diff import Diff
@@ -14,8 +15,9 @@ from ctd_jax.games.li_bowling import LiBowling
 from ctd_jax.games.mref import Mref
 from ctd_jax.games.recon import Recon
 from ctd_jax.games.ref import Ref
+from ctd_jax.games.roles import with_roles
 from ctd_jax.registry import Registry, with_options
-from ctd_jax.settings import Settings
+from ctd_jax.settings import Json, Settings
 
 __all__ = ["GAMES", "Attributes", "Diff", "Game", "LiBowling", "Mref", "Outcome", "Recon", "Ref", "make_game"]
 
@@ -36,3 +38,11 @@ def make_game(settings: Settings) -> Callable[[int], Game]:
     if kind.reads_in_order:
         agents = dataclasses.replace(agents, logit_scale=agents.lstm_logit_scale)
     return lambda concepts: game(agents, channel(own, kind.words_for(own, concepts), agents.latent))
+
+
+def game_on(settings: Settings, data: Mapping[str, Json]) -> Game:
+    """Returns the game for the data that config.json describes. Found concepts, if any, size the vocabulary."""
+    game = make_game(settings)(len(data.get("found", data)["concepts"])).for_data(data)
+    if settings.channel.roles and "roles" in data and len(data["input_shape"]) != 3:
+        raise UserError(f"channel.roles needs pictures, but this world's inputs have the shape {data['input_shape']}.")
+    return with_roles(game, data.get("roles", 1)) if settings.channel.roles else game

@@ -54,7 +54,8 @@ def make_deck(
         starts=_starts(counts)[kept],
         counts=counts[kept],
         composite=composite,
-        mirror_distractors=data.mirror_distractors,
+        mirror_distractors=data.mirror_distractors or world.swaps_are_hard,
+        swaps_are_hard=world.swaps_are_hard,
         objects_are_images=world.homes is not None,
         unknown=unknown,
     )
@@ -98,8 +99,14 @@ def _visibility(world: World, composite: bool, split: str, strict_holdout: bool)
     if world.homes is not None:
         visible &= world.homes == SPLITS.index(split)
     if (composite or strict_holdout) and world.holds_out and _WITHHELD[split]:
-        visible &= ~_holds_any(np.concatenate([world.phrases[name] for name in _WITHHELD[split]]), world.objects)
+        visible &= ~withheld_from(split, world)
     return visible
+
+
+def withheld_from(split: str, world: World) -> np.ndarray:
+    """Marks the objects that have a phrase of a later split."""
+    phrases = np.concatenate([world.phrases[name] for name in _WITHHELD[split]])
+    return find_rows(world.objects, phrases) >= 0 if world.swaps_are_hard else _holds_any(phrases, world.objects)
 
 
 def _grouped(owners: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -42,9 +42,10 @@ class Speaker:
             evidence[np.nonzero(mask)[0], words[mask]] = 1
             return Spoken(words, mask, evidence)
         live = np.asarray(variables["stats"].get("channel", {}).get("live", 1.0))
-        return Spoken(
-            words, mask, live * (_unit(latents) @ _unit(np.asarray(variables["params"]["channel"]["words"])).T)
-        )
+        code_words = _unit(np.asarray(variables["params"]["channel"]["words"]))
+        cosines = _unit(latents.reshape(-1, code_words.shape[1])) @ code_words.T
+        by_role = cosines.reshape(len(words), -1, len(code_words))  # With roles, the first is the whole object's.
+        return Spoken(words, mask, live * by_role[:, bool(self._channel.settings.roles) :].max(axis=1))
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:

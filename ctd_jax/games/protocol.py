@@ -60,6 +60,33 @@ def fixed_rounds(
     return FixedRounds(asked, sender if cast.same_target else reusing(sender, reuse), receiver)
 
 
+def rounds_of_one_object(deck: Deck, cast: Cast, count: int, seed: int) -> tuple[FixedRounds, FixedRounds]:
+    """Draws rounds in which both agents see the same object, among any others and then among near misses.
+
+    The objects must always look the same. Their concepts choose only the near misses.
+    """
+    rng, total = np.random.default_rng([seed, 3]), len(deck.visible)
+    places = np.resize(rng.permutation(total), count)[:, None]
+    targets = deck.visible[places]
+    phrases = deck.objects[targets[:, 0]]
+
+    def others(number: int) -> np.ndarray:
+        return deck.visible[(places + 1 + rng.integers(total - 1, size=(count, number))) % total]
+
+    def seen(*objects: np.ndarray) -> Sightings:
+        joined = np.hstack(objects)
+        return Sightings(joined, np.zeros((*joined.shape, 0), np.float32), np.zeros_like(joined))
+
+    sender = seen(targets.repeat(cast.sender_targets, axis=1), others(cast.sender_distractors))
+    rivals = (
+        others(cast.receiver_distractors),
+        _near_misses(rng, deck, phrases, targets[:, 0], cast.receiver_distractors),
+    )
+    return FixedRounds(phrases, sender, seen(targets, rivals[0])), FixedRounds(
+        phrases, sender, seen(targets, rivals[1])
+    )
+
+
 def _distractors(rng: np.random.Generator, deck: Deck, phrases: np.ndarray, count: int) -> np.ndarray:
     """Draws by rejection, for each of these indices of phrases."""
     owners = phrases.repeat(count)
@@ -84,7 +111,8 @@ def _near_misses(
         if deck.mirror_distractors:
             holding[holding] = deck.is_target(phrase, deck.objects[deck.visible[holding]])
         shared[holding if deck.unknown is None else ~deck.distracts(phrase, deck.visible)] = -1
-        return deck.visible[shared >= min(shared.max(), sum(concept != NO_CONCEPT for concept in target) - 1)]
+        wanted = sum(concept != NO_CONCEPT for concept in target) - (not deck.swaps_are_hard)
+        return deck.visible[shared >= min(shared.max(), wanted)]
 
     rounds = zip(phrases.tolist(), deck.objects[targets].tolist(), strict=True)
     return np.array([rng.choice(nearest(tuple(phrase), tuple(target)), count) for phrase, target in rounds])

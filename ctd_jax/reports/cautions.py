@@ -1,4 +1,4 @@
-"""What a reader must know before trusting a run's scores: untrained agents, and accuracies near chance."""
+"""What a reader must know before trusting a run's scores: untrained agents, accuracies near chance, and shared luck."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -21,7 +21,7 @@ class Caution(NamedTuple):
 
 
 def cautions(results: Mapping[str, Any]) -> list[Caution]:
-    return [*_untrained(results), *_near_chance(results)]
+    return [*_untrained(results), *_near_chance(results), *_found(results)]
 
 
 def kept_starts(results: Mapping[str, Any]) -> Iterator[str]:
@@ -70,6 +70,16 @@ def _near_chance(results: Mapping[str, Any]) -> Iterator[Caution]:
         if seeds := [seed for seed, acc in accuracies if acc is not None and acc < limit]:
             text = f"{regime} ends near chance in {_listed(seeds)}: ACC is under {limit:.2f}, and a guess gets"
             yield Caution("near chance", f"{text} {chance:.2f}.", [regime], seeds)
+
+
+def _found(results: Mapping[str, Any]) -> Iterator[Caution]:
+    found, regimes, seeds = results["data"].get("found"), list(results["regimes"]), results["seeds"]
+    if found and len(seeds) > 1:
+        text = "These seeds share one first stage, so their spread leaves out its luck; vary discovery.seed for that."
+        yield Caution("one first stage", text, regimes, seeds)
+    if found and not found["scored_on_labels"]:
+        text = "The data have no labels, so the concepts are those that the run found. D's ACC is on these, and the"
+        yield Caution("no labels", f"{text} other regimes' is on telling single objects apart.", regimes, seeds)
 
 
 def _listed(seeds: list[int]) -> str:

@@ -24,3 +24,13 @@ def conditions(config: Mapping[str, Any]) -> Iterator[str]:
         yield f"Each word costs {cost:g}."
     if exponent := config["data.power_law"]:
         yield f"Training draws phrases by a power law, with the exponent {exponent:g}."
+    if config["channel.roles"]:
+        yield "Each stretch of a message is about one role. This is our method, not the paper's."
+    if not config["decompose.oracle"]:
+        labels = config["discovery.labels"]
+        told = (
+            f"Training had at most {labels:,} label{'s' * (labels > 1)} of each concept"
+            if labels
+            else "The concepts were found with no label"
+        )
+        yield f"{told}. This is our method, not the paper's."

@@ -25,6 +25,7 @@ NAMES = {
     "alikeness": "alikeness",
     "cbm": "CBM",
     "exact": "exact",
+    "exact_ordered": "exact ordered",
     "single_acc": "single ACC",
     "single_exact": "single exact",
     "ami": "AMI",
@@ -44,6 +45,7 @@ MEANINGS = {
     "alikeness": "The share of their words on which two senders agree, about the same rounds.",
     "cbm": "The share of words that name a concept of the phrase, under the best one-to-one matching.",
     "exact": "The share of messages whose words are just the phrase's concepts, under that matching.",
+    "exact_ordered": "The share of messages that also give each concept its right role.",
     "single_acc": "The share of single objects with all known labels right, when each attribute is given a value.",
     "single_exact": "The share of single objects whose message, in the sender's own words, is just their concepts.",
     "ami": "How well whole messages and whole phrases predict each other, adjusted for chance.",
@@ -87,7 +89,7 @@ def scores_table(results: dict[str, Any], regimes: list[str]) -> Table:
         if counterpart_of(results, regime):
             table.add_column("paper", style="dim", no_wrap=True)
     further = (key for regime in regimes for key in results["regimes"][regime] if key.startswith(("exact_", "live_")))
-    for key, name in (NAMES | {key: key for key in further}).items():
+    for key, name in (NAMES | {key: NAMES.get(key, key) for key in further}).items():
         if any(value is not None for regime in regimes for value in results["regimes"][regime].get(key, [])):
             cells = []
             for regime in regimes:

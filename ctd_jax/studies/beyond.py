@@ -6,7 +6,7 @@ from dataclasses import replace
 from ctd_jax.studies.rows import PHRASE_LENGTHS, Row, Study, cell, recomposed
 
 REGIMES = ("D", "CtD-ZS", "CtD")
-CONCEPTS = {"thing": 50, "mnist": 10}
+CONCEPTS = {"thing": 50, "mnist": 10, "shape": 17}
 BY_LENGTH = ("acc", "exact", *(f"exact_length_{length}" for length in range(1, 6)))
 
 
@@ -37,10 +37,16 @@ def _vocabulary() -> Iterator[Row]:
 
 
 def _indices() -> Iterator[Row]:
-    for world in CONCEPTS:
+    for world in ("thing", "mnist"):
         for regime in REGIMES:
             yield Row(cell(world, "codebook", regime), regime, "vectors")
             yield Row(cell(world, "codebook", regime, "indices", {"channel.send_indices": True}), regime, "indices")
+
+
+def _open() -> Iterator[Row]:
+    for world in ("thing", "shape"):
+        for regime in REGIMES:
+            yield Row(replace(cell(world, "codebook", regime, "open"), variant="open"), regime)
 
 
 BEYOND = {
@@ -58,9 +64,5 @@ BEYOND = {
         "vocabulary",
     ),
     "indices": Study("Messages of indices", ("acc", "acc_hard", "cbm", "exact"), tuple(_indices()), "message"),
-    "open": Study(
-        "All four additions on THING, with phrases of every length",
-        ("live_words", *BY_LENGTH),
-        tuple(Row(replace(cell("thing", "codebook", regime, "open"), variant="open"), regime) for regime in REGIMES),
-    ),
+    "open": Study("All four additions, with phrases of every length", ("live_words", *BY_LENGTH), tuple(_open())),
 }

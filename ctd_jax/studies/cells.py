@@ -18,7 +18,7 @@ class Cell:
         borrows: the name of a cell that trains the same DECOMPOSE, whose checkpoint spares this one the work.
         detailed: whether the record holds the lexicon, and the code words' cosine similarities in percent. For
             rule-RAVEN it holds Table 6 instead.
-        measures: the name in `measures.MEASURES` of what its record adds to each regime's scores.
+        measures: what its record adds to each regime's scores: `numbers`, or a name in `measures.MEASURES`.
     """
 
     name: str

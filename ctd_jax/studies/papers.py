@@ -9,6 +9,7 @@ from ctd_jax.studies.beyond import BEYOND
 from ctd_jax.studies.cells import Cell
 from ctd_jax.studies.peers import PEERS
 from ctd_jax.studies.raven import RAVEN_STUDIES
+from ctd_jax.studies.roles import ROLES
 from ctd_jax.studies.rows import BASELINE_SEEDS, PHRASE_LENGTHS, Row, Study, cell, recomposed
 from ctd_jax.systems.ctd.system import paper_rows
 
@@ -202,6 +203,7 @@ STUDIES: dict[str, Study] = {
         "THING under the published recipe, ten epochs a stage", _MAIN, _check(("thing",), "paper", _TEN_EPOCHS, "paper")
     ),
     **BEYOND,
+    **ROLES,
     **RAVEN_STUDIES,
     **PEERS,
 }

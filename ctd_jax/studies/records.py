@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from ctd_jax.engine.scoring import by_key
 from ctd_jax.reports.lexicon import describe_lexicon
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.portable import ELSEWHERE, portable
 from ctd_jax.runs.stages import stage_of
 from ctd_jax.studies.cells import Cell, Record
 from ctd_jax.studies.measures import MEASURES
+from ctd_jax.studies.numbers import further_numbers
 from ctd_jax.systems import system_of
 
 __all__ = ["ELSEWHERE", "make_record", "portable"]
@@ -40,10 +42,12 @@ def make_record(folder: RunFolder, cell: Cell) -> Record:
 
 
 def _measured(folder: RunFolder, regime: str, name: str) -> dict[str, list[float | None]]:
+    if name == "numbers":
+        return further_numbers(folder, regime)
     results = folder.results()
     last = {row["seed"]: row for row in folder.curves(stage_of(results, regime)["name"])}
     found = [
         {} if seed in results["diverged"][regime] else MEASURES[name](folder.transcript(regime, seed), last[seed])
         for seed in results["seeds"]
     ]
-    return {key: [own.get(key) for own in found] for key in dict.fromkeys(key for own in found for key in own)}
+    return by_key(found, ())

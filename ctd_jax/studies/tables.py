@@ -30,6 +30,8 @@ HEADINGS = NAMES | {
     "success": "success in training",
     "length_excess": "length above chance",
     "length_correlation": "frequency against length",
+    "posdis_100": "posdis, all 100",
+    **{f"{key}_1000": f"{NAMES[key]}, three digits" for key in ("acc", "acc_hard", "exact_ordered")},
     "live_words": "live words",
     "exact_repeated": "exact on doubles",
     **{f"exact_length_{length}": f"exact at {length}" for length in range(1, 6)},

@@ -22,7 +22,7 @@ def _loader(name: str) -> Callable[[Settings], "World"]:
 
 WORLDS: Registry[Callable[..., "World"]] = Registry(
     "world",
-    {name: _loader(name) for name in ("thing", "shape", "mnist", "coco", "qrc", "custom", "values")},
+    {name: _loader(name) for name in ("thing", "shape", "mnist", "coco", "qrc", "custom", "values", "relations")},
     "The worlds. Each is a function from `Settings` to a `World`.",
 )
 

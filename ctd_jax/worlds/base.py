@@ -78,6 +78,8 @@ class World:
         reading: what trained agents need to read new objects, which a run keeps with what it says of its data.
         name_of, thumbnail: return what to call an object, and its picture.
         holds_out: if false, every split has all the phrases, and training sees them.
+        roles: a phrase is so many equal stretches of concepts, as the two digits of a number are.
+        swaps_are_hard: objects with a phrase's concepts in other roles are distractors, and are the only hard ones.
     """
 
     source: str
@@ -97,6 +99,8 @@ class World:
     name_of: Callable[[int], str] | None = None
     thumbnail: Callable[[int], Image] | None = None
     holds_out: bool = True
+    roles: int = 1
+    swaps_are_hard: bool = False
 
     @property
     def composes(self) -> bool:

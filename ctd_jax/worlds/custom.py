@@ -22,9 +22,7 @@ def load(settings: Settings) -> World:
         raise UserError("With data.tags, phrases already differ in length; leave out data.mixed_lengths.")
     survey = take_survey(settings.data)
     objects, dataset = survey.objects, survey.dataset
-    attribute_of = np.repeat(
-        np.arange(len(survey.attributes), dtype=np.int32), [len(own.concepts) for own in survey.attributes]
-    )
+    attribute_of = np.array([place for place, own in enumerate(survey.attributes) for _ in own.concepts], np.int32)
     world = World(
         f"{len(objects):,} objects given by their attributes",
         survey.concepts,

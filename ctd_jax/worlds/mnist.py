@@ -1,6 +1,8 @@
 """Two-digit MNIST: the objects are the numbers 00 to 99, in fresh handwriting at each sighting."""
 
+import dataclasses
 import itertools
+from typing import cast
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +12,11 @@ from jax import Array
 
 from ctd_jax.errors import UserError
 from ctd_jax.settings import Settings
-from ctd_jax.worlds.base import NO_CONCEPT, Data, Sightings, World
+from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, Data, Sightings, World, attributes_in_turn
 from ctd_jax.worlds.readers.digits import SIDE, Digits, DigitSource, read_digits
 
 HELD_OUT_PAIRS = 7
+PLACES = ("left", "right")
 
 
 @struct.dataclass
@@ -27,13 +30,16 @@ class Handwriting:
     images: Data
     starts: Data
     counts: Data
-    style_size = 6
     kind = "pictures"
+
+    @property
+    def style_size(self) -> int:
+        return 3 * self.objects.shape[1]
 
     def observe(self, sightings: Sightings, training: bool) -> Array:
         digits = self.objects[sightings.objects]
         piles = sightings.piles[:, None]
-        styles = sightings.styles.reshape(-1, 2, 3)
+        styles = sightings.styles.reshape(*digits.shape, 3)
         counts = self.counts[piles, digits]
         rows = self.starts[piles, digits] + jnp.minimum((styles[..., 0] * counts).astype(jnp.int32), counts - 1)
         margin = (self.images.shape[-1] - SIDE) // 2
@@ -45,8 +51,9 @@ class Handwriting:
             return jax.lax.dynamic_slice(self.images, (place[0], place[1][0], place[1][1]), (1, SIDE, SIDE))[0]
 
         at_once = None if jax.default_backend() == "cpu" else rows.size  # A CPU copies in turn faster than it gathers.
-        pairs = jax.lax.map(crop, (rows.ravel(), corners.reshape(-1, 2)), batch_size=at_once).reshape(-1, 2, SIDE, SIDE)
-        return pairs.swapaxes(1, 2).reshape(-1, SIDE, 2 * SIDE, 1).astype(jnp.float32) / 255
+        crops = jax.lax.map(crop, (rows.ravel(), corners.reshape(-1, 2)), batch_size=at_once)
+        in_a_row = crops.reshape(*digits.shape, SIDE, SIDE).swapaxes(1, 2)
+        return in_a_row.reshape(len(digits), SIDE, -1, 1).astype(jnp.float32) / 255
 
 
 def load(settings: Settings) -> World:
@@ -56,7 +63,7 @@ def load(settings: Settings) -> World:
     singles = [pair for digit in range(10) for pair in ((digit, NO_CONCEPT), (NO_CONCEPT, digit))]
     objects = np.array(numbers + singles, np.int32)
     is_number = np.arange(len(objects)) < len(numbers)
-    return World(
+    world = World(
         source=source.description,
         concepts=tuple("0123456789"),
         objects=objects,
@@ -64,6 +71,31 @@ def load(settings: Settings) -> World:
         stimuli=_handwriting(objects, deal_piles(source, data.seed), data.shift),
         in_decompose=~is_number if data.blank_digit else is_number,
         in_compose=is_number,
+        roles=2,
+    )
+    return _with_a_concept_per_place(world) if data.concept_per_place else world
+
+
+def longer_numbers(world: World, digits: int) -> World:
+    """Returns all numbers of so many digits, in the handwriting of a two-digit world. None is held out."""
+    objects = np.array(list(itertools.product(range(10), repeat=digits)), np.int32)
+    stimuli = dataclasses.replace(cast(Handwriting, world.stimuli), objects=objects)
+    return World(
+        world.source, world.concepts, objects, dict.fromkeys(SPLITS, objects), stimuli, holds_out=False, roles=digits
+    )
+
+
+def _with_a_concept_per_place(world: World) -> World:
+    def placed(rows: np.ndarray) -> np.ndarray:
+        return np.where(rows == NO_CONCEPT, rows, rows + np.array([0, 10], np.int32))
+
+    return dataclasses.replace(
+        world,
+        concepts=tuple(f"{place}={digit}" for place in PLACES for digit in world.concepts),
+        objects=placed(world.objects),
+        phrases={split: placed(own) for split, own in world.phrases.items()},
+        attributes=attributes_in_turn(dict.fromkeys(PLACES, 10)),
+        roles=1,
     )
 
 

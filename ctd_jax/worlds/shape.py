@@ -40,13 +40,17 @@ SHADES = (0.8, 1.0)
 
 def render(values: Array, style: Array) -> Array:
     """Draws one object from its four attribute values and six uniform draws, as `[64, 64, 3]`."""
-    shape, color, cell = values[0], values[1], values[2:]
-    radius = _between(RADII, style[0])
-    aspect = jnp.where((shape == 1) | (shape == 3), _between(ASPECTS, style[1]), 1.0)
+    radius = between(RADII, style[0])
+    centre = (values[2:] + 0.5) * CELL + (2 * style[3:5] - 1) * (CELL / 2 - radius)
+    return draw(values[0], values[1], centre, style[np.array([0, 1, 2, 5])], (SIDE, SIDE))
+
+
+def draw(shape: Array, color: Array, centre: Array, style: Array, size: tuple[int, int]) -> Array:
+    """Draws a shape about an (x, y) `centre`, on black. Four uniform draws give its radius, aspect, turn and shade."""
+    radius = between(RADII, style[0])
+    aspect = jnp.where((shape == 1) | (shape == 3), between(ASPECTS, style[1]), 1.0)
     cos, sin = jnp.cos(2 * jnp.pi * style[2]), jnp.sin(2 * jnp.pi * style[2])
-    centre = (cell + 0.5) * CELL + (2 * style[3:5] - 1) * (CELL / 2 - radius)
-    pixels = jnp.arange(SIDE) + 0.5
-    x, y = pixels - centre[0], pixels[:, None] - centre[1]
+    x, y = jnp.arange(size[1]) + 0.5 - centre[0], jnp.arange(size[0])[:, None] + 0.5 - centre[1]
     along, across = jnp.abs(cos * x + sin * y), cos * y - sin * x
 
     # How far each pixel lies outside the outline; the ellipse's is a first-order estimate.
@@ -56,11 +60,11 @@ def render(values: Array, style: Array) -> Array:
     box = jnp.maximum(along - half_length, jnp.abs(across) - half_length * aspect)
     triangle = jnp.maximum(across, 3**0.5 / 2 * along - across / 2) - radius / 2
     outside = jnp.where(shape < 2, oval, jnp.where(shape < 4, box, triangle))
-    paint = jnp.array(list(COLORS.values()))[color] * _between(SHADES, style[5])
+    paint = jnp.array(list(COLORS.values()))[color] * between(SHADES, style[3])
     return jnp.clip(0.5 - outside, 0, 1)[..., None] * paint
 
 
-def _between(bounds: tuple[float, float], uniform: Array) -> Array:
+def between(bounds: tuple[float, float], uniform: Array) -> Array:
     return bounds[0] + (bounds[1] - bounds[0]) * uniform
 
 

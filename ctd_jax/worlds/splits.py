@@ -84,17 +84,34 @@ def deal_by_object(
 
     Phrases that training lacks anyway are held out first. Training and validation then lose the objects of any others.
     """
+    homes = _completed_homes(objects, groups, given, seed)
+    phrases = _hold_out_of_splits(objects, whole, homes, given is not None, seed)
+    shown = np.full(len(objects), True)
+    for home in (1, 2):
+        shown &= ~whole | (homes >= home) | (find_rows(objects, phrases[SPLITS[home]]) < 0)
+    return Dealt(phrases, homes, shown)
+
+
+def deal_without_labels(count: int, groups: np.ndarray | None, given: np.ndarray | None, seed: int) -> Dealt:
+    """There are no phrases, so the objects are dealt as if all were of one kind."""
+    alike = np.zeros((count, 1), np.int32)
+    homes = _completed_homes(alike, groups, given, seed) if count > len(DEAL) else np.zeros(count, np.int32)
+    if (sizes := np.bincount(homes, minlength=len(SPLITS))).min() < LEAST_PHRASES:
+        raise UserError(
+            f"The {SPLITS[sizes.argmin()]} split gets {sizes.min()} of the {count:,} objects, and telling objects "
+            f"apart needs {LEAST_PHRASES}; add data."
+        )
+    return Dealt(_none_held_out(alike[:0, :0]), homes, np.full(count, True))
+
+
+def _completed_homes(objects: np.ndarray, groups: np.ndarray | None, given: np.ndarray | None, seed: int) -> np.ndarray:
     homes = np.zeros(len(objects), np.int32) if given is None else given.copy()
     if lacking := [home for home in (1, 2) if home not in homes]:
         free = homes == 0
         units = np.arange(free.sum()) if groups is None else np.unique(groups[free], return_inverse=True)[1]
         dealt = _deal_groups(objects[free], units, lacking, seed)
         homes[free] = np.where(np.isin(dealt, lacking), dealt, 0)
-    phrases = _hold_out_of_splits(objects, whole, homes, given is not None, seed)
-    shown = np.full(len(objects), True)
-    for home in (1, 2):
-        shown &= ~whole | (homes >= home) | (find_rows(objects, phrases[SPLITS[home]]) < 0)
-    return Dealt(phrases, homes, shown)
+    return homes
 
 
 def _deal_groups(objects: np.ndarray, groups: np.ndarray, lacking: list[int], seed: int) -> np.ndarray:

@@ -22,7 +22,7 @@ from ctd_jax.worlds.readers.dataset import Dataset, read_dataset
 from ctd_jax.worlds.readers.limits import MAX_ATTRIBUTES, MAX_CONCEPTS
 from ctd_jax.worlds.readers.pictures import USUAL_WHITES
 from ctd_jax.worlds.readers.tags import Tags
-from ctd_jax.worlds.splits import SPLITS, Dealt, deal_by_object, deal_by_phrase
+from ctd_jax.worlds.splits import SPLITS, Dealt, deal_by_object, deal_by_phrase, deal_without_labels
 
 Counts = dict[str, dict[str, int]]  # For each attribute, its values in order, with how many objects have each.
 
@@ -51,6 +51,8 @@ class Survey:
 def take_survey(data: DataSettings) -> Survey:
     """Logs the warnings that the labels call for."""
     dataset = read_dataset(data)
+    if not (dataset.attributes or dataset.tags):
+        return _without_labels(dataset, data.seed)
     counts = _counts(dataset)
     attributes, concepts = _numbered(counts, dataset.tags)
     objects, unknown = _encoded(dataset, counts, attributes)
@@ -87,6 +89,13 @@ def range_notes(pictures: Pictures) -> Iterator[str]:
     for depth, (black, white) in pictures.ranges.items():
         if black or white not in USUAL_WHITES[depth]:
             yield f"Pictures ({depth}): {black:g} is black and {white:g} is white"
+
+
+def _without_labels(dataset: Dataset, seed: int) -> Survey:
+    dealt = deal_without_labels(dataset.size, dataset.groups, dataset.splits, seed)
+    nothing = np.zeros((dataset.size, 0), np.int32)
+    notes = (*_attribute_notes(dataset, {}, nothing), *_split_notes(dataset, dealt))
+    return Survey(dataset, (), (), nothing, nothing.astype(bool), np.full(dataset.size, True), dealt, notes)
 
 
 def _counts(dataset: Dataset) -> Counts:

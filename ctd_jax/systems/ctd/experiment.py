@@ -19,7 +19,7 @@ from ctd_jax.engine.stage import Stage
 from ctd_jax.engine.state import take
 from ctd_jax.errors import UserError, choose
 from ctd_jax.functional.vectors import PyTree
-from ctd_jax.games import make_game
+from ctd_jax.games import game_on, make_game
 from ctd_jax.games.balance import TOUR_LENGTH
 from ctd_jax.registry import with_options
 from ctd_jax.runs.folder import RunFolder
@@ -29,7 +29,7 @@ from ctd_jax.systems.ctd.gallery import observe
 from ctd_jax.systems.ctd.scoring import play_regime, score_regime
 from ctd_jax.systems.ctd.singles import Singles, has_singles
 from ctd_jax.systems.ctd.trainer import RoundTrainer
-from ctd_jax.worlds import WORLDS
+from ctd_jax.worlds import WORLDS, World
 from ctd_jax.worlds.base import FINGERPRINT_MARK, SPLITS
 
 KINDS = {SINGLE: False, COMPOSITE: True}
@@ -40,21 +40,38 @@ class CtdExperiment(Experiment):
 
     def prepare(self) -> None:
         settings = self.settings
-        load_world, game_for = WORLDS.choose(settings.world), make_game(settings)
-        self.world = world = with_options(load_world, settings.options_of(settings.world))(settings)
-        self.data = {"source": world.source, "fingerprint": world.fingerprint(), "concepts": list(world.concepts)}
+        make_game(settings)  # It names a wrong kind before any data are read.
+        self.world = world = self.load_world()
+        self.data = {"source": world.source, "fingerprint": self.fingerprint(), "concepts": list(world.concepts)}
         self.data |= {"phrase_length": world.phrase_length, "input_shape": list(world.input_shape)}
         self.data["input_kind"] = getattr(world.stimuli, "kind", "arrays")
         self.data |= {"ranges": {depth: list(own) for depth, own in world.ranges.items()}} if world.ranges else {}
         self.data |= {"attributes": [own._asdict() for own in world.attributes]} if world.attributes else {}
+        self.data |= {"roles": world.roles} if world.roles > 1 else {}
         self.data |= world.reading
-        self.game = game_for(len(world.concepts)).for_data(self.data)
+        self.game = game_on(settings, self.data)
         self._trainer = functools.cache(self._make_trainer)
         self._scores: dict[bytes, dict[str, Any]] = {}
         if not world.composes and set(settings.regime_names) != {"D"}:
             if "D" not in settings.regime_names:
                 raise UserError(f"This world {self._why_only_d}, so only D applies; set regimes=D.")
             logging.getLogger(__name__).warning("warning: this world %s, so only D applies.", self._why_only_d)
+
+    def load_world(self) -> World:
+        """Returns the world that the run is scored on."""
+        settings = self.settings
+        return with_options(WORLDS.choose(settings.world), settings.options_of(settings.world))(settings)
+
+    def fingerprint(self) -> str:
+        return self.world.fingerprint()
+
+    def teacher(self, rounds: str, batch: StageSettings | None) -> RoundTrainer:
+        """Returns what draws and validates the rounds that a stage trains on."""
+        return self._trainer(rounds, batch)
+
+    def glossed_by(self) -> World:
+        """Returns the world whose training labels give words their names."""
+        return self.world
 
     @property
     def single(self) -> RoundTrainer:
@@ -77,7 +94,7 @@ class CtdExperiment(Experiment):
         choose(f"{stage.name}.rounds", stage.rounds, KINDS)
         if stage.batch:
             self.settings.training.check_pools(f"{stage.name}.batch", stage.batch)
-        trainer = self._trainer(stage.rounds, stage.batch)
+        trainer = self.teacher(stage.rounds, stage.batch)
         if stage.name != self.lent or not self.settings.compose.init_from:
             _warn_of_a_short_tour(trainer)
         return trainer
@@ -87,6 +104,9 @@ class CtdExperiment(Experiment):
         return (
             *super().agent_keys(),
             "data.strict_holdout",
+            "channel.roles",
+            "decompose.oracle",
+            "discovery.",
             "agents.encoder",
             "agents.layers",
             "agents.similarity",
@@ -137,7 +157,7 @@ class CtdExperiment(Experiment):
     def _singles(self) -> Singles | None:
         if not has_singles(self.world, self.game, self.data["input_kind"]):
             return None
-        return Singles(self.world, self.game, self.settings, attributes_of(self.data))
+        return Singles(self.world, self.game, self.settings, attributes_of(self.data), self.glossed_by())
 
     @property
     def _why_only_d(self) -> str:

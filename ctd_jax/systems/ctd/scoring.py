@@ -13,6 +13,7 @@ from ctd_jax.engine.selection import Selected
 from ctd_jax.engine.state import take
 from ctd_jax.metrics.corpus import encode
 from ctd_jax.metrics.matching import best_matching, exact_rounds
+from ctd_jax.metrics.roles import exact_ordered
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.settings import LANGUAGE_KEYS
 from ctd_jax.systems.ctd.gallery import make_gallery
@@ -49,7 +50,7 @@ def score_regime(
             if not any(scores):
                 folder.write_gallery(regime, make_gallery(trainer, seed, transcript))
             if (digest := hashlib.sha256(json.dumps(transcript).encode()).digest()) not in known:
-                known[digest] = score_transcript(transcript)
+                known[digest] = score_transcript(transcript, trainer.world.roles)
         scores.append(known[digest] | summary if transcript else {})
     return by_key(scores, RESULT_KEYS)
 
@@ -80,7 +81,7 @@ def transcribe(trainer: RoundTrainer, selected: Selected, played: Played, hard: 
     return ([] if diverged else transcript(seed) for seed, diverged in enumerate(selected.diverged))
 
 
-def score_transcript(transcript: Transcript) -> dict[str, Any]:
+def score_transcript(transcript: Transcript, roles: int = 1) -> dict[str, Any]:
     columns = {name: [row[name] for row in transcript] for name in transcript[0]}
     accuracies = {"acc": "correct", "acc_hard": "correct_hard", "acc_binary": "binary", "acc_rebuilt": "rebuilt"}
     scores: dict[str, Any] = {key: float(np.mean(columns[name])) for key, name in accuracies.items() if name in columns}
@@ -88,6 +89,8 @@ def score_transcript(transcript: Transcript) -> dict[str, Any]:
         scores["message_length"] = float(np.mean([len(message) for message in columns["message"]]))
         scores |= language_scores(columns["message"], columns["phrase"])
         scores |= _exact_by_kind(columns["message"], columns["phrase"])
+        if roles > 1 and len(lengths := set(map(len, columns["phrase"]))) == 1 and min(lengths) % roles == 0:
+            scores["exact_ordered"] = exact_ordered(columns["message"], columns["phrase"], roles)
     return scores
 
 

@@ -1,5 +1,6 @@
 """Scores a sender on single pictures, where the game always shows it several."""
 
+import dataclasses
 import hashlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -41,12 +42,16 @@ def has_singles(world: World, game: Game, kind: str) -> bool:
 class Singles:
     """Some pictures of each split, with their labels. They are the same for every seed and regime."""
 
-    def __init__(self, world: World, game: Game, settings: Settings, attributes: Sequence[Attribute]) -> None:
+    def __init__(
+        self, world: World, game: Game, settings: Settings, attributes: Sequence[Attribute], taught: World
+    ) -> None:
+        """`taught` has the same objects, with the labels by which words are named and calibrated."""
         self._world, self._attributes, self._split = world, attributes, settings.evaluation.split
-        drawn = {split: _draw(world, settings, split) for split in SPLITS[: SPLITS.index(self._split) + 1]}
+        drawn = {split: single_objects(world, settings, split) for split in SPLITS[: SPLITS.index(self._split) + 1]}
         self._seen = Sightings(*map(np.concatenate, zip(*drawn.values(), strict=True)))
         self._splits = np.repeat(list(drawn), [len(own.objects) for own in drawn.values()])
         self._labels = labels_of(world, np.asarray(self._seen.objects))
+        self._taught = labels_of(dataclasses.replace(taught, concepts=world.concepts), np.asarray(self._seen.objects))
         self._speak = Speaker(game, game.channel.longest_message(world.phrase_length), for_cpu(LIGHT))
         self._known: dict[bytes, Named] = {}  # D and CtD-ZS have one sender, and CtD often keeps it.
 
@@ -76,7 +81,7 @@ class Singles:
 
     def _read(self, spoken: Spoken) -> Named:
         seen = (
-            Labelled(spoken.evidence[rows], self._labels[rows]) for rows in (self._splits == own for own in SPLITS[:2])
+            Labelled(spoken.evidence[rows], self._taught[rows]) for rows in (self._splits == own for own in SPLITS[:2])
         )
         glossary = fit_glossary(next(seen), next(seen), self._attributes)
         confidences = glossary.confidences(spoken.evidence, self._attributes).astype(np.float32)
@@ -98,7 +103,7 @@ def labels_of(world: World, objects: np.ndarray) -> np.ndarray:
     return labels[:, :-1] - unknown
 
 
-def _draw(world: World, settings: Settings, split: str) -> Sightings:
+def single_objects(world: World, settings: Settings, split: str) -> Sightings:
     """A user's pictures come once each. A world that makes its pictures makes as many as there are rounds."""
     rng = np.random.default_rng([settings.data.seed, SPLITS.index(split), 2])
     if world.homes is None:

@@ -8,6 +8,7 @@ from ctd_jax.settings import Settings
 from ctd_jax.systems import SYSTEMS
 from ctd_jax.systems.base import Rule, Stored, System
 from ctd_jax.systems.ctd import unread
+from ctd_jax.worlds.readers.limits import MAX_ATTRIBUTES
 
 if TYPE_CHECKING:
     from ctd_jax.engine.stage import Stage
@@ -26,7 +27,11 @@ class Ctd(System):
     def experiment(self, *runs: Settings) -> "CtdExperiment":
         from ctd_jax.systems.ctd.experiment import CtdExperiment
 
-        return CtdExperiment(*runs)
+        if runs[0].has_oracle:
+            return CtdExperiment(*runs)
+        from ctd_jax.systems.ctd.unlabelled import UnlabelledExperiment
+
+        return UnlabelledExperiment(*runs)
 
     def curriculum(self, settings: Settings) -> list["Stage"]:
         from ctd_jax.systems.ctd.curriculum import curriculum
@@ -34,9 +39,9 @@ class Ctd(System):
         return curriculum(settings)
 
     def trained_game(self, settings: Settings, data: Stored, rounds: str) -> tuple["Game", int]:
-        from ctd_jax.games import make_game
+        from ctd_jax.games import game_on
 
-        game = make_game(settings)(len(data["concepts"])).for_data(data)
+        game = game_on(settings, data)
         return game, 1 if rounds == "single" else game.channel.message_length(data["phrase_length"])
 
     def check(self, settings: Settings) -> None:
@@ -45,6 +50,8 @@ class Ctd(System):
             raise UserError(f"compose.load=encoder needs the world {' or '.join(SYSTEMS)}, not {settings.world}.")
         for name, batch in (("decompose", settings.decompose), ("compose", settings.compose)):
             settings.training.check_pools(name, batch)
+        if not settings.has_oracle:
+            _check_discovery(settings)
 
     def unread(self, settings: Settings, regimes: Sequence[str], inputs: str) -> Iterable[Rule]:
         return unread.rules(settings, regimes, inputs)
@@ -61,6 +68,22 @@ class Ctd(System):
     def published_rows(self, results: Stored, regime: str) -> Iterator[tuple[str, ...]]:
         config = results["config"]
         return paper_rows(config["world"], config["game"]["kind"], config["channel"]["kind"], regime)
+
+
+def _check_discovery(settings: Settings) -> None:
+    own, length = settings.discovery, settings.channel.message_length
+    if settings.data.mixed_lengths:
+        raise UserError("Without an oracle every phrase has one length; leave out data.mixed_lengths.")
+    if not own.labels and not 0 < length <= MAX_ATTRIBUTES:
+        raise UserError(
+            "decompose.oracle=False must be told how many concepts an object has; "
+            f"set channel.message_length to a number from 1 to {MAX_ATTRIBUTES}."
+        )
+    if not own.labels and 0 < own.concepts < 2 * length:
+        raise UserError(
+            f"discovery.concepts is {own.concepts}, but {length} attributes have at least {2 * length}; raise it, or "
+            "lower channel.message_length."
+        )
 
 
 def paper_rows(world: str, game: str, channel: str, regime: str) -> Iterator[tuple[str, ...]]:

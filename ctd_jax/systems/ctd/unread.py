@@ -6,7 +6,7 @@ from ctd_jax.settings import Settings
 from ctd_jax.systems.base import Rule
 from ctd_jax.systems.unread import LSTM_CHANNELS, shipped
 
-WORLDS = ("thing", "shape", "mnist", "coco", "qrc", "custom", "values")
+WORLDS = ("thing", "shape", "mnist", "coco", "qrc", "custom", "values", "relations")
 
 
 def rules(settings: Settings, regimes: Sequence[str], inputs: str) -> Iterator[Rule]:
@@ -15,12 +15,13 @@ def rules(settings: Settings, regimes: Sequence[str], inputs: str) -> Iterator[R
     yield from _of_agents(settings, inputs)
     yield from () if settings.curriculum else _of_regimes(settings, regimes)
     yield from _of_rounds(settings)
+    yield from _of_discovery(settings)
 
 
 def _of_data(settings: Settings, inputs: str) -> Iterator[Rule]:
     world = shipped(settings, "world")
     known, why = world in WORLDS, f"the world is {world}"
-    yield known and world != "mnist", "data.blank_digit shift", why
+    yield known and world != "mnist", "data.blank_digit shift concept_per_place", why
     yield known and world != "values", "data.values held_out", why
     if world == "values":
         yield "," not in settings.data.values, "data.held_out", "there is one attribute"
@@ -31,7 +32,11 @@ def _of_data(settings: Settings, inputs: str) -> Iterator[Rule]:
         )
     yield known and world not in ("mnist", "coco"), "data.mirror_distractors", why
     yield known and world not in ("coco", "custom"), "data.backbone", why
-    yield known and world not in ("mnist", "shape"), "evaluation.reuse", f"an object of {world} always looks the same"
+    yield (
+        known and world not in ("mnist", "shape", "relations"),
+        "evaluation.reuse",
+        f"an object of {world} always looks the same",
+    )
     yield (
         known and world != "custom",
         "data.attributes image_size jitter pattern image_column group split bins features tags",
@@ -57,6 +62,7 @@ def _of_agents(settings: Settings, inputs: str) -> Iterator[Rule]:
     vectors = inputs in ("concepts", "photographs") or (inputs == "arrays" and settings.world == "custom")
     yield encoder == "mlp", "agents.layers positions convolution", "the encoder is mlp"
     yield encoder == "auto" and vectors, "agents.layers positions convolution", "the inputs are not pictures"
+    yield settings.channel.roles, "agents.positions", "channel.roles tells places apart"
     yield encoder == "conv4", "agents.layers positions", "the encoder is conv4"
     yield (
         shipped(settings, "game.kind") == "recon",
@@ -70,7 +76,8 @@ def _of_agents(settings: Settings, inputs: str) -> Iterator[Rule]:
 def _of_regimes(settings: Settings, regimes: Sequence[str]) -> Iterator[Rule]:
     names, why = set(regimes), f"the run scores only {', '.join(regimes)}"
     composite = "data.mixed_lengths mirror_distractors evaluation.all_phrases compose.targets"
-    yield names == {"D"}, f"{composite} channel.message_length repeats adaptive_length stop_below", why
+    yield names == {"D"}, f"{composite} channel.repeats adaptive_length stop_below", why
+    yield names == {"D"} and settings.has_oracle, "channel.message_length", why
     yield not names & {"CtD", "C/D"}, "compose.steps validations rounds sender_pool receiver_pool", why
     yield "CtD" not in names, "compose.learning_rate load freeze", why
     yield names == {"C/D"}, "compose.init_from", why
@@ -110,3 +117,18 @@ def _of_rounds(settings: Settings) -> Iterator[Rule]:
         yield True, "decompose.sender_pool compose.sender_pool training.balanced agents.self_check", why
         yield settings.world != "coco", "decompose.targets compose.targets", why
     yield settings.data.mixed_lengths, "compose.sender_pool", "with mixed lengths each round has its own targets"
+
+
+def _of_discovery(settings: Settings) -> Iterator[Rule]:
+    own = settings.discovery
+    method = "attributes" if own.labels else own.method
+    yield (
+        settings.has_oracle,
+        "discovery.method concepts labels rank crispness whiten sparsity objects seed",
+        "decompose.oracle is on",
+    )
+    yield not settings.has_oracle, "data.strict_holdout", "without an oracle held-out objects are always withheld"
+    yield bool(own.labels), "discovery.method", "labels spread along attributes"
+    yield method == "attributes", "discovery.whiten", "discovery.method is attributes"
+    yield method != "attributes", "discovery.crispness", f"discovery.method is {method}"
+    yield method != "autoencoder", "discovery.sparsity", f"discovery.method is {method}"

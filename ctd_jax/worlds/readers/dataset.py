@@ -47,6 +47,7 @@ class Dataset(NamedTuple):
         groups, splits: each object's group, and the index of its split, where the user gave them.
         name: returns what to call an object.
         from_paths: whether `data.pattern` read the labels.
+        size: the number of objects.
     """
 
     attributes: dict[str, list[str]]
@@ -58,6 +59,7 @@ class Dataset(NamedTuple):
     splits: np.ndarray | None = None
     name: Callable[[int], str] = str
     from_paths: bool = False
+    size: int = 0
 
 
 def read_dataset(data: DataSettings) -> Dataset:
@@ -70,7 +72,8 @@ def begin_reading(data: DataSettings) -> Callable[[], Dataset]:
         raise UserError("The world custom needs your objects; give --config.data.source=objects.csv, or a folder.")
     base = user_path(data.source)
     if base.is_dir():
-        table, is_split = folders.read_folder(base, data.pattern, column_name(data.image_column), columns_in_use(data))
+        wanted = column_name(data.image_column), columns_in_use(data)
+        table, is_split = folders.read_folder(base, data.pattern, *wanted, data.needs_labels)
         parts: Iterator[Table] = iter(())
         data = dataclasses.replace(data, split=data.split or folders.SPLIT * is_split)
     elif data.pattern:
@@ -140,7 +143,9 @@ def _dataset(table: Table, roles: Roles, data: DataSettings, base: Path) -> Data
         del table.columns[name]
     lines = table.lines
     name_of = inputs.names.__getitem__ if isinstance(inputs, Pictures) else lambda row: f"row {lines[row]}"
-    return Dataset(attributes, inputs, tags, bins, roles.features, groups, splits, name_of, bool(data.pattern))
+    return Dataset(
+        attributes, inputs, tags, bins, roles.features, groups, splits, name_of, bool(data.pattern), len(lines)
+    )
 
 
 def _inputs(table: Table, roles: Roles, data: DataSettings, base: Path) -> Callable[[], np.ndarray] | None:

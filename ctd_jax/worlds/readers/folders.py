@@ -61,7 +61,9 @@ def _files(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[str]:
         yield from _files(folder / name, f"{prefix}{name}/", (*above, real)) if is_folder else [prefix + name]
 
 
-def read_folder(folder: Path, pattern: str, picture_column: str, only: Sequence[str]) -> tuple[Table, bool]:
+def read_folder(
+    folder: Path, pattern: str, picture_column: str, only: Sequence[str], needs_labels: bool = True
+) -> tuple[Table, bool]:
     """Returns a table whose `image` column, or `picture_column`, holds paths within `folder`.
 
     It also tells whether the top folders are splits, which the column `split` then holds.
@@ -72,7 +74,7 @@ def read_folder(folder: Path, pattern: str, picture_column: str, only: Sequence[
     elif picture_column:
         raise UserError(f"data.image_column names a table's column, but {folder} is read by its paths; leave it out.")
     else:
-        table = _from_paths(folder, listing.pictures, pattern)
+        table = _from_paths(folder, listing.pictures, pattern, needs_labels)
     tops = [str(path).partition("/")[0] for path in table.columns[picture_column or "image"]]
     is_split = SPLIT not in table.columns and _are_splits(set(tops))
     table.columns.update({SPLIT: tops} if is_split else {})
@@ -115,7 +117,7 @@ def _from_metadata(folder: Path, listing: Listing, picture_column: str, only: Se
     return joined._replace(files=files)
 
 
-def _from_paths(folder: Path, pictures: list[str], pattern: str) -> Table:
+def _from_paths(folder: Path, pictures: list[str], pattern: str, needs_labels: bool) -> Table:
     skipped = int(_are_splits({path.partition("/")[0] for path in pictures}))
     if pattern:
         parts = Pattern(pattern)
@@ -123,7 +125,9 @@ def _from_paths(folder: Path, pictures: list[str], pattern: str) -> Table:
         columns = {name: [row[place] for row in rows] for place, name in enumerate(parts.names)}
     else:
         columns = {"label": ["/".join(path.split("/")[skipped:-1]) for path in pictures]}
-        if not any(columns["label"]):
+        if not needs_labels and len(set(columns["label"])) == 1:
+            columns = {}
+        elif not any(columns["label"]):
             raise UserError(
                 f"{folder} has pictures but no labels. Put each class in a folder of its own, add a metadata.csv, or "
                 "name the parts of the files' names with data.pattern, as in {colour}_{shape}_*.jpg."

@@ -1,0 +1,53 @@
+"""Finds concepts in feature vectors, with no labels or with a few. This is ours, not the paper's."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ctd_jax.discovery.additive import Model
+from ctd_jax.discovery.attributes import find_attributes
+from ctd_jax.discovery.baselines import autoencoder, k_means
+from ctd_jax.discovery.spreading import spread_labels
+from ctd_jax.discovery.whitening import Whitening
+from ctd_jax.settings import DiscoverySettings
+
+CONCEPTS_PER_WORD = 8  # The cap where none is given.
+
+
+class Finder(NamedTuple):
+    """`concepts_of` gives `[objects, length]` ids below `total`. `sizes` are those of its attributes, if it has any."""
+
+    concepts_of: Callable[[np.ndarray], np.ndarray]
+    total: int
+    sizes: tuple[int, ...] = ()
+
+
+def discover(features: np.ndarray, length: int, settings: DiscoverySettings) -> Finder:
+    """Returns what gives `length` concepts to any object like these."""
+    cap = settings.concepts or CONCEPTS_PER_WORD * length
+    whitening, rng = _prepared(features, cap, settings)
+    if settings.method == "attributes":
+        return _finder(whitening, find_attributes(whitening(features), whitening, length, cap, settings.crispness, rng))
+    baseline = k_means if settings.method == "k-means" else autoencoder
+    points_of = whitening.__call__ if settings.whiten else whitening.scaled
+    strengths = baseline(points_of(features), cap, settings)
+    return Finder(lambda rows: np.sort(np.argsort(-strengths(points_of(rows)))[:, :length]), cap)
+
+
+def discover_with(features: np.ndarray, known: np.ndarray, sizes: Sequence[int], settings: DiscoverySettings) -> Finder:
+    """Is `discover` for attributes of these `sizes`. `known` is `[objects, attributes]`: a value's index, or -1."""
+    cap = settings.concepts or 2 * sum(sizes)
+    whitening, rng = _prepared(features, cap, settings)
+    points = whitening(features)
+    found = find_attributes(points, whitening, len(sizes), cap, settings.crispness, rng).values(points)
+    return _finder(whitening, spread_labels(points, whitening, known, sizes, found))
+
+
+def _prepared(features: np.ndarray, cap: int, settings: DiscoverySettings) -> tuple[Whitening, np.random.Generator]:
+    return Whitening.of(features, settings.rank_for(cap)), np.random.default_rng(settings.seed)
+
+
+def _finder(whitening: Whitening, model: Model) -> Finder:
+    firsts = np.cumsum((0, *model.sizes[:-1]))
+    return Finder(lambda rows: model.values(whitening(rows)) + firsts, sum(model.sizes), model.sizes)

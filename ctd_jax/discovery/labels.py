@@ -1,0 +1,29 @@
+"""Picks the few labels that a run may see."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ctd_jax.concepts import NO_CONCEPT, Attribute
+
+
+def reveal_cells(
+    objects: np.ndarray, attributes: Sequence[Attribute], count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Returns `[objects, attributes]`: a value's index in up to `count` random cells of each concept, and else -1."""
+    known = np.full(objects.shape, -1)
+    for column, cells, attribute in zip(known.T, objects.T, attributes, strict=True):
+        for value, concept in enumerate(attribute.concepts):
+            column[rng.permutation(np.flatnonzero(cells == concept))[:count]] = value
+    return known
+
+
+def reveal_objects(objects: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Returns the numbers of random objects, among which no concept occurs more than `count` times."""
+    room, chosen = np.full(objects.max() + 1, count), []
+    for row in rng.permutation(len(objects)).tolist():
+        concepts, times = np.unique(objects[row][objects[row] != NO_CONCEPT], return_counts=True)
+        if len(concepts) and (room[concepts] >= times).all():
+            room[concepts] -= times
+            chosen.append(row)
+    return np.array(chosen, int)

@@ -1,0 +1,32 @@
+"""Scores what a run without an oracle finds before any agent trains, and hides THING for it to find."""
+
+import numpy as np
+
+from ctd_jax import metrics
+from ctd_jax.settings import Settings
+from ctd_jax.systems.ctd.found import find
+from ctd_jax.systems.ctd.singles import single_objects
+from ctd_jax.worlds import World
+
+HIDDEN, FEATURES, NOISE = 256, 128, 0.1
+
+
+def hidden_thing(objects: int = 10_000, attributes: int = 5, values: int = 10) -> dict[str, np.ndarray]:
+    """Returns the columns of random objects, whose `features` come from a fixed random network of two layers.
+
+    Each feature has variance 1, and then gets Gaussian noise with a tenth of that deviation.
+    """
+    rng = np.random.default_rng(0)
+    labels = rng.integers(values, size=(attributes, objects))
+    hidden = np.maximum(np.hstack(np.eye(values)[labels]) @ rng.normal(size=(attributes * values, HIDDEN)), 0)
+    features = hidden @ rng.normal(size=(HIDDEN, FEATURES))
+    features = (features - features.mean(axis=0)) / features.std(axis=0) + rng.normal(0, NOISE, features.shape)
+    return {"features": features.astype(np.float32)} | {f"a{n + 1}": own for n, own in enumerate(labels)}
+
+
+def first_stage_cbm(world: World, settings: Settings) -> float:
+    """Returns the CBM of the found concepts, as if they were words, over single objects of `evaluation.split`."""
+    seen, concepts_of = single_objects(world, settings, settings.evaluation.split), find(world, settings).concepts_of
+    assert concepts_of, "A few labels of this world are not spread, so it has no first stage."
+    phrases = [world.names(own) for own in world.objects[seen.objects]]
+    return metrics.score(concepts_of(seen).tolist(), phrases, shared_concepts=True)["cbm"]
