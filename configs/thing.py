@@ -4,6 +4,7 @@
 
 Five seeds take well under a minute on two cores, and reach ACC and CBM of 1.00 in D, CtD-ZS and CtD.
 Variants: `thing.py:paper` is the published recipe, and `thing.py:smoke` takes seconds.
+`thing.py:indices` sends word ids in place of vectors; see docs/beyond.md.
 """
 
 from ml_collections import ConfigDict
@@ -13,7 +14,9 @@ from ctd_jax.config import ONE_HOT_RECIPE, REINFORCE_RECIPE, pick_variant, with_
 FAST = {"world": "thing", **ONE_HOT_RECIPE}
 PAPER = {"agents.hidden": 100}
 BY_CHANNEL = {"reinforce": REINFORCE_RECIPE}
-VARIANTS = with_shared(paper=PAPER)
+# A receiver of indices does not push the code words apart, so the sender must.
+INDICES = {"channel.send_indices": True, "agents.self_check": 1.0}
+VARIANTS = with_shared(paper=PAPER, indices=INDICES, open=INDICES)
 
 
 def get_config(variant: str = "") -> ConfigDict:

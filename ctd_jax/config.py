@@ -63,8 +63,9 @@ SMOKE_RECIPE: dict[str, Any] = {
 
 OPEN_RECIPE: dict[str, Any] = {"data.mixed_lengths": True, **{f"channel.{key}": True for key in OPENINGS}}
 
-# Roles are learned in COMPOSE, so that stage is longer and faster than a bag's.
+# Roles are learned in COMPOSE, so that stage is longer and faster than a bag's, and nothing is zero-shot.
 ROLES_RECIPE: dict[str, Any] = {
+    "regimes": "D,CtD",
     "channel.roles": True,
     "compose.steps": 600,
     "compose.learning_rate": 3e-3,

@@ -89,12 +89,14 @@ def write_mnist(folder, suffix=""):
     folder.mkdir(exist_ok=True)
     for prefix, numbers in (("train", np.arange(1, 201)), ("t10k", np.arange(201, 241))):
         images = np.broadcast_to(numbers[:, None, None], (len(numbers), 28, 28))
-        for name, array in (("images-idx3", images), ("labels-idx1", numbers % 10)):
-            content = (
-                bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes() + array.astype("u1").tobytes()
-            )
-            (folder / f"{prefix}-{name}-ubyte{suffix}").write_bytes(gzip.compress(content) if suffix else content)
+        write_idx(folder, prefix, images, numbers % 10, suffix)
     return folder
+
+
+def write_idx(folder, prefix, images, labels, suffix=""):
+    for name, array in (("images-idx3", images), ("labels-idx1", labels)):
+        content = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes() + array.astype("u1").tobytes()
+        (folder / f"{prefix}-{name}-ubyte{suffix}").write_bytes(gzip.compress(content) if suffix else content)
 
 
 def stored(workdir, stage):

@@ -41,6 +41,9 @@ def warned(caplog):
             {"channel.kind": "gumbel"},
             {"population.reset_every": 1000, "channel.length_cost": 1, "data.held_out": 0},
         ),
+        ("custom", {}, {"discovery.labels": 2, "data.concept_per_place": True}),
+        ("custom:unlabelled", {"discovery.crispness": 0.5}, {"discovery.whiten": False, "discovery.sparsity": 2}),
+        ("mnist:ordered", {"channel.shuffle": 0.1}, {"agents.positions": True}),
         ("raven:codebook", {"channel.beta2": 3}, {"raven.samples": 9, "channel.entropy_bonus": 1}),
     ],
 )
@@ -54,10 +57,11 @@ def test_a_changed_key_is_warned_of_only_where_it_is_unread(caplog, name, used, 
 def test_shipped_recipes_and_bare_defaults_get_no_warning(caplog):
     names = [
         f"{world}:{variant}"
-        for world in ("thing", "shape", "mnist", "coco", "qrc", "custom", "values")
+        for world in ("thing", "shape", "mnist", "coco", "qrc", "custom", "values", "relations")
         for variant in ("fast", "paper", "smoke", "open")
     ]
     names += [f"values:{variant}" for variant in ("li-bowling", "generalisation", "zipf", "robustness")]
+    names += ["mnist:ordered", "custom:unlabelled", "thing:indices"]
     names += ["mnist:full", *(f"raven:{variant}" for variant in ("fast", "paper", "smoke", "codebook", "silent"))]
     warn_of_unread([*map(settings, names), Settings(), Settings(world="mine")])
     assert warned(caplog) == []
@@ -77,6 +81,7 @@ OTHER |= {"channel.repeats": False, "channel.adaptive_length": False, "compose.i
 OTHER |= {"decompose.freeze": "sender", "compose.freeze": "sender", "evaluation.curves": "cbm"}
 OTHER |= {f"data.{key}": "" for key in ("pattern", "image_column", "group", "split", "bins", "features", "tags")}
 OTHER |= {"data.values": "3,3", "channel.network": "gru", "population.reset": "both", "population.pairs": 0}
+OTHER |= {"discovery.method": "k-means"}
 OTHER |= {"data.mirror_distractors": False}  # It changes the program, though not what that computes.
 
 

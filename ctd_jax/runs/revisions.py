@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 
 from ctd_jax.settings import DEFAULTS, flatten
 
-REVISION = 3  # Of the defaults. config.json holds it from revision 2 on, and results.json from 3.
+REVISION = 4  # Of the defaults. config.json holds it from revision 2 on, and results.json from 3.
 
 
 class Change(NamedTuple):
-    """A key's default until `revision` ended, and today's in the recipes. A `world` and a `channel` narrow it."""
+    """A key's default until `revision` ended, and today's in the recipes.
+
+    A `world`, a `channel` and a key that must be `on` narrow it.
+    """
 
     revision: int
     key: str
@@ -18,6 +21,7 @@ class Change(NamedTuple):
     now: Any
     world: str = ""
     channel: str = ""
+    on: str = ""
 
 
 CHANGES = (
@@ -42,6 +46,7 @@ CHANGES = (
     Change(2, "compose.steps", 200, 1200, "thing", "reinforce"),
     Change(2, "compose.learning_rate", 5e-4, 4e-3, "thing", "reinforce"),
     Change(2, "compose.validations", 2, 4, "thing", "reinforce"),
+    Change(3, "agents.self_check", 0.0, 1.0, "thing", "codebook", "channel.send_indices"),
 )
 
 
@@ -53,9 +58,9 @@ def kept_defaults(stored: Mapping[str, Any], config: Mapping[str, Any]) -> dict[
     there, here, begun = DEFAULTS | flatten(stored["config"]), flatten(config), stored.get("revision", 1)
     return {
         key: then
-        for revision, key, then, now, world, channel in CHANGES
+        for revision, key, then, now, world, channel, on in CHANGES
         if revision >= begun and world in ("", here["world"]) and channel in ("", here["channel.kind"])
-        if there[key] == then and here[key] == now
+        if there[key] == then and here[key] == now and here.get(on, True)
     }
 
 

@@ -41,6 +41,9 @@ def _indices() -> Iterator[Row]:
         for regime in REGIMES:
             yield Row(cell(world, "codebook", regime), regime, "vectors")
             yield Row(cell(world, "codebook", regime, "indices", {"channel.send_indices": True}), regime, "indices")
+    for regime in REGIMES:
+        made = replace(cell("thing", "codebook", regime, "indices-checked"), variant="indices")
+        yield Row(made, regime, "indices, self-check")
 
 
 def _open() -> Iterator[Row]:

@@ -1,0 +1,112 @@
+import dataclasses
+import functools
+
+import numpy as np
+import pytest
+
+import ctd_jax
+from ctd_jax import metrics
+from ctd_jax.concepts import NO_CONCEPT
+from ctd_jax.discovery import discover, discover_with
+from ctd_jax.discovery.labels import reveal_cells, reveal_objects
+from ctd_jax.discovery.whitening import Whitening
+from ctd_jax.settings import DiscoverySettings
+from ctd_jax.studies.first_stage import first_stage_cbm, hidden_thing
+from ctd_jax.systems.ctd.found import find, revealed
+from ctd_jax.worlds import WORLDS
+from ctd_jax.worlds.base import attributes_in_turn
+from helpers import settings, world
+
+SIZES = (2, 3, 5)
+THREE = {"channel.message_length": 3}
+
+
+@functools.cache
+def mixed():
+    """Features that add a random vector for each value, and the values."""
+    rng = np.random.default_rng(0)
+    values = rng.integers(SIZES, size=(900, 3))
+    features = sum(rng.normal(size=(size, 30))[column] for size, column in zip(SIZES, values.T, strict=True))
+    return features + rng.normal(0, 0.3, features.shape), values
+
+
+def cbm(found, values):
+    return metrics.score(found, values, shared_concepts=False)["cbm"]
+
+
+def hidden(keys):
+    chosen = settings("custom:unlabelled", {"data.source": hidden_thing(900, 3, 4)} | keys)
+    return WORLDS["custom"](chosen), chosen
+
+
+def test_whitened_components_have_variance_one_and_constant_features_none():
+    features = np.column_stack([mixed()[0][:, :3] * [1, 10, 100], np.ones(900)])
+    points = Whitening.of(features, 10)(features)
+    np.testing.assert_allclose(points.T @ points / 900, np.eye(3), atol=1e-9)
+    with pytest.raises(ctd_jax.UserError, match="look the same"):
+        Whitening.of(np.ones((20, 3)), 2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_attributes_of_unequal_sizes_are_found_and_name_new_objects(seed):
+    features, values = mixed()
+    finder = discover(features[:700], 3, DiscoverySettings(concepts=20, seed=seed))
+    assert sorted(finder.sizes) == [2, 3, 5] and cbm(finder.concepts_of(features[700:]), values[700:]) == 1
+
+
+@pytest.mark.parametrize("method", ["attributes", "k-means", "autoencoder"])
+@pytest.mark.parametrize("features", [mixed()[0][:200], np.random.default_rng(0).normal(size=(12, 1))])
+def test_any_features_get_as_many_different_concepts_as_asked_within_the_cap(method, features):
+    finder = discover(features, 3, DiscoverySettings(method, concepts=7))
+    found = finder.concepts_of(features)
+    assert found.shape == (len(features), 3) and (np.diff(found) > 0).all() and found.max() < finder.total <= 7
+
+
+@pytest.mark.parametrize("method", ["k-means", "autoencoder"])
+def test_the_baselines_find_plain_clusters(method):
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(4, size=(400, 1))
+    features = np.eye(4)[kinds[:, 0]] + rng.normal(0, 0.05, (400, 4))
+    finder = discover(features, 1, DiscoverySettings(method, concepts=4, whiten=False))
+    assert cbm(finder.concepts_of(features), kinds) == 1
+
+
+def test_three_labels_of_each_concept_name_every_object():
+    features, values = mixed()
+    concepts, attributes = values + np.array([0, 2, 5]), attributes_in_turn(dict(zip("abc", SIZES, strict=True)))
+    known = reveal_cells(concepts, attributes, 3, np.random.default_rng(0))
+    assert np.bincount(concepts[known >= 0]).tolist() == [3] * 10 and (known == values)[known >= 0].all()
+    assert (discover_with(features, known, SIZES, DiscoverySettings()).concepts_of(features) == concepts).all()
+
+
+def test_whole_objects_are_revealed_within_each_concepts_allowance():
+    objects = np.array([[0, 0], [0, 1], [1, 2], [2, NO_CONCEPT], [NO_CONCEPT, NO_CONCEPT]] * 9)
+    for count in (1, 2, 5):
+        chosen = objects[reveal_objects(objects, count, np.random.default_rng(count))]
+        assert np.bincount(chosen[chosen >= 0]).max() == count and (chosen >= 0).any(axis=1).all()
+
+
+@pytest.mark.parametrize("labels", [0, 2])
+def test_labels_that_are_not_revealed_change_nothing_that_is_trained_on(labels):
+    given, chosen = hidden({"discovery.labels": labels} | THREE)
+    given = dataclasses.replace(given, holds_out=False)
+    rows, known = revealed(given, chosen)
+    scrambled = np.random.default_rng(0).permutation(given.objects)
+    if labels:  # Which cells are revealed follows from the training labels, so only the other splits' can change.
+        scrambled[rows] = given.objects[rows]
+    found, again = find(given, chosen).world, find(dataclasses.replace(given, objects=scrambled), chosen).world
+    assert (known >= 0).sum() == 12 * labels and (found.objects == again.objects).all()
+    assert (given.homes[found.stimuli.sightings.objects] == 0).all()
+
+
+def test_the_first_stage_sees_no_held_out_phrase_and_finds_what_a_network_hides():
+    given, chosen = hidden(THREE)
+    held = {tuple(row) for split in ("validation", "test") for row in given.phrases[split]}
+    assert held and not held & set(map(tuple, given.objects[find(given, chosen).world.stimuli.sightings.objects]))
+    assert first_stage_cbm(given, chosen) == 1
+
+
+def test_digits_with_a_few_labels_are_trained_on_alone():
+    found = find(world("mnist"), settings("mnist", {"decompose.oracle": False, "discovery.labels": 2}))
+    assert np.bincount(found.world.objects.ravel()).max() == 2 and found.world.stimuli.style_size == 0
+    assert (found.world.objects == world("mnist").objects[found.world.stimuli.sightings.objects]).all()
