@@ -16,6 +16,7 @@ FAST = {
     "regimes": "ID,Inpo-ood,Expo-ood-L2",
     "channel.kind": "reinforce",
     "channel.entropy_bonus": 0.15,
+    "raven.redraw": True,
     "raven.features": 2,
     "raven.ramp": 2.0,
     "raven.experts": 4,
@@ -36,13 +37,15 @@ FAST = {
 }
 PAPER = {
     "channel.entropy_bonus": 0.1,
+    "channel.embedding": 400,
+    "raven.small_start": True,
     "raven.features": 0,
     "raven.ramp": 0.0,
     "raven.experts": 5,
     "raven.tanh": True,
     "raven.hidden": 0,
     "raven.samples": 1,
-    "decompose.steps": 120,  # About 0.99 of the tokens are then right.
+    "decompose.steps": 180,
     "compose.load": "encoder",
     **{f"{stage}.learning_rate": 3e-3 for stage in ("decompose", "compose")},
     **{f"{stage}.rounds": 512 for stage in ("decompose", "compose")},

@@ -233,9 +233,11 @@ class EvaluationSettings:
 class RavenSettings:
     values: int = within(20, 2, 128)
     distractors: str = one_of("rules", "i-raven")
+    redraw: bool = False
     problems: int = within(10, 1, 100)
     features: int = within(0, 0, 1024)
     ramp: float = within(0.0, 0, 100)
+    small_start: bool = False
     experts: int = within(5, 1, 64)
     tanh: bool = True
     hidden: int = within(0, 0, 16384)

@@ -33,7 +33,7 @@ Scores = dict[str, list[Any]]
 
 LABELS = (0, 1, 2, 5, 20, "all")
 KEYS = ("acc", "acc_hard", "cbm", "exact", "single_acc", "single_exact")
-SPARSITIES = (0.3, 1.0, 3.0, 10.0)
+SPARSITIES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 NO_ORACLE = {"decompose.oracle": False, "training.balanced": False}
 
 
@@ -92,7 +92,7 @@ def plot(record: Mapping[str, Scores], path: Path) -> None:
             axes.errorbar(list(map(str, LABELS)), mean, np.nan_to_num(sd), marker=".", capsize=2, label=label)
         title = world if shown is lines else "SET: all four concepts of one card"
         axes.set(title=title, xlabel="labels per concept", ylim=(0, 1.04))
-        axes.legend(frameon=False, loc="lower right")
+        axes.legend(frameon=False)
     figure.savefig(path, dpi=90)
 
 

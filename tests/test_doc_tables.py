@@ -12,6 +12,7 @@ from ctd_jax.reports.spread import format_spread
 
 ROOT = Path(__file__).parents[1]
 SETS = ("ID", "Inpo-ood", "Expo-ood-L2")
+ORDER = ("acc", "acc_hard", "exact_ordered")
 
 
 @functools.cache
@@ -58,13 +59,25 @@ def beyond():
         for regime in ("CtD-ZS", "CtD"):
             yield world, f"Adaptive, {regime}", *(mean(cell, regime, key) for key in keys)
         yield world, f"Best fixed length, {best}", *(mean(f"{cell}-{best}", "CtD-ZS", key) for key in keys)
-    for world, words in (("THING", 100), ("MNIST", 20)):
+    for world, words in (("THING", 100), ("MNIST", 20), ("SHAPE", 34)):
         for kind in ("Fixed", "Adaptive"):
             cell = f"{world.lower()}-codebook-twice-{kind.lower()}"
             (live,) = {words} if kind == "Fixed" else set(seeds(cell, "D", "live_words"))
             yield world, kind, live, *(mean(cell, regime, "cbm", 3) for regime in ("D", "CtD-ZS"))
-        cells = [f"{world.lower()}-codebook{tag}" for tag in ("", "-indices")]
-        yield world, *(", ".join(mean(cell, regime, "acc", 3) for cell in cells) for regime in ("D", "CtD-ZS", "CtD"))
+    for kind, name in (("Fixed", "24 words"), ("Adaptive", "adaptive vocabulary")):
+        scores = result("own-data")[f"SET, DINOv2-small, {name}"]["regimes"]
+        (live,) = set(scores["D"].get("live_words", [24]))
+        yield "SET", kind, live, *(f"{statistics.fmean(scores[regime]['cbm']):.3f}" for regime in ("D", "CtD-ZS"))
+    messages = {"Vectors": "", "Indices": "-indices", "Indices, self-check": "-indices-checked"}
+    for world, count in (("THING", 3), ("MNIST", 2)):
+        for label, tag in list(messages.items())[:count]:
+            cell = f"{world.lower()}-codebook{tag}"
+            accuracies = (mean(cell, regime, "acc", 3) for regime in ("D", "CtD-ZS", "CtD"))
+            yield world, label, *accuracies, mean(cell, "CtD-ZS", "exact", 3)
+    opened = {world: result(f"cells/{world.lower()}-codebook-open") for world in ("THING", "SHAPE")}
+    for world, own in (opened | {"SET": result("own-data")["SET, DINOv2-small, open"]}).items():
+        (live,) = set(own["regimes"]["D"]["live_words"])
+        yield world, live, *(format_spread(own["regimes"][regime]["exact"]) for regime in ("CtD-ZS", "CtD"))
     for label in ("CtD", "C/D", "Gumbel C/D"):
         spans = []
         for lesson in (result("teaching")[f"{label}, {pupil}"] for pupil in ("bag", "lstm")):
@@ -74,6 +87,34 @@ def beyond():
             ]
             spans.append("–".join(map(str, sorted({min(steps), max(steps)}))))
         yield label, *spans
+
+
+def roles():
+    for digits, tag in (("5,000", ""), ("70,000", "-full")):
+        for language in ("Roles", "Twenty words", "Bag")[: 2 if tag else 3]:
+            scores = result(f"cells/mnist-ordered-{language.lower().replace(' ', '-')}{tag}")["regimes"]["CtD"]
+            yield language, digits, *(format_spread(scores.get(key, [])) for key in (*ORDER, "posdis_100"))
+            if "acc_1000" in scores:
+                yield language, digits, *(format_spread(scores[f"{key}_1000"]) for key in ORDER)
+    for language in ("Roles", "Bag"):
+        yield language, *(format_spread(seeds(f"relations-{language.lower()}", "CtD", key)) for key in ORDER)
+
+
+def unlabelled():
+    record, keys = result("unlabelled"), ("D cbm", "CtD-ZS acc", "CtD-ZS cbm", "CtD-ZS exact", "D single_exact")
+    for data, features in (
+        ("THING", "A random network's"),
+        ("SET", "DINOv2-small"),
+        ("SHAPE", "An untrained encoder's"),
+    ):
+        methods = (record[f"{data}, {method}"] for method in ("attributes", "k-means", "autoencoder"))
+        yield data, features, *(format_spread(own["first stage"]) for own in methods)
+    for data in ("THING", "SET", "SHAPE", "MNIST"):
+        yield data, *(format_spread(record[f"{data}, 0 labels"][key]) for key in keys)
+    lines = {"SET, CBM in D": "D cbm", "SET, cards right": "D single_acc", "SET, logistic regression": "regression"}
+    for label, key in (lines | {"MNIST, CBM in D": "D cbm", "MNIST, ACC in D": "D acc"}).items():
+        runs = (record[f"{label.split(',')[0]}, {count} labels"] for count in (0, 1, 2, 5, 20, "all"))
+        yield label, *(format_spread(own.get(key, []), 2) for own in runs)
 
 
 def raven():
@@ -160,7 +201,9 @@ def performance():
         yield size, *("{seconds:.0f} s, {gigabytes:.1f} GB".format(**own) for own in pair)
 
 
-@pytest.mark.parametrize("rows", [readme, results, beyond, raven, own_data, populations, performance])
+@pytest.mark.parametrize(
+    "rows", [readme, results, beyond, roles, unlabelled, raven, own_data, populations, performance]
+)
 def test_each_row_is_what_the_results_say(rows):
     page = (ROOT / ("README.md" if rows is readme else f"docs/{rows.__name__.replace('_', '-')}.md")).read_text("utf-8")
     lines = [f"| {' | '.join(map(str, row))} |" for row in rows()]

@@ -54,7 +54,7 @@ def dependence(side: np.ndarray, columns: Sequence[np.ndarray]) -> float:
         joint = np.unique(joint, return_inverse=True)[1] if joint.max() > len(side) else joint
     for groups in (*columns, joint):
         sizes = np.bincount(groups)
-        pairs = max(sizes @ (sizes - 1), 1)
+        pairs = max(int(sizes @ (sizes - 1)), 1)
         most = max(most, float((np.sum(np.bincount(groups, marks) ** 2) - len(side)) / pairs - 4 / pairs**0.5))
     return most
 

@@ -47,6 +47,10 @@ CHANGES = (
     Change(2, "compose.learning_rate", 5e-4, 4e-3, "thing", "reinforce"),
     Change(2, "compose.validations", 2, 4, "thing", "reinforce"),
     Change(3, "agents.self_check", 0.0, 1.0, "thing", "codebook", "channel.send_indices"),
+    Change(3, "raven.redraw", False, True, "raven"),
+    Change(3, "raven.small_start", False, True, "raven"),
+    Change(3, "channel.embedding", 32, 400, "raven"),
+    Change(3, "decompose.steps", 120, 180, "raven"),
 )
 
 

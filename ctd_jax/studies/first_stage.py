@@ -1,5 +1,7 @@
 """Scores what a run without an oracle finds before any agent trains, and hides THING for it to find."""
 
+from typing import cast
+
 import numpy as np
 
 from ctd_jax import metrics
@@ -18,7 +20,7 @@ def hidden_thing(objects: int = 10_000, attributes: int = 5, values: int = 10) -
     """
     rng = np.random.default_rng(0)
     labels = rng.integers(values, size=(attributes, objects))
-    hidden = np.maximum(np.hstack(np.eye(values)[labels]) @ rng.normal(size=(attributes * values, HIDDEN)), 0)
+    hidden = np.maximum(np.hstack(list(np.eye(values)[labels])) @ rng.normal(size=(attributes * values, HIDDEN)), 0)
     features = hidden @ rng.normal(size=(HIDDEN, FEATURES))
     features = (features - features.mean(axis=0)) / features.std(axis=0) + rng.normal(0, NOISE, features.shape)
     return {"features": features.astype(np.float32)} | {f"a{n + 1}": own for n, own in enumerate(labels)}
@@ -29,4 +31,4 @@ def first_stage_cbm(world: World, settings: Settings) -> float:
     seen, concepts_of = single_objects(world, settings, settings.evaluation.split), find(world, settings).concepts_of
     assert concepts_of, "A few labels of this world are not spread, so it has no first stage."
     phrases = [world.names(own) for own in world.objects[seen.objects]]
-    return metrics.score(concepts_of(seen).tolist(), phrases, shared_concepts=True)["cbm"]
+    return cast(float, metrics.score(concepts_of(seen).tolist(), phrases, shared_concepts=True)["cbm"])

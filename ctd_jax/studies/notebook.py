@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ctd_jax.config import SMOKE_RECIPE, load_config
+from ctd_jax.config import SMOKE_RECIPE, load_config, to_settings
 from ctd_jax.errors import UserError
 from ctd_jax.files import writable, write_text
 from ctd_jax.runs.folder import RunFolder, differences, read_json
@@ -15,6 +15,7 @@ from ctd_jax.runs.revisions import kept_defaults
 from ctd_jax.settings import DEFAULTS, flatten
 from ctd_jax.studies.cells import Cell, Record
 from ctd_jax.studies.records import make_record, portable
+from ctd_jax.unread import unread_keys
 
 _QUICK_COCO = {"decompose.targets": 1, "compose.targets": 1}
 
@@ -62,7 +63,7 @@ class Notebook:
         write_text(self._record_path(cell), "{" + ",\n ".join(lines) + "}\n")
 
     def records(self, cells: list[Cell]) -> dict[str, Record]:
-        """Returns the cells' records. Each gains `outdated`: how its recipe has changed since, in words, if it has."""
+        """Returns the cells' records. Each gains `outdated`: which keys that it reads have changed since, in words."""
         with writable(self._out):
             self._out.mkdir(parents=True, exist_ok=True)
         records = {}
@@ -71,7 +72,8 @@ class Notebook:
                 records[cell.name] = record = read_json(self._record_path(cell), ("config", "regimes"))
                 record["config"] = config_of(record)
                 today = self._as_if_made_today(cell, record)
-                record["outdated"] = differences(record["config"], today, places=("in the record", "today"))
+                read = tuple(flatten(today).keys() - unread_keys(to_settings(today)).keys())
+                record["outdated"] = differences(record["config"], today, read, ("in the record", "today"))
         return records
 
     def _asked_otherwise(self, cell: Cell, record: Record) -> str:

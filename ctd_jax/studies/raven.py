@@ -57,14 +57,18 @@ def _channels() -> Iterator[Row]:
 
 
 def _published() -> Iterator[Row]:
-    made = Cell("raven-paper", WORLD, "reinforce", {"num_seeds": SEEDS}, variant="paper", detailed=True)
+    """The rate is constant, so these are the first 30 of the recipe's 200 epochs."""
+    changes = {"num_seeds": SEEDS, "compose.steps": 1230, "compose.validations": 6}
+    made = Cell("raven-paper", WORLD, "reinforce", changes, variant="paper", detailed=True)
     for regime in ("ID", "Inpo-ood", "Expo-ood-L2"):
         yield Row(made, regime, "6, 15, 20", counterpart(6, 15, 20, regime))
 
 
 RAVEN_STUDIES = {
     "raven-table5": Study("rule-RAVEN, Table 5: sizes of language", ("acc",), tuple(_table5()), "M, V, N"),
-    "raven-published": Study("rule-RAVEN under the published recipe", ("acc",), tuple(_published()), "M, V, N"),
+    "raven-published": Study(
+        "rule-RAVEN under the published recipe, for 30 epochs", ("acc",), tuple(_published()), "M, V, N"
+    ),
     "raven-controls": Study("rule-RAVEN: controls", ("acc",), tuple(_controls()), "control"),
     "raven-channels": Study("rule-RAVEN: the codebook beside REINFORCE", ("acc", *LANGUAGE), tuple(_channels())),
 }

@@ -64,7 +64,7 @@ def draw(shape: Array, color: Array, centre: Array, style: Array, size: tuple[in
     return jnp.clip(0.5 - outside, 0, 1)[..., None] * paint
 
 
-def between(bounds: tuple[float, float], uniform: Array) -> Array:
+def between(bounds: tuple[float, float | Array], uniform: Array) -> Array:
     return bounds[0] + (bounds[1] - bounds[0]) * uniform
 
 

@@ -58,11 +58,11 @@ def test_roles_stand_about_what_is_salient_wherever_that_is():
 
 def test_exact_ordered_wants_one_order_of_roles_and_none_within_a_role():
     phrases = [c + s + d + t for c, d in itertools.permutations("rgb", 2) for s, t in itertools.permutations("xyz", 2)]
-    backwards = [one[3] + one[2] + one[:2] for one in phrases]
+    backwards = [[one[3], one[2], *one[:2]] for one in phrases]
     assert exact_ordered(backwards, phrases, 2) == 1 and role_order(backwards, phrases, 2) == [1, 0]
     assert phrases[0] == "rxgy"
     for wrong in ("gxry", "rxgy", "gy", "gyrxx"):  # A swapped binding, the other order, and two wrong lengths.
-        assert exact_ordered([wrong, *backwards[1:]], phrases, 2) == 35 / 36
+        assert exact_ordered([list(wrong), *backwards[1:]], phrases, 2) == 35 / 36
 
 
 @pytest.mark.parametrize(

@@ -110,3 +110,12 @@ def test_digits_with_a_few_labels_are_trained_on_alone():
     found = find(world("mnist"), settings("mnist", {"decompose.oracle": False, "discovery.labels": 2}))
     assert np.bincount(found.world.objects.ravel()).max() == 2 and found.world.stimuli.style_size == 0
     assert (found.world.objects == world("mnist").objects[found.world.stimuli.sightings.objects]).all()
+
+
+def test_a_table_whose_cells_are_mostly_empty_has_its_labels_spread_to_all():
+    columns, rng = hidden_thing(900, 3, 4), np.random.default_rng(0)
+    blanked = {name: np.where(rng.random(900) < 0.95, np.nan, columns[name]) for name in ("a1", "a2", "a3")}
+    chosen = settings("custom:unlabelled", {"data.source": columns | blanked, "discovery.labels": 1000})
+    found = find(WORLDS["custom"](chosen), chosen).world
+    wanted = np.column_stack([columns[name] for name in blanked]) + np.array([0, 4, 8])
+    assert len(found.objects) > 600 and (found.objects == wanted[found.stimuli.sightings.objects]).all()

@@ -95,9 +95,17 @@ def test_rule_style_distractors_are_uniform_over_the_other_completions():
     np.testing.assert_allclose(kept, expected, rtol=0.04)
 
 
-def test_i_raven_candidates_are_the_corners_of_a_cube():
+def test_i_raven_draws_a_changed_value_afresh_in_each_branch():
+    problems = drawn(128, "i-raven")
+    assert (problems.candidates[:, 0] == problems.rows[:, 2, 2]).all()
+    assert (np.sort((problems.candidates == problems.candidates[:, :1]).sum(axis=1)) == [4, 4, 4, 8]).all()
+    kinds = collections.Counter(tuple(sorted(len(set(column)) for column in own.T)) for own in problems.candidates)
+    assert kinds[1, 2, 3, 5] > 360  # The others drew one value twice.
+
+
+def test_without_redrawing_the_candidates_are_the_corners_of_a_cube():
     unchanged = collections.Counter()
-    for candidates in drawn(20, "i-raven").candidates:
+    for candidates in drawn(20, "cube").candidates:
         shares = [sorted(collections.Counter(column).values()) for column in candidates.T]
         assert sorted(shares) == [[4, 4], [4, 4], [4, 4], [8]]
         unchanged[shares.index([8])] += 1

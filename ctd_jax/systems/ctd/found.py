@@ -102,7 +102,7 @@ def find(given: World, settings: Settings) -> Found:
 def revealed(given: World, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
     """Returns the training objects and, for each of their attributes, the value's index if the run sees it, or -1."""
     rng = np.random.default_rng(settings.discovery.seed)
-    rows = _training_sightings(given, settings.discovery.objects, rng).objects
+    rows = np.asarray(_training_sightings(given, settings.discovery.objects, rng).objects)
     return rows, reveal_cells(given.objects[rows], given.attributes, settings.discovery.labels, rng)
 
 

@@ -65,7 +65,7 @@ class UnlabelledExperiment(CtdExperiment):
         objects = self.glossed_by().objects
         rows = (objects[given.homes == home] for home in range(len(SPLITS)))
         phrases = {split: own[first_of_each(own)] for split, own in zip(SPLITS, rows, strict=True)}
-        names = {"concepts": found.world.concepts, "attributes": found.world.attributes}
+        names: dict[str, Any] = {"concepts": found.world.concepts, "attributes": found.world.attributes}
         return dataclasses.replace(world, objects=objects, phrases=phrases, holds_out=False, in_decompose=True, **names)
 
     def fingerprint(self) -> str:

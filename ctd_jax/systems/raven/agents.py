@@ -1,6 +1,9 @@
 """f and g, which turn a row of three panels into a vector. Each agent has its own."""
 
+import functools
+
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -9,6 +12,16 @@ from ctd_jax.settings import RavenSettings
 
 PERCEPTION_HIDDEN = 32
 EXPERT_HIDDEN = (64, 32)
+BRANCH_DEVIATION = 0.005  # Of the weights of f's residual branch, which so starts near nothing.
+
+
+class SmallDense(Dense):
+    """Starts as PyTorch's layer does, with weights and biases uniform in ±1/√inputs."""
+
+    @nn.compact
+    def weights(self, inputs: int) -> tuple[Array, Array]:
+        start = functools.partial(jax.random.uniform, minval=-(inputs**-0.5), maxval=inputs**-0.5)
+        return self.param("kernel", start, (inputs, self.features)), self.param("bias", start, (self.features,))
 
 
 class Perception(nn.Module):
@@ -22,9 +35,15 @@ class Perception(nn.Module):
     @nn.compact
     def __call__(self) -> Array:
         width, values, ramp = self.settings.width, self.settings.values, self.settings.ramp
-        features = dense(width)(nn.leaky_relu(dense(PERCEPTION_HIDDEN)(jnp.eye(values))))
-        features += dense(width)(nn.leaky_relu(dense(width)(nn.LayerNorm()(features))))
-        return features + jnp.linspace(-ramp, ramp, values)[:, None]
+        if self.settings.small_start:
+            features = branch = SmallDense(width)(nn.leaky_relu(SmallDense(PERCEPTION_HIDDEN)(jnp.eye(values))))
+            for _ in range(2):
+                layer = nn.Dense(width, kernel_init=nn.initializers.normal(BRANCH_DEVIATION))
+                branch = layer(nn.relu(nn.LayerNorm(1e-5)(branch)))
+        else:
+            features = dense(width)(nn.leaky_relu(dense(PERCEPTION_HIDDEN)(jnp.eye(values))))
+            branch = dense(width)(nn.leaky_relu(dense(width)(nn.LayerNorm()(features))))
+        return features + branch + jnp.linspace(-ramp, ramp, values)[:, None]
 
 
 class Experts(nn.Module):
@@ -36,12 +55,13 @@ class Experts(nn.Module):
     def __call__(self, features: Array) -> Array:
         """Takes `[triples, 3, width]` and returns `[triples, width * experts]`."""
         groups = features.swapaxes(1, 2).reshape(-1, 3)
-        outputs = []
+        outputs, small = [], self.settings.small_start
+        layer = functools.partial(SmallDense if small else Dense, tuned=True)
         for _ in range(self.settings.experts):
             hidden = groups
             for size in EXPERT_HIDDEN:
-                hidden = Dense(size, rectified=True, tuned=True)(hidden)
-            outputs.append(Dense(1, tuned=True)(hidden))
+                hidden = nn.leaky_relu(layer(size)(hidden)) if small else layer(size, rectified=True)(hidden)
+            outputs.append(layer(1)(hidden))
         return jnp.concatenate(outputs, axis=1).reshape(len(features), -1)
 
 

@@ -60,7 +60,7 @@ class RavenExperiment(Experiment):
         return self._trainer(stage.rounds, stage.batch)
 
     def agent_keys(self) -> Sequence[str]:
-        return *super().agent_keys(), "raven.values", "raven.ramp", "raven.tanh", "raven.experts"
+        return *super().agent_keys(), "raven.values", "raven.ramp", "raven.small_start", "raven.tanh", "raven.experts"
 
     def outline(self) -> str:
         data = self.data

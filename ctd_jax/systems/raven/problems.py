@@ -47,17 +47,32 @@ def rule_candidates(rng: np.random.Generator, last: np.ndarray, values: int) -> 
 
 
 def tree_candidates(rng: np.random.Generator, last: np.ndarray, values: int) -> tuple[np.ndarray, np.ndarray]:
-    """I-RAVEN's style: each level of a binary tree keeps or changes one more attribute of the answer."""
+    """I-RAVEN's style: each level of a binary tree keeps or changes one more attribute, to a new value in each branch."""
+    candidates, problems = last[:, 2:], np.arange(len(last))
+    for attribute in rng.random(last[:, 2].shape).argsort(axis=1).T[:3]:
+        changed = candidates.copy()
+        changed[problems, :, attribute] = _another(rng, candidates[problems, :, attribute], values)
+        candidates = np.hstack([candidates, changed])
+    return candidates, np.ones(len(last), bool)
+
+
+def cube_candidates(rng: np.random.Generator, last: np.ndarray, values: int) -> tuple[np.ndarray, np.ndarray]:
+    """Is `tree_candidates` with one new value for all the branches of a level, so that no value is commoner."""
     answers = last[:, 2]
-    others = (answers - 1 + rng.integers(1, values - 1, answers.shape)) % (values - 1) + 1
+    others = _another(rng, answers, values)
     levels = rng.random(answers.shape).argsort(axis=1)  # The attribute at level 3 never changes.
     changed = np.arange(CANDIDATES)[:, None] >> levels[:, None] & 1
     return np.where(changed, others[:, None], answers[:, None]), np.ones(len(last), bool)
 
 
+def _another(rng: np.random.Generator, own: np.ndarray, values: int) -> np.ndarray:
+    return (own - 1 + rng.integers(1, values - 1, own.shape)) % (values - 1) + 1
+
+
 DISTRACTORS: dict[str, Callable[[np.random.Generator, np.ndarray, int], tuple[np.ndarray, np.ndarray]]] = {
     "rules": rule_candidates,
     "i-raven": tree_candidates,
+    "cube": cube_candidates,
 }
 
 

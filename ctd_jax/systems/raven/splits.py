@@ -46,5 +46,6 @@ def make_splits(settings: RavenSettings, level: str, seed: int) -> Splits:
     simple = rng.choice(PRETRAINING, (2, PRETRAINING_PROBLEMS, len(ATTRIBUTES)))
     rules = [rng.permutation(own.repeat(settings.problems, axis=0)) for own in sets.values()]
     seen: set[bytes] = set()
-    drawn = [draw_problems(rng, own, settings.values, settings.distractors, seen) for own in (*rules, *simple)]
+    style = "cube" if settings.distractors == "i-raven" and not settings.redraw else settings.distractors
+    drawn = [draw_problems(rng, own, settings.values, style, seen) for own in (*rules, *simple)]
     return Splits(dict(zip(sets, drawn[:-2], strict=True)), {"train": drawn[-2], "validation": drawn[-1]})

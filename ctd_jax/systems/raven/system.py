@@ -61,6 +61,7 @@ class Raven(System):
         why = f"the channel is {kind}"
         yield kind in ("reinforce", "silent"), "agents.latent logit_scale decompose.targets", why
         yield kind != "reinforce", "raven.hidden samples", why
+        yield settings.raven.distractors != "i-raven", "raven.redraw", "the distractors are by rules"
         first_stage = "decompose.steps learning_rate rounds targets validations freeze"
         yield kind == "silent", f"{first_stage} compose.load", why
         yield bool(settings.compose.init_from), first_stage, "compose.init_from takes the place of the first stage"
