@@ -4,6 +4,10 @@ EXTRAS ?= dev
 BIN := .venv/bin
 comma := ,
 INSTALLED := .venv/.installed-$(subst $(comma),-,$(EXTRAS))
+# Most of the tests' time is compilation, which these flags shorten. Two workers leave no core for BLAS's threads.
+QUICKLY := --xla_llvm_disable_expensive_passes=true --xla_backend_optimization_level=1
+QUICKLY += --xla_cpu_parallel_codegen_split_count=1
+PYTEST = XLA_FLAGS="$(QUICKLY) $$XLA_FLAGS" OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2
 
 .PHONY: mnist test test-all lint docs install
 
@@ -11,10 +15,10 @@ mnist: install
 	$(BIN)/python experiments/run.py --config=configs/mnist.py $(FLAGS)
 
 test: install
-	$(BIN)/python -m pytest -n 2 -m "not slow" $(FLAGS)
+	$(PYTEST) -m "not slow" $(FLAGS)
 
 test-all: install
-	$(BIN)/python -m pytest -n 2 $(FLAGS)
+	$(PYTEST) $(FLAGS)
 
 lint: install
 	$(BIN)/ruff check .

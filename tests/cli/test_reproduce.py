@@ -94,3 +94,13 @@ def test_a_record_of_the_last_release_is_outdated_and_not_refused(out, tmp_path,
     assert main(["reproduce", "table7", *QUICK, f"--out={tmp_path}"]) == 0 and not (tmp_path / "runs").exists()
     assert "select_by is 'combined' in the record and 'accuracy' today" in capsys.readouterr().out
     assert main(["reproduce", "table7", "--worlds=thing", f"--out={tmp_path}"]) == 2
+
+
+def test_a_key_that_a_cell_does_not_read_leaves_its_record_current(out, tmp_path, capsys):
+    (tmp_path / "cells").mkdir()
+    for name in ("thing-codebook", "thing-codebook-compose-targets-1"):
+        old = record(out, name)
+        old["config"]["channel"]["temperature"] = 9.0
+        (tmp_path / "cells" / f"{name}.json").write_text(json.dumps(old))
+    assert main(["reproduce", "table7", *QUICK, "--no-train", f"--out={tmp_path}"]) == 0
+    assert "outdated" not in capsys.readouterr().out.lower()

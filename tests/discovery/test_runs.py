@@ -27,6 +27,7 @@ def words(workdir):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.slow
 def test_labels_score_a_run_that_never_trained_on_them(tmp_path, caplog):
     np.savez(tmp_path / "hidden.npz", **COLUMNS)
     results = ctd_jax.run(config(), tmp_path / "run", data=tmp_path / "hidden.npz")
@@ -50,6 +51,7 @@ def test_features_without_labels_get_words_and_an_accuracy_but_no_language_score
     assert collections.Counter(row["split"] for row in words(tmp_path)) == {"train": 720, "validation": 90, "test": 90}
 
 
+@pytest.mark.slow
 def test_a_flat_folder_of_pictures_gets_a_picture_dictionary(tmp_path, capsys):
     (folder := tmp_path / "pictures").mkdir()
     rng = np.random.default_rng(0)

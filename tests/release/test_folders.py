@@ -94,6 +94,26 @@ def test_a_checkpoint_of_a_later_format_is_refused_and_left_alone(tmp_path, monk
     assert not isinstance(refusal.value, checkpoints.Damaged)
 
 
+@pytest.mark.parametrize(
+    ("name", "then"),
+    [
+        (
+            "raven:paper",
+            {"raven.small_start": False, "raven.redraw": False, "channel.embedding": 32, "decompose.steps": 120},
+        ),
+        ("thing:open", {"agents.self_check": 0.0}),
+    ],
+)
+def test_a_folder_of_revision_3_keeps_its_recipe(tmp_path, name, then):
+    before = ctd_jax.load_config(name, then).to_dict()
+    del before["raven"]["small_start"], before["raven"]["redraw"], before["discovery"], before["decompose"]["oracle"]
+    (tmp_path / "config.json").write_text(
+        json.dumps({"format_version": 2, "revision": 3, "config": before, "data": {}})
+    )
+    assert RunFolder(tmp_path).kept_defaults(ctd_jax.load_config(name).to_dict()) == then
+    assert not of_stored(before).raven.redraw and of_stored(before).has_oracle
+
+
 def test_an_mnist_folder_from_before_pictures_were_reused_keeps_its_rounds(tmp_path):
     today, before = ctd_jax.load_config("mnist").to_dict(), ctd_jax.load_config("mnist").to_dict()
     del before["evaluation"]["reuse"], before["training"]["deterministic"]
