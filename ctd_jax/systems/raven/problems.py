@@ -47,7 +47,7 @@ def rule_candidates(rng: np.random.Generator, last: np.ndarray, values: int) -> 
 
 
 def tree_candidates(rng: np.random.Generator, last: np.ndarray, values: int) -> tuple[np.ndarray, np.ndarray]:
-    """I-RAVEN's style: each level of a binary tree keeps or changes one more attribute, to a new value in each branch."""
+    """I-RAVEN's style: each level of a binary tree may change one more attribute, to a new value in each branch."""
     candidates, problems = last[:, 2:], np.arange(len(last))
     for attribute in rng.random(last[:, 2].shape).argsort(axis=1).T[:3]:
         changed = candidates.copy()
