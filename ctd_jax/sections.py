@@ -33,7 +33,7 @@ class DataSettings:
     values: str = "8,4"
     held_out: float = within(0.2, 0, 0.9)
     power_law: float = within(0.0, 0, 10)
-    needs_labels: bool = field(default=True, metadata=NO_KEY)  # This follows `decompose.oracle`.
+    labels_optional: bool = field(default=False, metadata=NO_KEY)  # So it is without an oracle.
 
 
 @dataclass(frozen=True)

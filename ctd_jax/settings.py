@@ -123,7 +123,9 @@ def validate(config: Mapping[str, Any]) -> Settings:
     }
     agents = dataclasses.replace(settings.agents, encoder_options=sections.get(settings.agents.encoder))
     settings = dataclasses.replace(settings, agents=agents, sections=tuple(sections.items()))
-    data = dataclasses.replace(_with_backbone(settings, config.get("data", {})), needs_labels=settings.has_oracle)
+    data = dataclasses.replace(
+        _with_backbone(settings, config.get("data", {})), labels_optional=not settings.has_oracle
+    )
     settings = dataclasses.replace(settings, data=data)
     if not re.fullmatch(r"([1-9]\d*/[1-9]\d*/[1-9]\d*,)+", settings.agents.layers.replace(" ", "") + ","):
         raise UserError(f"agents.layers is {settings.agents.layers!r}; list kernel/stride/channels, as 4/2/16,3/2/32.")

@@ -73,7 +73,7 @@ def begin_reading(data: DataSettings) -> Callable[[], Dataset]:
     base = user_path(data.source)
     if base.is_dir():
         wanted = column_name(data.image_column), columns_in_use(data)
-        table, is_split = folders.read_folder(base, data.pattern, *wanted, data.needs_labels)
+        table, is_split = folders.read_folder(base, data.pattern, *wanted, not data.labels_optional)
         parts: Iterator[Table] = iter(())
         data = dataclasses.replace(data, split=data.split or folders.SPLIT * is_split)
     elif data.pattern:

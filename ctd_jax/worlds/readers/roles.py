@@ -54,7 +54,7 @@ def assign_roles(table: Table, data: DataSettings, inputs: str) -> Roles:
         raise UserError(
             f"{leaked[0]} is in data.features and is a label too, which would give it away; leave it out of one."
         )
-    if not (values or tags) and (data.needs_labels or not (inputs or features)):
+    if not (values or tags) and not (data.labels_optional and (inputs or features)):
         cure = ", or find concepts with --config=custom:unlabelled" * bool(inputs or features)
         raise UserError(f"{table.path} has no attribute; add a column that says something of each object{cure}.")
     return Roles(inputs, single["group"], single["split"], values, bins, tags, features)
