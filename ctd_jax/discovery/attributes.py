@@ -22,21 +22,21 @@ def find_attributes(
 ) -> Model:
     """Returns `length` attributes with at most `cap` values in all. Each search also looks at what the last left."""
     share, guide = length / cap, points
-    cuts = Cuts(np.zeros((0, len(points)), bool), np.zeros(0))
+    groups = np.zeros((0, len(points)), bool)  # The objects of each value so far, which may still hold two.
+    cuts = Cuts(groups, np.zeros(0))
     for _ in range(SEARCHES):
         shares = np.minimum(share * 2 ** rng.uniform(-1, 2, (2, STARTS)), 0.5)
-        more = [
+        more = [settled(points, halves(guide, groups))]
+        more += (
             search(points, own, whitening.variances, row, rng) for own, row in zip((guide, points), shares, strict=True)
-        ]
+        )
         cuts = _distinct(Cuts(*map(np.concatenate, zip(cuts, *more, strict=True))), RAREST * share)
         columns = _assembled(cuts, length, cap, crispness * cuts.crispness.max(initial=0), RAREST * share)
         columns += [points[:, rank % points.shape[1]] > 0 for rank in range(len(columns), length)]
         values, sizes = _renumbered(columns)
         values, sizes = _renumbered(refined(points, values, sizes, REFINEMENTS).T)
         model = Model.of(points, values, sizes)
-        guide = model.unexplained(points, values)
-        doubles = settled(points, halves(guide, one_hots(values, sizes).T > 0))  # A value may still hold two.
-        cuts = Cuts(*map(np.concatenate, zip(cuts, doubles, strict=True)))
+        guide, groups = model.unexplained(points, values), one_hots(values, sizes).T > 0
     return model
 
 

@@ -50,7 +50,7 @@ def halves(noise: np.ndarray, groups: np.ndarray) -> np.ndarray:
     for group in groups:
         along = noise @ np.linalg.eigh(noise[group].T @ noise[group])[1][:, -1]
         sides += [group & (along > 0), group & (along <= 0)]
-    return np.array(sides)
+    return np.array(sides, bool).reshape(-1, len(noise))
 
 
 def settled(points: np.ndarray, sides: np.ndarray) -> Cuts:
