@@ -44,6 +44,7 @@ PAPER_RECIPE: dict[str, Any] = {
     "training.select_by": "combined",
     "evaluation.validation_rounds": 1000,
     "evaluation.reuse": 1,
+    **{f"scratch.{key}_factor": 1.0 for key in ("rate", "rounds", "pool")},
     **{
         f"{stage}.{key}": value
         for stage in ("decompose", "compose")

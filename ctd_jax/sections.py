@@ -1,6 +1,6 @@
 """Every section of the config, with each key's type, default and range. docs/config.md explains them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ctd_jax.errors import UserError
 from ctd_jax.options import NO_KEY, Options, one_of, within
@@ -143,6 +143,20 @@ class DiscoverySettings:
 class ComposeSettings(StageSettings):
     init_from: str = ""
     load: str = one_of("all", "codebook", "encoder")
+
+
+@dataclass(frozen=True)
+class ScratchSettings:
+    """C/D's recipe, as multiples of the keys that it takes from the two stages."""
+
+    rate_factor: float = within(1.0, 0, 1000)
+    rounds_factor: float = within(1.0, 0.001, 1000)
+    pool_factor: float = within(1.0, 0.001, 1000)
+
+    def batch(self, compose: ComposeSettings) -> ComposeSettings:
+        """Returns COMPOSE's batch with C/D's rounds and sender's pool."""
+        rounds, pool = compose.rounds * self.rounds_factor, compose.sender_pool * self.pool_factor
+        return replace(compose, rounds=max(1, round(rounds)), sender_pool=max(1, round(pool)))
 
 
 @dataclass(frozen=True)

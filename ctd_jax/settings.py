@@ -22,6 +22,7 @@ from ctd_jax.sections import (
     GameSettings,
     PopulationSettings,
     RavenSettings,
+    ScratchSettings,
     StageSettings,
     TrainingSettings,
 )
@@ -36,7 +37,10 @@ LANGUAGE_KEYS = (
 )
 # Keys that leave shapes alone, so that runs which differ only in them share one compiled program.
 TUNABLE_IN_CHANNEL = ("beta1", "beta2", "temperature", "entropy_bonus")
-TUNABLE = ("decompose.learning_rate", "compose.learning_rate", *(f"channel.{key}" for key in TUNABLE_IN_CHANNEL))
+TUNABLE = (
+    *("decompose.learning_rate", "compose.learning_rate", "scratch.rate_factor"),
+    *(f"channel.{key}" for key in TUNABLE_IN_CHANNEL),
+)
 # Keys that say how a run is carried out and not what it is. They may change when it resumes.
 INCIDENTAL = ("training.seeds_at_once", "training.save_seconds")
 
@@ -63,6 +67,7 @@ class Settings:
     sections: tuple[tuple[str, Options], ...] = field(default=(), metadata=NO_KEY)  # Those of added parts.
     population: PopulationSettings = PopulationSettings()
     discovery: DiscoverySettings = DiscoverySettings()
+    scratch: ScratchSettings = ScratchSettings()
 
     @property
     def has_oracle(self) -> bool:

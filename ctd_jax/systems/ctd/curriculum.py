@@ -11,7 +11,8 @@ SINGLE, COMPOSITE = "single", "composite"
 def curriculum(settings: Settings) -> list[Stage]:
     """Returns the stages that the regimes need.
 
-    C/D has the steps and validations of both stages, and otherwise DECOMPOSE's recipe, which suits a cold start.
+    C/D has the steps and validations of both stages, COMPOSE's batch, and otherwise DECOMPOSE's recipe, which suits a
+    cold start. The section `scratch` scales its rate and its batch.
     """
     first, second, wanted = settings.decompose, settings.compose, set(settings.regime_names)
     decompose = Stage(
@@ -43,13 +44,16 @@ def curriculum(settings: Settings) -> list[Stage]:
         )
     if "C/D" in wanted:
         steps, validations = first.steps + second.steps, first.validations + second.validations
+        batch = settings.scratch.batch(second)
         stages.append(
             dataclasses.replace(
                 decompose,
                 name="scratch",
                 rounds=COMPOSITE,
                 steps=steps,
+                learning_rate=first.learning_rate * settings.scratch.rate_factor,
                 validations=validations,
+                batch=None if batch == second else batch,
                 regimes={"C/D": COMPOSITE},
                 streams=(0, 3),
             )

@@ -50,6 +50,8 @@ class Ctd(System):
             raise UserError(f"compose.load=encoder needs the world {' or '.join(SYSTEMS)}, not {settings.world}.")
         for name, batch in (("decompose", settings.decompose), ("compose", settings.compose)):
             settings.training.check_pools(name, batch)
+        if "C/D" in settings.regime_names:
+            _check_scratch(settings)
         if not settings.has_oracle:
             _check_discovery(settings)
 
@@ -68,6 +70,15 @@ class Ctd(System):
     def published_rows(self, results: Stored, regime: str) -> Iterator[tuple[str, ...]]:
         config = results["config"]
         return paper_rows(config["world"], config["game"]["kind"], config["channel"]["kind"], regime)
+
+
+def _check_scratch(settings: Settings) -> None:
+    batch = settings.scratch.batch(settings.compose)
+    if settings.training.pooled and batch.rounds > min(batch.sender_pool, batch.receiver_pool):
+        raise UserError(
+            f"C/D has {batch.rounds} rounds a step and pools of {batch.sender_pool} and {batch.receiver_pool}, but "
+            "every round needs a target in each pool; lower scratch.rounds_factor, or raise the pools."
+        )
 
 
 def _check_discovery(settings: Settings) -> None:

@@ -7,6 +7,7 @@ from ctd_jax.systems.base import Rule
 from ctd_jax.systems.unread import LSTM_CHANNELS, shipped
 
 WORLDS = ("thing", "shape", "mnist", "coco", "qrc", "custom", "values", "relations")
+SCRATCH = "scratch.rate_factor rounds_factor pool_factor"
 
 
 def rules(settings: Settings, regimes: Sequence[str], inputs: str) -> Iterator[Rule]:
@@ -79,6 +80,7 @@ def _of_regimes(settings: Settings, regimes: Sequence[str]) -> Iterator[Rule]:
     yield names == {"D"}, f"{composite} channel.repeats adaptive_length stop_below", why
     yield names == {"D"} and settings.has_oracle, "channel.message_length", why
     yield not names & {"CtD", "C/D"}, "compose.steps validations rounds sender_pool receiver_pool", why
+    yield "C/D" not in names, SCRATCH, why
     yield "CtD" not in names, "compose.learning_rate load freeze", why
     yield names == {"C/D"}, "compose.init_from", why
     targets = " targets" * (settings.world != "coco")  # There it also picks the categories.
@@ -98,7 +100,7 @@ def _of_regimes(settings: Settings, regimes: Sequence[str]) -> Iterator[Rule]:
 def _of_rounds(settings: Settings) -> Iterator[Rule]:
     game, pools = (
         shipped(settings, "game.kind"),
-        "decompose.sender_pool receiver_pool compose.sender_pool receiver_pool",
+        "decompose.sender_pool receiver_pool compose.sender_pool receiver_pool scratch.pool_factor",
     )
     yield (
         not settings.training.pooled,
@@ -114,9 +116,11 @@ def _of_rounds(settings: Settings) -> Iterator[Rule]:
         )
     if game in ("ref", "recon", "li-bowling"):
         why = f"the sender of the game {game} sees one target"
-        yield True, "decompose.sender_pool compose.sender_pool training.balanced agents.self_check", why
+        yield True, "decompose.sender_pool compose.sender_pool scratch.pool_factor", why
+        yield True, "training.balanced agents.self_check", why
         yield settings.world != "coco", "decompose.targets compose.targets", why
-    yield settings.data.mixed_lengths, "compose.sender_pool", "with mixed lengths each round has its own targets"
+    why = "with mixed lengths each round has its own targets"
+    yield settings.data.mixed_lengths, "compose.sender_pool scratch.pool_factor", why
 
 
 def _of_discovery(settings: Settings) -> Iterator[Rule]:

@@ -30,6 +30,7 @@ class Raven(System):
         *(f"data.{key}" for key in ("jitter", "pattern", "group", "split", "bins", "features", "tags")),
         *("data.values", "data.held_out", "data.power_law", "channel.network"),
         *("agents.self_check", "data.concept_per_place", "channel.roles", "decompose.oracle", "discovery."),
+        "scratch.",
         *(f"agents.{key}" for key in ("encoder", "layers", "pos", "hidden", "centre", "similarity", "lstm", "conv")),
         *(f"channel.{key}" for key in (*OPENINGS, "stop", "merge", "split", "hidden", "end_token", "temperature")),
         *(f"{stage}.{agent}_pool" for stage in ("decompose", "compose") for agent in ("sender", "receiver")),
