@@ -1,6 +1,6 @@
 """Every section of the config, with each key's type, default and range. docs/config.md explains them."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 from ctd_jax.errors import UserError
 from ctd_jax.options import NO_KEY, Options, one_of, within
@@ -34,6 +34,7 @@ class DataSettings:
     held_out: float = within(0.2, 0, 0.9)
     power_law: float = within(0.0, 0, 10)
     labels_optional: bool = field(default=False, metadata=NO_KEY)  # So it is without an oracle.
+    wide_input: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,9 @@ class StageSettings:
     sender_pool: int = within(192, 1, 65536)
     receiver_pool: int = within(192, 2, 65536)
     validations: int = within(8, 1, 100_000)
-    freeze: str = field(default="", kw_only=True)
+    _: KW_ONLY
+    freeze: str = ""
+    temperature_factor: float = within(1.0, 0.001, 1000)
 
 
 @dataclass(frozen=True)
@@ -147,11 +150,12 @@ class ComposeSettings(StageSettings):
 
 @dataclass(frozen=True)
 class ScratchSettings:
-    """C/D's recipe, as multiples of the keys that it takes from the two stages."""
+    """C/D's recipe, as multiples of the keys that it takes from the two stages and the channel."""
 
     rate_factor: float = within(1.0, 0, 1000)
     rounds_factor: float = within(1.0, 0.001, 1000)
     pool_factor: float = within(1.0, 0.001, 1000)
+    temperature_factor: float = within(1.0, 0.001, 1000)
 
     def batch(self, compose: ComposeSettings) -> ComposeSettings:
         """Returns COMPOSE's batch with C/D's rounds and sender's pool."""

@@ -9,6 +9,7 @@ import argparse
 import functools
 import hashlib
 import json
+import logging
 import time
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,7 @@ def main() -> None:
     worlds, channels = flags.worlds.split(","), flags.channels.split(",")
     if unknown := set(worlds) - set(STARTS) or set(channels) - set(CHANNELS):
         parser.error(f"{min(unknown)} is not searched; give some of {', '.join((*STARTS, *CHANNELS))}.")
+    logging.getLogger("ctd_jax.unread").setLevel(logging.ERROR)  # A trial holds a whole recipe, and runs a part of it.
     trials = Trials(flags.out, parse_overrides(rest))
     for world in worlds:
         for channel in channels:

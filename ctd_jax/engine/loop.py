@@ -39,7 +39,8 @@ class Plan(NamedTuple):
         rates = np.array([stage.learning_rate for stage in stages], np.float32).repeat(
             len(trainer.seeds) // len(stages)
         )
-        return cls(stages[0], trainer, trainer.hyperparameters._replace(learning_rate=rates))
+        temperatures = trainer.hyperparameters.temperature * np.float32(stages[0].temperature_factor)
+        return cls(stages[0], trainer, trainer.hyperparameters._replace(learning_rate=rates, temperature=temperatures))
 
     def burst(self, steps: int) -> int:
         """Returns how many steps one call takes, on the way to a multiple of `steps`."""

@@ -31,6 +31,7 @@ class _Numbers(options.Options):
     learning_rate: float = options.within(0.0, 0)
     validations: int = options.within(1, 1, 10**6)
     continuous_share: float = options.within(0.0, 0, 0.6)
+    temperature_factor: float = options.within(1.0, 0.001, 1000)
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Stage:
         streams: number the random draws of its new weights and of its rounds. By default its name decides.
         population: its senders and receivers, who is paired, and their resets. By default the section `population`.
             One that is larger than that of its `start` begins with copies of those members.
+        temperature_factor: multiplies `channel.temperature` while it trains.
     """
 
     name: str
@@ -78,6 +80,7 @@ class Stage:
     batch: StageSettings | None = None
     streams: tuple[int, int] | None = None
     population: PopulationSettings | None = None
+    temperature_factor: float = 1.0
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", self.name):

@@ -8,22 +8,18 @@ from statistics import fmean
 from typing import Any, TypeAlias
 
 Recipe: TypeAlias = dict[str, Any]
+Move: TypeAlias = Callable[[Recipe], Recipe]  # Returns what it changes.
 Scores: TypeAlias = Mapping[str, Mapping[str, list[float]]]  # By regime and metric, a value for each seed.
 Trial: TypeAlias = Callable[[Recipe, str], Scores]  # Trains a recipe for some regimes.
 
 CHANNELS = ("codebook", "gumbel", "quantized")
 ACC_MARGIN, EXACT_MARGIN = 0.01, 0.05
-SOFTER = {
-    "codebook": ("agents.logit_scale", 0.5),
-    "gumbel": ("channel.temperature", 2),
-    "quantized": ("agents.lstm_logit_scale", 0.5),
-}
 ONE_OBJECT_A_PHRASE = ("thing", "qrc")  # More targets would be more copies of it.
 
 _SHARED = {
     "agents.logit_scale": 10.0,
     "agents.lstm_logit_scale": 10.0,
-    "channel.temperature": 1.0,
+    **{f"{stage}.temperature_factor": 1.0 for stage in ("decompose", "compose", "scratch")},
     "compose.learning_rate": 5e-4,
     **{f"scratch.{key}_factor": 1.0 for key in ("rate", "rounds", "pool")},
 }
@@ -62,21 +58,28 @@ def beats(scores: Scores, standing: Scores) -> bool:
     return acc > ACC_MARGIN or (acc >= -ACC_MARGIN and exact > EXACT_MARGIN)
 
 
-def _moves(world: str, channel: str) -> Iterator[tuple[str, Callable[[Recipe], Recipe]]]:
-    """Yields the regimes that judge a move, and what it changes in a recipe."""
-    softer = _times(*SOFTER[channel])
-    yield "D", softer
-    yield "D", softer
-    yield "D", lambda recipe: {"training.continuous_share": min(0.6, round(recipe["training.continuous_share"] + 0.2, 2))}
-    yield "D", _times("decompose.learning_rate", 0.4)
+def _moves(world: str, channel: str) -> Iterator[tuple[str, Move]]:
+    """Yields each move after the regimes that judge it."""
+    share, rate = "training.continuous_share", "decompose.learning_rate"
+    yield from [("D", _softer(channel, "decompose"))] * 2
+    yield "D", lambda recipe: {share: min(0.6, round(recipe[share] + 0.2, 2))}
+    yield "D", _times(rate, 0.4)
     yield "D", _times("decompose.steps", 2)
     yield "D,CtD", lambda _: {"compose.steps": 1000, "compose.learning_rate": 3e-3, "compose.validations": 4}
-    yield "D,CtD", softer
-    yield "C/D", _times("scratch.rate_factor", 0.4)
+    yield "D,CtD", _softer(channel, "compose")
+    yield "C/D", lambda recipe: {"scratch.rate_factor": 0.4 if recipe[rate] == STARTS[world][rate] else 2.5}
+    if channel == "gumbel":  # The other channels' logit scale is the same in every stage.
+        yield "C/D", _softer(channel, "scratch")
     if world not in ONE_OBJECT_A_PHRASE:
         yield "C/D", _times("scratch.rounds_factor", 0.25)
         yield "C/D", _times("scratch.pool_factor", 3)
 
 
-def _times(key: str, factor: float) -> Callable[[Recipe], Recipe]:
+def _softer(channel: str, stage: str) -> Move:
+    if channel == "gumbel":
+        return _times(f"{stage}.temperature_factor", 2)
+    return _times("agents.logit_scale" if channel == "codebook" else "agents.lstm_logit_scale", 0.5)
+
+
+def _times(key: str, factor: float) -> Move:
     return lambda recipe: {key: round(recipe[key] * factor, 8)}

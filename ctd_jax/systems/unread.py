@@ -26,7 +26,8 @@ def of_channel(settings: Settings) -> Iterator[Rule]:
     yield own.kind not in LSTM_CHANNELS, "channel.hidden embedding end_token network length_cost", why
     yield not own.end_token and settings.world != "raven", "channel.length_cost", "channel.end_token is off"
     yield own.kind == "codebook" and not own.roles, "channel.shuffle", "the codebook's receiver reads a bag of words"
-    yield own.kind != "gumbel", "channel.temperature", why
+    factors = " ".join(f"{stage}.temperature_factor" for stage in ("decompose", "compose", "scratch"))
+    yield own.kind != "gumbel", f"channel.temperature {factors}", why
     yield own.kind != "reinforce", "channel.entropy_bonus diversity_bonus", why
     yield (
         own.kind in ("continuous", "silent"),

@@ -26,6 +26,20 @@ class OneHots:
 
 
 @struct.dataclass
+class WideOneHots:
+    """Shows each attribute of an object as a one-hot vector of the full `size`, one after another."""
+
+    objects: Data
+    size: int = struct.field(pytree_node=False)
+    style_size = 0
+    kind = "arrays"
+
+    def observe(self, sightings: Sightings, training: bool) -> Array:
+        seen = self.objects[sightings.objects, :, None] == jnp.arange(self.size)
+        return seen.reshape(len(seen), -1).astype(jnp.float32)
+
+
+@struct.dataclass
 class Rows:
     """Shows each object as its row of `rows`: features as they are, or an image of bytes scaled to 0–1."""
 

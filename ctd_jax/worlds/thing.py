@@ -2,7 +2,7 @@
 
 from ctd_jax.settings import Settings
 from ctd_jax.worlds.base import World, all_combinations, attributes_in_turn, refuse_source, split_phrases
-from ctd_jax.worlds.stimuli import OneHots
+from ctd_jax.worlds.stimuli import OneHots, WideOneHots
 
 ATTRIBUTES = {
     "shape": "circle ellipse square rectangle triangle oval pentagon hexagon star heart",
@@ -12,6 +12,7 @@ ATTRIBUTES = {
     "material": "wood metal plastic glass fabric ceramic paper leather stone rubber",
 }
 SPLIT_SIZES = (25_024, 950, 958)
+SPECIAL_WORDS = 4  # The paper's one-hot vectors have places for SOS, EOS, PAD and UNK.
 
 
 def load(settings: Settings) -> World:
@@ -23,6 +24,8 @@ def load(settings: Settings) -> World:
         concepts=concepts,
         objects=objects,
         phrases=split_phrases(objects, SPLIT_SIZES, settings.data.seed),
-        stimuli=OneHots(objects, len(concepts)),
+        stimuli=WideOneHots(objects, len(concepts) + SPECIAL_WORDS)
+        if settings.data.wide_input
+        else OneHots(objects, len(concepts)),
         attributes=attributes_in_turn(dict.fromkeys(ATTRIBUTES, 10)),
     )

@@ -12,7 +12,7 @@ def curriculum(settings: Settings) -> list[Stage]:
     """Returns the stages that the regimes need.
 
     C/D has the steps and validations of both stages, COMPOSE's batch, and otherwise DECOMPOSE's recipe, which suits a
-    cold start. The section `scratch` scales its rate and its batch.
+    cold start. The section `scratch` scales its rate, its batch and its temperature.
     """
     first, second, wanted = settings.decompose, settings.compose, set(settings.regime_names)
     decompose = Stage(
@@ -25,6 +25,7 @@ def curriculum(settings: Settings) -> list[Stage]:
         regimes={name: rounds for name, rounds in {"D": SINGLE, "CtD-ZS": COMPOSITE}.items() if name in wanted},
         continuous_share=settings.training.continuous_share,
         streams=(0, 1),
+        temperature_factor=first.temperature_factor,
     )
     stages = [decompose] if wanted - {"C/D"} else []
     if "CtD" in wanted:
@@ -40,6 +41,7 @@ def curriculum(settings: Settings) -> list[Stage]:
                 freeze=listed(second.freeze),
                 regimes={"CtD": COMPOSITE},
                 streams=(0, 2),
+                temperature_factor=second.temperature_factor,
             )
         )
     if "C/D" in wanted:
@@ -56,6 +58,7 @@ def curriculum(settings: Settings) -> list[Stage]:
                 batch=None if batch == second else batch,
                 regimes={"C/D": COMPOSITE},
                 streams=(0, 3),
+                temperature_factor=settings.scratch.temperature_factor,
             )
         )
     return stages

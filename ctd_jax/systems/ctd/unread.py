@@ -7,7 +7,7 @@ from ctd_jax.systems.base import Rule
 from ctd_jax.systems.unread import LSTM_CHANNELS, shipped
 
 WORLDS = ("thing", "shape", "mnist", "coco", "qrc", "custom", "values", "relations")
-SCRATCH = "scratch.rate_factor rounds_factor pool_factor"
+SCRATCH = "scratch.rate_factor rounds_factor pool_factor temperature_factor"
 
 
 def rules(settings: Settings, regimes: Sequence[str], inputs: str) -> Iterator[Rule]:
@@ -23,6 +23,7 @@ def _of_data(settings: Settings, inputs: str) -> Iterator[Rule]:
     world = shipped(settings, "world")
     known, why = world in WORLDS, f"the world is {world}"
     yield known and world != "mnist", "data.blank_digit shift concept_per_place", why
+    yield known and world != "thing", "data.wide_input", why
     yield known and world != "values", "data.values held_out", why
     if world == "values":
         yield "," not in settings.data.values, "data.held_out", "there is one attribute"
@@ -60,7 +61,7 @@ def _of_data(settings: Settings, inputs: str) -> Iterator[Rule]:
 
 def _of_agents(settings: Settings, inputs: str) -> Iterator[Rule]:
     encoder, channel = shipped(settings, "agents.encoder"), shipped(settings, "channel.kind")
-    vectors = inputs in ("concepts", "photographs") or (inputs == "arrays" and settings.world == "custom")
+    vectors = inputs in ("concepts", "photographs") or (inputs == "arrays" and settings.world in ("custom", "thing"))
     yield encoder == "mlp", "agents.layers positions convolution", "the encoder is mlp"
     yield encoder == "auto" and vectors, "agents.layers positions convolution", "the inputs are not pictures"
     yield settings.channel.roles, "agents.positions", "channel.roles tells places apart"
@@ -81,10 +82,10 @@ def _of_regimes(settings: Settings, regimes: Sequence[str]) -> Iterator[Rule]:
     yield names == {"D"} and settings.has_oracle, "channel.message_length", why
     yield not names & {"CtD", "C/D"}, "compose.steps validations rounds sender_pool receiver_pool", why
     yield "C/D" not in names, SCRATCH, why
-    yield "CtD" not in names, "compose.learning_rate load freeze", why
+    yield "CtD" not in names, "compose.learning_rate load freeze temperature_factor", why
     yield names == {"C/D"}, "compose.init_from", why
     targets = " targets" * (settings.world != "coco")  # There it also picks the categories.
-    decomposing = "decompose.rounds sender_pool receiver_pool"
+    decomposing = "decompose.rounds sender_pool receiver_pool temperature_factor"
     yield names == {"C/D"}, f"{decomposing}{targets} data.strict_holdout blank_digit training.balanced", why
     if settings.compose.init_from:
         why = "compose.init_from takes the place of DECOMPOSE"

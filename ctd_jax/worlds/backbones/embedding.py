@@ -13,7 +13,7 @@ from ctd_jax.worlds.backbones.network import BATCH, Network
 from ctd_jax.worlds.readers.photographs import Album, Photograph
 from ctd_jax.worlds.readers.pictures import is_blank, open_picture, warn_of_blanks
 
-__all__ = ["BATCH", "embed", "identity"]
+__all__ = ["BATCH", "SHARD", "embed", "identity", "shard_paths"]
 
 SHARD = 512
 
@@ -26,11 +26,15 @@ def identity(album: Album, backbone: str) -> str:
     return digest.hexdigest()[:16]
 
 
+def shard_paths(album: Album, backbone: str) -> dict[int, Path]:
+    """Returns where each shard's features are cached, by the place of its first photograph."""
+    folder = cache_folder() / "coco" / f"{identity(album, backbone)}-{SHARD}"
+    return {start: folder / f"{start:06}.npy" for start in range(0, len(album.photographs), SHARD)}
+
+
 def embed(album: Album, backbone: str) -> np.ndarray:
     """Returns `[photographs, size]` features in half precision. The cache keeps them in single precision."""
-    network = Network(find_model(backbone))
-    folder = cache_folder() / "coco" / f"{identity(album, backbone)}-{SHARD}"
-    shards = {start: folder / f"{start:06}.npy" for start in range(0, len(album.photographs), SHARD)}
+    network, shards = Network(find_model(backbone)), shard_paths(album, backbone)
     missing = [start for start, path in shards.items() if not path.exists()]
     if missing:
         _write_shards(album, network, {start: path for start, path in shards.items() if start >= missing[0]})
