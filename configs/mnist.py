@@ -10,7 +10,7 @@ longer, for all 70,000 digits: add --config.data.source=FOLDER, or it reads them
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import ROLES_RECIPE, pick_variant, with_shared
+from ctd_jax.config import LONGER_COMPOSE, ROLES_RECIPE, pick_variant, with_shared
 
 FAST = {
     "world": "mnist",
@@ -34,8 +34,15 @@ FAST = {
     "compose.sender_pool": 72,
     "compose.receiver_pool": 72,
     "compose.validations": 1,
+    "scratch.rate_factor": 2.5,
     "evaluation.validation_rounds": 300,
     "evaluation.reuse": 8,
+}
+# These come from experiments/search.py.
+LSTM = {**LONGER_COMPOSE, "compose.steps": 2500}
+BY_CHANNEL = {
+    "gumbel": {**LSTM, "decompose.temperature_factor": 2.0, "compose.temperature_factor": 2.0},
+    "quantized": {**LSTM, "agents.lstm_logit_scale": 3.0, "scratch.rate_factor": 1.0},
 }
 FULL = {
     "data.source": "tfds",

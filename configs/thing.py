@@ -9,11 +9,21 @@ Variants: `thing.py:paper` is the published recipe, and `thing.py:smoke` takes s
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import ONE_HOT_RECIPE, REINFORCE_RECIPE, pick_variant, with_shared
+from ctd_jax.config import LONGER_COMPOSE, ONE_HOT_RECIPE, REINFORCE_RECIPE, pick_variant, with_shared
 
 FAST = {"world": "thing", **ONE_HOT_RECIPE}
 PAPER = {"agents.hidden": 100}
-BY_CHANNEL = {"reinforce": REINFORCE_RECIPE}
+# Those of Gumbel and quantized come from experiments/search.py.
+BY_CHANNEL = {
+    "gumbel": {
+        **LONGER_COMPOSE,
+        "compose.steps": 2500,
+        "decompose.temperature_factor": 2.0,
+        "training.continuous_share": 0.2,
+    },
+    "quantized": {**LONGER_COMPOSE, "decompose.steps": 2000, "decompose.learning_rate": 2e-3},
+    "reinforce": REINFORCE_RECIPE,
+}
 # A receiver of indices does not push the code words apart, so the sender must.
 INDICES = {"channel.send_indices": True, "agents.self_check": 1.0}
 VARIANTS = with_shared(paper=PAPER, indices=INDICES, open=INDICES)

@@ -73,6 +73,9 @@ ROLES_RECIPE: dict[str, Any] = {
     "compose.validations": 3,
 }
 
+# An LSTM has yet to learn a second word when COMPOSE begins, where a codebook is only refined.
+LONGER_COMPOSE: dict[str, Any] = {"compose.steps": 1000, "compose.learning_rate": 3e-3, "compose.validations": 4}
+
 # The fast recipe of a world of one-hot vectors.
 ONE_HOT_RECIPE: dict[str, Any] = {
     "agents.encoder": "mlp",

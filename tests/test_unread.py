@@ -41,6 +41,8 @@ def warned(caplog):
             {"channel.kind": "gumbel"},
             {"population.reset_every": 1000, "channel.length_cost": 1, "data.held_out": 0},
         ),
+        ("thing", {"regimes": "C/D", "scratch.rate_factor": 2}, {"scratch.temperature_factor": 2}),
+        ("mnist", {"channel.kind": "gumbel"}, {"scratch.pool_factor": 2, "data.wide_input": True}),
         ("custom", {}, {"discovery.labels": 2, "data.concept_per_place": True}),
         ("custom:unlabelled", {"discovery.crispness": 0.5}, {"discovery.whiten": False, "discovery.sparsity": 2}),
         ("mnist:ordered", {"channel.shuffle": 0.1}, {"agents.positions": True}),

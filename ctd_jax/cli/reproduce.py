@@ -35,6 +35,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def main(flags: argparse.Namespace, rest: list[str]) -> None:
     # Matplotlib, pandas and SciPy take a second to load, which other commands should not pay.
+    from ctd_jax.studies.costs import estimate, in_words
     from ctd_jax.studies.figures import write_figure
     from ctd_jax.studies.notebook import Notebook
     from ctd_jax.studies.tables import write_tables
@@ -50,16 +51,22 @@ def main(flags: argparse.Namespace, rest: list[str]) -> None:
     pending = [] if flags.no_train else notebook.pending([cell for cell in cells if cell.world in worlds], flags.remake)
 
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    for number, cell in enumerate(pending, 1):
-        console.print(f"\nCell {number} of {len(pending)}: {cell.name}")
+    seconds = [notebook.seconds(cell, pending) for cell in pending]
+    if pending:
+        console.print(f"Cells to train: {len(pending)}, which would take two CPU cores {in_words(sum(seconds))}.")
+    for number, (cell, own) in enumerate(zip(pending, seconds, strict=True), 1):
+        console.print(f"\nCell {number} of {len(pending)}: {cell.name}, {in_words(own)}")
         with display(console) as progress:
             ctd_jax.run(notebook.config(cell), notebook.workdir(cell), progress)
         notebook.record(cell)
     records = notebook.records(cells)
+    costs = {cell.name: estimate(cell, notebook.config(cell)) for cell in cells if cell.name not in records}
     for name, study in studies.items():
-        console.print("\n" + write_tables(name, study, records, out))
+        console.print("\n" + write_tables(name, study, records, out, costs))
         write_figure(name, study, records, out)
     outdated = collections.Counter(record["outdated"] for record in records.values() if record["outdated"])
     for change, count in outdated.most_common():
         console.print(f"Outdated in {count} of the cells, which --remake trains again: {change}.")
+    if costs:
+        console.print(f"Cells not run: {len(costs)}, which would take two CPU cores {in_words(sum(costs.values()))}.")
     console.print(f"{len(records)} of {len(cells)} cells are finished. The tables and figures are in {out}.")

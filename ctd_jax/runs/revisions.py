@@ -24,6 +24,7 @@ class Change(NamedTuple):
     on: str = ""
 
 
+_LSTMS = ("gumbel", "quantized")
 CHANGES = (
     Change(1, "training.select_by", "combined", "accuracy"),
     Change(1, "evaluation.reuse", 1, 8),
@@ -51,6 +52,19 @@ CHANGES = (
     Change(3, "raven.small_start", False, True, "raven"),
     Change(3, "channel.embedding", 32, 400, "raven"),
     Change(3, "decompose.steps", 120, 180, "raven"),
+    Change(3, "compose.steps", 200, 2500, "thing", "gumbel"),
+    Change(3, "compose.steps", 200, 1000, "thing", "quantized"),
+    Change(3, "training.continuous_share", 0.0, 0.2, "thing", "gumbel"),
+    Change(3, "decompose.steps", 1000, 2000, "thing", "quantized"),
+    Change(3, "decompose.learning_rate", 5e-3, 2e-3, "thing", "quantized"),
+    Change(3, "scratch.rate_factor", 1.0, 2.5, "mnist"),
+    Change(3, "compose.temperature_factor", 1.0, 2.0, "mnist", "gumbel"),
+    Change(3, "agents.lstm_logit_scale", 6.0, 3.0, "mnist", "quantized"),
+    *(Change(3, "decompose.temperature_factor", 1.0, 2.0, world, "gumbel") for world in ("thing", "mnist")),
+    *(Change(3, "compose.steps", 100, 2500, "mnist", channel) for channel in _LSTMS),
+    *(Change(3, "compose.learning_rate", 5e-4, 3e-3, world, own) for world in ("thing", "mnist") for own in _LSTMS),
+    *(Change(3, "compose.validations", 2, 4, "thing", channel) for channel in _LSTMS),
+    *(Change(3, "compose.validations", 1, 4, "mnist", channel) for channel in _LSTMS),
 )
 
 

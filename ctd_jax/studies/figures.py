@@ -17,6 +17,7 @@ from ctd_jax.studies.tables import HEADINGS, NOT_RUN, OUTDATED, has_outdated
 
 Records = Mapping[str, Record]
 COLORS = {"gumbel": "tab:green", "quantized": "tab:red", "codebook": "tab:purple"}
+STAGE_COLORS = {"decompose": "C0", "compose": "C1", "scratch": "C2"}
 MARKERS = {"thing": "o", "shape": "^", "mnist": "s", "coco": "D"}
 
 
@@ -58,9 +59,7 @@ def _accuracy_against_cbm(figure: Figure, study: Study, records: Records) -> Non
     entries: list[tuple[str, dict[str, Any]]] = [(name, {"color": color}) for name, color in COLORS.items()]
     entries += [(name.upper(), {"marker": marker}) for name, marker in MARKERS.items()]
     entries += [("ours", {}), ("paper", {"fillstyle": "none"})]
-    plain: dict[str, Any] = {"color": "gray", "marker": "p", "linestyle": ""}
-    handles = [Line2D([], [], label=label, **(plain | style)) for label, style in entries]
-    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False, columnspacing=1)
+    _legend(figure, entries, ncols=len(entries), columnspacing=1)
 
 
 def _metrics_against_setting(figure: Figure, study: Study, records: Records) -> None:
@@ -118,6 +117,44 @@ def _learning_curves(figure: Figure, study: Study, records: Records) -> None:
     figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
 
 
+def _ours_against_published(figure: Figure, study: Study, records: Records) -> None:
+    """Table 5's accuracy is binary, and shares the panel of ACC."""
+    keys = [key for key in study.keys if key != "acc_binary"]
+    panels = dict(zip(keys, _panels(figure, 2, len(keys) // 2, (3.4, 3.3)).flat, strict=True))
+    for key, axes in panels.items():
+        axes.axline((0, 0), slope=1, color="lightgray", zorder=0)
+        axes.set(title=HEADINGS[key], xlabel="published", ylabel="ours", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+    colors, markers = COLORS | {"reinforce": "tab:orange"}, MARKERS | {"qrc": "v", "raven": "P"}
+    made = [row for row in study.rows if row.cell.name in records]
+    for row in made:
+        style = {"color": colors[row.cell.channel], "marker": markers[row.cell.world], "alpha": 0.7}
+        fill = "none" if records[row.cell.name].get("outdated") else "full"
+        for key, theirs in (row.paper or {}).items():
+            if key in study.keys:
+                panels.get(key, panels["acc"]).plot(theirs, _spread(row, records, key)[0], fillstyle=fill, **style)
+    entries: list[tuple[str, dict[str, Any]]] = [(name, {"color": color}) for name, color in colors.items()]
+    entries += [(name.upper(), {"marker": marker}) for name, marker in markers.items()]
+    title = f"{len(study.rows) - len(made)} of {len(study.rows)} published rows are {NOT_RUN}"
+    _legend(figure, [*entries, (OUTDATED, {"fillstyle": "none"})], ncols=6, title=title)
+
+
+def _legend(figure: Figure, entries: list[tuple[str, dict[str, Any]]], **layout: Any) -> None:
+    plain: dict[str, Any] = {"color": "gray", "marker": "p", "linestyle": ""}
+    handles = [Line2D([], [], label=label, **(plain | style)) for label, style in entries]
+    figure.legend(handles=handles, loc="outside lower center", frameon=False, **layout)
+
+
+def _accuracy_by_step(figure: Figure, study: Study, records: Records) -> None:
+    """Every stage of each world's cells, for the first seed."""
+    worlds = list(dict.fromkeys(row.cell.world for row in study.rows))
+    for world, axes in zip(worlds, _panels(figure, 1, len(worlds))[0], strict=True):
+        axes.set(title=world.upper(), xlabel="step of the stage", ylabel="validation ACC, first seed", ylim=(0, 1.03))
+        for name in dict.fromkeys(row.cell.name for row in study.rows if row.cell.world == world):
+            for stage, curves in records.get(name, {}).get("first_seed", {}).get("curves", {}).items():
+                axes.plot(curves["step"], curves["validation_acc"], ".-", color=STAGE_COLORS[stage])
+    _legend(figure, [(stage, {"color": color}) for stage, color in STAGE_COLORS.items()], ncols=len(STAGE_COLORS))
+
+
 PLOTS: dict[str, Callable[[Figure, Study, Records], None]] = {
     "figure3": _accuracy_against_cbm,
     "figure4": _metrics_against_setting,
@@ -125,4 +162,6 @@ PLOTS: dict[str, Callable[[Figure, Study, Records], None]] = {
     "figure6": _learning_curves,
     "figure11": _metrics_against_setting,
     "figure12": _metrics_against_setting,
+    "published-recipe": _accuracy_by_step,
+    "summary": _ours_against_published,
 }

@@ -14,7 +14,9 @@ from ctd_jax.runs.migrations import config_of
 from ctd_jax.runs.revisions import kept_defaults
 from ctd_jax.settings import DEFAULTS, flatten
 from ctd_jax.studies.cells import Cell, Record
+from ctd_jax.studies.costs import estimate
 from ctd_jax.studies.records import make_record, portable
+from ctd_jax.studies.rows import BASELINE_SEEDS
 from ctd_jax.unread import unread_keys
 
 _QUICK_COCO = {"decompose.targets": 1, "compose.targets": 1}
@@ -43,6 +45,12 @@ class Notebook:
         config = self._asked_for(cell)
         config["compose"]["init_from"] = self._checkpoint_to_borrow(cell, config)
         return config
+
+    def seconds(self, cell: Cell, pending: list[Cell]) -> float:
+        """Estimates a cell's time when it is trained in its turn among `pending`."""
+        config = self.config(cell)
+        borrows = bool(config["compose"]["init_from"]) or any(other.name == cell.borrows for other in pending)
+        return estimate(cell, config, borrows)
 
     def workdir(self, cell: Cell) -> Path:
         """A cell that is remade gets a folder beside its first, named after its config."""
@@ -85,7 +93,9 @@ class Notebook:
             source = {"data.source": record["config"]["data"]["source"]} if cell.needs else {}
             return portable(_config(cell, record["recipe"]["quick"], record["recipe"]["changes"] | source))
         today = _config(cell, False, {})
-        renewed = {key: flatten(today)[key] for key in kept_defaults(record, today) if key not in self._changes}
+        fewer = cell.channel in ("gumbel", "quantized") and len(record["seeds"]) == BASELINE_SEEDS and not self._quick
+        defaults = [*kept_defaults(record, today), *["num_seeds"] * fewer]
+        renewed = {key: flatten(today)[key] for key in defaults if key not in self._changes}
         return portable(load_config(cell.world, flatten(record["config"]) | renewed).to_dict())
 
     def _asked_for(self, cell: Cell) -> dict[str, Any]:

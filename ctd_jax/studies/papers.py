@@ -4,13 +4,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from ctd_jax.config import LONGER_COMPOSE
 from ctd_jax.reports.published import first_published, published
 from ctd_jax.studies.beyond import BEYOND
 from ctd_jax.studies.cells import Cell
+from ctd_jax.studies.parts import PART_STUDIES
 from ctd_jax.studies.peers import PEERS
 from ctd_jax.studies.raven import RAVEN_STUDIES
 from ctd_jax.studies.roles import ROLES
-from ctd_jax.studies.rows import BASELINE_SEEDS, PHRASE_LENGTHS, Row, Study, cell, recomposed
+from ctd_jax.studies.rows import PHRASE_LENGTHS, Row, Study, cell, recomposed
 from ctd_jax.systems.ctd.system import paper_rows
 
 WORLDS = ("thing", "shape", "mnist", "coco", "qrc")
@@ -72,8 +74,6 @@ def _lengths(source: str, channels: tuple[str, ...]) -> Iterator[Row]:
             regime = "CtD" if channel == "codebook" else "C/D"
             for length in range(1, phrase_length + 4):
                 changes = {"channel.message_length": length, "channel.end_token": channel != "codebook"}
-                if channel != "codebook":
-                    changes["num_seeds"] = BASELINE_SEEDS
                 made = recomposed(world, channel, regime, f"length-{length}", changes)
                 if channel == "codebook" and length == phrase_length:
                     made = cell(world, channel, regime)
@@ -133,11 +133,12 @@ def _disagreements() -> Iterator[Row]:
 
 
 def _longer_baselines() -> Iterator[Row]:
-    """The recipes' COMPOSE only refines a codebook. An LSTM has yet to learn a second word, so it gets more here."""
-    longer = {"compose.steps": 1000, "compose.learning_rate": 3e-3, "compose.validations": 4}
+    """Shows what the baselines gain from more steps than the search offered them."""
     for world in ("thing", "mnist"):
         for channel in CHANNELS[:2]:
-            yield _beside_paper(recomposed(world, channel, "CtD", "longer", longer), "CtD")
+            for tag, steps in (("longer", 1000), ("longest", 7500)):
+                made = recomposed(world, channel, "CtD", tag, LONGER_COMPOSE | {"compose.steps": steps})
+                yield _beside_paper(made, "CtD", f"{steps:,}")
 
 
 def _study(title: str, keys: tuple[str, ...], rows: Iterator[Row], setting: str = "setting") -> Study:
@@ -195,15 +196,27 @@ STUDIES: dict[str, Study] = {
     "strict-holdout": _study(
         "Held-out combinations withheld from DECOMPOSE too",
         _CHECKS,
-        _check(("thing", "mnist"), "strict", {"data.strict_holdout": True}),
+        _check(("thing", "shape", "mnist"), "strict", {"data.strict_holdout": True}),
     ),
     "disagreements": _study("What moves the results that differ from the paper's", _CHECKS, _disagreements()),
-    "longer-baselines": _study("CtD baselines with 1,000 COMPOSE steps at 0.003", _CHECKS, _longer_baselines()),
+    "longer-baselines": _study("CtD baselines, by the length of COMPOSE", _CHECKS, _longer_baselines(), "steps"),
     "published-recipe": _study(
         "THING under the published recipe, ten epochs a stage", _MAIN, _check(("thing",), "paper", _TEN_EPOCHS, "paper")
     ),
+    **PART_STUDIES,
     **BEYOND,
     **ROLES,
     **RAVEN_STUDIES,
     **PEERS,
 }
+STUDIES["summary"] = _study(
+    "Ours against the published values",
+    ("acc", "acc_binary", "cbm", "ami", "posdis", "bosdis", "ci"),
+    (
+        replace(row, setting=f"{name} {row.setting}".strip())
+        for name in ("table2", "table4", "table5", "table7", "table8", "appendix-c5", "raven-table5")
+        for row in STUDIES[name].rows
+        if row.paper
+    ),
+    "source",
+)

@@ -7,7 +7,7 @@ from typing import Any
 from ctd_jax.studies.cells import Cell
 
 PHRASE_LENGTHS = {"thing": 5, "shape": 4, "mnist": 2, "coco": 2}
-BASELINE_SEEDS = 2  # For Gumbel and quantized on images, and in the sweep over message length.
+BASELINE_SEEDS = 2  # Of most cells of Gumbel and quantized in records of revision 1. Today they have five.
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,6 @@ def cell(world: str, channel: str, regime: str, tag: str = "", changes: Mapping[
     changes = {"channel.kind": channel, **(changes or {})}
     if regime == "C/D":
         changes["regimes"] = "C/D"
-    if channel != "codebook" and world != "thing":
-        changes["num_seeds"] = BASELINE_SEEDS
     name = "-".join(part for part in (base, tag, "scratch" if regime == "C/D" else "") if part)
     return Cell(
         name, world, channel, changes, needs="coco" if world == "coco" else "", detailed=name == f"{world}-codebook"

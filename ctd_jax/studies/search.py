@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from statistics import fmean
 from typing import Any, TypeAlias
 
+from ctd_jax.config import LONGER_COMPOSE
+
 Recipe: TypeAlias = dict[str, Any]
 Move: TypeAlias = Callable[[Recipe], Recipe]  # Returns what it changes.
 Scores: TypeAlias = Mapping[str, Mapping[str, list[float]]]  # By regime and metric, a value for each seed.
@@ -60,14 +62,18 @@ def beats(scores: Scores, standing: Scores) -> bool:
 
 def _moves(world: str, channel: str) -> Iterator[tuple[str, Move]]:
     """Yields each move after the regimes that judge it."""
-    share, rate = "training.continuous_share", "decompose.learning_rate"
+    share = "training.continuous_share"
     yield from [("D", _softer(channel, "decompose"))] * 2
     yield "D", lambda recipe: {share: min(0.6, round(recipe[share] + 0.2, 2))}
-    yield "D", _times(rate, 0.4)
+    yield "D", _times("decompose.learning_rate", 0.4)
     yield "D", _times("decompose.steps", 2)
-    yield "D,CtD", lambda _: {"compose.steps": 1000, "compose.learning_rate": 3e-3, "compose.validations": 4}
+    yield "D,CtD", lambda _: LONGER_COMPOSE
     yield "D,CtD", _softer(channel, "compose")
-    yield "C/D", lambda recipe: {"scratch.rate_factor": 0.4 if recipe[rate] == STARTS[world][rate] else 2.5}
+    yield (
+        "D,CtD",
+        lambda recipe: {"compose.steps": 2500} if recipe["compose.steps"] == LONGER_COMPOSE["compose.steps"] else {},
+    )
+    yield from [("C/D", _times("scratch.rate_factor", 2.5))] * 2
     if channel == "gumbel":  # The other channels' logit scale is the same in every stage.
         yield "C/D", _softer(channel, "scratch")
     if world not in ONE_OBJECT_A_PHRASE:

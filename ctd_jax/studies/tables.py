@@ -11,10 +11,12 @@ from ctd_jax.reports.cautions import cautions
 from ctd_jax.reports.spread import format_spread, mean_and_sd
 from ctd_jax.reports.summary import NAMES
 from ctd_jax.studies.cells import Record
+from ctd_jax.studies.costs import in_words
 from ctd_jax.studies.rows import Row, Study
 
 NOT_RUN = "not run"
 CAPTION = "Mean ± sd over seeds, with the paper's value in brackets."
+COST_NOTE = f"A row that is {NOT_RUN} gives its cell's estimated time on two CPU cores."
 OUTDATED = "outdated"
 OUTDATED_NOTE = (
     f"A row marked {OUTDATED} was made before its recipe last changed; `ctd reproduce --remake` trains it again."
@@ -32,6 +34,7 @@ HEADINGS = NAMES | {
     "length_correlation": "frequency against length",
     "posdis_100": "posdis, all 100",
     **{f"{key}_1000": f"{NAMES[key]}, three digits" for key in ("acc", "acc_hard", "exact_ordered")},
+    "kept_start": "seeds that kept step 0",
     "live_words": "live words",
     "exact_repeated": "exact on doubles",
     **{f"exact_length_{length}": f"exact at {length}" for length in range(1, 6)},
@@ -44,6 +47,8 @@ def seed_values(record: Record, regime: str, key: str) -> list[Any]:
     if key.startswith("share_"):
         lexicon = record["first_seed"]["lexicons"].get(regime, [])
         return [entry["said"] / entry["rounds"] for entry in lexicon if key == f"share_{entry['concept']}"]
+    if key == "kept_start":
+        return [float(step == 0) for step in record["selected_step"][regime]] if regime == "CtD" else []
     return record["regimes"][regime].get(key, [])
 
 
@@ -51,16 +56,19 @@ def has_outdated(study: Study, records: Mapping[str, Record]) -> bool:
     return any(records.get(row.cell.name, {}).get("outdated") for row in study.rows)
 
 
-def write_tables(name: str, study: Study, records: Mapping[str, Record], out: Path) -> str:
-    """Writes the three files and returns the Markdown."""
+def write_tables(
+    name: str, study: Study, records: Mapping[str, Record], out: Path, costs: Mapping[str, float] | None = None
+) -> str:
+    """Writes the three files and returns the Markdown. `costs` has the seconds of cells that have no record."""
     labels = _labels(study)
     header = [*labels[0], "seeds", *(HEADINGS.get(key, key.removeprefix("share_")) for key in study.keys)]
     body = [
-        [*map(str, label.values()), *_entries(study, row, records.get(row.cell.name))]
+        [*map(str, label.values()), *_entries(study, row, records.get(row.cell.name), costs or {})]
         for row, label in zip(study.rows, labels, strict=True)
     ]
     table = "".join(f"| {' | '.join(line)} |\n" for line in (header, ["---"] * len(header), *body))
     note = f" {OUTDATED_NOTE}" if has_outdated(study, records) else ""
+    note += f" {COST_NOTE}" if any(row.cell.name in (costs or {}) for row in study.rows) else ""
     markdown = f"# {study.title}\n\n{CAPTION}{note}\n\n{table}"
     write_text(out / f"{name}.md", markdown)
     write_text(out / f"{name}.tex", _latex(study.title, header, body))
@@ -80,8 +88,8 @@ def _labels(study: Study) -> list[dict[str, Any]]:
     return [{key: label[key] for key in varying} for label in labels]
 
 
-def _entries(study: Study, row: Row, record: Record | None) -> list[str]:
-    seeds = NOT_RUN
+def _entries(study: Study, row: Row, record: Record | None, costs: Mapping[str, float]) -> list[str]:
+    seeds = NOT_RUN + (f": {in_words(costs[row.cell.name])}" if row.cell.name in costs else "")
     if record:
         diverged = len(record["diverged"][row.regime])
         seeds = f"{len(record['seeds']) - diverged}" + (f" (and {diverged} diverged)" if diverged else "")

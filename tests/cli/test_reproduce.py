@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 import statistics
 
@@ -36,6 +37,14 @@ def test_our_numbers_stand_beside_the_published_ones_in_three_formats(out):
     assert float(rows["thing", "C/D", "cbm"]["mean"]) == pytest.approx(mean, rel=1e-5)
     assert [rows["mnist", "CtD", "acc"][key] for key in ("mean", "paper", "cell")] == ["", "0.81", "not run"]
     assert (out / "figure6.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_cost_is_stated_before_any_training_and_beside_each_row_that_is_not_run(out, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(ctd_jax, "run", lambda *_: pytest.fail("It has begun."))
+    with pytest.raises(pytest.fail.Exception):
+        main(["reproduce", "table2", f"--out={tmp_path}"])
+    assert re.search(r"Cells to train: 8, which would take two CPU cores about \d+ min", capsys.readouterr().out)
+    assert re.search(r"\| MNIST \| CtD \| not run: about \d+ min \|", (out / "table2.md").read_text("utf-8"))
 
 
 def test_a_cell_that_borrows_decompose_equals_one_that_trains_it(out, tmp_path):

@@ -1,13 +1,18 @@
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 
+import ctd_jax
 from ctd_jax.cli import main
 from ctd_jax.reports.published import published
 from ctd_jax.reports.spread import format_spread
+from ctd_jax.studies import costs
+from ctd_jax.studies.figures import PLOTS
 from ctd_jax.studies.notebook import Notebook
 from ctd_jax.studies.papers import STUDIES
+from ctd_jax.studies.search import STARTS
 from ctd_jax.studies.tables import OUTDATED, OUTDATED_NOTE
 
 RESULTS = Path(__file__).parents[2] / "results"
@@ -39,6 +44,28 @@ def test_the_committed_records_are_of_their_cells_with_no_flags():
     assert Notebook(RESULTS, {}, {"coco": "", "mnist": "digits"}, quick=False).pending(cells) == []
 
 
+def test_a_cost_adds_each_stages_steps_for_each_seed_and_leaves_out_what_is_borrowed(tmp_path, monkeypatch):
+    rows = {kind: {"milliseconds": own, "start_seconds": 7} for kind, own in (("single", 2), ("composite", 10))}
+    monkeypatch.setattr(costs, "_measured", lambda: {("thing:", "plain"): rows})
+    lender, borrower = (row.cell for row in STUDIES["table7"].rows[:2])
+    notebook = Notebook(tmp_path, {"num_seeds": 3}, {}, quick=False)
+    assert notebook.seconds(borrower, [borrower]) == 7 + 3 * (1000 * 0.002 + 200 * 0.01)
+    assert notebook.seconds(borrower, [lender, borrower]) == 7 + 3 * 200 * 0.01
+
+
+def test_a_baseline_that_had_two_seeds_in_the_first_release_is_outdated_and_not_refused(tmp_path):
+    cell = next(row.cell for row in ROWS if row.cell.name == "mnist-gumbel")
+    old = json.loads((RESULTS / "cells" / "mnist-gumbel.json").read_text())
+    old["config"] = ctd_jax.load_config(
+        "mnist", {"channel.kind": "gumbel", "num_seeds": 2, **STARTS["mnist"]}
+    ).to_dict()
+    del old["recipe"], old["revision"]
+    (tmp_path / "cells").mkdir()
+    (tmp_path / "cells" / "mnist-gumbel.json").write_text(json.dumps(old | {"seeds": [0, 1]}))
+    notebook = Notebook(tmp_path, {}, {}, quick=False)
+    assert notebook.pending([cell]) == [] and notebook.pending([cell], remake=True) == [cell]
+
+
 def figures_of(table):
     """Leaves out the marks that a change of a default adds."""
     return table.read_text("utf-8").replace(f" {OUTDATED_NOTE}", "").replace(f", {OUTDATED}", "")
@@ -50,6 +77,6 @@ def test_every_study_is_written_and_the_committed_tables_follow_from_the_records
         shutil.copytree(RESULTS / "cells", tmp_path / "cells")
     assert main(["reproduce", "all", "--no-train", f"--out={tmp_path}"]) == 0
     assert {path.stem for path in tmp_path.glob("*.tex")} == set(STUDIES)
-    assert {path.stem for path in tmp_path.glob("*.png")} == {name for name in STUDIES if name.startswith("figure")}
+    assert {path.stem for path in tmp_path.glob("*.png")} == set(PLOTS)
     for committed in RESULTS.glob("*.md"):
         assert (figures_of(committed) == figures_of(tmp_path / committed.name)) == with_records

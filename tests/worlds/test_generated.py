@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from ctd_jax.worlds import Sightings, qrc, shape
+from ctd_jax.worlds import WORLDS, Sightings, qrc, shape
 from helpers import observe, settings, world
 
 
@@ -61,3 +61,10 @@ def test_qr_codes_are_made_once(monkeypatch):
     first = world("qrc")
     monkeypatch.delattr(qrc, "encode")
     assert qrc.load(settings("qrc")).fingerprint() == first.fingerprint()
+
+
+def test_wide_thing_has_a_one_hot_vector_of_54_for_each_attribute():
+    wide = WORLDS["thing"](settings("thing", {"data.wide_input": True}))
+    one = Sightings(np.array([12_345]), np.zeros((1, 0)), np.zeros(1, int))
+    assert wide.input_shape == (270,)
+    assert np.flatnonzero(wide.stimuli.observe(one, False)).tolist() == [1, 54 + 12, 108 + 23, 162 + 34, 216 + 45]

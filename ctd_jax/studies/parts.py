@@ -1,0 +1,46 @@
+"""The studies of the parts that the paper describes and gives no table for, and of what COMPOSE adds to zero-shot."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ctd_jax.config import LONGER_COMPOSE
+from ctd_jax.studies.rows import Row, Study, cell, recomposed
+
+PARTS: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "default": ("codebook", "", {}),
+    "EMA": ("codebook", "ema", {"channel.ema": True}),
+    "RECON": ("codebook", "recon", {"game.kind": "recon"}),
+    "REINFORCE": ("reinforce", "", {}),
+    "continuous": ("continuous", "", {}),
+}
+
+
+def _parts() -> Iterator[Row]:
+    for world in ("thing", "shape", "mnist"):
+        wide = {"270 inputs": ("codebook", "wide", {"data.wide_input": True})} if world == "thing" else {}
+        for setting, (channel, tag, changes) in (PARTS | wide).items():
+            for regime in ("D", "CtD-ZS", "CtD"):
+                yield Row(cell(world, channel, regime, tag, changes), regime, setting)
+
+
+def _composing() -> Iterator[Row]:
+    """Zero-shot leaves room after a DECOMPOSE with two targets, or with a blank beside each digit, and on QRC."""
+    for world, setting, tag, changes in (
+        *((world, "default", "", {}) for world in ("thing", "shape", "mnist", "qrc")),
+        ("thing", "two targets", "two-targets", {"decompose.targets": 2}),
+        ("mnist", "digit and blank", "blank", {"data.blank_digit": True}),
+    ):
+        made = cell(world, "codebook", "CtD", tag, changes)
+        yield from (Row(made, regime, setting) for regime in ("CtD-ZS", "CtD"))
+        if tag or world == "mnist":
+            name = "-".join(filter(None, (tag, "longer")))
+            longer = recomposed(world, "codebook", "CtD", name, changes | LONGER_COMPOSE)
+            yield Row(replace(longer, borrows=made.name), "CtD", f"{setting}, longer COMPOSE")
+
+
+_SCORES = ("acc", "acc_hard", "cbm", "exact")
+PART_STUDIES = {
+    "parts": Study("Other channels, games and inputs", _SCORES, tuple(_parts()), "part"),
+    "compose": Study("What COMPOSE adds to zero-shot", (*_SCORES, "kept_start"), tuple(_composing()), "recipe"),
+}
