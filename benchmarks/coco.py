@@ -2,8 +2,8 @@
 
 python benchmarks/coco.py [--photographs N] [--json FILE] [--config.KEY=VALUE ...]
 
-The annotations have COCO's format and about its counts. The features are put straight into the cache, so the time leaves
-out the one pass of ResNet-50. Each is a noisy sum of its categories' vectors, so the scores say nothing of real COCO.
+The annotations have COCO's format and about its counts. The features are put straight into the cache, so the time
+leaves out the pass of ResNet-50. Each is a noisy sum of its categories' vectors, so scores say nothing of real COCO.
 """
 
 import argparse

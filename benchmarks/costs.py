@@ -3,8 +3,8 @@
 python benchmarks/costs.py [CONFIG ...] [--csv ctd_jax/studies/costs.csv]
 
 `milliseconds` is a step's time for each of five seeds. `start_seconds` covers loading the data and compiling the steps,
-with an empty cache, and is doubled to allow for validation and scoring. COCO is the generated set of benchmarks/coco.py,
-at a tenth of the size. Rows of other configs that the file holds are kept.
+with an empty cache, and is doubled to allow for validation and scoring. COCO is the generated set of
+benchmarks/coco.py, at a tenth of the size. Rows of other configs that the file holds are kept.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Estimates how long a cell takes on two CPU cores, from the step times that benchmarks/costs.py writes to costs.csv."""
+"""Estimates how long a cell takes on two CPU cores, from the times that benchmarks/costs.py writes to costs.csv."""
 
 import csv
 import functools

@@ -115,6 +115,11 @@ def _check(worlds: tuple[str, ...], tag: str, changes: Mapping[str, Any], varian
             yield _beside_paper(replace(cell(world, "codebook", regime, tag, changes), variant=variant), regime)
 
 
+def _published_recipe() -> Iterator[Row]:
+    yield from _check(("thing",), "paper", _TEN_EPOCHS, "paper")
+    yield from (row for row in _check(("shape", "mnist"), "paper", _AN_HOUR, "paper") if row.regime != "C/D")
+
+
 def _disagreements() -> Iterator[Row]:
     """Changes one part of the fast recipe at a time, where our C/D, and our CtD on QRC, differ from the paper's."""
     yield _beside_paper(cell("thing", "codebook", "C/D"), "C/D", "fast recipe")
@@ -148,6 +153,8 @@ def _study(title: str, keys: tuple[str, ...], rows: Iterator[Row], setting: str 
 _TEN_EPOCHS = {
     f"{stage}.{key}": n for stage in ("decompose", "compose") for key, n in (("steps", 30_000), ("validations", 10))
 }
+_AN_HOUR = {"decompose.steps": 1600, "compose.steps": 400, "compose.validations": 2, "decompose.validations": 8}
+_AN_HOUR |= {"evaluation.validation_rounds": 200}
 _MAIN, _COUNTS = ("acc", *LANGUAGE), ("num_words", "num_messages")
 _CHECKS, _CURVES = ("acc", "acc_hard", "cbm", "exact"), ("acc", "ami", "bosdis", "ci", "cbm", "exact")
 _THREE = ("D", "C/D", "CtD")
@@ -201,7 +208,7 @@ STUDIES: dict[str, Study] = {
     "disagreements": _study("What moves the results that differ from the paper's", _CHECKS, _disagreements()),
     "longer-baselines": _study("CtD baselines, by the length of COMPOSE", _CHECKS, _longer_baselines(), "steps"),
     "published-recipe": _study(
-        "THING under the published recipe, ten epochs a stage", _MAIN, _check(("thing",), "paper", _TEN_EPOCHS, "paper")
+        "The published recipe: ten epochs a stage on THING, and an hour in all on images", _MAIN, _published_recipe()
     ),
     **PART_STUDIES,
     **BEYOND,
