@@ -39,7 +39,7 @@ def warned(caplog):
         (
             "thing",
             {"channel.kind": "gumbel"},
-            {"population.reset_every": 1000, "channel.length_cost": 1, "data.held_out": 0},
+            {"population.reset_every": 5000, "channel.length_cost": 1, "data.held_out": 0},
         ),
         ("thing", {"regimes": "C/D", "scratch.rate_factor": 2}, {"scratch.temperature_factor": 2}),
         ("mnist", {"channel.kind": "gumbel"}, {"scratch.pool_factor": 2, "data.wide_input": True}),
