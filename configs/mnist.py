@@ -39,10 +39,14 @@ FAST = {
     "evaluation.reuse": 8,
 }
 # These come from experiments/search.py.
-LSTM = {**LONGER_COMPOSE, "compose.steps": 2500}
 BY_CHANNEL = {
-    "gumbel": {**LSTM, "decompose.temperature_factor": 2.0, "compose.temperature_factor": 2.0},
-    "quantized": {**LSTM, "agents.lstm_logit_scale": 3.0, "scratch.rate_factor": 1.0},
+    "gumbel": {
+        **LONGER_COMPOSE,
+        "compose.steps": 2500,
+        "decompose.temperature_factor": 2.0,
+        "compose.temperature_factor": 2.0,
+    },
+    "quantized": {**LONGER_COMPOSE, "scratch.rate_factor": 1.0, "scratch.rounds_factor": 0.25},
 }
 FULL = {
     "data.source": "tfds",

@@ -18,9 +18,9 @@ import ctd_jax
 from ctd_jax.cli.overrides import parse_overrides
 from ctd_jax.files import user_path, write_text
 from ctd_jax.reports.spread import format_spread
-from ctd_jax.studies.search import CHANNELS, STARTS, Recipe, Scores, search
+from ctd_jax.studies.search import CHANNELS, STARTS, Recipe, Scores, search, seeds_of
 
-PROTOCOL = {"num_seeds": 2, "first_seed": 100, "evaluation.split": "validation"}
+PROTOCOL = {"first_seed": 100, "evaluation.split": "validation"}
 KEYS = ("acc", "cbm", "exact")
 
 
@@ -33,14 +33,17 @@ class Trials:
 
     def scores(self, world: str, channel: str, recipe: Recipe, regimes: str) -> Scores:
         moved = {key: value for key, value in recipe.items() if value != STARTS[world][key]}
-        name = {"world": world, "channel": channel, "regimes": regimes, "moved": moved, "flags": self.flags}
+        name = {"world": world, "channel": channel, "regimes": regimes, "seeds": seeds_of(world, channel, regimes)}
+        name |= {"moved": moved, "flags": self.flags}
         for trial in self.made:
             if name.items() <= trial.items():
                 return trial["scores"]
         keys, start = recipe | PROTOCOL | self.flags | {"channel.kind": channel, "regimes": regimes}, time.monotonic()
-        if regimes == "D,CtD" and (lender := self._workdir(world, keys | {"regimes": "D"})).exists():
-            keys["compose.init_from"] = str(lender)
-        results = ctd_jax.run(ctd_jax.load_config(world, keys), self._workdir(world, keys))
+        if regimes == "D,CtD" and (lender := self._workdir(world, keys | {"regimes": "D"}) / "results.json").exists():
+            keys["compose.init_from"] = str(lender.parent)
+        results = ctd_jax.run(
+            ctd_jax.load_config(world, {"num_seeds": name["seeds"]} | keys), self._workdir(world, keys)
+        )
         scores = {regime: {key: own[key] for key in KEYS} for regime, own in results["regimes"].items()}
         self.made.append(name | {"scores": scores, "seconds": round(time.monotonic() - start)})
         write_text(self.path, "[" + ",\n ".join(map(json.dumps, self.made)) + "]\n")

@@ -14,10 +14,12 @@ from ctd_jax.cli.overrides import parse_overrides
 from ctd_jax.files import user_path, write_text
 from ctd_jax.reports.spread import format_spread
 
+# All three senders train for the same steps, so Gumbel goes without its own recipe.
+SHARED = {"compose.steps": 200, "compose.validations": 2, "training.continuous_share": 0.0}
 SENDERS = {
     "CtD": {"regimes": "CtD"},
     "C/D": {"regimes": "C/D"},
-    "Gumbel C/D": {"regimes": "C/D", "channel.kind": "gumbel"},
+    "Gumbel C/D": {"regimes": "C/D", "channel.kind": "gumbel", **SHARED},
 }
 LEARNED = 0.9
 

@@ -40,6 +40,11 @@ STARTS = {
 }
 
 
+def seeds_of(world: str, channel: str, regimes: str) -> int:
+    """On MNIST some seeds of an LSTM merge two digits and the others do not, which two seeds cannot measure."""
+    return 6 if (world, regimes) == ("mnist", "D") and channel != "codebook" else 2
+
+
 def search(world: str, channel: str, trial: Trial) -> Recipe:
     """Returns the values that the search ends on. It may ask for a trial more than once."""
     best = STARTS[world]
@@ -62,20 +67,16 @@ def beats(scores: Scores, standing: Scores) -> bool:
 
 def _moves(world: str, channel: str) -> Iterator[tuple[str, Move]]:
     """Yields each move after the regimes that judge it."""
-    share = "training.continuous_share"
+    share, per_stage = "training.continuous_share", channel == "gumbel"  # A logit scale is the same in every stage.
     yield from [("D", _softer(channel, "decompose"))] * 2
     yield "D", lambda recipe: {share: min(0.6, round(recipe[share] + 0.2, 2))}
     yield "D", _times("decompose.learning_rate", 0.4)
     yield "D", _times("decompose.steps", 2)
     yield "D,CtD", lambda _: LONGER_COMPOSE
-    yield "D,CtD", _softer(channel, "compose")
-    yield (
-        "D,CtD",
-        lambda recipe: {"compose.steps": 2500} if recipe["compose.steps"] == LONGER_COMPOSE["compose.steps"] else {},
-    )
+    yield from [("D,CtD", _softer(channel, "compose"))] * per_stage
+    yield "D,CtD", lambda recipe: {"compose.steps": 2500} if LONGER_COMPOSE.items() <= recipe.items() else {}
     yield from [("C/D", _times("scratch.rate_factor", 2.5))] * 2
-    if channel == "gumbel":  # The other channels' logit scale is the same in every stage.
-        yield "C/D", _softer(channel, "scratch")
+    yield from [("C/D", _softer(channel, "scratch"))] * per_stage
     if world not in ONE_OBJECT_A_PHRASE:
         yield "C/D", _times("scratch.rounds_factor", 0.25)
         yield "C/D", _times("scratch.pool_factor", 3)

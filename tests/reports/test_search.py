@@ -6,7 +6,7 @@ import pytest
 
 from ctd_jax.runs.revisions import kept_defaults
 from ctd_jax.settings import flatten
-from ctd_jax.studies.search import CHANNELS, STARTS, beats, search
+from ctd_jax.studies.search import CHANNELS, STARTS, beats, search, seeds_of
 from helpers import settings
 
 ROOT = Path(__file__).parents[2]
@@ -22,6 +22,7 @@ def recorded(world, channel):
     def trial(recipe, regimes):
         moved = dict(recipe.items() - STARTS[world].items())
         name = {"world": world, "channel": channel, "regimes": regimes, "moved": moved, "flags": {}}
+        name["seeds"] = seeds_of(world, channel, regimes)
         (found,) = (own["scores"] for own in TRIALS if name.items() <= own.items())
         return found
 
