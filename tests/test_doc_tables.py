@@ -1,6 +1,7 @@
 """The docs' tables that repeat results/ are written here from it. A failure shows the row as it should stand."""
 
 import functools
+import itertools
 import json
 import statistics
 from pathlib import Path
@@ -47,6 +48,21 @@ def results():
         cells = [(f"{label.split(',')[0].lower()}-codebook{tag}", regime) for regime, tag in regimes.items()]
         yield label, *(f"{ours(*cell)} [{theirs(*cell)}]" for cell in cells)
     yield "MNIST, 70,000", *(ours("mnist-codebook-full", regime) for regime in ("D", "CtD-ZS", "CtD"))
+    del regimes["CtD-ZS"]
+    for world, channel in itertools.product(("THING", "MNIST"), ("Codebook", "Gumbel", "Quantized")):
+        cells = [(f"{world}-{channel}{tag}".lower(), regime) for regime, tag in regimes.items()]
+        yield world, channel, *(f"{ours(*cell)} / {mean(*cell, 'exact')} [{theirs(*cell)}]" for cell in cells)
+    for label, cell in {
+        "THING": "thing-codebook",
+        "SHAPE": "shape-codebook",
+        "MNIST": "mnist-codebook",
+        "SHAPE, strict holdout": "shape-codebook-strict",
+        "MNIST, a blank in DECOMPOSE": "mnist-codebook-blank",
+        "THING, RECON": "thing-codebook-recon",
+        "QRC": "qrc-codebook",
+    }.items():
+        scores = (f"{ours(cell, regime)} / {mean(cell, regime, 'exact')}" for regime in ("CtD-ZS", "CtD"))
+        yield label, *scores, result(f"cells/{cell}")["selected_step"]["CtD"].count(0)
 
 
 def beyond():

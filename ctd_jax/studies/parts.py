@@ -25,17 +25,17 @@ def _parts() -> Iterator[Row]:
 
 
 def _composing() -> Iterator[Row]:
-    """Zero-shot leaves room after a DECOMPOSE with two targets, or with a blank beside each digit, and on QRC."""
+    """Zero-shot leaves room on QRC, under RECON, and after a DECOMPOSE with a blank beside each digit."""
     for world, setting, tag, changes in (
         *((world, "default", "", {}) for world in ("thing", "shape", "mnist", "qrc")),
         ("thing", "two targets", "two-targets", {"decompose.targets": 2}),
+        ("thing", "RECON", "recon", {"game.kind": "recon"}),
         ("mnist", "digit and blank", "blank", {"data.blank_digit": True}),
     ):
         made = cell(world, "codebook", "CtD", tag, changes)
         yield from (Row(made, regime, setting) for regime in ("CtD-ZS", "CtD"))
-        if tag or world == "mnist":
-            name = "-".join(filter(None, (tag, "longer")))
-            longer = recomposed(world, "codebook", "CtD", name, changes | LONGER_COMPOSE)
+        if tag == "blank":
+            longer = recomposed(world, "codebook", "CtD", "blank-longer", changes | LONGER_COMPOSE)
             yield Row(replace(longer, borrows=made.name), "CtD", f"{setting}, longer COMPOSE")
 
 
