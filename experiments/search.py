@@ -44,7 +44,7 @@ class Trials:
         results = ctd_jax.run(
             ctd_jax.load_config(world, {"num_seeds": name["seeds"]} | keys), self._workdir(world, keys)
         )
-        scores = {regime: {key: own[key] for key in KEYS} for regime, own in results["regimes"].items()}
+        scores: dict[str, Any] = {regime: {key: own[key] for key in KEYS} for regime, own in results["regimes"].items()}
         self.made.append(name | {"scores": scores, "seconds": round(time.monotonic() - start)})
         write_text(self.path, "[" + ",\n ".join(map(json.dumps, self.made)) + "]\n")
         shown = (f"{regime} {key} {format_spread(own[key], 2)}" for regime, own in scores.items() for key in KEYS)

@@ -8,6 +8,7 @@ import json
 import math
 import statistics
 from pathlib import Path
+from typing import Any
 
 import ctd_jax
 from ctd_jax.cli.overrides import parse_overrides
@@ -16,7 +17,7 @@ from ctd_jax.reports.spread import format_spread
 
 # All three senders train for the same steps, so Gumbel goes without its own recipe.
 SHARED = {"compose.steps": 200, "compose.validations": 2, "training.continuous_share": 0.0}
-SENDERS = {
+SENDERS: dict[str, dict[str, Any]] = {
     "CtD": {"regimes": "CtD"},
     "C/D": {"regimes": "C/D"},
     "Gumbel C/D": {"regimes": "C/D", "channel.kind": "gumbel", **SHARED},

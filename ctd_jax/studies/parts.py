@@ -25,13 +25,15 @@ def _parts() -> Iterator[Row]:
 
 
 def _composing() -> Iterator[Row]:
-    """Zero-shot leaves room on QRC, under RECON, and after a DECOMPOSE with a blank beside each digit."""
-    for world, setting, tag, changes in (
+    """Zero-shot leaves room on QRC, under RECON, on SHAPE's unseen objects, and after blanks beside digits."""
+    settings: tuple[tuple[str, str, str, dict[str, Any]], ...] = (
         *((world, "default", "", {}) for world in ("thing", "shape", "mnist", "qrc")),
         ("thing", "two targets", "two-targets", {"decompose.targets": 2}),
         ("thing", "RECON", "recon", {"game.kind": "recon"}),
+        ("shape", "strict holdout", "strict", {"data.strict_holdout": True}),
         ("mnist", "digit and blank", "blank", {"data.blank_digit": True}),
-    ):
+    )
+    for world, setting, tag, changes in settings:
         made = cell(world, "codebook", "CtD", tag, changes)
         yield from (Row(made, regime, setting) for regime in ("CtD-ZS", "CtD"))
         if tag == "blank":
