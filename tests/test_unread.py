@@ -113,6 +113,7 @@ def test_the_keys_that_are_called_unread_change_no_training_step(name, changes):
     keys = unread_keys(config, inputs="concepts")
     assert len(keys) > 15 and keys.keys() <= DEFAULTS.keys()
     refused = [key for key in keys if config.world == "raven" and not key.startswith(("decompose.", "raven."))]
+    refused += [key for key in keys if key.startswith(system_of(config.world).foreign)]
     others = {bool: lambda value: not value, int: lambda value: value + 1, float: lambda value: 0.9 * value}
     moved = {
         key: OTHER[key] if key in OTHER else others[type(values[key])](values[key]) for key in keys.keys() - refused
