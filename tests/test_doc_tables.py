@@ -200,6 +200,7 @@ def performance():
         yield f"`{config}`", *(f"{seconds:.0f}" for seconds in (own["seconds"], *own["phases"].values()))
         times = [f"{run['seconds']:.0f} s, {run['gigabytes']:.2f} GB" for run in (own, own["against"])]
         yield f"`{config}`", *times, f"{own['ratio']:.1f}×"
+    yield "{photographs:,} | {seconds:.0f} s | {gigabytes:.1f} GB".format(**result("coco-size")).split(" | ")
     timed = result("populations")
     for name in timed["thing"]:
         costs = (timed[key][name] for key in ("thing", "thing_reinforce", "li_bowling_population"))
