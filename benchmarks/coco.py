@@ -22,11 +22,8 @@ from ctd_jax.worlds.readers.photographs import read_album
 from tables import capped
 
 PHOTOGRAPHS, CATEGORIES, FEATURES = 118_287, 80, 2048
-EXTRA_CATEGORIES, EXTRA_INSTANCES, OUTLINE = (
-    1.9,
-    1.5,
-    60,
-)  # Means for a photograph and a category; an outline's numbers.
+EXTRA_CATEGORIES, EXTRA_INSTANCES = 1.9, 1.5  # Means for a photograph, and for each of its categories.
+OUTLINE = 60  # Numbers in an instance's outline.
 
 
 def generate(scratch: Path, photographs: int) -> Path:

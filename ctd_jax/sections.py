@@ -177,8 +177,12 @@ class TrainingSettings:
     save_seconds: float = within(60.0, 0)
     deterministic: bool = False
 
+    def overfills_pools(self, batch: StageSettings) -> bool:
+        """Whether some round of `batch` would lack a target in a pool."""
+        return self.pooled and batch.rounds > min(batch.sender_pool, batch.receiver_pool)
+
     def check_pools(self, name: str, batch: StageSettings) -> None:
-        if self.pooled and batch.rounds > min(batch.sender_pool, batch.receiver_pool):
+        if self.overfills_pools(batch):
             raise UserError(
                 f"{name}.rounds is {batch.rounds}, but every round needs a target in each pool; "
                 f"raise {name}.sender_pool and {name}.receiver_pool to at least that."

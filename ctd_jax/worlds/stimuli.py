@@ -26,12 +26,9 @@ class OneHots:
 
 
 @struct.dataclass
-class WideOneHots:
+class WideOneHots(OneHots):
     """Shows each attribute of an object as a one-hot vector of the full `size`, one after another."""
 
-    objects: Data
-    size: int = struct.field(pytree_node=False)
-    style_size = 0
     kind = "arrays"
 
     def observe(self, sightings: Sightings, training: bool) -> Array:

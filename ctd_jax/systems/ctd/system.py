@@ -74,7 +74,7 @@ class Ctd(System):
 
 def _check_scratch(settings: Settings) -> None:
     batch = settings.scratch.batch(settings.compose)
-    if settings.training.pooled and batch.rounds > min(batch.sender_pool, batch.receiver_pool):
+    if settings.training.overfills_pools(batch):
         raise UserError(
             f"C/D has {batch.rounds} rounds a step and pools of {batch.sender_pool} and {batch.receiver_pool}, but "
             "every round needs a target in each pool; lower scratch.rounds_factor, or raise the pools."
