@@ -8,14 +8,14 @@ Variants: `qrc.py:paper` is the published recipe, and `qrc.py:smoke` takes secon
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import pick_variant, with_shared
+from ctd_jax.config import LONGER_COMPOSE, pick_variant, with_shared
 
 FAST = {
     "world": "qrc",
     "agents.encoder": "mlp",
     "agents.hidden": 256,
     "training.continuous_share": 0.25,
-    "decompose.steps": 1500,
+    "decompose.steps": 3000,
     "decompose.learning_rate": 3e-3,
     "decompose.rounds": 128,
     "decompose.sender_pool": 256,
@@ -28,6 +28,12 @@ FAST = {
     "compose.receiver_pool": 128,
     "compose.validations": 2,
     "evaluation.validation_rounds": 500,
+}
+# These come from experiments/search.py, as do the steps of DECOMPOSE above.
+LSTMS = {**LONGER_COMPOSE, "compose.steps": 2500, "training.continuous_share": 0.45}
+BY_CHANNEL = {
+    "gumbel": {**LSTMS, "decompose.temperature_factor": 2.0},
+    "quantized": {**LSTMS, "agents.lstm_logit_scale": 5.0},
 }
 PAPER = {"agents.encoder": "conv4", "agents.hidden": 0}
 VARIANTS = with_shared(paper=PAPER)

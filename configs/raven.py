@@ -2,9 +2,9 @@
 
     python experiments/run.py --config=configs/raven.py
 
-The default is five seeds at N = 20, with 6 words from a vocabulary of 15. Variants: `raven.py:codebook` is CtD on this
-game, `raven.py:silent` the control without a message, `raven.py:paper` the published recipe, and `raven.py:smoke` tries
-the path.
+The default is five seeds at N = 20, with 6 words from a vocabulary of 15. Its agents learn the order of the values.
+Variants: `raven.py:paper` is the published recipe, and `raven.py:smoke` tries the path. `raven.py:ramp` tells them
+that order, as do `raven.py:codebook`, which is CtD on this game, and `raven.py:silent`, the control without a message.
 """
 
 from ml_collections import ConfigDict
@@ -15,16 +15,19 @@ FAST = {
     "world": "raven",
     "regimes": "ID,Inpo-ood,Expo-ood-L2",
     "channel.kind": "reinforce",
-    "channel.entropy_bonus": 0.15,
+    "channel.entropy_bonus": 0.03,
+    "channel.diversity_bonus": 1.0,
     "raven.redraw": True,
-    "raven.features": 2,
-    "raven.ramp": 2.0,
-    "raven.experts": 4,
+    "raven.blank_table": True,
+    "raven.scaled_pretraining": True,
+    "raven.small_start": True,
+    "raven.features": 4,
+    "raven.experts": 2,
     "raven.tanh": False,
     "raven.hidden": 64,
     "raven.samples": 4,
-    "decompose.steps": 150,
-    "decompose.learning_rate": 1e-2,
+    "decompose.steps": 400,
+    "decompose.learning_rate": 3e-3,
     "decompose.rounds": 256,
     "decompose.validations": 5,
     "compose.steps": 4000,
@@ -37,10 +40,17 @@ FAST = {
 }
 PAPER = {
     "channel.entropy_bonus": 0.1,
+    "channel.diversity_bonus": 0.0,
     "channel.embedding": 400,
-    "raven.small_start": True,
+    "channel.baseline_decay": 1.0,
+    "raven.closing_token": True,
+    "raven.passes": True,
+    "raven.pretraining_problems": 1200,
+    "raven.sampled_feedback": True,
+    "raven.shared_pretraining": True,
+    "raven.blank_table": False,
+    "raven.scaled_pretraining": False,
     "raven.features": 0,
-    "raven.ramp": 0.0,
     "raven.experts": 5,
     "raven.tanh": True,
     "raven.hidden": 0,
@@ -55,7 +65,20 @@ PAPER = {
     "training.clip_norm": 0.0,
     "training.select_by": "combined",
 }
+RAMP = {
+    "channel.entropy_bonus": 0.15,
+    "channel.diversity_bonus": 0.0,
+    "raven.blank_table": False,
+    "raven.scaled_pretraining": False,
+    "raven.small_start": False,
+    "raven.features": 2,
+    "raven.ramp": 2.0,
+    "raven.experts": 4,
+    "decompose.steps": 150,
+    "decompose.learning_rate": 1e-2,
+}
 CODEBOOK = {
+    **RAMP,
     "channel.kind": "codebook",
     "decompose.steps": 2000,
     "decompose.learning_rate": 3e-3,
@@ -63,9 +86,15 @@ CODEBOOK = {
     "compose.learning_rate": 3e-3,
     "compose.rounds": 256,
 }
-SILENT = {"channel.kind": "silent", "compose.steps": 8000, "compose.learning_rate": 1e-2, "compose.rounds": 256}
+SILENT = {
+    **RAMP,
+    "channel.kind": "silent",
+    "compose.steps": 8000,
+    "compose.learning_rate": 1e-2,
+    "compose.rounds": 256,
+}
 SMOKE = {**SMOKE_RECIPE, "raven.problems": 1}
-VARIANTS = {"paper": PAPER, "smoke": SMOKE, "codebook": CODEBOOK, "silent": SILENT}
+VARIANTS = {"paper": PAPER, "smoke": SMOKE, "ramp": RAMP, "codebook": CODEBOOK, "silent": SILENT}
 
 
 def get_config(variant: str = "") -> ConfigDict:

@@ -109,7 +109,8 @@ def _experiment(configs: Sequence[Config], folders: Sequence[RunFolder]) -> Expe
     configure_jax()
     for index, folder in enumerate(folders):
         kept = hosts.from_leader(functools.partial(folder.kept_defaults, runs[index].to_dict()))
-        announce_kept(kept, f"the run in {folder.path}")
+        lender = runs[index].compose.init_from
+        announce_kept(kept, f"the run in {folder.path}" + f", or its lender in {lender}," * bool(lender))
         runs[index] = changed(runs[index], kept)
     with recording_warnings() as warnings:
         experiment = system_of(runs[0].world).experiment(*runs)

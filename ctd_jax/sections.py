@@ -94,6 +94,7 @@ class ChannelSettings:
     temperature: float = within(1.0, 1e-3)
     entropy_bonus: float = within(0.2, 0)
     diversity_bonus: float = within(0.0, 0)
+    baseline_decay: float = within(0.9, 0, 1)
     network: str = one_of("lstm", "gru", "transformer")
     length_cost: float = within(0.0, 0)
     noise: float = within(0.0, 0, 1)
@@ -260,10 +261,22 @@ class RavenSettings:
     features: int = within(0, 0, 1024)
     ramp: float = within(0.0, 0, 100)
     small_start: bool = False
+    blank_table: bool = False
     experts: int = within(5, 1, 64)
     tanh: bool = True
     hidden: int = within(0, 0, 16384)
     samples: int = within(1, 1, 256)
+    closing_token: bool = False
+    passes: bool = False
+    pretraining_problems: int = within(2000, 1, 100_000)
+    sampled_feedback: bool = False
+    shared_pretraining: bool = False
+    scaled_pretraining: bool = False
+
+    @property
+    def pretraining_factor(self) -> float:
+        """Multiplies the first stage's steps, since more values take longer to put in order."""
+        return max(1.0, self.values / 20) ** 2 if self.scaled_pretraining else 1.0
 
     @property
     def width(self) -> int:

@@ -26,6 +26,7 @@ TINTS = ("red", "green", "blue")
 ODD_NAME = "<i>$a_1$ & 'b'"
 RAVEN = {"raven.experts": 1, "raven.features": 8, "raven.hidden": 32, "raven.values": 20}
 RAVEN |= {"decompose.steps": 300, "decompose.rounds": 64, "compose.steps": 200, "compose.rounds": 64}
+RAVEN |= {"decompose.learning_rate": 1e-2}
 RUN = [sys.executable, str(Path(__file__).parents[1] / "experiments" / "run.py")]
 
 

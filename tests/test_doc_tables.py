@@ -49,7 +49,7 @@ def results():
         yield label, *(f"{ours(*cell)} [{theirs(*cell)}]" for cell in cells)
     yield "MNIST, 70,000", *(ours("mnist-codebook-full", regime) for regime in ("D", "CtD-ZS", "CtD"))
     del regimes["CtD-ZS"]
-    for world, channel in itertools.product(("THING", "MNIST"), ("Codebook", "Gumbel", "Quantized")):
+    for world, channel in itertools.product(("THING", "MNIST", "QRC"), ("Codebook", "Gumbel", "Quantized")):
         cells = [(f"{world}-{channel}{tag}".lower(), regime) for regime, tag in regimes.items()]
         yield world, channel, *(f"{ours(*cell)} / {mean(*cell, 'exact')} [{theirs(*cell)}]" for cell in cells)
     for label, cell in {
@@ -135,9 +135,13 @@ def unlabelled():
 
 def raven():
     rows = {"reinforce": "REINFORCE, 6 words from 15", "codebook": "Codebook, 4 words from 28", "silent": "No message"}
-    for name, label in (rows | {"paper": "The same under `raven:paper`"}).items():
+    variants = {"reinforce-ramp": "The same under `raven:ramp`", "paper": "The same under `raven:paper`"}
+    for name, label in (rows | variants).items():
         scored = [(f"raven-{name}", regime) for regime in SETS] + [(f"raven-{name}-l1", "Expo-ood-L1")] * (name in rows)
         yield label, len(seeds(*scored[0], "acc")), *(format_spread(seeds(*one, "acc")) for one in scored)
+    for size in ("6, 30, 20", "6, 15, 30", "6, 30, 30", "4, 15, 20", "6, 15, 40"):
+        cell = "raven-reinforce-m{}-v{}-n{}".format(*size.split(", ")).replace("-m6", "")
+        yield size, *(format_spread(seeds(cell, regime, "acc")) for regime in SETS[:2])
     for label in ("REINFORCE", "Codebook"):
         cell = f"raven-{label.lower()}"
         yield label, *(format_spread(seeds(cell, "ID", key), 2) for key in ("cbm", "ami", "topsim", "topsim_panels"))
@@ -145,16 +149,17 @@ def raven():
             yield label, f"`{rule}`", *result(f"cells/{cell}")["first_seed"]["likeliest_words"][rule].values()
     for key, cell in {
         "`decompose.steps=0`": "reinforce-cold",
-        "`compose.load=encoder`": "reinforce-encoder",
-        "`raven.ramp=0`": "reinforce-no-ramp",
-        "`raven.tanh=True`": "reinforce-tanh",
-        "`raven.distractors=i-raven`": "reinforce-i-raven",
+        "`compose.load=encoder`, on `raven:ramp`": "reinforce-encoder",
+        "`raven.ramp=0`, on `raven:ramp`": "reinforce-no-ramp",
+        "`raven.tanh=True`, on `raven:ramp`": "reinforce-tanh",
+        "`raven.distractors=i-raven`, on `raven:ramp`": "reinforce-i-raven",
         "The same, on `raven:silent`": "silent-i-raven",
     }.items():
         yield key, *(mean(f"raven-{cell}", regime, "acc", 3) for regime in ("ID", "Expo-ood-L2"))
-    for values, own in result("raven-transfer-reinforce").items():
-        codebook = result("raven-transfer-codebook")[values]["acc"]["sender"]
-        yield values, *map(format_spread, (*own["acc"].values(), codebook))
+    senders = {"reinforce": "`raven`", "reinforce-30": "`raven` at 30", "reinforce-40": "`raven` at 40"}
+    for name, label in (senders | {name: f"`raven:{name}`" for name in ("ramp", "codebook")}).items():
+        for values, own in result(f"raven-transfer-{name}").items():
+            yield f"[{label}](../results/raven-transfer-{name}.json)", values, *map(format_spread, own["acc"].values())
 
 
 def own_data():

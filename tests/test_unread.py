@@ -64,7 +64,10 @@ def test_shipped_recipes_and_bare_defaults_get_no_warning(caplog):
     ]
     names += [f"values:{variant}" for variant in ("li-bowling", "generalisation", "zipf", "robustness")]
     names += ["mnist:ordered", "custom:unlabelled", "thing:indices"]
-    names += ["mnist:full", *(f"raven:{variant}" for variant in ("fast", "paper", "smoke", "codebook", "silent"))]
+    names += [
+        "mnist:full",
+        *(f"raven:{variant}" for variant in ("fast", "paper", "smoke", "ramp", "codebook", "silent")),
+    ]
     warn_of_unread([*map(settings, names), Settings(), Settings(world="mine")])
     assert warned(caplog) == []
 

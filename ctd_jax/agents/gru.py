@@ -66,8 +66,7 @@ class GruReinforce(Reinforce):
     def send(self, latents: Array, length: int, blend: Array, training: bool) -> Message:
         if not training:
             return self.heard(self.logits(latents, length).argmax(axis=-1))
-        noise = jax.random.gumbel(self.make_rng("channel"), (length, self.token_size, self.samples * len(latents)))
-        logits, words = self._speak(latents, noise)
+        logits, words = self._speak(latents, self._noise(length, self.samples * len(latents)))
         log_probs, chosen = jax.nn.log_softmax(logits, axis=1), jax.nn.one_hot(words, self.token_size, axis=1)
         log_prob, entropy = (jnp.sum(share * log_probs, axis=1).T for share in (chosen, -jnp.exp(log_probs)))
         heard = self.heard(words.T)
@@ -94,15 +93,20 @@ class GruReinforce(Reinforce):
         log_probs = jax.nn.log_softmax(self._speak(latents, FORCED * wanted)[0], axis=1)
         return -jnp.sum(jnp.sum(wanted * log_probs, axis=1).T * up_to_the_end(message.mask), axis=1)
 
-    def logits(self, latents: Array, length: int) -> Array:
-        """Returns `[rounds, length, tokens]` for pre-training. Each place follows the likeliest token before it."""
-        return self._speak(latents, jnp.zeros((length, 1, len(latents))))[0].transpose(2, 0, 1)
+    def logits(self, latents: Array, length: int, sampled: bool = False) -> Array:
+        """Returns `[rounds, length, tokens]`. Each place follows the likeliest token before it, or a sampled one."""
+        noise = self._noise(length, len(latents)) if sampled else jnp.zeros((length, 1, len(latents)))
+        return self._speak(latents, noise)[0].transpose(2, 0, 1)
 
     def heard(self, tokens: Array) -> Message:
         """Returns the message of `[rounds, length]` tokens, in which the end token is the highest id."""
         ends = tokens == self.num_words
         vectors = jax.nn.one_hot(tokens, self.token_size)
         return Message(tokens, vectors, ends.cumsum(axis=1) == 0, jnp.zeros(len(tokens)), ends.astype(jnp.float32))
+
+    def _noise(self, length: int, messages: int) -> Array:
+        """Added to the logits, it makes the likeliest token a sample."""
+        return jax.random.gumbel(self.make_rng("channel"), (length, self.token_size, messages))
 
     def _speak(self, latents: Array, noise: Array) -> tuple[Array, Array]:
         """Returns `[length, tokens, messages]` logits, and the tokens that are likeliest once `noise` is added.

@@ -9,8 +9,9 @@ from jax.lax import stop_gradient
 
 from ctd_jax.channels.base import Message
 from ctd_jax.channels.recurrent import Recurrent, Token
+from ctd_jax.settings import ChannelSettings
 
-BASELINE_DECAY = 0.9
+BASELINE_DECAY = ChannelSettings.baseline_decay  # The default.
 
 
 class Reinforce(Recurrent):
@@ -39,6 +40,6 @@ class Reinforce(Recurrent):
         task_loss = stop_gradient(task_loss + self.cost_of_length(message))
         surrogate = message.log_prob * (task_loss - self.baseline.value)
         self.batches.value += 1
-        weight = jnp.maximum(1 / self.batches.value, 1 - BASELINE_DECAY)
+        weight = jnp.maximum(1 / self.batches.value, 1 - self.settings.baseline_decay)
         self.baseline.value += weight * (task_loss.mean() - self.baseline.value)
         return surrogate + message.penalty

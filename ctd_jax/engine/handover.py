@@ -51,7 +51,7 @@ def borrow(plan: Plan, settings: Settings, same_data: Callable[[Any], bool], key
     `keys` are those that decide what the agents compute, though they may leave every shape alone.
     """
     path, stage = Path(settings.compose.init_from), plan.stage.name
-    source = RunFolder(path.parent.parent if path.parts[-2:] == ("checkpoints", stage) else path)
+    source = RunFolder.lending(settings.compose.init_from, stage)
     if not source.checkpoint(stage).is_dir():
         raise UserError(f"compose.init_from is {path}, which holds no {stage.upper()} checkpoint; give a run's folder.")
     description = source.description()

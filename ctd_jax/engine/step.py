@@ -65,11 +65,15 @@ class Moment(NamedTuple):
     blend: Array
     rate: Array
     moves: Array
+    rounds: PyTree = None  # Set where they are dealt and not drawn.
 
 
 @dataclass(frozen=True)
 class Learner:
-    """A game with the message length and the kind of batch that it is trained on, and who learns from it how."""
+    """A game with the message length and the kind of batch that it is trained on, and who learns from it how.
+
+    `deal` takes the place of `draw` in training. From the stage's key, the step and the deck it returns the rounds.
+    """
 
     game: Game
     length: int
@@ -78,6 +82,7 @@ class Learner:
     freeze: tuple[str, ...] = ()
     optimisers: Mapping[str, Optimiser] = field(default_factory=dict)
     extensions: tuple[Extension, ...] = ()
+    deal: Callable[[Array, Array, PyTree], PyTree] | None = field(default=None, kw_only=True)
 
     def initial_variables(self, key: Array, inputs: StepInputs) -> PyTree:
         key = jax.random.wrap_key_data(key, impl="threefry2x32")
@@ -108,12 +113,16 @@ class Learner:
     def moment(self, state: State, hyperparameters: Hyperparameters, inputs: StepInputs) -> Moment:
         agents = replace(self.game.agents, frozen=self.freeze, tuned=self.game.sees_only_encodings())
         game, schedule = hyperparameters.of(self.game).clone(agents=agents), inputs.schedule
-        key = jax.random.fold_in(jax.random.wrap_key_data(state.key, impl="threefry2x32"), state.step)
+        stage_key = jax.random.wrap_key_data(state.key, impl="threefry2x32")
+        key, rounds = (
+            jax.random.fold_in(stage_key, state.step),
+            self.deal and self.deal(stage_key, state.step, inputs.deck),
+        )
         progress, rate = state.step / schedule.steps, hyperparameters.learning_rate
         if self.settings.schedule == "cosine":
             rate *= cosine_factor(state.step, schedule.steps)
         blend = blend_at(progress, schedule.continuous_share)
-        return Moment(game, inputs, key, progress, blend, rate, hyperparameters.learning_rate > 0)
+        return Moment(game, inputs, key, progress, blend, rate, hyperparameters.learning_rate > 0, rounds)
 
     def learned(self, pair: Owners, moment: Moment, further: Terms | None = None) -> tuple[Owners, Logs]:
         """Returns a pair after one batch of rounds."""
@@ -126,7 +135,7 @@ class Learner:
     ) -> tuple[dict[str, PyTree], Owners, Outcome, Logs]:
         """Plays a batch. Returns the gradients of those who learn, and the pair with its new statistics."""
         round_key, send_key, _ = jax.random.split(moment.key, 3)
-        rounds = self.draw(round_key, moment.inputs.deck)[1]
+        rounds = moment.rounds if self.deal else self.draw(round_key, moment.inputs.deck)[1]
         learning = {name: owner for name, owner in pair._asdict().items() if name not in self.freeze}
 
         def loss(params: dict[str, PyTree]) -> tuple[Array, tuple[Outcome, PyTree, Logs]]:

@@ -96,9 +96,13 @@ class Trainer:
         lone = dataclasses.replace(self.learner, freeze=stage.freeze, optimisers=stage.optimisers, extensions=compiled)
         return lone if population.sizes == (1, 1) else PopulationLearner(**vars(lone), population=population)
 
+    def keys(self, stream: int) -> np.ndarray:
+        """Returns every seed's key data for one stream of new weights or of rounds."""
+        return seed_keys(self.seeds, stream)
+
     def initial_variables(self, stream: int = 0) -> PyTree:
         """Returns every seed's untrained Flax variables, on the host."""
-        keys = self.placement.scatter(seed_keys(self.seeds, stream))
+        keys = self.placement.scatter(self.keys(stream))
         return self.placement.gather(self._initialise(keys, StepInputs(*self._on_device, Schedule(0, 0.0))))
 
     def blank_variables(self) -> PyTree:
@@ -112,7 +116,7 @@ class Trainer:
         """
         pairs = [self._with_optimisers(stage, split(own, self.learner.game.owner_of)) for own in (variables, *others)]
         owners = stack_members(pairs, self.population_of(stage).sizes)
-        return State(owners, np.zeros(len(self.seeds), np.int32), seed_keys(self.seeds, stage.round_stream))
+        return State(owners, np.zeros(len(self.seeds), np.int32), self.keys(stage.round_stream))
 
     def with_new_optimisers(self, stage: Stage, owners: Owners) -> Owners:
         """Takes all seeds' members, on the host."""

@@ -20,7 +20,7 @@ from ctd_jax.errors import UserError
 from ctd_jax.files import replacing, user_path, writable, write_text
 from ctd_jax.runs.code import warn_of_changed_code
 from ctd_jax.runs.migrations import FORMAT_VERSION, config_of
-from ctd_jax.runs.revisions import REVISION, kept_defaults
+from ctd_jax.runs.revisions import OF_AGENTS, REVISION, kept_defaults
 from ctd_jax.runs.stages import by_preference, scored_count
 from ctd_jax.settings import INCIDENTAL, flatten, known_keys
 
@@ -39,6 +39,12 @@ class RunFolder:
             name = tempfile.mkdtemp(prefix=f"{world}-{time.strftime('%Y%m%d-%H%M%S')}-", dir="runs")
             Path(name).chmod(Path("runs").stat().st_mode)
         return cls(name)
+
+    @classmethod
+    def lending(cls, path: str, stage: str = "decompose") -> "RunFolder":
+        """Returns the folder that `compose.init_from` names, which may be the path of the checkpoint of its `stage`."""
+        named = Path(path)
+        return cls(named.parent.parent if named.parts[-2:] == ("checkpoints", stage) else named)
 
     @property
     def finished(self) -> bool:
@@ -65,15 +71,25 @@ class RunFolder:
         return stored | {"config": config_of(stored)}
 
     def kept_defaults(self, config: Mapping[str, Any]) -> dict[str, Any]:
-        """Returns the earlier defaults with which this folder's run began, if it is otherwise a run of `config`."""
-        if not (self.path / "config.json").exists():
-            return {}
-        stored = self.description()
-        kept = kept_defaults(stored, config)
-        return {} if differences(stored["config"], flatten(config) | kept) else kept
+        """Returns the earlier defaults that a run of `config` in this folder keeps.
+
+        Those are the ones with which the folder's run began, if it is otherwise a run of `config`, and those that shape
+        the agents of `compose.init_from`.
+        """
+        lender = config["compose"]["init_from"]
+        lent = RunFolder.lending(lender)._earlier(config) if lender else {}
+        kept = {key: value for key, value in lent.items() if key.startswith(OF_AGENTS)} | self._earlier(config)
+        return {} if self._begun and differences(self.description()["config"], flatten(config) | kept) else kept
+
+    @property
+    def _begun(self) -> bool:
+        return (self.path / "config.json").exists()
+
+    def _earlier(self, config: Mapping[str, Any]) -> dict[str, Any]:
+        return kept_defaults(self.description(), config) if self._begun else {}
 
     def results(self) -> dict[str, Any]:
-        if not self.finished and (self.path / "config.json").exists():
+        if not self.finished and self._begun:
             raise UserError(f"The run in {self.path} has not finished; give its command again, or `ctd resume DIR`.")
         return read_json(
             self.path / "results.json", ("config", "seeds", "data", "regimes", "selected_step", "diverged")

@@ -6,7 +6,13 @@ from typing import Any, NamedTuple
 
 from ctd_jax.settings import DEFAULTS, flatten
 
-REVISION = 4  # Of the defaults. config.json holds it from revision 2 on, and results.json from 3.
+REVISION = 5  # Of the defaults. config.json holds it from revision 2 on, and results.json from 3.
+OF_AGENTS = (
+    "raven.",
+    "channel.network",
+    "channel.hidden",
+    "channel.embedding",
+)  # A borrower keeps these with its lender.
 
 
 class Change(NamedTuple):
@@ -25,6 +31,8 @@ class Change(NamedTuple):
 
 
 _LSTMS = ("gumbel", "quantized")
+_RAVEN_SWITCHES: tuple[str, ...] = ("small_start", "blank_table", "scaled_pretraining")
+_RAVEN_SWITCHES += ("closing_token", "passes", "sampled_feedback", "shared_pretraining")
 CHANGES = (
     Change(1, "training.select_by", "combined", "accuracy"),
     Change(1, "evaluation.reuse", 1, 8),
@@ -49,7 +57,6 @@ CHANGES = (
     Change(2, "compose.validations", 2, 4, "thing", "reinforce"),
     Change(3, "agents.self_check", 0.0, 1.0, "thing", "codebook", "channel.send_indices"),
     Change(3, "raven.redraw", False, True, "raven"),
-    Change(3, "raven.small_start", False, True, "raven"),
     Change(3, "channel.embedding", 32, 400, "raven"),
     Change(3, "decompose.steps", 120, 180, "raven"),
     Change(3, "compose.steps", 200, 2500, "thing", "gumbel"),
@@ -66,6 +73,23 @@ CHANGES = (
     *(Change(3, "compose.learning_rate", 5e-4, 3e-3, world, own) for world in ("thing", "mnist") for own in _LSTMS),
     *(Change(3, "compose.validations", 2, 4, "thing", channel) for channel in _LSTMS),
     *(Change(3, "compose.validations", 1, 4, "mnist", channel) for channel in _LSTMS),
+    Change(4, "decompose.steps", 1500, 3000, "qrc"),
+    Change(4, "decompose.temperature_factor", 1.0, 2.0, "qrc", "gumbel"),
+    Change(4, "agents.lstm_logit_scale", 10.0, 5.0, "qrc", "quantized"),
+    *(Change(4, "training.continuous_share", 0.25, 0.45, "qrc", channel) for channel in _LSTMS),
+    *(Change(4, "compose.steps", 300, 2500, "qrc", channel) for channel in _LSTMS),
+    *(Change(4, "compose.learning_rate", 5e-4, 3e-3, "qrc", channel) for channel in _LSTMS),
+    *(Change(4, "compose.validations", 2, 4, "qrc", channel) for channel in _LSTMS),
+    Change(4, "raven.ramp", 2.0, 0.0, "raven"),
+    Change(4, "raven.features", 2, 4, "raven"),
+    Change(4, "raven.experts", 4, 2, "raven"),
+    Change(4, "raven.pretraining_problems", 2000, 1200, "raven"),
+    Change(4, "channel.entropy_bonus", 0.15, 0.03, "raven"),
+    Change(4, "channel.diversity_bonus", 0.0, 1.0, "raven"),
+    Change(4, "channel.baseline_decay", 0.9, 1.0, "raven"),
+    Change(4, "decompose.steps", 150, 400, "raven"),
+    Change(4, "decompose.learning_rate", 1e-2, 3e-3, "raven"),
+    *(Change(4, f"raven.{key}", False, True, "raven") for key in _RAVEN_SWITCHES),
 )
 
 

@@ -1,6 +1,7 @@
 """The studies of rule-RAVEN: Table 5 of Guo et al., the controls, and the codebook beside REINFORCE."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ctd_jax.reports.published import published
@@ -8,7 +9,11 @@ from ctd_jax.studies.cells import Cell
 from ctd_jax.studies.rows import Row, Study
 from ctd_jax.systems.raven.system import WORLD, table5_row
 
-SEEDS = 2  # For every cell but the two channels' default runs.
+SEEDS = 2  # For every cell but the runs at N = 20 that docs/raven.md sets side by side, which have five.
+SETS = ("ID", "Inpo-ood", "Expo-ood-L2")
+L1 = {"regimes": "ID,Inpo-ood,Expo-ood-L1"}
+# M, V and N: the rows of Table 5, then the paper's usual length of message, and its next N.
+SIZES = ((6, 15, 20), (6, 30, 20), (6, 15, 30), (6, 30, 30), (4, 15, 20), (6, 15, 40))
 LANGUAGE = ("cbm", "exact", "ami", "posdis", "bosdis", "ci", "topsim", "topsim_panels")
 
 
@@ -22,50 +27,62 @@ def _cell(channel: str, tag: str = "", changes: Mapping[str, Any] | None = None)
     return Cell(name, WORLD, channel, changes, variant="" if channel == "reinforce" else channel, detailed=not tag)
 
 
-def _table5() -> Iterator[Row]:
-    for values in (20, 30):
-        for words in (15, 30):
-            made = _cell("reinforce", f"v{words}-n{values}", {"channel.num_words": words, "raven.values": values})
-            for regime in ("ID", "Inpo-ood", "Expo-ood-L2"):
-                paper = counterpart(6, words, values, regime)
-                yield Row(
-                    _cell("reinforce") if (words, values) == (15, 20) else made, regime, f"6, {words}, {values}", paper
-                )
+def _sized(usual: Cell, common: Mapping[str, Any]) -> Iterator[Row]:
+    """`usual` has the first of `SIZES`, and `common` is what the other cells change besides their size."""
+    for length, words, values in SIZES:
+        name = f"{usual.name}{f'-m{length}' * (length != 6)}-v{words}-n{values}"
+        changes = {"channel.num_words": words, "raven.values": values, "channel.message_length": length * (length != 6)}
+        made = replace(usual, name=name, changes={**common, **changes}, detailed=False)
+        for regime in SETS:
+            paper = counterpart(length, words, values, regime)
+            yield Row(
+                usual if (length, words, values) == SIZES[0] else made, regime, f"{length}, {words}, {values}", paper
+            )
+
+
+def _ramped(tag: str, changes: Mapping[str, Any]) -> Cell:
+    return replace(_cell("reinforce", tag, changes), variant="ramp")
 
 
 def _controls() -> Iterator[Row]:
     tree = {"raven.distractors": "i-raven"}
     for setting, made in {
         "default": _cell("reinforce"),
-        "no message": _cell("silent"),
         "no pre-training": _cell("reinforce", "cold", {"decompose.steps": 0}),
-        "f and g carried over, not h": _cell("reinforce", "encoder", {"compose.load": "encoder"}),
-        "no ramp": _cell("reinforce", "no-ramp", {"raven.ramp": 0.0}),
-        "tanh": _cell("reinforce", "tanh", {"raven.tanh": True}),
-        "I-RAVEN distractors": _cell("reinforce", "i-raven", tree),
-        "I-RAVEN distractors, no message": _cell("silent", "i-raven", tree),
+        "no message": _cell("silent"),
+        "raven:ramp": replace(_ramped("ramp", {}), changes={}),
+        "raven:ramp, f and g carried over, not h": _ramped("encoder", {"compose.load": "encoder"}),
+        "raven:ramp without its ramp": _ramped("no-ramp", {"raven.ramp": 0.0}),
+        "raven:ramp, tanh": _ramped("tanh", {"raven.tanh": True}),
+        "raven:ramp, I-RAVEN distractors": _ramped("i-raven", tree),
+        "no message, I-RAVEN distractors": _cell("silent", "i-raven", tree),
     }.items():
-        yield from (Row(made, regime, setting) for regime in ("ID", "Inpo-ood", "Expo-ood-L2"))
+        yield from (Row(made, regime, setting) for regime in SETS)
 
 
 def _channels() -> Iterator[Row]:
     for channel in ("reinforce", "codebook", "silent"):
-        yield from (Row(_cell(channel), regime) for regime in ("ID", "Inpo-ood", "Expo-ood-L2"))
-        yield Row(_cell(channel, "l1", {"regimes": "ID,Inpo-ood,Expo-ood-L1"}), "Expo-ood-L1")
+        yield from (Row(_cell(channel), regime) for regime in SETS)
+        yield Row(_cell(channel, "l1", L1), "Expo-ood-L1")
     same_size = _cell("codebook", "m6-v15", {"channel.message_length": 6, "channel.num_words": 15})
-    yield from (Row(same_size, regime, "6 of 15 words") for regime in ("ID", "Inpo-ood", "Expo-ood-L2"))
+    yield from (Row(same_size, regime, "6 of 15 words") for regime in SETS)
 
 
 def _published() -> Iterator[Row]:
     """The rate is constant, so these are the first 30 of the recipe's 200 epochs."""
     changes = {"num_seeds": SEEDS, "compose.steps": 1230, "compose.validations": 6}
     made = Cell("raven-paper", WORLD, "reinforce", changes, variant="paper", detailed=True)
-    for regime in ("ID", "Inpo-ood", "Expo-ood-L2"):
-        yield Row(made, regime, "6, 15, 20", counterpart(6, 15, 20, regime))
+    yield from _sized(made, changes)
+    yield Row(replace(made, name="raven-paper-l1", changes=changes | L1, detailed=False), "Expo-ood-L1", "6, 15, 20")
 
 
 RAVEN_STUDIES = {
-    "raven-table5": Study("rule-RAVEN, Table 5: sizes of language", ("acc",), tuple(_table5()), "M, V, N"),
+    "raven-table5": Study(
+        "rule-RAVEN, Table 5: sizes of language",
+        ("acc",),
+        tuple(_sized(_cell("reinforce"), {"num_seeds": SEEDS})),
+        "M, V, N",
+    ),
     "raven-published": Study(
         "rule-RAVEN under the published recipe, for 30 epochs", ("acc",), tuple(_published()), "M, V, N"
     ),

@@ -28,7 +28,7 @@ def of_channel(settings: Settings) -> Iterator[Rule]:
     yield own.kind == "codebook" and not own.roles, "channel.shuffle", "the codebook's receiver reads a bag of words"
     factors = " ".join(f"{stage}.temperature_factor" for stage in ("decompose", "compose", "scratch"))
     yield own.kind != "gumbel", f"channel.temperature {factors}", why
-    yield own.kind != "reinforce", "channel.entropy_bonus diversity_bonus", why
+    yield own.kind != "reinforce", "channel.entropy_bonus diversity_bonus baseline_decay", why
     yield (
         own.kind in ("continuous", "silent"),
         "channel.num_words message_length noise drop shuffle training.continuous_share evaluation.curves",

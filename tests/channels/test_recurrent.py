@@ -43,14 +43,15 @@ def test_training_samples_and_scoring_takes_the_argmax(kind):
     assert emit(channel(kind), logits, False).vector.tolist() == [[0, 0, 1, 0]] * 4000
 
 
-def test_reinforce_weighs_log_probability_by_loss_above_the_running_mean():
+@pytest.mark.parametrize(("changes", "next_baseline"), [({}, 2.1), ({"baseline_decay": 1.0}, (2 * 100 + 3) / 101)])
+def test_reinforce_weighs_log_probability_by_loss_above_the_running_mean(changes, next_baseline):
     message = Message(None, None, None, jnp.array([-0.1, -0.1]), log_prob=jnp.array([-1.0, -2.0]))
     variables = {"stats": {"baseline": jnp.array(2.0), "batches": jnp.array(100.0)}, "params": {"start": jnp.zeros(4)}}
-    loss, changed = channel("reinforce").apply(
+    loss, changed = channel("reinforce", **changes).apply(
         variables, message, jnp.array([1.0, 5.0]), True, method="loss", mutable="stats"
     )
     np.testing.assert_allclose(loss, [0.9, -6.1], rtol=1e-6)
-    assert changed["stats"]["baseline"] == pytest.approx(2.1)
+    assert changed["stats"]["baseline"] == pytest.approx(next_baseline)
 
 
 @pytest.mark.parametrize("kind", ["gumbel", "quantized", "reinforce"])

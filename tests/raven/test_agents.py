@@ -7,6 +7,7 @@ from ctd_jax.settings import RavenSettings
 from ctd_jax.systems.raven.agents import Perception, RowEncoder
 from ctd_jax.systems.raven.build import first_game, joint_game
 from ctd_jax.systems.raven.games import Batch
+from ctd_jax.systems.raven.trainer import deal_batch
 from helpers import settings
 
 KEY = jax.random.key(0)
@@ -48,6 +49,11 @@ def test_the_small_start_has_pytorchs_bounds_and_a_residual_branch_near_nothing(
             assert 0.8 * bound < np.abs(layer["kernel"]).max() <= bound and 0 < np.abs(layer["bias"]).max() <= bound
     features = Perception(encoder.settings).apply({"params": params["f"]})
     assert 0.02 < features.std(axis=0).mean() < 0.08
+
+
+def test_the_default_agents_start_every_value_alike():
+    f = Perception(settings("raven").raven)
+    assert f.apply(f.init(KEY)).tolist() == [[0] * 4] * 20
 
 
 def test_the_ramp_rises_evenly_over_the_values_in_every_feature():
@@ -135,6 +141,35 @@ def test_pretraining_scores_place_i_against_attribute_is_rule():
     outcome = jax.jit(lambda: game.apply(variables, triples, problems, 1, np.float32(1), False))()
     expected = np.where(problems.rules.ravel() == 8 + 2, 0.86, 0.01)
     np.testing.assert_allclose(np.exp(-outcome.task_loss), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("sampled", [False, True])
+def test_sampled_feedback_changes_every_place_but_the_first(sampled):
+    config = settings("raven:smoke", {"raven.sampled_feedback": sampled})
+    game, shown = first_game(config, joint_game(config)[0]), (*batch(16, range(8, 13)), 1, np.float32(1), True)
+    variables = randomised(shapes_of(game, 1))
+    play = jax.jit(lambda key: game.apply(variables, *shown, rngs={"channel": key}).task_loss.reshape(16, 4))
+    assert (play(KEY) != play(jax.random.key(1))).any(axis=0).tolist() == [False, sampled, sampled, sampled]
+
+
+def test_the_closing_token_is_read_only_after_a_message_that_did_not_end():
+    plain, closing = (joint_game(settings("raven:smoke", {"raven.closing_token": on}))[0] for on in (False, True))
+    variables = {name: randomised(own["channel"]) for name, own in shapes_of(plain, 2).items()}
+
+    def meanings(game, tokens):
+        return game.channel.apply(variables, np.array(tokens), method=lambda own, said: own.read(own.heard(said)))[0]
+
+    ended = meanings(plain, [[3, 5, 14], [3, 14, 0]])
+    np.testing.assert_allclose(meanings(closing, [[3, 5], [3, 14]]), ended, atol=1e-5)
+    assert not np.allclose(meanings(plain, [[3, 5]]), ended[:, :1], atol=1e-2)
+
+
+def test_a_pass_shows_no_problem_twice_and_the_next_has_another_order():
+    problems = jax.tree.map(jax.numpy.asarray, batch(14, range(7))[1])
+    dealt = jax.jit(jax.vmap(lambda step: deal_batch(KEY, step, problems, 4)))(np.arange(6))
+    first, second = dealt.numbers.reshape(2, 12).tolist()
+    assert len(set(first)) == len(set(second)) == 12 and first != second
+    np.testing.assert_array_equal(dealt.completed, problems.completed[dealt.numbers])
 
 
 def test_a_decompose_round_offers_one_row_with_its_concept_and_seven_without():

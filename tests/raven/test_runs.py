@@ -12,10 +12,13 @@ from ctd_jax.engine.state import join, lone_pair
 from ctd_jax.progress import Progress
 from ctd_jax.reports.published import counterpart_of
 from ctd_jax.runs.folder import RunFolder
+from ctd_jax.systems.raven.curriculum import curriculum
 from ctd_jax.systems.raven.display import likeliest_words
 from ctd_jax.systems.raven.experiment import RavenExperiment
 from ctd_jax.systems.raven.scoring import score_transcript
 from helpers import RAVEN, of_seed, outputs, settings, stored
+
+LOSS = "validation_task_loss"
 
 
 def run(workdir, overrides, progress=None):
@@ -55,6 +58,16 @@ def test_the_hand_over_keeps_f_and_g_with_or_without_h(raven_run, load, more, mo
     assert all(jax.tree.leaves(jax.tree.map(np.array_equal, start["params"]["sender"], source["params"]["sender"])))
     assert start["params"]["channel"]["sender_cell"]["hz"]["kernel"].any() == (load == "all")
     assert not any(leaf.any() for leaf in jax.tree.leaves(start["params"]["receiver"]))
+
+
+@pytest.mark.slow
+def test_under_the_published_recipe_seeds_share_their_pretraining_and_nothing_after_it(quick_compilation, tmp_path):
+    small = RAVEN | {"raven.problems": 1, "num_seeds": 2, "first_seed": 3, "regimes": "ID", "evaluation.rounds": 50}
+    small |= {f"{stage}.{key}": 1 for stage in ("decompose", "compose") for key in ("steps", "validations")}
+    ctd_jax.run(ctd_jax.load_config("raven:paper", small | {"evaluation.validation_rounds": 1}), tmp_path)
+    for stage, alike in (("decompose", True), ("compose", False)):
+        first, second = RunFolder(tmp_path).curves(stage)[-2:]
+        assert (first["seed"], second["seed"]) == (3, 4) and (first[LOSS] == second[LOSS]) == alike
 
 
 def test_a_run_that_is_stopped_in_joint_training_resumes_to_the_same_end(raven_run, tmp_path):
@@ -106,6 +119,11 @@ def test_in_transfer_the_true_rules_help_a_new_receiver_and_shuffled_messages_do
     assert min(found["acc"]["rules"]) > 0.1 + max(found["acc"]["shuffled"]) and len(found["acc"]["sender"]) == 2
 
 
+@pytest.mark.parametrize(("name", "values", "steps"), [("raven", 10, 400), ("raven", 30, 900), ("raven:ramp", 40, 150)])
+def test_agents_that_must_order_more_values_pretrain_longer(name, values, steps):
+    assert [stage.steps for stage in curriculum(settings(name, {"raven.values": values}))] == [steps, 4000]
+
+
 def test_table_6_takes_the_commonest_word_at_each_place():
     said = [(["size:add", "colour:min"], [1, 2]), (["size:add", "colour:max"], [1]), (["size:add", "colour:max"], [3])]
     transcript = [{"phrase": phrase, "message": message} for phrase, message in [*said, said[1]]]
@@ -127,6 +145,7 @@ def test_table_6_takes_the_commonest_word_at_each_place():
         ("channel.num_words=1", "only the end token"),
         ("channel.num_words=5 compose.load=all", "compose.load=encoder"),
         ("channel.kind=codebook channel.message_length=29", "longer than the codebook"),
+        ("raven.small_start=False", "no gradient to a blank table"),
         ("game.kind=diff", "no use for it"),
         ("world=thing regimes=D", "no use for it"),
     ],

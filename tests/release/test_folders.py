@@ -85,6 +85,36 @@ def test_it_lends_teaches_and_cross_plays(quick_compilation, tmp_path):
     assert all(own[-1] > 0.8 for own in ctd_jax.teach(RELEASE / "codebook", steps=40, checks=1)["acc"])
 
 
+def test_a_borrower_keeps_the_agents_of_its_lenders_day_and_nothing_else(tmp_path, caplog):
+    name, changes = MAKE["RUNS"]["raven"]
+    config = ctd_jax.load_config(name, changes | {"compose.init_from": RELEASE / "raven" / "checkpoints" / "decompose"})
+    kept = {"raven.ramp": 2.0, "raven.blank_table": False, "raven.small_start": False, "raven.redraw": False}
+    assert RunFolder(tmp_path).kept_defaults(config.to_dict()) == kept | {"raven.scaled_pretraining": False}
+    (tmp_path / "results.json").touch()  # The folder is refused once the checkpoint is read, which spares the training.
+    with pytest.raises(ctd_jax.UserError, match="an unknown run"):
+        ctd_jax.run(config, tmp_path)
+    assert "or its lender in" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "then"),
+    [
+        ("raven", runpy.run_path(str(RELEASE.parents[2] / "configs" / "raven.py"))["RAMP"]),
+        (
+            "raven:paper",
+            {f"raven.{key}": False for key in ("closing_token", "passes", "sampled_feedback", "shared_pretraining")}
+            | {"raven.pretraining_problems": 2000, "channel.baseline_decay": 0.9},
+        ),
+    ],
+)
+def test_a_raven_folder_of_revision_4_keeps_its_recipe(tmp_path, name, then):
+    before = ctd_jax.load_config(name, then).to_dict()
+    (tmp_path / "config.json").write_text(
+        json.dumps({"format_version": 2, "revision": 4, "config": before, "data": {}})
+    )
+    assert RunFolder(tmp_path).kept_defaults(ctd_jax.load_config(name).to_dict()) == then
+
+
 def test_a_checkpoint_of_a_later_format_is_refused_and_left_alone(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(checkpoints, "FORMAT_VERSION", 3)

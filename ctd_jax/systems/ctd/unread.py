@@ -94,7 +94,7 @@ def _of_regimes(settings: Settings, regimes: Sequence[str]) -> Iterator[Rule]:
         trains = "training.pooled schedule clip_norm weight_decay select_by evaluation.validation_rounds curves"
         trains += " agents.self_check data.jitter shift"
         trains += " channel.restarts dead_usage usage_decay beta1 beta2 ema temperature entropy_bonus diversity_bonus"
-        trains += " length_cost data.power_law population.senders receivers pairs imitation reset_every"
+        trains += " baseline_decay length_cost data.power_law population.senders receivers pairs imitation reset_every"
         yield not names & {"CtD", "C/D"}, trains, "the run trains nothing"
 
 

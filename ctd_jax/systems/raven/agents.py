@@ -27,7 +27,8 @@ class SmallDense(Dense):
 class Perception(nn.Module):
     """f: `[values, width]` features, the same for every attribute.
 
-    The ramp tells f the order of the values, which their one-hot codes hide.
+    The ramp tells f the order of the values, which their one-hot codes hide. A blank table tells it nothing: it starts
+    every value alike, so that the rules alone move them apart.
     """
 
     settings: RavenSettings
@@ -35,15 +36,23 @@ class Perception(nn.Module):
     @nn.compact
     def __call__(self) -> Array:
         width, values, ramp = self.settings.width, self.settings.values, self.settings.ramp
+        if self.settings.blank_table:
+            features = self.param("table", nn.initializers.zeros, (values, width))
+        else:
+            features = self._network(jnp.eye(values), width)
+        return features + jnp.linspace(-ramp, ramp, values)[:, None]
+
+    @nn.nowrap
+    def _network(self, codes: Array, width: int) -> Array:
         if self.settings.small_start:
-            features = branch = SmallDense(width)(nn.leaky_relu(SmallDense(PERCEPTION_HIDDEN)(jnp.eye(values))))
+            features = branch = SmallDense(width)(nn.leaky_relu(SmallDense(PERCEPTION_HIDDEN)(codes)))
             for _ in range(2):
                 layer = nn.Dense(width, kernel_init=nn.initializers.normal(BRANCH_DEVIATION))
                 branch = layer(nn.relu(nn.LayerNorm(1e-5)(branch)))
         else:
-            features = dense(width)(nn.leaky_relu(dense(PERCEPTION_HIDDEN)(jnp.eye(values))))
+            features = dense(width)(nn.leaky_relu(dense(PERCEPTION_HIDDEN)(codes)))
             branch = dense(width)(nn.leaky_relu(dense(width)(nn.LayerNorm()(features))))
-        return features + branch + jnp.linspace(-ramp, ramp, values)[:, None]
+        return features + branch
 
 
 class Experts(nn.Module):

@@ -33,12 +33,17 @@ def make_gru(settings: Settings, vocabulary: int) -> Gru:
     """`vocabulary` counts the end token, as the paper does."""
     size = settings.raven.row_size
     own = replace(settings.channel, hidden=settings.raven.hidden or size, end_token=True)
-    return Gru(own, vocabulary - 1, size, settings.raven.samples)
+    return Gru(own, vocabulary - 1, size, settings.raven.samples, settings.raven.closing_token)
 
 
 def joint_game(settings: Settings) -> tuple[Reasoning, int]:
     """Returns the game of the second stage, and its message length."""
     own = settings.channel
+    if settings.raven.blank_table and not (settings.raven.small_start or settings.raven.ramp):
+        raise UserError(
+            "Without raven.small_start or raven.ramp, g passes no gradient to a blank table; "
+            "set one of them, or raven.blank_table=False."
+        )
     if own.kind == "reinforce" and own.num_words == 1:
         raise UserError("channel.num_words is 1, which leaves only the end token; raise it, or use the channel silent.")
     channels: dict[str, tuple[Channel, int]] = {

@@ -11,12 +11,21 @@ from ctd_jax.channels import Channel, Message, Reading
 
 
 class Gru(GruReinforce):
-    """h."""
+    """h. With `closing`, the receiver reads an end token after a message that filled every place."""
+
+    closing: bool = False
 
     @property
     def reader_name(self) -> str:
         """Checkpoints of the first release hold it under this name."""
         return "receiver_lstm"
+
+    def _read_words(self, message: Message) -> Reading:
+        if self.closing:
+            end = self.heard(jnp.full((len(message.words), 1), self.num_words))
+            words, vectors = jnp.hstack([message.words, end.words]), jnp.hstack([message.vectors, end.vectors])
+            message = message._replace(words=words, vectors=vectors)
+        return super()._read_words(message)
 
 
 class Silent(Channel):

@@ -19,7 +19,7 @@ def curriculum(settings: Settings) -> list[Stage]:
     pretraining = Stage(
         "decompose",
         FIRST,
-        first.steps,
+        round(first.steps * settings.raven.pretraining_factor),
         first.learning_rate,
         first.validations,
         freeze=listed(first.freeze),

@@ -60,7 +60,8 @@ class RavenExperiment(Experiment):
         return self._trainer(stage.rounds, stage.batch)
 
     def agent_keys(self) -> Sequence[str]:
-        return *super().agent_keys(), "raven.values", "raven.ramp", "raven.small_start", "raven.tanh", "raven.experts"
+        own = ("values", "ramp", "small_start", "blank_table", "tanh", "experts")
+        return *super().agent_keys(), *(f"raven.{key}" for key in own)
 
     def outline(self) -> str:
         data = self.data

@@ -82,7 +82,7 @@ class Pretraining(Reasoning):
     def __call__(self, stimuli: Any, rounds: Any, length: int, blend: Array, training: bool) -> Outcome:
         channel: Any = self.channel
         latents = self._agent("sender")(stimuli, rounds.context, self.learns("sender", training)).mean(axis=1)
-        logits = channel.logits(latents, len(ATTRIBUTES))
+        logits = channel.logits(latents, len(ATTRIBUTES), training and self.raven.sampled_feedback)
         order = (rounds.rules[..., None] - PRETRAINING.start + jnp.arange(channel.token_size)) % channel.token_size
         scores = jnp.take_along_axis(nn.log_softmax(logits), order, axis=-1).reshape(-1, channel.token_size)
         message = channel.heard(logits.argmax(axis=-1))

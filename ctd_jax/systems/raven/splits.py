@@ -16,7 +16,7 @@ WITHHELD = {
     "Expo-ood-L1": ("progression_2", "minus", "min", "varprogression_2"),
 }
 INPO_COMBINATIONS = 300
-PRETRAINING_PROBLEMS = 2000
+PRETRAINING_PROBLEMS = RavenSettings.pretraining_problems  # The default.
 
 
 class Splits(NamedTuple):
@@ -43,7 +43,7 @@ def make_splits(settings: RavenSettings, level: str, seed: int) -> Splits:
     novel = (combinations == [RULES.index(name) for name in WITHHELD[level]]).any(axis=1)
     inpo, trained = np.split(combinations[~novel], [INPO_COMBINATIONS])
     sets = {"train": trained, "validation": trained, "ID": trained, "Inpo-ood": inpo, level: combinations[novel]}
-    simple = rng.choice(PRETRAINING, (2, PRETRAINING_PROBLEMS, len(ATTRIBUTES)))
+    simple = rng.choice(PRETRAINING, (2, settings.pretraining_problems, len(ATTRIBUTES)))
     rules = [rng.permutation(own.repeat(settings.problems, axis=0)) for own in sets.values()]
     seen: set[bytes] = set()
     style = "cube" if settings.distractors == "i-raven" and not settings.redraw else settings.distractors

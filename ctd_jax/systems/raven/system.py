@@ -61,9 +61,12 @@ class Raven(System):
         kind = settings.channel.kind
         why = f"the channel is {kind}"
         yield kind in ("reinforce", "silent"), "agents.latent logit_scale decompose.targets", why
-        yield kind != "reinforce", "raven.hidden samples", why
+        yield kind != "reinforce", "raven.hidden samples closing_token sampled_feedback", why
+        yield settings.raven.samples > 1, "channel.baseline_decay", "a message's baseline is the other samples' loss"
         yield settings.raven.distractors != "i-raven", "raven.redraw", "the distractors are by rules"
+        yield settings.raven.values <= 20, "raven.scaled_pretraining", "raven.values is at most 20"
         first_stage = "decompose.steps learning_rate rounds targets validations freeze"
+        first_stage += " raven.shared_pretraining scaled_pretraining"
         yield kind == "silent", f"{first_stage} compose.load", why
         yield bool(settings.compose.init_from), first_stage, "compose.init_from takes the place of the first stage"
 

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from ctd_jax.engine.played import Played, noise_of
-from ctd_jax.engine.state import take
+from ctd_jax.engine.state import seed_keys, take
 from ctd_jax.engine.step import Hyperparameters, Learner
 from ctd_jax.engine.trainer import Trainer
 from ctd_jax.functional.vectors import PyTree
@@ -46,6 +46,14 @@ def draw_batch(key: Array, problems: Batch, rounds: int) -> tuple[Array, Batch]:
     return chosen, jax.tree.map(lambda part: part[chosen], problems)
 
 
+def deal_batch(key: Array, step: Array, problems: Batch, rounds: int) -> Batch:
+    """Goes through the problems in passes, each shuffled anew. A pass leaves out those that fill no last batch."""
+    count = len(problems.numbers)
+    number, batch = jnp.divmod(step, max(1, count // rounds))
+    order = jax.random.permutation(jax.random.fold_in(key, ~number), count)  # Steps fold in the numbers from 0 up.
+    return take(problems, order[(batch * rounds + jnp.arange(rounds)) % count])
+
+
 class ProblemTrainer(Trainer):
     """Trains `game` on the set `train`, and can play any of `sets`."""
 
@@ -63,8 +71,15 @@ class ProblemTrainer(Trainer):
         triples, self.batches = to_batches(sets, self.settings.raven.values)
         self.data = triples, self.batches["train"]
         draw = functools.partial(draw_batch, rounds=self.recipe.rounds)
-        self.learner = Learner(game, length, draw, self.settings.training)
+        deal = functools.partial(deal_batch, rounds=self.recipe.rounds) if self.settings.raven.passes else None
+        self.learner = Learner(game, length, draw, self.settings.training, deal=deal)
         self.images_per_step = self.recipe.rounds * (10 if composite else 2)
+
+    def keys(self, stream: int) -> np.ndarray:
+        """A shared first stage is alike for every seed, so a seed's result still does not depend on the others."""
+        if self.settings.raven.shared_pretraining and not self._composite:
+            return seed_keys([self.settings.data.seed] * len(self.seeds), stream)
+        return super().keys(stream)
 
     def validate(self, variables: PyTree) -> Played:
         """Plays whole blocks, since a first stage makes its own rounds out of a block's problems."""
