@@ -114,10 +114,8 @@ class Learner:
         agents = replace(self.game.agents, frozen=self.freeze, tuned=self.game.sees_only_encodings())
         game, schedule = hyperparameters.of(self.game).clone(agents=agents), inputs.schedule
         stage_key = jax.random.wrap_key_data(state.key, impl="threefry2x32")
-        key, rounds = (
-            jax.random.fold_in(stage_key, state.step),
-            self.deal and self.deal(stage_key, state.step, inputs.deck),
-        )
+        key = jax.random.fold_in(stage_key, state.step)
+        rounds = self.deal(stage_key, state.step, inputs.deck) if self.deal else None
         progress, rate = state.step / schedule.steps, hyperparameters.learning_rate
         if self.settings.schedule == "cosine":
             rate *= cosine_factor(state.step, schedule.steps)

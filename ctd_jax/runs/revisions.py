@@ -7,12 +7,8 @@ from typing import Any, NamedTuple
 from ctd_jax.settings import DEFAULTS, flatten
 
 REVISION = 5  # Of the defaults. config.json holds it from revision 2 on, and results.json from 3.
-OF_AGENTS = (
-    "raven.",
-    "channel.network",
-    "channel.hidden",
-    "channel.embedding",
-)  # A borrower keeps these with its lender.
+# The keys whose earlier defaults a borrower keeps with its lender.
+OF_AGENTS = ("raven.", "channel.network", "channel.hidden", "channel.embedding")
 
 
 class Change(NamedTuple):

@@ -27,12 +27,12 @@ def _cell(channel: str, tag: str = "", changes: Mapping[str, Any] | None = None)
     return Cell(name, WORLD, channel, changes, variant="" if channel == "reinforce" else channel, detailed=not tag)
 
 
-def _sized(usual: Cell, common: Mapping[str, Any]) -> Iterator[Row]:
-    """`usual` has the first of `SIZES`, and `common` is what the other cells change besides their size."""
+def _sized(usual: Cell) -> Iterator[Row]:
+    """`usual` has the first of `SIZES`, and the other cells differ from it in their size and their seeds."""
     for length, words, values in SIZES:
         name = f"{usual.name}{f'-m{length}' * (length != 6)}-v{words}-n{values}"
         changes = {"channel.num_words": words, "raven.values": values, "channel.message_length": length * (length != 6)}
-        made = replace(usual, name=name, changes={**common, **changes}, detailed=False)
+        made = replace(usual, name=name, changes={**usual.changes, "num_seeds": SEEDS, **changes}, detailed=False)
         for regime in SETS:
             paper = counterpart(length, words, values, regime)
             yield Row(
@@ -72,7 +72,7 @@ def _published() -> Iterator[Row]:
     """The rate is constant, so these are the first 30 of the recipe's 200 epochs."""
     changes = {"num_seeds": SEEDS, "compose.steps": 1230, "compose.validations": 6}
     made = Cell("raven-paper", WORLD, "reinforce", changes, variant="paper", detailed=True)
-    yield from _sized(made, changes)
+    yield from _sized(made)
     yield Row(replace(made, name="raven-paper-l1", changes=changes | L1, detailed=False), "Expo-ood-L1", "6, 15, 20")
 
 
@@ -80,7 +80,7 @@ RAVEN_STUDIES = {
     "raven-table5": Study(
         "rule-RAVEN, Table 5: sizes of language",
         ("acc",),
-        tuple(_sized(_cell("reinforce"), {"num_seeds": SEEDS})),
+        tuple(_sized(_cell("reinforce"))),
         "M, V, N",
     ),
     "raven-published": Study(
