@@ -140,22 +140,22 @@ ffi::Error SummariseBack(Any rows, Places places, Line gain, Line shift, Stack b
                                by_shift->typed_data()});
 }
 
-Layer LayerOf(const Matrix& in, const Matrix& weights, Index rectified) {
-  return {Size(in, 0), Size(in, 1), Size(weights, 1), in.typed_data(), weights.typed_data(), rectified != 0};
+Layer LayerOf(const Matrix& in, const Matrix& weights, float slope) {
+  return {Size(in, 0), Size(in, 1), Size(weights, 1), in.typed_data(), weights.typed_data(), slope};
 }
 
 bool Fits(const Layer& l, const Matrix& weights, const Line& bias, const Matrix& out) {
   return l.inputs > 0 && Is(weights, {l.inputs, l.outputs}) && Is(bias, {l.outputs}) && Is(out, {l.rows, l.outputs});
 }
 
-ffi::Error Transform(Matrix in, Matrix weights, Line bias, Out<Matrix> out, Index rectified, Index lanes) {
-  const Layer layer = LayerOf(in, weights, rectified);
+ffi::Error Transform(Matrix in, Matrix weights, Line bias, Out<Matrix> out, float slope, Index lanes) {
+  const Layer layer = LayerOf(in, weights, slope);
   return RunIf(Fits(layer, weights, bias, *out), lanes, Dense{layer, bias.typed_data(), out->typed_data()});
 }
 
 ffi::Error TransformBack(Matrix in, Matrix weights, Matrix out, Matrix by_out, Out<Matrix> by_in, Out<Matrix> by_weights,
-                         Out<Line> by_bias, Index rectified, Index lanes) {
-  const Layer layer = LayerOf(in, weights, rectified);
+                         Out<Line> by_bias, float slope, Index lanes) {
+  const Layer layer = LayerOf(in, weights, slope);
   return RunIf(Fits(layer, weights, *by_bias, out) && Alike(out, by_out) && Alike(weights, *by_weights) &&
                    (Alike(in, *by_in) || !IfWanted(by_in)),
                lanes,
@@ -248,11 +248,11 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_convolve_back, ConvolveBack,
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_summarise, Summarise, WithInput().Ret<Stack>().Attr<Index>("lanes"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_summarise_back, SummariseBack,
                               WithInput().Arg<Stack>().Ret<Any>().Ret<Line>().Ret<Line>().Attr<Index>("lanes"));
-XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_dense, Transform,
-                              WithLayer().Arg<Line>().Ret<Matrix>().Attr<Index>("rectified").Attr<Index>("lanes"));
-XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_dense_back, TransformBack,
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_affine, Transform,
+                              WithLayer().Arg<Line>().Ret<Matrix>().Attr<float>("slope").Attr<Index>("lanes"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_affine_back, TransformBack,
                               WithLayer().Arg<Matrix>().Arg<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Line>()
-                                  .Attr<Index>("rectified").Attr<Index>("lanes"));
+                                  .Attr<float>("slope").Attr<Index>("lanes"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_gru, Recur, WithCell().Arg<Line>().Ret<Matrix>().Ret<Matrix>().Attr<Index>("lanes"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_gru_back, RecurBack,
                               WithCell().Arg<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Line>()

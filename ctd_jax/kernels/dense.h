@@ -1,4 +1,4 @@
-// A small linear layer with its bias and, if wanted, ReLU. It takes a block of rows at a time, within the cache.
+// A small linear layer with its bias and a leaky ReLU. It takes a block of rows at a time, within the cache.
 #pragma once
 
 #include "product.h"
@@ -75,7 +75,7 @@ struct Backward : Weights<kLanes> {
 struct Layer {
   Index rows, inputs, outputs;
   const float *in, *weights;
-  bool rectified;
+  float slope;  // Below zero: 0 for ReLU, and 1 for a linear layer. It is not negative.
 };
 
 struct Dense {
@@ -93,7 +93,10 @@ struct Dense {
       for (Index i = 0; i < rows; ++i) {
         const float *__restrict sums = product.block + i * product.wide, *__restrict own = bias;
         float* __restrict row = out + (first + i) * l.outputs;
-        for (Index j = 0; j < l.outputs; ++j) row[j] = l.rectified ? Relu(sums[j] + own[j]) : sums[j] + own[j];
+        for (Index j = 0; j < l.outputs; ++j) {
+          const float sum = sums[j] + own[j];
+          row[j] = sum < 0 ? l.slope * sum : sum;
+        }
       }
     }
   }
@@ -126,7 +129,7 @@ struct DenseGradient {
                               float* __restrict passed, float* __restrict by_bias) {
     for (Index j = 0; j < l.outputs; ++j) {
       const float given = by_out[j];
-      by_bias[j] += passed[j] = !l.rectified || out[j] > 0 ? given : 0;
+      by_bias[j] += passed[j] = out[j] > 0 ? given : l.slope * given;
     }
   }
 };

@@ -13,12 +13,18 @@ from ctd_jax.kernels.library import LINE, call, floats, lanes_for
 MAX_WEIGHTS = 2**17  # A kernel has one thread. XLA's products gain from more on larger layers.
 
 
-def affine(inputs: Array, weights: Array, bias: Array, rectified: bool = False, lanes: int | None = None) -> Array:
-    """Returns `inputs @ weights + bias`, or ReLU of that. `lanes` picks a width of vector, and 0 the plain form."""
+def affine(
+    inputs: Array, weights: Array, bias: Array, rectified: bool = False, lanes: int | None = None, leak: float = 0.0
+) -> Array:
+    """Returns `inputs @ weights + bias`, or ReLU of that with a slope of `leak` below zero.
+
+    `lanes` picks a width of vector, and 0 the plain form.
+    """
     lanes = lanes_for(inputs, weights, bias) * (weights.size <= MAX_WEIGHTS) if lanes is None else lanes
     if not lanes:
-        return jax.nn.relu(inputs @ weights + bias) if rectified else inputs @ weights + bias
-    outputs = _affine(rectified, lanes, inputs.reshape(-1, inputs.shape[-1]), weights, bias)
+        sums = inputs @ weights + bias
+        return sums if not rectified else jax.nn.leaky_relu(sums, leak) if leak else jax.nn.relu(sums)
+    outputs = _affine(float(leak if rectified else 1), lanes, inputs.reshape(-1, inputs.shape[-1]), weights, bias)
     return outputs.reshape(*inputs.shape[:-1], len(bias))
 
 
@@ -68,25 +74,23 @@ def lstm_step(
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
-def _affine(rectified: bool, lanes: int, inputs: Array, weights: Array, bias: Array) -> Array:
+def _affine(slope: float, lanes: int, inputs: Array, weights: Array, bias: Array) -> Array:
     results = [floats(len(inputs), len(bias))]
-    return call("ctd_dense", results, inputs, weights, bias, rectified=rectified, lanes=lanes)[0]
+    return call("ctd_affine", results, inputs, weights, bias, slope=slope, lanes=lanes)[0]
 
 
-def _affine_and_save(rectified: bool, lanes: int, inputs: Any, weights: Any, bias: Any) -> Any:
+def _affine_and_save(slope: float, lanes: int, inputs: Any, weights: Any, bias: Any) -> Any:
     """An empty tuple tells the way back that the inputs need no gradient."""
-    outputs = _affine(rectified, lanes, inputs.value, weights.value, bias.value)
+    outputs = _affine(slope, lanes, inputs.value, weights.value, bias.value)
     return outputs, ((inputs.value, weights.value, outputs), (None,) if inputs.perturbed else ())
 
 
-def _affine_back(rectified: bool, lanes: int, saved: Any, cotangent: Any) -> Any:
+def _affine_back(slope: float, lanes: int, saved: Any, cotangent: Any) -> Any:
     (inputs, weights, outputs), wanted = saved
     if isinstance(cotangent, jax.custom_derivatives.SymbolicZero):
         return None, None, None
     results = [floats(*inputs.shape) if wanted else floats(0, 0), floats(*weights.shape), floats(weights.shape[1])]
-    by_inputs, *others = call(
-        "ctd_dense_back", results, inputs, weights, outputs, cotangent, rectified=rectified, lanes=lanes
-    )
+    by_inputs, *others = call("ctd_affine_back", results, inputs, weights, outputs, cotangent, slope=slope, lanes=lanes)
     return by_inputs if wanted else None, *others
 
 

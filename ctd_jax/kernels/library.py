@@ -11,7 +11,7 @@ import jax.extend
 import numpy as np
 from jax import Array
 
-CALLS = [f"ctd_{name}{way}" for name in ("convolve", "summarise", "dense", "gru", "lstm") for way in ("", "_back")]
+CALLS = [f"ctd_{name}{way}" for name in ("convolve", "summarise", "affine", "gru", "lstm") for way in ("", "_back")]
 LINE = 16  # `kLine` in vectors.h.
 VECTORS = {16: "AVX-512", 8: "AVX2", 4: "portable"}
 
@@ -52,6 +52,7 @@ def floats(*shape: int) -> jax.ShapeDtypeStruct:
     return jax.ShapeDtypeStruct(shape, np.float32)
 
 
-def call(name: str, results: list[jax.ShapeDtypeStruct], *arrays: Array, **attributes: int) -> Any:
+def call(name: str, results: list[jax.ShapeDtypeStruct], *arrays: Array, **attributes: float) -> Any:
     function = jax.ffi.ffi_call(name, results, vmap_method="sequential")
-    return tuple(function(*arrays, **{key: np.int64(value) for key, value in attributes.items()}))
+    typed = {key: (np.float32 if isinstance(value, float) else np.int64)(value) for key, value in attributes.items()}
+    return tuple(function(*arrays, **typed))

@@ -128,12 +128,13 @@ def test_the_summary_agrees_with_numpys_and_ties_share_the_gradient(shape):
 
 
 @pytest.mark.parametrize(
-    ("rows", "inputs", "outputs", "rectified"), [(101, 50, 100, True), (1, 1, 1, False), (7, 500, 64, False)]
+    ("rows", "inputs", "outputs", "rectified", "leak"),
+    [(101, 50, 100, True, 0), (1, 1, 1, False, 0), (7, 500, 64, False, 0), (53, 3, 64, True, 0.2)],
 )
-def test_the_linear_layer_agrees_with_its_plain_form(rows, inputs, outputs, rectified):
+def test_the_linear_layer_agrees_with_its_plain_form(rows, inputs, outputs, rectified, leak):
     arguments = normal(2, rows, inputs), normal(inputs, outputs), normal(outputs)
     plain, *ours = (
-        with_gradients(lambda *own, n=n: kernels.affine(*own, rectified, n), *arguments) for n in (0, *LANES)
+        with_gradients(lambda *own, n=n: kernels.affine(*own, rectified, n, leak), *arguments) for n in (0, *LANES)
     )
     for one in ours:
         assert_alike(one, plain)

@@ -12,6 +12,7 @@ from ctd_jax.settings import RavenSettings
 
 PERCEPTION_HIDDEN = 32
 EXPERT_HIDDEN = (64, 32)
+LEAK = 0.01  # The slope of g's ReLUs below zero, under `small_start`.
 BRANCH_DEVIATION = 0.005  # Of the weights of f's residual branch, which so starts near nothing.
 
 
@@ -69,7 +70,7 @@ class Experts(nn.Module):
         for _ in range(self.settings.experts):
             hidden = groups
             for size in EXPERT_HIDDEN:
-                hidden = nn.leaky_relu(layer(size)(hidden)) if small else layer(size, rectified=True)(hidden)
+                hidden = layer(size, rectified=True, leak=LEAK * small)(hidden)
             outputs.append(layer(1)(hidden))
         return jnp.concatenate(outputs, axis=1).reshape(len(features), -1)
 
