@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ctd_jax.settings import DEFAULTS, flatten
 
-REVISION = 5  # Of the defaults. config.json holds it from revision 2 on, and results.json from 3.
+REVISION = 6  # Of the defaults. config.json holds it from revision 2 on, and results.json from 3.
 # The keys whose earlier defaults a borrower keeps with its lender.
 OF_AGENTS = ("raven.", "channel.network", "channel.hidden", "channel.embedding")
 
@@ -33,6 +33,7 @@ CHANGES = (
     Change(1, "training.select_by", "combined", "accuracy"),
     Change(1, "evaluation.reuse", 1, 8),
     Change(1, "decompose.steps", 1600, 2200, "shape"),
+    *(Change(1, "decompose.steps", 1600, 4400, "shape", channel) for channel in _LSTMS),
     Change(2, "data.jitter", 0.0, 0.5, "custom"),
     Change(2, "agents.self_check", 0.0, 1.0, "custom"),
     Change(2, "agents.logit_scale", 20.0, 10.0, "custom"),
@@ -86,6 +87,14 @@ CHANGES = (
     Change(4, "decompose.steps", 150, 400, "raven"),
     Change(4, "decompose.learning_rate", 1e-2, 3e-3, "raven"),
     *(Change(4, f"raven.{key}", False, True, "raven") for key in _RAVEN_SWITCHES),
+    Change(5, "scratch.pool_factor", 1.0, 3.0, "shape"),
+    Change(5, "decompose.temperature_factor", 1.0, 2.0, "shape", "gumbel"),
+    Change(5, "training.continuous_share", 0.45, 0.6, "shape", "quantized"),
+    Change(5, "scratch.rate_factor", 1.0, 2.5, "shape", "quantized"),
+    *(Change(5, "decompose.steps", 2200, 4400, "shape", channel) for channel in _LSTMS),
+    *(Change(5, "compose.steps", 100, 2500, "shape", channel) for channel in _LSTMS),
+    *(Change(5, "compose.learning_rate", 5e-4, 3e-3, "shape", channel) for channel in _LSTMS),
+    *(Change(5, "compose.validations", 1, 4, "shape", channel) for channel in _LSTMS),
 )
 
 

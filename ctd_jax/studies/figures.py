@@ -13,7 +13,7 @@ from ctd_jax.reports.spread import mean_and_sd
 from ctd_jax.studies.cells import Record
 from ctd_jax.studies.papers import CHANNELS
 from ctd_jax.studies.rows import Row, Study
-from ctd_jax.studies.tables import HEADINGS, NOT_RUN, OUTDATED, has_outdated
+from ctd_jax.studies.tables import HEADINGS, NOT_RUN, marks_of
 
 Records = Mapping[str, Record]
 COLORS = {"gumbel": "tab:green", "quantized": "tab:red", "codebook": "tab:purple"}
@@ -27,7 +27,7 @@ def write_figure(name: str, study: Study, records: Records, out: Path) -> None:
         return
     figure = Figure(layout="constrained")
     PLOTS[name](figure, study, records)
-    figure.suptitle(study.title + (f" (has {OUTDATED} cells)" if has_outdated(study, records) else ""))
+    figure.suptitle(study.title + "".join(f" (has {mark} cells)" for mark in marks_of(study, records)))
     for axes in figure.axes:
         if not axes.has_data():
             axes.text(0.5, 0.5, NOT_RUN, ha="center", transform=axes.transAxes)

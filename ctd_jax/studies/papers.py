@@ -216,6 +216,17 @@ STUDIES: dict[str, Study] = {
     **RAVEN_STUDIES,
     **PEERS,
 }
+STUDIES["coco"] = _study(
+    "Every cell on COCO",
+    (*_COUNTS, "message_length", "acc", "cbm", "exact"),
+    (
+        replace(row, setting=f"{name} {row.setting}".strip())
+        for name in ("table4", "table5", "table7", "figure12")
+        for row in STUDIES[name].rows
+        if row.cell.world == "coco"
+    ),
+    "source",
+)
 STUDIES["summary"] = _study(
     "Ours against the published values",
     ("acc", "acc_binary", "cbm", "ami", "posdis", "bosdis", "ci"),

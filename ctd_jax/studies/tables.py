@@ -21,6 +21,8 @@ OUTDATED = "outdated"
 OUTDATED_NOTE = (
     f"A row marked {OUTDATED} was made before its recipe last changed; `ctd reproduce --remake` trains it again."
 )
+TRIAL = "trial"
+TRIAL_NOTE = f"A row marked {TRIAL} had a few steps under `--quick`, to try the path. Its scores are no result."
 HEADINGS = NAMES | {
     "num_words": "words",
     "num_messages": "messages",
@@ -39,6 +41,7 @@ HEADINGS = NAMES | {
     "exact_repeated": "exact on doubles",
     **{f"exact_length_{length}": f"exact at {length}" for length in range(1, 6)},
 }
+_NOTES = {OUTDATED: OUTDATED_NOTE, TRIAL: TRIAL_NOTE}
 _LATEX = str.maketrans({"±": r"$\pm$", "–": "--"} | {character: "\\" + character for character in "&%_#"})
 
 
@@ -52,8 +55,14 @@ def seed_values(record: Record, regime: str, key: str) -> list[Any]:
     return record["regimes"][regime].get(key, [])
 
 
-def has_outdated(study: Study, records: Mapping[str, Record]) -> bool:
-    return any(records.get(row.cell.name, {}).get("outdated") for row in study.rows)
+def marks_of(study: Study, records: Mapping[str, Record]) -> list[str]:
+    """Returns the marks that any of the study's rows has."""
+    found = [_marks(records[row.cell.name]) for row in study.rows if row.cell.name in records]
+    return [mark for mark in _NOTES if any(own[mark] for own in found)]
+
+
+def _marks(record: Record) -> dict[str, bool]:
+    return {OUTDATED: bool(record.get("outdated")), TRIAL: record.get("recipe", {}).get("quick", False)}
 
 
 def write_tables(
@@ -67,7 +76,7 @@ def write_tables(
         for row, label in zip(study.rows, labels, strict=True)
     ]
     table = "".join(f"| {' | '.join(line)} |\n" for line in (header, ["---"] * len(header), *body))
-    note = f" {OUTDATED_NOTE}" if has_outdated(study, records) else ""
+    note = "".join(f" {_NOTES[mark]}" for mark in marks_of(study, records))
     note += f" {COST_NOTE}" if any(row.cell.name in (costs or {}) for row in study.rows) else ""
     markdown = f"# {study.title}\n\n{CAPTION}{note}\n\n{table}"
     write_text(out / f"{name}.md", markdown)
@@ -96,7 +105,7 @@ def _entries(study: Study, row: Row, record: Record | None, costs: Mapping[str, 
         for caution in cautions(record):
             if caution.label == "untrained" and row.regime in caution.regimes:
                 seeds += f" ({len(caution.seeds)} untrained)"
-        seeds += f", {OUTDATED}" if record.get("outdated") else ""
+        seeds += "".join(f", {mark}" for mark, holds in _marks(record).items() if holds)
     entries = [seeds]
     for key in study.keys:
         digits = 0 if key.startswith("num_") else 1 if key == "live_words" else 3
@@ -116,7 +125,7 @@ def _frame(study: Study, records: Mapping[str, Record]) -> pd.DataFrame:
                 {"world": row.cell.world, "channel": row.cell.channel, "regime": row.regime, study.setting: row.setting}
                 | {"metric": key, "mean": mean, "sd": sd, "seeds": sum(value is not None for value in values)}
                 | {"paper": (row.paper or {}).get(key), "cell": row.cell.name if record else NOT_RUN}
-                | {OUTDATED: bool(record.get("outdated")) if record else None}
+                | (_marks(record) if record else dict.fromkeys(_NOTES))
             )
     return pd.DataFrame(lines)
 

@@ -39,6 +39,13 @@ def test_our_numbers_stand_beside_the_published_ones_in_three_formats(out):
     assert (out / "figure6.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_quick_cell_is_marked_as_a_trial_in_each_format(out):
+    assert "| THING | CtD | 2, trial |" in (table := (out / "table2.md").read_text("utf-8")) and "no result" in table
+    assert "THING & CtD & 2, trial &" in (out / "table2.tex").read_text()
+    rows = csv.DictReader((out / "table2.csv").read_text().splitlines())
+    assert {row["world"]: row["trial"] for row in rows} == {"thing": "True", "shape": "", "mnist": "", "qrc": ""}
+
+
 def test_the_cost_is_stated_before_any_training_and_beside_each_row_that_is_not_run(out, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(ctd_jax, "run", lambda *_: pytest.fail("It has begun."))
     with pytest.raises(pytest.fail.Exception):
@@ -86,7 +93,7 @@ def test_a_changed_default_marks_a_record_as_outdated_until_it_is_remade(out, tm
     assert main(command) == 0 and contents(copy / "runs") == before
     assert "Outdated in 2 of the cells" in (said := capsys.readouterr().out)
     assert "decompose.learning_rate is 0.005 in the record and 0.004 today" in said
-    for name, mark in (("md", "| 2, outdated |"), ("tex", "& 2, outdated &"), ("csv", "thing-codebook,True")):
+    for name, mark in (("md", "| 2, outdated, trial |"), ("tex", "& 2, outdated, "), ("csv", "thing-codebook,True")):
         assert mark in (copy / f"table7.{name}").read_text("utf-8")
 
     assert main([*command, "--remake"]) == 0 and "outdated" not in capsys.readouterr().out.lower()

@@ -11,7 +11,6 @@ from helpers import settings
 
 ROOT = Path(__file__).parents[2]
 TRIALS = json.loads((ROOT / "results" / "search.json").read_text())
-SEARCHED = {(trial["world"], trial["channel"]) for trial in TRIALS}
 
 
 def scores(acc, exact=0.0, regimes="D"):
@@ -52,11 +51,17 @@ def test_the_search_keeps_the_moves_that_help_and_tries_none_at_the_ceiling():
 @pytest.mark.parametrize("channel", CHANNELS)
 @pytest.mark.parametrize("world", STARTS)
 def test_each_shipped_recipe_is_where_its_recorded_search_ends_and_an_earlier_run_keeps_the_start(world, channel):
-    best = search(world, channel, recorded(world, channel)) if (world, channel) in SEARCHED else STARTS[world]
+    best = search(world, channel, recorded(world, channel))
     today = settings(world, {"channel.kind": channel}).to_dict()
     assert {key: flatten(today)[key] for key in best} == best
     earlier = flatten(today) | STARTS[world]
     assert flatten(today) | kept_defaults({"config": earlier, "revision": 3}, today) == earlier
+
+
+@pytest.mark.parametrize("channel", CHANNELS)
+def test_a_shape_run_of_the_first_release_keeps_its_steps_though_the_default_has_changed_twice(channel):
+    today = settings("shape", {"channel.kind": channel}).to_dict()
+    assert kept_defaults({"config": flatten(today) | {"decompose.steps": 1600}}, today) == {"decompose.steps": 1600}
 
 
 def test_a_trial_is_scored_on_validation_rounds_and_is_not_trained_twice(tmp_path, monkeypatch):
