@@ -49,7 +49,7 @@ def results():
         yield label, *(f"{ours(*cell)} [{theirs(*cell)}]" for cell in cells)
     yield "MNIST, 70,000", *(ours("mnist-codebook-full", regime) for regime in ("D", "CtD-ZS", "CtD"))
     del regimes["CtD-ZS"]
-    for world, channel in itertools.product(("THING", "MNIST", "QRC"), ("Codebook", "Gumbel", "Quantized")):
+    for world, channel in itertools.product(("THING", "SHAPE", "MNIST", "QRC"), ("Codebook", "Gumbel", "Quantized")):
         cells = [(f"{world}-{channel}{tag}".lower(), regime) for regime, tag in regimes.items()]
         yield world, channel, *(f"{ours(*cell)} / {mean(*cell, 'exact')} [{theirs(*cell)}]" for cell in cells)
     for label, cell in {
