@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ctd_jax.reports.published import counterpart_of
+from ctd_jax.reports.published import counterpart_of, published
 from ctd_jax.reports.spread import format_spread
 
 ROOT = Path(__file__).parents[1]
@@ -58,11 +58,20 @@ def results():
         "MNIST": "mnist-codebook",
         "SHAPE, strict holdout": "shape-codebook-strict",
         "MNIST, a blank in DECOMPOSE": "mnist-codebook-blank",
+        "SHAPE, one target in COMPOSE": "shape-codebook-compose-targets-1",
+        "MNIST, one target in COMPOSE": "mnist-codebook-compose-targets-1",
         "THING, RECON": "thing-codebook-recon",
         "QRC": "qrc-codebook",
     }.items():
         scores = (f"{ours(cell, regime)} / {mean(cell, regime, 'exact')}" for regime in ("CtD-ZS", "CtD"))
         yield label, *scores, result(f"cells/{cell}")["selected_step"]["CtD"].count(0)
+    for world in ("THING", "SHAPE", "MNIST", "QRC"):
+        shown = []
+        for regime, tag in regimes.items():
+            cell, paper = f"{world.lower()}-codebook-diff{tag}", published("table5", world.lower(), "codebook", regime)
+            scores = " / ".join(mean(cell, regime, key) for key in ("acc_binary", "cbm", "exact"))
+            shown.append("{} [{acc_binary:.2f} / {cbm:.2f}]".format(scores, **paper))
+        yield world, *shown
 
 
 def beyond():
@@ -205,6 +214,8 @@ def performance():
         yield f"`{config}`", *(f"{seconds:.0f}" for seconds in (own["seconds"], *own["phases"].values()))
         times = [f"{run['seconds']:.0f} s, {run['gigabytes']:.2f} GB" for run in (own, own["against"])]
         yield f"`{config}`", *times, f"{own['ratio']:.1f}×"
+    for config, own in result("raven-time").items():
+        yield f"`{config}`", f"{own['seconds']:.0f} s", format_spread(own["scores"]["ID"]["acc"])
     yield "{photographs:,} | {seconds:.0f} s | {gigabytes:.1f} GB".format(**result("coco-size")).split(" | ")
     timed = result("populations")
     for name in timed["thing"]:

@@ -25,7 +25,7 @@ def _parts() -> Iterator[Row]:
 
 
 def _composing() -> Iterator[Row]:
-    """Zero-shot leaves room on QRC, under RECON, on SHAPE's unseen objects, and after blanks beside digits."""
+    """Zero-shot leaves room on QRC, under RECON, on SHAPE's unseen objects, after blanks, and with one target."""
     settings: tuple[tuple[str, str, str, dict[str, Any]], ...] = (
         *((world, "default", "", {}) for world in ("thing", "shape", "mnist", "qrc")),
         ("thing", "two targets", "two-targets", {"decompose.targets": 2}),
@@ -39,6 +39,9 @@ def _composing() -> Iterator[Row]:
         if tag == "blank":
             longer = recomposed(world, "codebook", "CtD", "blank-longer", changes | LONGER_COMPOSE)
             yield Row(replace(longer, borrows=made.name), "CtD", f"{setting}, longer COMPOSE")
+    for world in ("shape", "mnist"):
+        single = recomposed(world, "codebook", "CtD", "compose-targets-1", {"compose.targets": 1})
+        yield from (Row(single, regime, "one target in COMPOSE") for regime in ("CtD-ZS", "CtD"))
 
 
 _SCORES = ("acc", "acc_hard", "cbm", "exact")

@@ -71,6 +71,15 @@ def figures_of(table):
     return table.read_text("utf-8").replace(f" {OUTDATED_NOTE}", "").replace(f", {OUTDATED}", "")
 
 
+def test_the_trial_on_coco_has_every_cell_and_its_table_follows_from_its_records(tmp_path):
+    shutil.copytree(RESULTS / "coco-trial" / "cells", tmp_path / "cells")
+    assert {path.stem for path in (tmp_path / "cells").iterdir()} == {
+        row.cell.name for row in ROWS if row.cell.needs == "coco"
+    }
+    assert main(["reproduce", "coco", "--no-train", f"--out={tmp_path}"]) == 0
+    assert figures_of(tmp_path / "coco.md") == figures_of(RESULTS / "coco-trial" / "coco.md")
+
+
 @pytest.mark.parametrize("with_records", [True, False])
 def test_every_study_is_written_and_the_committed_tables_follow_from_the_records(tmp_path, with_records):
     if with_records:
