@@ -13,7 +13,7 @@ from ctd_jax.reports.spread import mean_and_sd
 from ctd_jax.studies.cells import Record
 from ctd_jax.studies.papers import CHANNELS
 from ctd_jax.studies.rows import Row, Study
-from ctd_jax.studies.tables import HEADINGS, NOT_RUN, marks_of
+from ctd_jax.studies.tables import HEADINGS, NOT_RUN, OUTDATED, marks_of
 
 Records = Mapping[str, Record]
 COLORS = {"gumbel": "tab:green", "quantized": "tab:red", "codebook": "tab:purple"}
