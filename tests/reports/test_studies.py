@@ -88,4 +88,5 @@ def test_every_study_is_written_and_the_committed_tables_follow_from_the_records
     assert {path.stem for path in tmp_path.glob("*.tex")} == set(STUDIES)
     assert {path.stem for path in tmp_path.glob("*.png")} == set(PLOTS)
     for committed in RESULTS.glob("*.md"):
-        assert (figures_of(committed) == figures_of(tmp_path / committed.name)) == with_records
+        alike = with_records or committed.stem == "coco"  # No cell on the full COCO has a record.
+        assert (figures_of(committed) == figures_of(tmp_path / committed.name)) == alike
