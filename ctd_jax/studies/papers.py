@@ -146,6 +146,11 @@ def _longer_baselines() -> Iterator[Row]:
                 yield _beside_paper(made, "CtD", f"{steps:,}")
 
 
+def _gathered(*names: str) -> Iterator[Row]:
+    """The rows of other studies, each with its study's name before its setting."""
+    return (replace(row, setting=f"{name} {row.setting}".strip()) for name in names for row in STUDIES[name].rows)
+
+
 def _study(title: str, keys: tuple[str, ...], rows: Iterator[Row], setting: str = "setting") -> Study:
     return Study(title, keys, tuple(rows), setting)
 
@@ -219,21 +224,15 @@ STUDIES: dict[str, Study] = {
 STUDIES["coco"] = _study(
     "Every cell on COCO",
     (*_COUNTS, "message_length", "acc", "cbm", "exact"),
-    (
-        replace(row, setting=f"{name} {row.setting}".strip())
-        for name in ("table4", "table5", "table7", "figure12")
-        for row in STUDIES[name].rows
-        if row.cell.world == "coco"
-    ),
+    (row for row in _gathered("table4", "table5", "table7", "figure12") if row.cell.world == "coco"),
     "source",
 )
 STUDIES["summary"] = _study(
     "Ours against the published values",
     ("acc", "acc_binary", "cbm", "ami", "posdis", "bosdis", "ci"),
     (
-        replace(row, setting=f"{name} {row.setting}".strip())
-        for name in ("table2", "table4", "table5", "table7", "table8", "appendix-c5", "raven-table5")
-        for row in STUDIES[name].rows
+        row
+        for row in _gathered("table2", "table4", "table5", "table7", "table8", "appendix-c5", "raven-table5")
         if row.paper
     ),
     "source",
