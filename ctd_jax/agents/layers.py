@@ -13,15 +13,13 @@ MOMENTUM = 0.9
 class Dense(nn.Module):
     """Flax's layer of this name, with uniform initial weights, which compile much faster than truncated normal ones.
 
-    `rectified` adds ReLU, with a slope of `leak` below zero. `tuned` allows our kernel, which has neither forward-mode
-    nor second derivatives.
+    `rectified` adds ReLU. `tuned` allows our kernel, which has neither forward-mode nor second derivatives.
     """
 
     features: int
     rectified: bool = False
     tuned: bool = False
     use_bias: bool = True
-    leak: float = 0.0
 
     @nn.compact
     def weights(self, inputs: int) -> tuple[Array, Array]:
@@ -31,7 +29,7 @@ class Dense(nn.Module):
 
     def __call__(self, inputs: Array) -> Array:
         lanes = None if self.tuned else 0
-        return kernels.affine(inputs, *self.weights(inputs.shape[-1]), self.rectified, lanes, self.leak)
+        return kernels.affine(inputs, *self.weights(inputs.shape[-1]), self.rectified, lanes)
 
 
 def dense(size: int, name: str | None = None) -> Dense:

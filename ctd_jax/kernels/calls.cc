@@ -6,6 +6,7 @@
 #include "dispatch.h"
 #include "gru.h"
 #include "lstm.h"
+#include "perceptron.h"
 #include "summary.h"
 #include "xla/ffi/api/ffi.h"
 
@@ -163,6 +164,38 @@ ffi::Error TransformBack(Matrix in, Matrix weights, Matrix out, Matrix by_out, O
                              by_bias->typed_data()});
 }
 
+Network NetworkOf(Matrix in, Matrix weights1, Line bias1, Matrix weights2, Line bias2, Matrix weights3, float slope) {
+  return {Size(in, 0), Size(in, 1), Size(bias1, 0), Size(bias2, 0), in.typed_data(), weights1.typed_data(),
+          bias1.typed_data(), weights2.typed_data(), bias2.typed_data(), weights3.typed_data(), slope};
+}
+
+bool Fits(const Network& n, Matrix weights1, Matrix weights2, Matrix weights3, Line bias3, Matrix out, Matrix kept) {
+  return std::min({n.inputs, n.first, n.second}) > 0 && n.first % kLine == 0 && n.second % kLine == 0 &&
+         Is(weights1, {n.inputs, n.first}) && Is(weights2, {n.first, n.second}) && Is(weights3, {n.second, 1}) &&
+         Is(bias3, {1}) && Is(out, {n.rows, 1}) && Is(kept, {n.rows, n.second});
+}
+
+ffi::Error Perceive(Matrix in, Matrix weights1, Line bias1, Matrix weights2, Line bias2, Matrix weights3, Line bias3,
+                    Out<Matrix> out, Out<Matrix> kept, float slope, Index lanes) {
+  const Network network = NetworkOf(in, weights1, bias1, weights2, bias2, weights3, slope);
+  return RunIf(Fits(network, weights1, weights2, weights3, bias3, *out, *kept), lanes,
+               Perceptron{network, bias3.typed_data(), out->typed_data(), kept->typed_data()});
+}
+
+ffi::Error PerceiveBack(Matrix in, Matrix weights1, Line bias1, Matrix weights2, Line bias2, Matrix weights3, Line bias3,
+                        Matrix kept, Matrix by_out, Out<Matrix> by_in, Out<Matrix> by_weights1, Out<Line> by_bias1,
+                        Out<Matrix> by_weights2, Out<Line> by_bias2, Out<Matrix> by_weights3, Out<Line> by_bias3,
+                        float slope, Index lanes) {
+  const Network network = NetworkOf(in, weights1, bias1, weights2, bias2, weights3, slope);
+  return RunIf(Fits(network, weights1, weights2, weights3, bias3, by_out, kept) && Alike(in, *by_in) &&
+                   Fits(network, *by_weights1, *by_weights2, *by_weights3, *by_bias3, by_out, kept) &&
+                   Alike(bias1, *by_bias1) && Alike(bias2, *by_bias2),
+               lanes,
+               PerceptronGradient{network, kept.typed_data(), by_out.typed_data(), by_in->typed_data(),
+                                  by_weights1->typed_data(), by_bias1->typed_data(), by_weights2->typed_data(),
+                                  by_bias2->typed_data(), by_weights3->typed_data(), by_bias3->typed_data()});
+}
+
 Cell CellOf(const Matrix& state, const Tokens& tokens, const Matrix& weights) {
   return {Size(state, 0), Size(state, 1), state.typed_data(), tokens.typed_data(), weights.typed_data()};
 }
@@ -223,6 +256,7 @@ ffi::Error GateBack(Matrix cell, Tokens before, Tokens tokens, Matrix kept, Matr
 
 auto WithInput() { return ffi::Ffi::Bind().Arg<Any>().Arg<Places>().Arg<Line>().Arg<Line>(); }
 auto WithLayer() { return ffi::Ffi::Bind().Arg<Matrix>().Arg<Matrix>(); }
+auto WithNetwork() { return WithLayer().Arg<Line>().Arg<Matrix>().Arg<Line>().Arg<Matrix>().Arg<Line>(); }
 auto WithCell() { return ffi::Ffi::Bind().Arg<Matrix>().Arg<Tokens>().Arg<Matrix>().Arg<Matrix>(); }
 
 template <class Binding>
@@ -252,6 +286,12 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_affine, Transform,
                               WithLayer().Arg<Line>().Ret<Matrix>().Attr<float>("slope").Attr<Index>("lanes"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_affine_back, TransformBack,
                               WithLayer().Arg<Matrix>().Arg<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Line>()
+                                  .Attr<float>("slope").Attr<Index>("lanes"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_perceptron, Perceive,
+                              WithNetwork().Ret<Matrix>().Ret<Matrix>().Attr<float>("slope").Attr<Index>("lanes"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_perceptron_back, PerceiveBack,
+                              WithNetwork().Arg<Matrix>().Arg<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Line>()
+                                  .Ret<Matrix>().Ret<Line>().Ret<Matrix>().Ret<Line>()
                                   .Attr<float>("slope").Attr<Index>("lanes"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_gru, Recur, WithCell().Arg<Line>().Ret<Matrix>().Ret<Matrix>().Attr<Index>("lanes"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_gru_back, RecurBack,

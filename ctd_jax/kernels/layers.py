@@ -1,6 +1,7 @@
-"""A linear layer, and the steps of a GRU and an LSTM. Each has a kernel, and a plain form for elsewhere."""
+"""A linear layer, a perceptron, and the steps of a GRU and an LSTM. Each has a kernel and a plain form."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -13,18 +14,13 @@ from ctd_jax.kernels.library import LINE, call, floats, lanes_for
 MAX_WEIGHTS = 2**17  # A kernel has one thread. XLA's products gain from more on larger layers.
 
 
-def affine(
-    inputs: Array, weights: Array, bias: Array, rectified: bool = False, lanes: int | None = None, leak: float = 0.0
-) -> Array:
-    """Returns `inputs @ weights + bias`, or ReLU of that with a slope of `leak` below zero.
-
-    `lanes` picks a width of vector, and 0 the plain form.
-    """
+def affine(inputs: Array, weights: Array, bias: Array, rectified: bool = False, lanes: int | None = None) -> Array:
+    """Returns `inputs @ weights + bias`, or ReLU of that. `lanes` picks a width of vector, and 0 the plain form."""
     lanes = lanes_for(inputs, weights, bias) * (weights.size <= MAX_WEIGHTS) if lanes is None else lanes
     if not lanes:
         sums = inputs @ weights + bias
-        return sums if not rectified else jax.nn.leaky_relu(sums, leak) if leak else jax.nn.relu(sums)
-    outputs = _affine(float(leak if rectified else 1), lanes, inputs.reshape(-1, inputs.shape[-1]), weights, bias)
+        return jax.nn.relu(sums) if rectified else sums
+    outputs = _affine(float(not rectified), lanes, inputs.reshape(-1, inputs.shape[-1]), weights, bias)
     return outputs.reshape(*inputs.shape[:-1], len(bias))
 
 
@@ -40,6 +36,21 @@ def _few_rows_back(saved: tuple[Array, Array], cotangent: Array) -> tuple[Array,
 
 
 few_rows_product.defvjp(lambda *both: (few_rows_product(*both), both), _few_rows_back)
+
+
+def perceptron(inputs: Array, layers: Sequence[tuple[Array, Array]], leak: float, lanes: int | None = None) -> Array:
+    """Takes `[n, size]` inputs through the weights and biases of three layers, to `[n, 1]`.
+
+    The first two have widths that are multiples of `LINE`, and ReLUs with a slope of `leak` below zero.
+    """
+    arrays = jax.tree.leaves((inputs, layers))
+    if lanes := lanes_for(*arrays) if lanes is None else lanes:
+        return _perceptron(float(leak), lanes, *arrays)
+    *hidden, (last, last_bias) = layers
+    for weights, bias in hidden:
+        sums = inputs @ weights + bias
+        inputs = jnp.where(sums > 0, sums, leak * sums)
+    return inputs @ last + last_bias
 
 
 def gru_step(state: Array, tokens: Array, table: Array, weights: Array, bias: Array, lanes: int | None = None) -> Array:
@@ -95,6 +106,27 @@ def _affine_back(slope: float, lanes: int, saved: Any, cotangent: Any) -> Any:
 
 
 _affine.defvjp(_affine_and_save, _affine_back, symbolic_zeros=True)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def _perceptron(slope: float, lanes: int, *arrays: Array) -> Array:
+    return _perceptron_and_save(slope, lanes, *arrays)[0]
+
+
+def _perceptron_and_save(slope: float, lanes: int, *arrays: Array) -> Any:
+    inputs, *_, last, _ = arrays
+    results = [floats(len(inputs), 1), floats(len(inputs), len(last))]
+    outputs, kept = call("ctd_perceptron", results, *arrays, slope=slope, lanes=lanes)
+    return outputs, (arrays, kept)
+
+
+def _perceptron_back(slope: float, lanes: int, saved: Any, cotangent: Array) -> Any:
+    arrays, kept = saved
+    results = [floats(*one.shape) for one in arrays]
+    return call("ctd_perceptron_back", results, *arrays, kept, cotangent, slope=slope, lanes=lanes)
+
+
+_perceptron.defvjp(_perceptron_and_save, _perceptron_back)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))

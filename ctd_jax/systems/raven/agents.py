@@ -1,17 +1,19 @@
 """f and g, which turn a row of three panels into a vector. Each agent has its own."""
 
 import functools
+import itertools
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ctd_jax import kernels
 from ctd_jax.agents.layers import Centre, Dense, dense
 from ctd_jax.settings import RavenSettings
 
 PERCEPTION_HIDDEN = 32
-EXPERT_HIDDEN = (64, 32)
+EXPERT_SIZES = (3, 64, 32, 1)
 LEAK = 0.01  # The slope of g's ReLUs below zero, under `small_start`.
 BRANCH_DEVIATION = 0.005  # Of the weights of f's residual branch, which so starts near nothing.
 
@@ -65,13 +67,11 @@ class Experts(nn.Module):
     def __call__(self, features: Array) -> Array:
         """Takes `[triples, 3, width]` and returns `[triples, width * experts]`."""
         groups = features.swapaxes(1, 2).reshape(-1, 3)
-        outputs, small = [], self.settings.small_start
-        layer = functools.partial(SmallDense if small else Dense, tuned=True)
+        small, outputs = self.settings.small_start, []
+        layer = SmallDense if small else Dense
         for _ in range(self.settings.experts):
-            hidden = groups
-            for size in EXPERT_HIDDEN:
-                hidden = layer(size, rectified=True, leak=LEAK * small)(hidden)
-            outputs.append(layer(1)(hidden))
+            layers = [layer(size).weights(inputs) for inputs, size in itertools.pairwise(EXPERT_SIZES)]
+            outputs.append(kernels.perceptron(groups, layers, LEAK * small))
         return jnp.concatenate(outputs, axis=1).reshape(len(features), -1)
 
 
