@@ -16,6 +16,7 @@ def test_a_pair_gets_its_runs_accuracy_and_strangers_need_a_translation():
     assert max(matrix[0][1], matrix[1][0]) < 0.25 and translated.min(axis=None) > 0.8
 
 
+@pytest.mark.slow
 def test_on_pictures_and_on_rule_raven_too(drawn_run, raven_run):
     for run in map(ctd_jax.load, (drawn_run, raven_run)):
         assert np.diag(ctd_jax.cross_play(run)).tolist() == run.results["regimes"][run.regime]["acc"]

@@ -100,6 +100,7 @@ def test_agents_on_a_backbone_apply_it_by_themselves(tmp_path):
     assert ctd_jax.load(tmp_path / "run")[0].sender.label(new).tint.tolist() == list(TINTS)
 
 
+@pytest.mark.slow
 def test_messages_about_tagged_measurements_name_what_is_present(tmp_path, capsys):
     rng, tags = np.random.default_rng(0), list("abcdef")
     present = rng.random((3000, 6)) < 0.35
@@ -124,6 +125,7 @@ def test_messages_about_tagged_measurements_name_what_is_present(tmp_path, capsy
     assert (pd.read_csv(tmp_path / "out.csv")[tags] == present[:200]).all(axis=1).mean() > 0.95
 
 
+@pytest.mark.slow
 def test_with_nine_cells_in_ten_empty_a_sender_names_every_attribute(tmp_path):
     rng = np.random.default_rng(0)
     values = rng.integers(3, size=(2000, 4))

@@ -40,6 +40,7 @@ def test_loaded_agents_repeat_their_transcript(smoke_run, drawn_run):
 
 
 @pytest.mark.parametrize(("channel", "game"), [("gumbel", "diff"), ("quantized", "mref")])
+@pytest.mark.slow
 def test_so_do_recurrent_agents_with_an_end_token(quick_compilation, tmp_path, monkeypatch, channel, game):
     emit = Quantized.emit  # Untrained, it leans against ending by 2. This takes that back.
     monkeypatch.setattr(Quantized, "emit", lambda self, outputs, mode: emit(self, outputs.at[:, -1].add(2), mode))

@@ -110,6 +110,7 @@ def computation(config):
         ("raven:silent", {"raven.problems": 1}),
     ],
 )
+@pytest.mark.slow
 def test_the_keys_that_are_called_unread_change_no_training_step(name, changes):
     config = settings(name, changes)
     values = flatten(config.to_dict())

@@ -32,6 +32,7 @@ def test_a_race_ends_at_the_first_check_that_passes_or_at_a_limit(max_steps, max
     assert (run["seconds"], run["steps"], run["arrived"]) == expected
 
 
+@pytest.mark.slow
 def test_the_reference_learns_things_words_from_the_exported_world():
     pytest.importorskip("torch")
     config = settings_of("thing", validation_rounds=300)

@@ -71,6 +71,7 @@ def test_a_length_cost_is_paid_for_each_expected_word_and_reinforce_learns_from_
         ("reinforce", {"network": "gru"}),
     ],
 )
+@pytest.mark.slow
 def test_imitation_makes_a_sender_say_the_given_messages(kind, keys):
     own, words = channel(kind, **keys), np.array([[0, 1], [3, 2], [1, 3], [2, 0]])
     length, adam = 2 + own.can_end, optax.adam(0.02)

@@ -77,6 +77,7 @@ def test_a_file_that_was_cut_is_named(tmp_path, capsys, name, kept, cause):
         assert main([command, str(workdir)]) == 2 and cause in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_agent_commands_take_what_they_print(tmp_path, capsys):
     changes = {"data.source": FAULTS / "table-comma-in-value.csv", "num_seeds": 1, "regimes": "D"}
     ctd_jax.run(ctd_jax.load_config("custom:smoke", changes | {"decompose.steps": 100}), tmp_path)

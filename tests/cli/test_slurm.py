@@ -115,6 +115,7 @@ def test_a_real_hang_up_ends_the_command_and_a_tilde_is_the_home_folder(cluster,
     assert (tmp_path / "x" / "results.csv").exists() and not (cluster / "~").exists()
 
 
+@pytest.mark.slow
 def test_a_preempted_job_saves_requeues_and_resumes(cluster, tmp_path, monkeypatch):
     changes = {"regimes": "D", "decompose.steps": 800, "decompose.validations": 40}
     watch(tmp_path, monkeypatch, changes=changes, options=parse_options(["time=02:00:00", "use_srun=false"]))

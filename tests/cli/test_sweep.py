@@ -11,6 +11,7 @@ from ctd_jax.studies.tidy import write_tidy
 from helpers import contents
 
 
+@pytest.mark.slow
 def test_a_sweep_survives_a_failed_cell_gathers_a_table_and_skips_what_is_finished(smoke_run, tmp_path, capsys):
     grid = ["--grid", "decompose.learning_rate=5e-3,1e-3", "--grid", "channel.kind", "morse", "codebook"]
     command = ["sweep", "--config=thing:smoke", "--config.regimes=D", *grid, f"--out={tmp_path}"]

@@ -14,6 +14,7 @@ def open_run(tmp_path_factory):
     return workdir
 
 
+@pytest.mark.slow
 def test_all_four_additions_learn_thing_together(open_run):
     run = ctd_jax.load(open_run)
     scores = run.results["regimes"]["CtD-ZS"]
@@ -26,6 +27,7 @@ def test_all_four_additions_learn_thing_together(open_run):
     assert receiver.choose(message, [other, thing]) == 1
 
 
+@pytest.mark.slow
 def test_a_new_receiver_starts_at_chance_and_learns_the_frozen_language(open_run):
     before = contents(open_run)
     lesson = ctd_jax.teach(open_run, steps=40, checks=2)

@@ -144,6 +144,7 @@ def test_each_owner_has_its_own_optimiser_and_resumes_with_it(quick_compilation,
     assert outputs(tmp_path / "broken") == outputs(tmp_path / "whole")
 
 
+@pytest.mark.slow
 def test_rule_raven_takes_a_third_stage_too(quick_compilation, tmp_path, raven_run):
     third = Stage("third", "joint", 2, start="compose", freeze=("sender",), regimes={"After": "Inpo-ood"})
     changes = RAVEN | {"regimes": "ID,Inpo-ood", "compose.steps": 0, "compose.init_from": raven_run}

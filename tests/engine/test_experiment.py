@@ -45,6 +45,7 @@ def test_c_d_has_the_steps_of_both_stages(smoke_run):
 
 @pytest.mark.parametrize(("first", "count"), [(1, 1), (0, 11)])
 @ANY_COMPANY
+@pytest.mark.slow
 def test_a_seeds_result_does_not_depend_on_its_company(smoke_run, tmp_path, first, count):
     results = run(tmp_path, {"first_seed": first, "num_seeds": count, **ALL_REGIMES})
     assert of_seed(results, 1 - first) == of_seed(smoke_run[1], 1)

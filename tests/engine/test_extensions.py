@@ -103,6 +103,7 @@ def test_they_are_saved_read_and_checked_and_a_subclass_is_a_codebook(mine, tmp_
     assert "the code of channel.kind=loud has changed" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_they_are_swept(mine, tmp_path):
     table = ctd_jax.sweep(mine, {"loud.volume": [1, 4]}, tmp_path / "out", {"num_seeds": 1})
     assert table["loud.volume"].tolist() == [1, 4] and table.status.tolist() == ["finished"] * 2

@@ -13,6 +13,7 @@ from helpers import blank_step, settings
 
 @pytest.mark.parametrize(("backend", "platform"), [("gpu", "cuda"), ("tpu", "tpu"), ("cpu", "cpu")])
 @pytest.mark.parametrize(("name", "channel"), [("shape", "codebook"), ("mnist:paper", "gumbel")])
+@pytest.mark.slow
 def test_only_an_accelerator_gets_a_step_with_native_convolutions(monkeypatch, backend, platform, name, channel):
     monkeypatch.setattr(jax, "default_backend", lambda: backend)
     monkeypatch.setattr("ctd_jax.engine.trainer.local_memory", lambda: 10**12)

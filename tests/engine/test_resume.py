@@ -49,6 +49,7 @@ def stopped(tmp_path_factory):
     return workdir
 
 
+@pytest.mark.slow
 def test_real_processes_that_are_stopped_and_killed_end_as_an_unbroken_run(unbroken, tmp_path):
     folder = RunFolder(tmp_path)
     command = [*RUN, "--config=thing:smoke", f"--workdir={tmp_path}", *(f"--config.{k}={v}" for k, v in LONG.items())]
@@ -96,6 +97,7 @@ def test_a_changed_number_is_noticed(unbroken, tmp_path):
         checkpoints.restore(tmp_path / "changed")
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_loses_nothing(unbroken, stopped, tmp_path, monkeypatch):
     def full(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -53,12 +53,14 @@ def test_seeds_that_do_not_fit_in_memory_run_in_chunks_to_the_same_results(smoke
 
 
 @pytest.mark.parametrize("name", ["thing", "mnist"])
+@pytest.mark.slow
 def test_the_estimate_of_a_seeds_memory_covers_what_xla_plans(quick_compilation, name):
     plan = CtdExperiment(settings(name, {"num_seeds": 1, "regimes": "D"})).curriculum["decompose"]
     planned = jax.jit(plan.trainer.learner.step).lower(*blank_step(plan)).compile().memory_analysis().temp_size_in_bytes
     assert planned < plan.trainer.step_bytes < 10 * planned
 
 
+@pytest.mark.slow
 def test_one_device_gives_the_same_up_to_rounding_and_takes_a_checkpoint_of_several(smoke_run, tmp_path):
     flags = ["--config=thing:smoke", "--config.regimes=CtD-ZS,CtD", f"--config.compose.init_from={smoke_run[0]}"]
     subprocess.run([*RUN, *flags, f"--workdir={tmp_path}"], env=os.environ | {"JAX_NUM_CPU_DEVICES": "1"}, check=True)
@@ -89,6 +91,7 @@ def on_two_processes(tmp_path, *own_flags, meanwhile=lambda processes, port: Non
 
 
 @SEVERAL_DEVICES
+@pytest.mark.slow
 def test_two_processes_give_the_results_of_one(tmp_path):
     flags = ["--config.num_seeds=3", "--config.regimes=D", "--config.training.save_seconds=0"]
     (first, status), (second, other_status) = on_two_processes(tmp_path, flags, flags)
@@ -134,6 +137,7 @@ def test_sigterm_to_one_process_while_the_data_load_stops_both(tmp_path):
 
 
 @ANY_COMPANY
+@pytest.mark.slow
 def test_tunings_share_one_compilation_and_each_gets_the_run_it_would_have_alone(smoke_run, tmp_path, caplog):
     changes = [{"decompose.learning_rate": 1e-3}, {}, {"channel.beta1": 3.0}, {"channel.beta2": 2.0}]
     configs = [ctd_jax.load_config("thing:smoke", ALL_REGIMES | change) for change in changes]

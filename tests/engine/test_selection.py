@@ -61,6 +61,7 @@ def test_only_the_published_recipes_select_by_loss(name):
     assert [settings(f"{name}:{own}").training.select_by for own in ("fast", "paper")] == ["accuracy", "combined"]
 
 
+@pytest.mark.slow
 def test_unnormalised_agents_are_kept_trained_and_the_papers_rule_gets_a_warning(tmp_path, caplog):
     changes = {"channel.distance": "l2", "agents.similarity": "dot", "agents.logit_scale": 1.0, "regimes": "C/D"}
     changes |= {"decompose.steps": 190, "evaluation.validation_rounds": 100}

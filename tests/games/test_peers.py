@@ -149,6 +149,7 @@ def test_what_the_papers_measure():
     assert found == pytest.approx({"length_excess": 7 / 11 - 1, "length_correlation": -1, "fit": 1})
 
 
+@pytest.mark.slow
 def test_a_published_experiment_is_recorded_with_its_own_measures_beside_theirs(tmp_path):
     assert main(["reproduce", "ease-of-teaching", "--quick", f"--out={tmp_path}"]) == 0
     scores = json.loads((tmp_path / "cells" / "values-li-bowling-resets.json").read_text())["regimes"]["C/D"]

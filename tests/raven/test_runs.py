@@ -96,6 +96,7 @@ def test_loaded_agents_repeat_their_transcript(raven_run):
         agents.sender.describe(np.full((2, 3, 4), 20))
 
 
+@pytest.mark.slow
 def test_the_codebook_beats_any_receiver_that_has_no_message(tmp_path):
     longer = {"channel.kind": "codebook", "decompose.steps": 500, "decompose.rounds": 256, "compose.steps": 150}
     results = run(
@@ -105,6 +106,7 @@ def test_the_codebook_beats_any_receiver_that_has_no_message(tmp_path):
     assert min(results["regimes"]["ID"]["acc"]) > 0.72
 
 
+@pytest.mark.slow
 def test_without_a_message_there_is_no_language_and_validation_shows_no_test_problem(quick_compilation, tmp_path):
     results = run(tmp_path, {"channel.kind": "silent", "compose.steps": 2, "evaluation.split": "validation"})
     assert list(results["regimes"]) == ["ID"] and not (tmp_path / "checkpoints" / "decompose").exists()
@@ -113,6 +115,7 @@ def test_without_a_message_there_is_no_language_and_validation_shows_no_test_pro
     assert RunFolder(tmp_path).transcript("ID", 0)[0]["panels"] == validation.rows[0, :2].ravel().tolist()
 
 
+@pytest.mark.slow
 def test_in_transfer_the_true_rules_help_a_new_receiver_and_shuffled_messages_do_not(raven_run):
     found = ctd_jax.transfer(raven_run, values=12, epochs=40)
     assert found["seeds"] == [0, 1] and found["steps"] == 40 * (2101 // 512)

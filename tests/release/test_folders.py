@@ -59,6 +59,7 @@ def test_its_checkpoints_give_its_scores_again(quick_compilation, full_precision
 
 
 @pytest.mark.parametrize("command", ["resume", "run"])
+@pytest.mark.slow
 def test_a_run_that_was_stopped_half_way_ends_as_it_would_have(tmp_path, capsys, command):
     workdir, expected = shutil.copytree(RELEASE / "half-way", tmp_path / "run"), EXPECTED["half-way"]
     name, changes = MAKE["HALF_WAY"]

@@ -51,6 +51,7 @@ def test_its_python_examples_run(name, made, tmp_path, monkeypatch):
     assert names[made]
 
 
+@pytest.mark.slow
 def test_its_extensions_are_a_config_file_that_learns_and_loads(registries, tmp_path):
     (tmp_path / "mine.py").write_text(SURFACE["snippets"]["extending.md"])
     small = {"num_seeds": 1, "regimes": "D", "decompose.steps": 200, "decompose.validations": 2}

@@ -55,6 +55,7 @@ def test_a_runs_report_shows_everything_offline_and_keeps_names_as_text(browser,
     assert browser.get_log("browser") == []
 
 
+@pytest.mark.slow
 def test_a_report_says_where_a_run_fails_and_what_it_was_warned_of(browser, drawn_run, patches_run):
     browser.get((drawn_run / "report.html").as_uri())
     rounds = ctd_jax.read_transcript(drawn_run, "CtD-ZS")

@@ -64,6 +64,7 @@ def test_a_shape_run_of_the_first_release_keeps_its_steps_though_the_default_has
     assert kept_defaults({"config": flatten(today) | {"decompose.steps": 1600}}, today) == {"decompose.steps": 1600}
 
 
+@pytest.mark.slow
 def test_a_trial_is_scored_on_validation_rounds_and_is_not_trained_twice(tmp_path, monkeypatch):
     script = runpy.run_path(str(ROOT / "experiments" / "search.py"))
     flags = {"decompose.steps": 2, "decompose.validations": 1, "evaluation.rounds": 50}

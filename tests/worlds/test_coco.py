@@ -103,6 +103,7 @@ def test_features_agree_with_pytorch(album):
     np.testing.assert_allclose(features, expected, atol=1e-3, rtol=0)
 
 
+@pytest.mark.slow
 def test_the_sample_runs_the_whole_path(shared_data, tmp_path):
     results = ctd_jax.run(ctd_jax.load_config("coco:smoke", {"data.source": shared_data / "coco-sample"}), tmp_path)
     assert results["data"]["source"].startswith("58 photographs")

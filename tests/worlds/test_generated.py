@@ -51,6 +51,7 @@ def test_one_shape_looks_different_at_each_sighting():
     assert np.ptp(images.sum(axis=(1, 2, 3))) > 10
 
 
+@pytest.mark.slow
 def test_opencv_decodes_the_qr_codes():
     for image, names in zip(*look("qrc", [0, 12345, 36_655, 99_999]), strict=True):
         page = np.pad(image[..., 0] > 0, 4, constant_values=True).repeat(8, 0).repeat(8, 1).astype("u1") * 255
