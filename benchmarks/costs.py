@@ -8,6 +8,7 @@ benchmarks/coco.py, at a tenth of the size. Rows of other configs that the file 
 """
 
 import argparse
+import itertools
 import os
 import tempfile
 import time
@@ -32,12 +33,17 @@ RECIPES: dict[str, tuple[str | None, ...]] = {
     **{f"values:{variant}": (None,) for variant in ("li-bowling", "generalisation", "zipf")},
     **dict.fromkeys(("relations:", "raven:", "raven:codebook", "raven:silent"), (None,)),
 }
+# Changes that make a config's step much dearer, and so get rows of their own.
+CHANGES: dict[str, list[dict[str, Any]]] = {
+    "shape:": [{"regimes": "C/D"}],
+    **{config: [{"raven.values": 30}, {"raven.values": 40}] for config in ("raven:", "raven:paper")},
+}
 
 
-def rows(config: str, changes: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def rows(config: str, changes: dict[str, Any], named: dict[str, Any]) -> Iterator[dict[str, Any]]:
     began = time.perf_counter()
-    settings = to_settings(load_config(config, changes | {"num_seeds": SEEDS}))
-    burst, seconds, timing = 1 if config in ("shape:paper", "mnist:paper") else 10, {}, 0.0
+    settings = to_settings(load_config(config, changes | named | {"num_seeds": SEEDS}))
+    burst, seconds, timing = 1 if config in ("shape:paper", "mnist:paper", "raven:paper") else 10, {}, 0.0
     for stage, trainer, hyperparameters in system_of(settings.world).experiment(settings).curriculum.values():
         state = trainer.placement.scatter(trainer.initial_state(stage, trainer.initial_variables()))
         state, steps = trainer.train(stage, state, hyperparameters, burst)[0], 0
@@ -45,7 +51,8 @@ def rows(config: str, changes: dict[str, Any]) -> Iterator[dict[str, Any]]:
         while (spent := time.perf_counter() - start) < SECONDS:
             state, steps = trainer.train(stage, state, hyperparameters, burst)[0], steps + burst
         seconds[stage.rounds], timing = spent / steps / SEEDS, timing + spent
-    shared = {"config": config, "family": family_of(settings.channel.kind)}
+    change = "".join(f"{key}={value}" for key, value in named.items())
+    shared = {"config": config, "family": family_of(settings.channel.kind), "change": change}
     starting = round(2 * (time.perf_counter() - began - timing))
     for kind, own in seconds.items():
         yield shared | {"rounds": kind, "milliseconds": round(1000 * own, 2), "start_seconds": starting}
@@ -64,8 +71,9 @@ def main() -> None:
         configure_jax()
         for config in flags.configs or RECIPES:
             data = {"data.source": generate(Path(scratch), PHOTOGRAPHS // 10)} if config == "coco:" else {}
-            named = (data | ({"channel.kind": kind} if kind else {}) for kind in RECIPES[config])
-            made = [row for changes in named for row in rows(config, changes)]
+            channels = (data | ({"channel.kind": kind} if kind else {}) for kind in RECIPES[config])
+            variants = itertools.product(channels, [{}, *CHANGES.get(config, [])])
+            made = [row for changes, named in variants for row in rows(config, changes, named)]
             print(*made, sep="\n", flush=True)
             found = [row for row in found if row["config"] != config] + made
             if flags.csv:

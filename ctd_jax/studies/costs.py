@@ -7,18 +7,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from ctd_jax.config import to_settings
+from ctd_jax.settings import flatten
 from ctd_jax.studies.cells import Cell
 from ctd_jax.systems import system_of
 from ctd_jax.systems.unread import LSTM_CHANNELS
 
 
 @functools.cache
-def _measured() -> dict[tuple[str, str], dict[str, dict[str, str]]]:
-    """Returns the rows of each config and family of channels, by their kind of rounds."""
-    rows: dict[tuple[str, str], dict[str, dict[str, str]]] = {}
-    for row in csv.DictReader((importlib.resources.files(__package__) / "costs.csv").read_text("utf-8").splitlines()):
-        rows.setdefault((row["config"], row["family"]), {})[row["rounds"]] = row
-    return rows
+def _measured() -> list[dict[str, str]]:
+    return list(csv.DictReader((importlib.resources.files(__package__) / "costs.csv").read_text("utf-8").splitlines()))
 
 
 def family_of(channel: str) -> str:
@@ -29,13 +26,23 @@ def family_of(channel: str) -> str:
 def estimate(cell: Cell, config: Mapping[str, Any], borrows: bool = False) -> float:
     """Returns seconds. A variant that was not measured counts as its world's fast recipe.
 
-    Only seeds and steps are read from `config`, and not its batches or message length.
+    A row that was measured with a `change`, such as raven.values=30, serves the configs that have it. Other changes to
+    batches or sizes are not allowed for.
     """
-    settings, family = to_settings(config), family_of(cell.channel)
-    rows = _measured().get((f"{cell.world}:{cell.variant}", family)) or _measured()[f"{cell.world}:", family]
+    settings = to_settings(config)
+    rows = {row["rounds"]: row for row in _rows_for(cell, config)}
     stages = system_of(cell.world).curriculum(settings)[int(borrows) :]
     training = sum(stage.steps * float(rows[stage.rounds]["milliseconds"]) for stage in stages) / 1000
     return settings.num_seeds * training + max(float(row["start_seconds"]) for row in rows.values())
+
+
+def _rows_for(cell: Cell, config: Mapping[str, Any]) -> list[dict[str, str]]:
+    for name in (f"{cell.world}:{cell.variant}", f"{cell.world}:"):
+        rows = [row for row in _measured() if (row["config"], row["family"]) == (name, family_of(cell.channel))]
+        if rows:
+            break
+    held = {f"{key}={value}" for key, value in flatten(config).items()}
+    return [row for row in rows if row["change"] in held] or [row for row in rows if not row["change"]]
 
 
 def in_words(seconds: float) -> str:

@@ -68,12 +68,21 @@ def _channels() -> Iterator[Row]:
     yield from (Row(same_size, regime, "6 of 15 words") for regime in SETS)
 
 
+def _epochs(count: int) -> dict[str, int]:
+    """The published recipe's rate is constant, so these are the first of its 200 epochs."""
+    return {"num_seeds": SEEDS, "compose.steps": 41 * count, "compose.validations": count // 5}
+
+
 def _published() -> Iterator[Row]:
-    """The rate is constant, so these are the first 30 of the recipe's 200 epochs."""
-    changes = {"num_seeds": SEEDS, "compose.steps": 1230, "compose.validations": 6}
-    made = Cell("raven-paper", WORLD, "reinforce", changes, variant="paper", detailed=True)
-    yield from _sized(made)
-    yield Row(replace(made, name="raven-paper-l1", changes=changes | L1, detailed=False), "Expo-ood-L1", "6, 15, 20")
+    """The row of Table 5 that 30 epochs leave more than 0.02 short is also run for 50."""
+    made = Cell("raven-paper", WORLD, "reinforce", _epochs(30), variant="paper", detailed=True)
+    yield from (rows := list(_sized(made)))
+    unseen = replace(made, name="raven-paper-l1", changes=_epochs(30) | L1, detailed=False)
+    yield Row(unseen, "Expo-ood-L1", "6, 15, 20")
+    for row in rows:
+        if row.setting == "6, 30, 20":
+            longer = replace(row.cell, name=f"{row.cell.name}-longer", changes={**row.cell.changes, **_epochs(50)})
+            yield replace(row, cell=longer, setting=f"{row.setting}, 50 epochs")
 
 
 RAVEN_STUDIES = {

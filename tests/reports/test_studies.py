@@ -44,9 +44,20 @@ def test_the_committed_records_are_of_their_cells_with_no_flags():
     assert Notebook(RESULTS, {}, {"coco": "", "mnist": "digits"}, quick=False).pending(cells) == []
 
 
-def test_a_cost_adds_each_stages_steps_for_each_seed_and_leaves_out_what_is_borrowed(tmp_path, monkeypatch):
-    rows = {kind: {"milliseconds": own, "start_seconds": 7} for kind, own in (("single", 2), ("composite", 10))}
-    monkeypatch.setattr(costs, "_measured", lambda: {("thing:", "plain"): rows})
+@pytest.fixture
+def measured(monkeypatch):
+    times = [("", "single", 2), ("", "composite", 10), ("regimes=C/D", "composite", 30)]
+    shared = {"config": "thing:", "family": "plain", "start_seconds": 7}
+    rows = [shared | dict(zip(("change", "rounds", "milliseconds"), own, strict=True)) for own in times]
+    monkeypatch.setattr(costs, "_measured", lambda: rows)
+
+
+def test_a_cost_comes_from_the_row_that_was_measured_with_the_cells_change(tmp_path, measured):
+    cell = next(row.cell for row in ROWS if row.cell.name == "thing-codebook-scratch")
+    assert Notebook(tmp_path, {}, {}, quick=False).seconds(cell, [cell]) == 7 + 5 * 1200 * 0.03
+
+
+def test_a_cost_adds_each_stages_steps_for_each_seed_and_leaves_out_what_is_borrowed(tmp_path, measured):
     lender, borrower = (row.cell for row in STUDIES["table7"].rows[:2])
     notebook = Notebook(tmp_path, {"num_seeds": 3}, {}, quick=False)
     assert notebook.seconds(borrower, [borrower]) == 7 + 3 * (1000 * 0.002 + 200 * 0.01)
