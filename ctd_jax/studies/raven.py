@@ -9,7 +9,7 @@ from ctd_jax.studies.cells import Cell
 from ctd_jax.studies.rows import Row, Study
 from ctd_jax.systems.raven.system import WORLD, table5_row
 
-SEEDS = 2  # For every cell but the runs at N = 20 that docs/raven.md sets side by side, which have five.
+SEEDS = 2  # For every cell but the default and those that docs/raven.md sets beside it.
 SETS = ("ID", "Inpo-ood", "Expo-ood-L2")
 L1 = {"regimes": "ID,Inpo-ood,Expo-ood-L1"}
 # M, V and N: the rows of Table 5, then the paper's usual length of message, and its next N.
@@ -48,6 +48,7 @@ def _controls() -> Iterator[Row]:
     tree = {"raven.distractors": "i-raven"}
     for setting, made in {
         "default": _cell("reinforce"),
+        "seeds 100 to 111": replace(_cell("reinforce", "more-seeds"), changes={"first_seed": 100, "num_seeds": 12}),
         "no pre-training": _cell("reinforce", "cold", {"decompose.steps": 0}),
         "no message": _cell("silent"),
         "raven:ramp": replace(_ramped("ramp", {}), changes={}),
@@ -68,21 +69,12 @@ def _channels() -> Iterator[Row]:
     yield from (Row(same_size, regime, "6 of 15 words") for regime in SETS)
 
 
-def _epochs(count: int) -> dict[str, int]:
-    """The published recipe's rate is constant, so these are the first of its 200 epochs."""
-    return {"num_seeds": SEEDS, "compose.steps": 41 * count, "compose.validations": count // 5}
-
-
 def _published() -> Iterator[Row]:
-    """The row of Table 5 that 30 epochs leave more than 0.02 short is also run for 50."""
-    made = Cell("raven-paper", WORLD, "reinforce", _epochs(30), variant="paper", detailed=True)
-    yield from (rows := list(_sized(made)))
-    unseen = replace(made, name="raven-paper-l1", changes=_epochs(30) | L1, detailed=False)
-    yield Row(unseen, "Expo-ood-L1", "6, 15, 20")
-    for row in rows:
-        if row.setting == "6, 30, 20":
-            longer = replace(row.cell, name=f"{row.cell.name}-longer", changes={**row.cell.changes, **_epochs(50)})
-            yield replace(row, cell=longer, setting=f"{row.setting}, 50 epochs")
+    """The rate is constant, so these are the first 40 of the recipe's 200 epochs."""
+    changes = {"num_seeds": SEEDS, "compose.steps": 1640, "compose.validations": 8}
+    made = Cell("raven-paper", WORLD, "reinforce", changes, variant="paper", detailed=True)
+    yield from _sized(made)
+    yield Row(replace(made, name="raven-paper-l1", changes=changes | L1, detailed=False), "Expo-ood-L1", "6, 15, 20")
 
 
 RAVEN_STUDIES = {
@@ -93,7 +85,7 @@ RAVEN_STUDIES = {
         "M, V, N",
     ),
     "raven-published": Study(
-        "rule-RAVEN under the published recipe, for 30 epochs", ("acc",), tuple(_published()), "M, V, N"
+        "rule-RAVEN under the published recipe, for 40 epochs", ("acc",), tuple(_published()), "M, V, N"
     ),
     "raven-controls": Study("rule-RAVEN: controls", ("acc",), tuple(_controls()), "control"),
     "raven-channels": Study("rule-RAVEN: the codebook beside REINFORCE", ("acc", *LANGUAGE), tuple(_channels())),

@@ -183,3 +183,12 @@ def test_a_decompose_round_offers_one_row_with_its_concept_and_seven_without():
     problems = problems._replace(context=np.broadcast_to(problems.rules[:, :1, None] == 0, (400, 2, 4)).astype(int))
     scores = jax.jit(lambda: game.apply(variables, triples, problems, 1, np.float32(1), False))().scores[0]
     assert np.ptp(scores[1:]) < 1e-5 < abs(scores[0] - scores[1])
+
+
+@pytest.mark.parametrize(
+    ("changes", "tokens"), [({}, 15), ({"compose.load": "all"}, 30), ({"raven.shared_pretraining": False}, 30)]
+)
+def test_a_shared_pretraining_that_leaves_h_behind_is_the_same_for_every_vocabulary(changes, tokens):
+    config = settings("raven:paper", {"channel.num_words": 30, **changes})
+    joint = joint_game(config)[0]
+    assert (first_game(config, joint).channel.token_size, joint.channel.token_size) == (tokens, 30)

@@ -77,7 +77,10 @@ def first_game(settings: Settings, joint: Reasoning) -> Reasoning | None:
             f"compose.load=all carries over an h that names {len(PRETRAINING)} rules, so channel.num_words must be at "
             f"least {needed}; raise it, or set compose.load=encoder."
         )
-    return Pretraining(joint.agents, make_gru(settings, max(channel.vocabulary + 1, needed)), joint.raven)
+    # An h that is left behind need not have the channel's words, so every vocabulary can share one first stage.
+    shared = settings.raven.shared_pretraining and settings.compose.load != "all"
+    vocabulary = VOCABULARY if shared else max(channel.vocabulary + 1, needed)
+    return Pretraining(joint.agents, make_gru(settings, vocabulary), joint.raven)
 
 
 def _codebook(settings: Settings, name: str) -> Channel:
