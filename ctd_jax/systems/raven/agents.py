@@ -13,7 +13,7 @@ from ctd_jax.agents.layers import Centre, Dense, dense
 from ctd_jax.settings import RavenSettings
 
 PERCEPTION_HIDDEN = 32
-EXPERT_SIZES = (3, 64, 32, 1)
+EXPERT_HIDDEN = (64, 32)
 LEAK = 0.01  # The slope of g's ReLUs below zero, under `small_start`.
 BRANCH_DEVIATION = 0.005  # Of the weights of f's residual branch, which so starts near nothing.
 
@@ -70,7 +70,7 @@ class Experts(nn.Module):
         small, outputs = self.settings.small_start, []
         layer = SmallDense if small else Dense
         for _ in range(self.settings.experts):
-            layers = [layer(size).weights(inputs) for inputs, size in itertools.pairwise(EXPERT_SIZES)]
+            layers = [layer(size).weights(inputs) for inputs, size in itertools.pairwise((3, *EXPERT_HIDDEN, 1))]
             outputs.append(kernels.perceptron(groups, layers, LEAK * small))
         return jnp.concatenate(outputs, axis=1).reshape(len(features), -1)
 
