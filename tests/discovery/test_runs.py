@@ -40,6 +40,7 @@ def test_labels_score_a_run_that_never_trained_on_them(tmp_path, caplog):
     assert ctd_jax.cross_play(ctd_jax.load(tmp_path / "run")).iloc[0, 0] == results["regimes"]["CtD-ZS"]["acc"][0]
 
 
+@pytest.mark.slow
 def test_features_without_labels_get_words_and_an_accuracy_but_no_language_score(tmp_path):
     scores = ctd_jax.run(config(), tmp_path, data={"features": COLUMNS["features"]})["regimes"]["CtD-ZS"]
     assert scores["cbm"] == scores["exact"] == scores["single_acc"] == [None, None]

@@ -50,20 +50,17 @@ def test_every_game_trains_both_agents_through_every_channel(quick_compilation, 
     ("overrides", "least"),
     [
         ({"channel.kind": "gumbel"}, 0.5),
-        pytest.param({"channel.kind": "quantized"}, 0.5, marks=pytest.mark.slow),
-        pytest.param(
-            {"channel.kind": "reinforce", "channel.entropy_bonus": 0.1, "decompose.learning_rate": 2e-3},
-            0.3,
-            marks=pytest.mark.slow,
-        ),
-        pytest.param({"channel.kind": "continuous"}, 0.95, marks=pytest.mark.slow),
-        pytest.param({"channel.ema": True}, 0.9, marks=pytest.mark.slow),
-        pytest.param({"game.kind": "ref"}, 0.4, marks=pytest.mark.slow),
-        pytest.param({"game.kind": "diff"}, 0.9, marks=pytest.mark.slow),
-        pytest.param({"game.kind": "recon"}, 0.4, marks=pytest.mark.slow),
+        ({"channel.kind": "quantized"}, 0.5),
+        ({"channel.kind": "reinforce", "channel.entropy_bonus": 0.1, "decompose.learning_rate": 2e-3}, 0.3),
+        ({"channel.kind": "continuous"}, 0.95),
+        ({"channel.ema": True}, 0.9),
+        ({"game.kind": "ref"}, 0.4),
+        ({"game.kind": "diff"}, 0.9),
+        ({"game.kind": "recon"}, 0.4),
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_each_channel_and_game_learns_far_above_chance(tmp_path, overrides, least):
     scores = run(tmp_path, {"regimes": "D", "decompose.steps": 600, **overrides})["regimes"]["D"]
     assert scores["acc"][0] >= least

@@ -151,6 +151,7 @@ def test_tunings_share_one_compilation_and_each_gets_the_run_it_would_have_alone
     assert outputs(tmp_path / "3") == outputs(tmp_path / "alone")
 
 
+@pytest.mark.slow
 def test_each_seed_has_its_own_temperature(quick_compilation):
     runs = [settings("thing:smoke", {"channel.kind": "gumbel", "channel.temperature": value}) for value in (1, 0.3, 1)]
     stage, trainer, hyperparameters = CtdExperiment(*runs).curriculum["decompose"]

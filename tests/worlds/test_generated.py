@@ -58,6 +58,7 @@ def test_opencv_decodes_the_qr_codes():
         assert cv2.QRCodeDetector().detectAndDecode(page)[0] == ".".join(names)
 
 
+@pytest.mark.slow
 def test_qr_codes_are_made_once(monkeypatch):
     first = world("qrc")
     monkeypatch.delattr(qrc, "encode")
