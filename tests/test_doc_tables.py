@@ -152,12 +152,13 @@ def raven():
     for size in ("6, 30, 20", "6, 15, 30", "6, 30, 30", "4, 15, 20", "6, 15, 40"):
         cell = "raven-reinforce-m{}-v{}-n{}".format(*size.split(", ")).replace("-m6", "")
         yield size, *(format_spread(seeds(cell, regime, "acc")) for regime in SETS[:2])
-    for size in ("6, 15, 20", "6, 30, 20", "6, 15, 30", "6, 30, 30"):
-        cell = "raven-paper-v{1}-n{2}".format(*size.split(", ")).removesuffix("-v15-n20")
+    table5 = [(size, "", 40) for size in ("6, 15, 20", "6, 30, 20", "6, 15, 30", "6, 30, 30")]
+    for size, tag, epochs in (*table5, ("6, 30, 30", "-longer", 50)):
+        cell = "raven-paper{0}-v{2}-n{3}".format(tag, *size.split(", ")).removesuffix("-v15-n20")
         ours = [seeds(cell, regime, "acc") for regime in SETS[:2]]
         theirs = [counterpart(*map(int, size.split(", ")), regime)["acc"] for regime in SETS[:2]]
         gap = max(own - statistics.fmean(found) for found, own in zip(ours, theirs, strict=True))
-        yield size, *map("{} [{:.3f}]".format, map(format_spread, ours), theirs), f"{gap:.3f}"
+        yield size, epochs, *map("{} [{:.3f}]".format, map(format_spread, ours), theirs), f"{gap:.3f}"
     for label in ("REINFORCE", "Codebook"):
         cell = f"raven-{label.lower()}"
         yield label, *(format_spread(seeds(cell, "ID", key), 2) for key in ("cbm", "ami", "topsim", "topsim_panels"))
