@@ -73,6 +73,15 @@ def results():
             scores = " / ".join(mean(cell, regime, key) for key in ("acc_binary", "cbm", "exact"))
             shown.append("{} [{acc_binary:.2f} / {cbm:.2f}]".format(scores, **paper))
         yield world, *shown
+    for label, parts in {
+        "The default codebook": ["codebook"] * 3,
+        "EMA": ["codebook-ema"] * 3,
+        "RECON": ["codebook-recon"] * 3,
+        "The continuous channel": ["continuous"] * 3,
+        "REINFORCE": ["reinforce", "reinforce-thing-recipe", "reinforce-thing-recipe"],
+    }.items():
+        cells = list(map("{}-{}".format, ("thing", "shape", "mnist"), parts))
+        yield label, *(" / ".join(mean(cell, regime, "acc") for regime in ("D", "CtD-ZS", "CtD")) for cell in cells)
 
 
 def beyond():
@@ -147,7 +156,8 @@ def raven():
     rows = {"reinforce": "REINFORCE, 6 words from 15", "codebook": "Codebook, 4 words from 28", "silent": "No message"}
     variants = {"reinforce-ramp": "The same under `raven:ramp`", "paper": "The same under `raven:paper`"}
     for name, label in (rows | variants).items():
-        scored = [(f"raven-{name}", regime) for regime in SETS] + [(f"raven-{name}-l1", "Expo-ood-L1")] * (name in rows)
+        scored = [(f"raven-{name}", regime) for regime in SETS]
+        scored += [(f"raven-{name}-l1", "Expo-ood-L1")] * (name != "reinforce-ramp")
         yield label, len(seeds(*scored[0], "acc")), *(format_spread(seeds(*one, "acc")) for one in scored)
     for size in ("6, 30, 20", "6, 15, 30", "6, 30, 30", "4, 15, 20", "6, 15, 40"):
         cell = "raven-reinforce-m{}-v{}-n{}".format(*size.split(", ")).replace("-m6", "")
