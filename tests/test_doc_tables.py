@@ -6,8 +6,10 @@ import json
 import statistics
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from ctd_jax.reports.cautions import cautions
 from ctd_jax.reports.published import counterpart_of, published
 from ctd_jax.reports.spread import format_spread
 from ctd_jax.studies.raven import counterpart
@@ -28,6 +30,10 @@ def seeds(cell, regime, key):
 
 def mean(cell, regime, key, digits=2):
     return f"{statistics.fmean(seeds(cell, regime, key)):.{digits}f}"
+
+
+def span(values, digits):
+    return "–".join(f"{end:.{digits}f}" for end in sorted({min(values), max(values)}))
 
 
 def ours(cell, regime):
@@ -120,7 +126,7 @@ def beyond():
                 next(step for step, acc in zip(lesson["steps"], own, strict=True) if acc >= 0.9)
                 for own in lesson["acc"]
             ]
-            spans.append("–".join(map(str, sorted({min(steps), max(steps)}))))
+            spans.append(span(steps, 0))
         yield label, *spans
 
 
@@ -183,6 +189,14 @@ def raven():
         "The same, on `raven:silent`": "silent-i-raven",
     }.items():
         yield key, *(mean(f"raven-{cell}", regime, "acc", 3) for regime in ("ID", "Expo-ood-L2"))
+    more = result("cells/raven-reinforce-more-seeds")
+    (caution,) = cautions(more)
+    failed = np.isin(more["seeds"], caution.seeds)
+    for label, rows in ((*caution.seeds, failed), (f"The other {sum(~failed)}", ~failed)):
+        yield (
+            label,
+            *(span(np.array(more["regimes"]["ID"][key])[rows], n) for key, n in (("value_order", 2), ("acc", 3))),
+        )
     senders = {"reinforce": "`raven`", "reinforce-30": "`raven` at 30", "reinforce-40": "`raven` at 40"}
     for name, label in (senders | {name: f"`raven:{name}`" for name in ("ramp", "codebook")}).items():
         for values, own in result(f"raven-transfer-{name}").items():

@@ -1,4 +1,4 @@
-"""What a reader must know before trusting a run's scores: untrained agents, accuracies near chance, and shared luck."""
+"""What a reader must know before trusting a run's scores: training that failed, and shared luck."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -8,6 +8,7 @@ from ctd_jax.runs.stages import label, stage_of
 from ctd_jax.systems import system_of
 
 NEAR_CHANCE = 0.1  # Of the way from chance to 1, or two standard errors if that is more.
+UNORDERED = 0.5  # Senders end near 1 when they learn the order of the values, and near 0 when they do not.
 LISTED = 10
 
 
@@ -21,7 +22,7 @@ class Caution(NamedTuple):
 
 
 def cautions(results: Mapping[str, Any]) -> list[Caution]:
-    return [*_untrained(results), *_near_chance(results), *_found(results)]
+    return [*_untrained(results), *_near_chance(results), *_unordered(results), *_found(results)]
 
 
 def kept_starts(results: Mapping[str, Any]) -> Iterator[str]:
@@ -70,6 +71,22 @@ def _near_chance(results: Mapping[str, Any]) -> Iterator[Caution]:
         if seeds := [seed for seed, acc in accuracies if acc is not None and acc < limit]:
             text = f"{regime} ends near chance in {_listed(seeds)}: ACC is under {limit:.2f}, and a guess gets"
             yield Caution("near chance", f"{text} {chance:.2f}.", [regime], seeds)
+
+
+def _unordered(results: Mapping[str, Any]) -> Iterator[Caution]:
+    low = {
+        regime: [
+            seed for seed, own in zip(results["seeds"], orders, strict=True) if own is not None and own < UNORDERED
+        ]
+        for regime, scores in results["regimes"].items()
+        if (orders := scores.get("value_order"))
+    }
+    if seeds := sorted(set().union(*low.values())):
+        text = (
+            f"The sender has not learned the order of the values in {_listed(seeds)}: value_order is under {UNORDERED}."
+        )
+        cure = "Such seeds score lower, so report them. The recipe raven:ramp gives the agents that order."
+        yield Caution("unordered values", f"{text} {cure}", [regime for regime in low if low[regime]], seeds)
 
 
 def _found(results: Mapping[str, Any]) -> Iterator[Caution]:

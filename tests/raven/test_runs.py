@@ -10,11 +10,13 @@ import ctd_jax
 from ctd_jax.cli import main
 from ctd_jax.engine.state import join, lone_pair
 from ctd_jax.progress import Progress
+from ctd_jax.reports.cautions import cautions
 from ctd_jax.reports.published import counterpart_of
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.systems.raven.curriculum import curriculum
 from ctd_jax.systems.raven.display import likeliest_words
 from ctd_jax.systems.raven.experiment import RavenExperiment
+from ctd_jax.systems.raven.order import value_order
 from ctd_jax.systems.raven.scoring import score_transcript
 from helpers import RAVEN, of_seed, outputs, settings, stored
 
@@ -28,11 +30,38 @@ def run(workdir, overrides, progress=None):
 def test_results_have_the_three_regimes_and_come_from_the_transcripts(raven_run):
     results = json.loads((raven_run / "results.json").read_text(), parse_constant=pytest.fail)
     assert list(results["regimes"]) == ["ID", "Inpo-ood", "Expo-ood-L2"]
+    table = join(lone_pair(stored(raven_run, "compose")))["params"]["sender"]["f"]["table"]
     for regime, scores in of_seed(results, 1).items():
         transcript = RunFolder(raven_run).transcript(regime, 1)
-        assert scores == score_transcript(transcript)
+        assert scores == score_transcript(transcript) | {"value_order": pytest.approx(value_order(table[1, 1:]))}
         assert {"varprogression_2" in str(row["phrase"]) for row in transcript} == {regime == "Expo-ood-L2"}
         assert all(len(row["message"]) <= 6 and set(row["message"]) <= set(range(14)) for row in transcript)
+
+
+@pytest.mark.parametrize(
+    ("features", "order"),
+    [
+        ([[0, 5], [-2, 5], [-4, 5], [-6, 5]], 1),
+        ([[0], [1], [0]], -1),  # Odd and even.
+        ([[0], [3], [1]], -(3**0.5) / 2),  # The pairs rank 3, 1 and 2, against 1.5, 3 and 1.5.
+        ([[0], [0], [0]], None),
+        ([[0], [1]], None),
+        ([[0], [1], [np.nan]], None),
+    ],
+)
+def test_value_order_compares_distances(features, order):
+    assert value_order(np.array(features, float)) == pytest.approx(order)
+
+
+def test_a_sender_without_the_order_of_the_values_is_named_once(raven_run):
+    results = RunFolder(raven_run).results()
+    for scores in results["regimes"].values():
+        scores |= {"acc": [0.9, 0.9], "value_order": [None, 0.5]}
+    assert cautions(results) == []
+    for scores in results["regimes"].values():
+        scores["value_order"] = [0.98, 0.25]
+    (caution,) = cautions(results)
+    assert (caution.seeds, caution.regimes) == ([1], list(results["regimes"])) and "seed 1:" in caution.text
 
 
 def test_pretraining_and_joint_training_both_learn(raven_run):

@@ -14,6 +14,7 @@ from ctd_jax.metrics.corpus import encode
 from ctd_jax.metrics.topography import numeric_topsim
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.settings import LANGUAGE_KEYS
+from ctd_jax.systems.raven.order import senders_orders
 from ctd_jax.systems.raven.problems import Problems
 from ctd_jax.systems.raven.rules import concept_names
 
@@ -40,7 +41,8 @@ def score_regime(
         if not scores:
             folder.write_gallery(regime, _gallery(problems, seeds[row], transcript))
         scores[row] = score_transcript(transcript) | summaries[row]
-    return by_key([scores.get(row, {}) for row in range(len(seeds))], RESULT_KEYS)
+    orders = senders_orders(trainer.settings.raven, selected) if channel.has_words else [None] * len(selected.step)
+    return by_key([scores.get(row, {}) for row in range(len(seeds))], RESULT_KEYS) | {"value_order": orders}
 
 
 def transcribe(problems: Problems, played: Played, has_words: bool) -> Transcript:

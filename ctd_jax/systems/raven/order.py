@@ -1,0 +1,27 @@
+"""Whether a sender has learned the order of the values."""
+
+import jax
+import numpy as np
+from scipy.spatial.distance import pdist
+from scipy.stats import spearmanr
+
+from ctd_jax.engine.selection import Selected
+from ctd_jax.settings import RavenSettings
+from ctd_jax.systems.raven.agents import Perception
+
+
+def value_order(features: np.ndarray) -> float | None:
+    """Returns the rank correlation of the distances between rows with those between their numbers, if both vary."""
+    distances = pdist(features), pdist(np.arange(len(features))[:, None])
+    if not all(np.isfinite(own).all() and len(np.unique(own)) > 1 for own in distances):
+        return None
+    return float(spearmanr(*distances).statistic)
+
+
+def senders_orders(settings: RavenSettings, selected: Selected) -> list[float | None]:
+    """Measures each seed's f, without the value 0, which no panel has."""
+    features = jax.jit(jax.vmap(Perception(settings).apply))({"params": selected.variables["params"]["sender"]["f"]})
+    return [
+        None if lost else value_order(own[1:])
+        for own, lost in zip(np.asarray(features), selected.diverged, strict=True)
+    ]
