@@ -59,6 +59,9 @@ def results():
     for world, channel in itertools.product(("THING", "SHAPE", "MNIST", "QRC"), ("Codebook", "Gumbel", "Quantized")):
         cells = [(f"{world}-{channel}{tag}".lower(), regime) for regime, tag in regimes.items()]
         yield world, channel, *(f"{ours(*cell)} / {mean(*cell, 'exact')} [{theirs(*cell)}]" for cell in cells)
+    for world, channel in itertools.product(("THING", "MNIST"), ("Gumbel", "Quantized")):
+        cell = f"{world}-{channel}-longest".lower()
+        yield world, channel, f"{ours(cell, 'CtD')} / {mean(cell, 'CtD', 'exact')}"
     for label, cell in {
         "THING": "thing-codebook",
         "SHAPE": "shape-codebook",
