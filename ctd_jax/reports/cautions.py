@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from ctd_jax.runs.migrations import stages_of
 from ctd_jax.runs.stages import label, stage_of
 from ctd_jax.systems import system_of
 
@@ -41,11 +42,27 @@ def kept_starts(results: Mapping[str, Any]) -> Iterator[str]:
 def _untrained(results: Mapping[str, Any]) -> Iterator[Caution]:
     by_accuracy = results["config"]["training"]["select_by"] == "accuracy"
     cure = "Training did not raise validation accuracy" if by_accuracy else "Try training.select_by=accuracy"
-    for stage, seeds in results.get("untrained", _untrained_in_scores(results)).items():
+    cold = results.get("untrained", _untrained_in_scores(results))
+    for stage, seeds in cold.items():
         if seeds:
             text = f"{label(stage)} kept its random weights of step 0 in {_listed(seeds)}. {cure}"
             regimes = [regime for regime in results["regimes"] if stage_of(results, regime)["name"] == stage]
             yield Caution("untrained", f"{text}; see curves/{stage}.csv.", regimes, seeds)
+    yield from _still_untrained(results, cold)
+
+
+def _still_untrained(results: Mapping[str, Any], cold: Mapping[str, list[int]]) -> Iterator[Caution]:
+    """A stage that keeps its first state has random weights too, if the stage before left it those."""
+    untrained = dict(cold)
+    for stage in stages_of(results):
+        regimes = [regime for regime in stage["regimes"] if regime in results["regimes"]]
+        if regimes and stage["name"] not in cold:
+            steps = dict(zip(results["seeds"], results["selected_step"][regimes[0]], strict=True))
+            kept = {seed for seed, step in steps.items() if step == 0} - set(results["diverged"][regimes[0]])
+            untrained[stage["name"]] = seeds = [seed for seed in untrained.get(stage["start"], ()) if seed in kept]
+            if seeds:
+                text = f"{label(stage['name'])} kept the random weights of {label(stage['start'])} in {_listed(seeds)}."
+                yield Caution("untrained", text, regimes, seeds)
 
 
 def _untrained_in_scores(results: Mapping[str, Any]) -> dict[str, list[int]]:

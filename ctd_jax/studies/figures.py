@@ -145,11 +145,13 @@ def _legend(figure: Figure, entries: list[tuple[str, dict[str, Any]]], **layout:
 
 
 def _accuracy_by_step(figure: Figure, study: Study, records: Records) -> None:
-    """Every stage of each world's cells, for the first seed."""
-    worlds = list(dict.fromkeys(row.cell.world for row in study.rows))
-    for world, axes in zip(worlds, _panels(figure, 1, len(worlds))[0], strict=True):
-        axes.set(title=world.upper(), xlabel="step of the stage", ylabel="validation ACC, first seed", ylim=(0, 1.03))
-        for name in dict.fromkeys(row.cell.name for row in study.rows if row.cell.world == world):
+    """A panel for each world and setting, with every stage of the first seed."""
+    panels: dict[str, dict[str, None]] = {}
+    for row in study.rows:
+        panels.setdefault(f"{row.cell.world.upper()}, selected by {row.setting}", {})[row.cell.name] = None
+    for (title, names), axes in zip(panels.items(), _panels(figure, 1, len(panels))[0], strict=True):
+        axes.set(title=title, xlabel="step of the stage", ylabel="validation ACC, first seed", ylim=(0, 1.03))
+        for name in names:
             for stage, curves in records.get(name, {}).get("first_seed", {}).get("curves", {}).items():
                 axes.plot(curves["step"], curves["validation_acc"], ".-", color=STAGE_COLORS[stage])
     _legend(figure, [(stage, {"color": color}) for stage, color in STAGE_COLORS.items()], ncols=len(STAGE_COLORS))

@@ -116,8 +116,14 @@ def _check(worlds: tuple[str, ...], tag: str, changes: Mapping[str, Any], varian
 
 
 def _published_recipe() -> Iterator[Row]:
-    yield from _check(("thing",), "paper", _TEN_EPOCHS, "paper")
-    yield from (row for row in _check(("shape", "mnist"), "paper", _AN_HOUR, "paper") if row.regime != "C/D")
+    """So early in training, the paper's way to select a state can prefer random weights, whose channel loss is tiny."""
+    yield from (replace(row, setting="loss") for row in _check(("thing",), "paper", _TEN_EPOCHS, "paper"))
+    for worlds, tag, changes, setting in (
+        (("shape", "mnist"), "paper", _AN_HOUR | {"training.select_by": "accuracy"}, "ACC"),
+        (("mnist",), "paper-by-loss", _AN_HOUR, "loss"),
+    ):
+        rows = _check(worlds, tag, changes, "paper")
+        yield from (replace(row, setting=setting) for row in rows if row.regime != "C/D")
 
 
 def _disagreements() -> Iterator[Row]:
@@ -213,7 +219,10 @@ STUDIES: dict[str, Study] = {
     "disagreements": _study("What moves the results that differ from the paper's", _CHECKS, _disagreements()),
     "longer-baselines": _study("CtD baselines, by the length of COMPOSE", _CHECKS, _longer_baselines(), "steps"),
     "published-recipe": _study(
-        "The published recipe: ten epochs a stage on THING, and an hour in all on images", _MAIN, _published_recipe()
+        "The published recipe: ten epochs a stage on THING, and about an hour in all on images",
+        _MAIN,
+        _published_recipe(),
+        "selected by",
     ),
     **PART_STUDIES,
     **BEYOND,

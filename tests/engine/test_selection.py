@@ -84,8 +84,16 @@ def test_results_of_the_last_release_get_the_same_cautions():
     results = json.loads((STORED / "results.json").read_text())
     assert cautions(results) == []
     results["selected_step"] = {regime: [0] for regime in results["regimes"]}
-    (caution,) = cautions(results)
-    assert (caution.label, caution.regimes, caution.seeds) == ("untrained", ["D", "CtD-ZS"], [0])
+    found = [(caution.label, caution.regimes, caution.seeds) for caution in cautions(results)]
+    assert found == [("untrained", ["D", "CtD-ZS"], [0]), ("untrained", ["CtD"], [0])]
+
+
+def test_compose_is_untrained_only_in_seeds_where_both_stages_kept_step_0():
+    results = json.loads((STORED / "results.json").read_text())
+    results |= {"seeds": [0, 1, 2, 3], "regimes": {name: {"acc": [1] * 4} for name in ("D", "CtD")}}
+    results["selected_step"] = {"D": [0, 0, 5, 5], "CtD": [5, 0, 0, 5]}
+    results["diverged"] = {"D": [], "CtD": []}
+    assert [(caution.regimes, caution.seeds) for caution in cautions(results)] == [(["D"], [0, 1]), (["CtD"], [1])]
 
 
 def test_an_unfinished_run_of_the_last_release_goes_on_under_its_own_rule(tmp_path, caplog):
