@@ -28,15 +28,22 @@ def cautions(results: Mapping[str, Any]) -> list[Caution]:
 
 def kept_starts(results: Mapping[str, Any]) -> Iterator[str]:
     """Says where a stage that follows another kept its first state, so that its scores are that other stage's."""
-    for regime, steps in results["selected_step"].items():
+    untrained = list(_untrained(results))
+    for regime in results["selected_step"]:
         stage = stage_of(results, regime)
-        skipped = (*results["diverged"][regime], *results.get("untrained", {}).get(stage["name"], ()))
-        seeds = [seed for seed, step in zip(results["seeds"], steps, strict=True) if step == 0 and seed not in skipped]
+        warned = {seed for caution in untrained if regime in caution.regimes for seed in caution.seeds}
+        seeds = [seed for seed in _kept_step_0(results, regime) if seed not in warned]
         if seeds and stage["start"]:
             yield (
                 f"{label(stage['name'])} kept step 0 in {_listed(seeds)}: no later step did better on validation, so "
                 f"there {regime} scores the agents as {label(stage['start'])} left them."
             )
+
+
+def _kept_step_0(results: Mapping[str, Any], regime: str) -> list[int]:
+    """A seed that diverged has a warning of its own."""
+    steps = zip(results["seeds"], results["selected_step"][regime], strict=True)
+    return [seed for seed, step in steps if step == 0 and seed not in results["diverged"][regime]]
 
 
 def _untrained(results: Mapping[str, Any]) -> Iterator[Caution]:
@@ -57,8 +64,7 @@ def _still_untrained(results: Mapping[str, Any], cold: Mapping[str, list[int]]) 
     for stage in stages_of(results):
         regimes = [regime for regime in stage["regimes"] if regime in results["regimes"]]
         if regimes and stage["name"] not in cold:
-            steps = dict(zip(results["seeds"], results["selected_step"][regimes[0]], strict=True))
-            kept = {seed for seed, step in steps.items() if step == 0} - set(results["diverged"][regimes[0]])
+            kept = set(_kept_step_0(results, regimes[0]))
             untrained[stage["name"]] = seeds = [seed for seed in untrained.get(stage["start"], ()) if seed in kept]
             if seeds:
                 text = f"{label(stage['name'])} kept the random weights of {label(stage['start'])} in {_listed(seeds)}."
@@ -68,12 +74,8 @@ def _still_untrained(results: Mapping[str, Any], cold: Mapping[str, list[int]]) 
 def _untrained_in_scores(results: Mapping[str, Any]) -> dict[str, list[int]]:
     """Results of revision 1 have no `untrained`, but tell the same of each cold start that they score."""
     return {
-        stage_of(results, regime)["name"]: [
-            seed
-            for seed, step in zip(results["seeds"], steps, strict=True)
-            if step == 0 and seed not in results["diverged"][regime]
-        ]
-        for regime, steps in results["selected_step"].items()
+        stage_of(results, regime)["name"]: _kept_step_0(results, regime)
+        for regime in results["selected_step"]
         if regime != "CtD"
     }
 

@@ -10,7 +10,7 @@ import ctd_jax
 from ctd_jax.engine.loop import Fit, Plan
 from ctd_jax.engine.played import Played
 from ctd_jax.engine.state import Owner, Owners, State
-from ctd_jax.reports.cautions import cautions
+from ctd_jax.reports.cautions import cautions, kept_starts
 from helpers import DRINKS, STORED, settings
 
 ROUNDS = 1000
@@ -94,6 +94,7 @@ def test_compose_is_untrained_only_in_seeds_where_both_stages_kept_step_0():
     results["selected_step"] = {"D": [0, 0, 5, 5], "CtD": [5, 0, 0, 5]}
     results["diverged"] = {"D": [], "CtD": []}
     assert [(caution.regimes, caution.seeds) for caution in cautions(results)] == [(["D"], [0, 1]), (["CtD"], [1])]
+    assert [text.partition(":")[0] for text in kept_starts(results)] == ["COMPOSE kept step 0 in seed 2"]
 
 
 def test_an_unfinished_run_of_the_last_release_goes_on_under_its_own_rule(tmp_path, caplog):
