@@ -91,6 +91,13 @@ def results():
     }.items():
         cells = list(map("{}-{}".format, ("thing", "shape", "mnist"), parts))
         yield label, *(" / ".join(mean(cell, regime, "acc") for regime in ("D", "CtD-ZS", "CtD")) for cell in cells)
+    for world, rule, tag in (
+        ("SHAPE", "ACC", ""),
+        ("MNIST", "ACC", ""),
+        ("MNIST", "Loss, as in the paper", "-by-loss"),
+    ):
+        cell = f"{world.lower()}-codebook-paper{tag}"
+        yield world, rule, *(ours(cell, regime) for regime in ("D", "CtD-ZS", "CtD"))
 
 
 def beyond():
@@ -172,7 +179,7 @@ def raven():
         cell = "raven-reinforce-m{}-v{}-n{}".format(*size.split(", ")).replace("-m6", "")
         yield size, *(format_spread(seeds(cell, regime, "acc")) for regime in SETS[:2])
     table5 = [(size, "", 40) for size in ("6, 15, 20", "6, 30, 20", "6, 15, 30", "6, 30, 30")]
-    for size, tag, epochs in (*table5, ("6, 30, 30", "-longer", 50)):
+    for size, tag, epochs in (*table5, ("6, 30, 30", "-longer", 80)):
         cell = "raven-paper{0}-v{2}-n{3}".format(tag, *size.split(", ")).removesuffix("-v15-n20")
         ours = [seeds(cell, regime, "acc") for regime in SETS[:2]]
         theirs = [counterpart(*map(int, size.split(", ")), regime)["acc"] for regime in SETS[:2]]

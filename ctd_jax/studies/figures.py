@@ -151,6 +151,7 @@ def _accuracy_by_step(figure: Figure, study: Study, records: Records) -> None:
         panels.setdefault(f"{row.cell.world.upper()}, selected by {row.setting}", {})[row.cell.name] = None
     for (title, names), axes in zip(panels.items(), _panels(figure, 1, len(panels))[0], strict=True):
         axes.set(title=title, xlabel="step of the stage", ylabel="validation ACC, first seed", ylim=(0, 1.03))
+        axes.locator_params(axis="x", nbins=4)
         for name in names:
             for stage, curves in records.get(name, {}).get("first_seed", {}).get("curves", {}).items():
                 axes.plot(curves["step"], curves["validation_acc"], ".-", color=STAGE_COLORS[stage])

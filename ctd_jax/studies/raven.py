@@ -70,16 +70,16 @@ def _channels() -> Iterator[Row]:
 
 
 def _published() -> Iterator[Row]:
-    """The rate is constant, so these are the first 40 of the recipe's 200 epochs, and for one size the first 50."""
+    """The rate is constant, so these are the first 40 of the recipe's 200 epochs, and for one size the first 80."""
     changes = {"num_seeds": SEEDS, "compose.steps": 1640, "compose.validations": 8}
     made = Cell("raven-paper", WORLD, "reinforce", changes, variant="paper", detailed=True)
     yield from _sized(made)
     yield Row(replace(made, name="raven-paper-l1", changes=changes | L1, detailed=False), "Expo-ood-L1", "6, 15, 20")
     longer = replace(
-        made, name="raven-paper-longer", changes=changes | {"compose.steps": 2050, "compose.validations": 10}
+        made, name="raven-paper-longer", changes=changes | {"compose.steps": 3280, "compose.validations": 16}
     )
     yield from (
-        replace(row, setting=f"{row.setting}, 50 epochs") for row in _sized(longer) if row.setting == "6, 30, 30"
+        replace(row, setting=f"{row.setting}, 80 epochs") for row in _sized(longer) if row.setting == "6, 30, 30"
     )
 
 
@@ -91,7 +91,7 @@ RAVEN_STUDIES = {
         "M, V, N",
     ),
     "raven-published": Study(
-        "rule-RAVEN under the published recipe, for 40 epochs or 50", ("acc",), tuple(_published()), "M, V, N"
+        "rule-RAVEN under the published recipe, for 40 epochs or 80", ("acc",), tuple(_published()), "M, V, N"
     ),
     "raven-controls": Study("rule-RAVEN: controls", ("acc",), tuple(_controls()), "control"),
     "raven-channels": Study("rule-RAVEN: the codebook beside REINFORCE", ("acc", *LANGUAGE), tuple(_channels())),
