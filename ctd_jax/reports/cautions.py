@@ -48,7 +48,7 @@ def _kept_step_0(results: Mapping[str, Any], regime: str) -> list[int]:
 
 def _untrained(results: Mapping[str, Any]) -> Iterator[Caution]:
     by_accuracy = results["config"]["training"]["select_by"] == "accuracy"
-    cure = "Training did not raise validation accuracy" if by_accuracy else "Try training.select_by=accuracy"
+    cure = "Validation accuracy did not rise beyond noise" if by_accuracy else "Try training.select_by=accuracy"
     cold = results.get("untrained", _untrained_in_scores(results))
     for stage, seeds in cold.items():
         if seeds:

@@ -8,6 +8,7 @@ import pytest
 
 import ctd_jax
 from ctd_jax.cli import main
+from ctd_jax.config import SMOKE_RECIPE
 from ctd_jax.engine.state import join, lone_pair
 from ctd_jax.progress import Progress
 from ctd_jax.reports.cautions import cautions
@@ -127,12 +128,12 @@ def test_loaded_agents_repeat_their_transcript(raven_run):
 
 @pytest.mark.slow
 def test_the_codebook_beats_any_receiver_that_has_no_message(tmp_path):
-    longer = {"channel.kind": "codebook", "decompose.steps": 500, "decompose.rounds": 256, "compose.steps": 150}
-    results = run(
-        tmp_path, longer | {"decompose.learning_rate": 3e-3, "regimes": "ID,Expo-ood-L1", "evaluation.rounds": 500}
-    )
+    """At this length any seed gets about 0.9. A shorter run ends as learning takes off, and rounding then decides."""
+    shorter = {"raven.problems": 1, "raven.experts": 2, "decompose.steps": 800, "compose.steps": 300}
+    scored = {"regimes": "ID,Expo-ood-L1", "evaluation.rounds": 500}
+    results = ctd_jax.run(ctd_jax.load_config("raven:codebook", SMOKE_RECIPE | shorter | scored), tmp_path)
     assert list(results["regimes"]) == ["ID", "Expo-ood-L1"]
-    assert min(results["regimes"]["ID"]["acc"]) > 0.72
+    assert min(results["regimes"]["ID"]["acc"]) > 0.8  # Without a message, 0.65.
 
 
 @pytest.mark.slow
