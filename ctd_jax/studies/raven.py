@@ -73,7 +73,10 @@ def _published() -> Iterator[Row]:
     """The rate is constant, so these are the first 40 of the recipe's 200 epochs, and for one size the first 80."""
     changes = {"num_seeds": SEEDS, "compose.steps": 1640, "compose.validations": 8}
     made = Cell("raven-paper", WORLD, "reinforce", changes, variant="paper", detailed=True)
-    yield from _sized(made)
+    yield from (row for row in _sized(made) if row.setting != "6, 15, 40")
+    # At N = 40 pre-training memorises the 1,200 problems of the authors' code, so this has the paper's 2,000.
+    more = {"raven.pretraining_problems": 2000, "decompose.steps": 216, "decompose.validations": 6}
+    yield from (row for row in _sized(replace(made, changes=changes | more)) if row.setting == "6, 15, 40")
     yield Row(replace(made, name="raven-paper-l1", changes=changes | L1, detailed=False), "Expo-ood-L1", "6, 15, 20")
     longer = replace(
         made, name="raven-paper-longer", changes=changes | {"compose.steps": 3280, "compose.validations": 16}
