@@ -102,6 +102,8 @@ def _distractors() -> Iterator[Row]:
     full = replace(cell("mnist", "codebook", "D", "full"), variant="full", needs="mnist")
     for regime in ("D", "CtD-ZS", "CtD"):
         yield _beside_paper(full, regime, "70,000 digits")
+    scratch = replace(cell("mnist", "codebook", "C/D", "full"), variant="full", needs="mnist")
+    yield _beside_paper(scratch, "C/D", "70,000 digits")
     for regime in ("CtD-ZS", "CtD"):
         made = recomposed("mnist", "codebook", regime, "full-mirrors", mirrors)
         yield _beside_paper(
