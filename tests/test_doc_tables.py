@@ -54,7 +54,7 @@ def results():
     for label in ("THING", "SHAPE", "MNIST, 5,000 digits", "QRC"):
         cells = [(f"{label.split(',')[0].lower()}-codebook{tag}", regime) for regime, tag in regimes.items()]
         yield label, *(f"{ours(*cell)} [{theirs(*cell)}]" for cell in cells)
-    yield "MNIST, 70,000", *(ours("mnist-codebook-full", regime) for regime in ("D", "CtD-ZS", "CtD"))
+    yield "MNIST, 70,000", *(ours(f"mnist-codebook-full{tag}", regime) for regime, tag in regimes.items())
     del regimes["CtD-ZS"]
     for world, channel in itertools.product(("THING", "SHAPE", "MNIST", "QRC"), ("Codebook", "Gumbel", "Quantized")):
         cells = [(f"{world}-{channel}{tag}".lower(), regime) for regime, tag in regimes.items()]
@@ -185,6 +185,7 @@ def raven():
         theirs = [counterpart(*map(int, size.split(", ")), regime)["acc"] for regime in SETS[:2]]
         gap = max(own - statistics.fmean(found) for found, own in zip(ours, theirs, strict=True))
         yield size, epochs, *map("{} [{:.3f}]".format, map(format_spread, ours), theirs), f"{gap:.3f}"
+    yield "6, 15, 40", 40, *(format_spread(seeds("raven-paper-v15-n40", regime, "acc")) for regime in SETS[:2])
     for label in ("REINFORCE", "Codebook"):
         cell = f"raven-{label.lower()}"
         yield label, *(format_spread(seeds(cell, "ID", key), 2) for key in ("cbm", "ami", "topsim", "topsim_panels"))
