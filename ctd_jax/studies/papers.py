@@ -99,15 +99,15 @@ def _distractors() -> Iterator[Row]:
         yield _beside_paper(
             recomposed("mnist", "codebook", regime, "mirrors", mirrors), regime, "5,000, mirrors distract"
         )
-    full = replace(cell("mnist", "codebook", "D", "full"), variant="full", needs="mnist")
-    for regime in ("D", "CtD-ZS", "CtD"):
-        yield _beside_paper(full, regime, "70,000 digits")
-    scratch = replace(cell("mnist", "codebook", "C/D", "full"), variant="full", needs="mnist")
-    yield _beside_paper(scratch, "C/D", "70,000 digits")
+    full = {
+        regime: replace(cell("mnist", "codebook", regime, "full"), variant="full", needs="mnist")
+        for regime in ("D", *COMPOSITE)
+    }
+    yield from (_beside_paper(made, regime, "70,000 digits") for regime, made in full.items())
     for regime in ("CtD-ZS", "CtD"):
         made = recomposed("mnist", "codebook", regime, "full-mirrors", mirrors)
         yield _beside_paper(
-            replace(made, variant="full", needs="mnist", borrows=full.name), regime, "70,000, mirrors distract"
+            replace(made, variant="full", needs="mnist", borrows=full["D"].name), regime, "70,000, mirrors distract"
         )
 
 

@@ -1,6 +1,6 @@
 """The studies of rule-RAVEN: Table 5 of Guo et al., the controls, and the codebook beside REINFORCE."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -27,9 +27,9 @@ def _cell(channel: str, tag: str = "", changes: Mapping[str, Any] | None = None)
     return Cell(name, WORLD, channel, changes, variant="" if channel == "reinforce" else channel, detailed=not tag)
 
 
-def _sized(usual: Cell) -> Iterator[Row]:
+def _sized(usual: Cell, sizes: Iterable[tuple[int, int, int]] = SIZES) -> Iterator[Row]:
     """`usual` has the first of `SIZES`, and the other cells differ from it in their size and their seeds."""
-    for length, words, values in SIZES:
+    for length, words, values in sizes:
         name = f"{usual.name}{f'-m{length}' * (length != 6)}-v{words}-n{values}"
         changes = {"channel.num_words": words, "raven.values": values, "channel.message_length": length * (length != 6)}
         made = replace(usual, name=name, changes={**usual.changes, "num_seeds": SEEDS, **changes}, detailed=False)
@@ -73,17 +73,15 @@ def _published() -> Iterator[Row]:
     """The rate is constant, so these are the first 40 of the recipe's 200 epochs, and for one size the first 80."""
     changes = {"num_seeds": SEEDS, "compose.steps": 1640, "compose.validations": 8}
     made = Cell("raven-paper", WORLD, "reinforce", changes, variant="paper", detailed=True)
-    yield from (row for row in _sized(made) if row.setting != "6, 15, 40")
+    yield from _sized(made, SIZES[:-1])
     # At N = 40 pre-training memorises the 1,200 problems of the authors' code, so this has the paper's 2,000.
     more = {"raven.pretraining_problems": 2000, "decompose.steps": 216, "decompose.validations": 6}
-    yield from (row for row in _sized(replace(made, changes=changes | more)) if row.setting == "6, 15, 40")
+    yield from _sized(replace(made, changes=changes | more), SIZES[-1:])
     yield Row(replace(made, name="raven-paper-l1", changes=changes | L1, detailed=False), "Expo-ood-L1", "6, 15, 20")
     longer = replace(
         made, name="raven-paper-longer", changes=changes | {"compose.steps": 3280, "compose.validations": 16}
     )
-    yield from (
-        replace(row, setting=f"{row.setting}, 80 epochs") for row in _sized(longer) if row.setting == "6, 30, 30"
-    )
+    yield from (replace(row, setting=f"{row.setting}, 80 epochs") for row in _sized(longer, [(6, 30, 30)]))
 
 
 RAVEN_STUDIES = {

@@ -128,7 +128,7 @@ def test_loaded_agents_repeat_their_transcript(raven_run):
 
 @pytest.mark.slow
 def test_the_codebook_beats_any_receiver_that_has_no_message(tmp_path):
-    """At this length any seed gets about 0.9. A shorter run ends as learning takes off, and rounding then decides."""
+    """At this length ten seeds all get about 0.9. A shorter run ends as learning takes off, so rounding decides."""
     shorter = {"raven.problems": 1, "raven.experts": 2, "decompose.steps": 800, "compose.steps": 300}
     scored = {"regimes": "ID,Expo-ood-L1", "evaluation.rounds": 500}
     results = ctd_jax.run(ctd_jax.load_config("raven:codebook", SMOKE_RECIPE | shorter | scored), tmp_path)
