@@ -35,6 +35,8 @@ class DataSettings:
     power_law: float = within(0.0, 0, 10)
     labels_optional: bool = field(default=False, metadata=NO_KEY)  # So it is without an oracle.
     wide_input: bool = False
+    missing: str = "NA,N/A,#N/A,<NA>,NaN,NaT,null,None,?"
+    split_mirrors: bool = False
 
 
 @dataclass(frozen=True)
@@ -172,7 +174,7 @@ class TrainingSettings:
     clip_norm: float = within(1.0, 0)
     weight_decay: float = within(0.0, 0)
     continuous_share: float = within(0.0, 0, 0.6)
-    select_by: str = one_of("accuracy", "combined", "task", "codebook", "last")
+    select_by: str = one_of("accuracy", "ranking", "combined", "task", "codebook", "last")
     seed_batching: str = one_of("auto", "vectorised", "sequential")
     seeds_at_once: int = within(0, 0)
     save_seconds: float = within(60.0, 0)
@@ -272,6 +274,7 @@ class RavenSettings:
     sampled_feedback: bool = False
     shared_pretraining: bool = False
     scaled_pretraining: bool = False
+    restarts: int = within(0, 0, 20)
 
     @property
     def pretraining_factor(self) -> float:

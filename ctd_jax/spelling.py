@@ -14,6 +14,7 @@ from rapidfuzz.process import cdist
 MISSING = frozenset({"nan", "NaN", "NAN", "NaT", "NA", "<NA>", "N/A", "n/a", "#N/A", "None", "null", "NULL", "?"})
 RARER = 5  # A value that is this many times rarer than a near twin is likely a slip.
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u2060\ufeff"))
+_OTHER_WIDTHS = re.compile("[\uff01-\uffee]+")
 _WHOLE = re.compile(r"(-?\d+)\.0*")
 
 
@@ -26,6 +27,15 @@ def plain(text: str) -> str:
     text = " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
     text = whole[1] if (whole := _WHOLE.fullmatch(text)) else text
     return "0" if text == "-0" else text
+
+
+def folded(text: str) -> str:
+    """Returns what all spellings of one concept share. They may also differ in case and in width.
+
+    >>> [folded(text) for text in ("Coffee", "COFFEE ", "\\uff43offee", "x\\u00b2")]
+    ['coffee', 'coffee', 'coffee', 'x²']
+    """
+    return plain(_OTHER_WIDTHS.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text).casefold())
 
 
 def respellings(distinct: Iterable[str]) -> dict[str, str]:

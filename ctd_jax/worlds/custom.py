@@ -12,7 +12,7 @@ from ctd_jax.files import user_path
 from ctd_jax.settings import DataSettings, Settings
 from ctd_jax.worlds.base import Stimuli, Unknown, World
 from ctd_jax.worlds.readers.collection import Pictures
-from ctd_jax.worlds.readers.measurements import standardised
+from ctd_jax.worlds.readers.measurements import fit_scaling, standardised
 from ctd_jax.worlds.stimuli import Jittered, OneHots, Rows
 from ctd_jax.worlds.survey import Survey, range_notes, read_pictures, take_survey
 
@@ -79,11 +79,7 @@ def _with_pictures(world: World, survey: Survey, pictures: Pictures, data: DataS
 def _with_vectors(world: World, survey: Survey, rows: np.ndarray) -> World:
     reading, names = {}, list(survey.dataset.measured)
     if names:
-        trained = np.ma.masked_invalid(rows[(survey.dealt.homes == 0) & survey.dealt.shown])
-        means, scales = trained.mean(axis=0).filled(0), trained.std(axis=0).filled(0)
-        reading = {
-            "features": {"names": names, "means": means.tolist(), "scales": np.where(scales, scales, 1).tolist()}
-        }
+        reading = {"features": {"names": names, **fit_scaling(rows[(survey.dealt.homes == 0) & survey.dealt.shown])}}
         if blanks := int(np.isnan(rows).sum()):
             logging.getLogger(__name__).warning(
                 "warning: %s cells of data.features are empty, and count as the training split's mean.", f"{blanks:,}"

@@ -15,7 +15,7 @@ import numpy as np
 from ctd_jax.concepts import FLAG, NO_CONCEPT, TAGS, VALUE, Attribute
 from ctd_jax.errors import UserError
 from ctd_jax.settings import DataSettings
-from ctd_jax.worlds import advice
+from ctd_jax.worlds import advice, scarcity
 from ctd_jax.worlds.advice import listing
 from ctd_jax.worlds.readers.collection import Pictures
 from ctd_jax.worlds.readers.dataset import Dataset, read_dataset
@@ -67,7 +67,7 @@ def take_survey(data: DataSettings) -> Survey:
         *advice.odd_values(
             {name: own for name, own in counts.items() if name not in dataset.bins}, dataset, len(objects)
         ),
-        *advice.scarcities(concepts, objects, unknown, dealt),
+        *scarcity.scarcities(concepts, objects, unknown, dealt),
     ):
         logging.getLogger(__name__).warning("warning: %s", warning)
     notes = (*_attribute_notes(dataset, counts, unknown), *_split_notes(dataset, dealt))
@@ -81,7 +81,7 @@ def read_pictures(survey: Survey, pictures: Pictures, pretrained: bool) -> np.nd
     pixels = np.zeros(0) if pretrained else pictures()
     if survey.dealt.homes is not None:
         contents = pictures.digests if pretrained else (hashlib.sha256(own.tobytes()).digest() for own in pixels)
-        advice.warn_of_duplicates(contents, survey.dealt.homes, pictures.names)
+        scarcity.warn_of_duplicates(contents, survey.dealt.homes, pictures.names)
     return pixels
 
 
@@ -171,6 +171,7 @@ def _encoded(dataset: Dataset, counts: Counts, attributes: tuple[Attribute, ...]
 
 
 def _attribute_notes(dataset: Dataset, counts: Counts, unknown: np.ndarray) -> Iterator[str]:
+    yield from dataset.notes
     flags = [name for name in counts if name in dataset.tags and dataset.tags[name].is_flag]
     for (name, own), blanks in zip(counts.items(), unknown.sum(axis=0).tolist(), strict=True):
         if name not in flags:

@@ -48,6 +48,7 @@ class Dataset(NamedTuple):
         name: returns what to call an object.
         from_paths: whether `data.pattern` read the labels.
         size: the number of objects.
+        notes: what the reader made of the source, for a run and `ctd inspect` to print.
     """
 
     attributes: dict[str, list[str]]
@@ -60,6 +61,7 @@ class Dataset(NamedTuple):
     name: Callable[[int], str] = str
     from_paths: bool = False
     size: int = 0
+    notes: Sequence[str] = ()
 
 
 def read_dataset(data: DataSettings) -> Dataset:

@@ -110,6 +110,13 @@ def _spans(cuts: list[float]) -> tuple[str, ...]:
     return (f"under {cuts[0]:.12g}", *between, f"{cuts[-1]:.12g} and over")
 
 
+def fit_scaling(training: np.ndarray) -> dict[str, list[float]]:
+    """Returns the `means` and `scales` of the training rows' columns, which may hold NaN."""
+    known = np.ma.masked_invalid(training)
+    means, scales = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
+    return {"means": means.tolist(), "scales": np.where(scales, scales, 1).tolist()}
+
+
 def standardised(rows: np.ndarray, features: Mapping[str, Any]) -> np.ndarray:
     """`features` has the training split's `means` and `scales`. What is NaN becomes the mean."""
     return np.where(np.isnan(rows), 0, (rows - features["means"]) / features["scales"]).astype(np.float32)
