@@ -13,8 +13,9 @@ from jax.lax import stop_gradient
 from ctd_jax.channels.base import Channel, Message, Reading
 from ctd_jax.errors import UserError
 from ctd_jax.functional import count_words, init_words, nearest_words, quantise_as, restarts, unit, vocabulary
+from ctd_jax.functional.distances import nearness
 from ctd_jax.functional.pursuit import follow_strengths, pursue, worth_saying
-from ctd_jax.functional.vectors import mean_where
+from ctd_jax.functional.vectors import mean_where, widened
 from ctd_jax.settings import ChannelSettings
 
 LAST_RESTART = 0.8  # Share of a stage after which a restarted word would have no time to settle.
@@ -80,7 +81,7 @@ class Codebook(Channel):
 
     def revise(self, latents: Array, message: Message, progress: Array) -> None:
         settings, codebook = self.settings, self._project(self.codebook.value)
-        counts, total = count_words(message.words, self.num_words, message.mask), message.mask.sum()
+        counts, total = count_words(message.words, self.num_words, message.mask), jnp.maximum(message.mask.sum(), 1)
         shares = counts / total
         usage = restarts.average_usage(self.usage.value, shares.sum(axis=0), settings.usage_decay)
         rates = (1 - settings.usage_decay) / (jnp.maximum(usage, 1e-12) * total)
@@ -129,7 +130,7 @@ class Codebook(Channel):
         )
         # With indices no receiver pushes the code words apart, and the nearest ones would include look-alikes.
         if length == 1 or not (settings.repeats or settings.adaptive_length or settings.send_indices):
-            return jax.vmap(lambda latent: nearest_words(latent, codebook, length, live))(self._project(latents)), mask
+            return self._nearest(latents, length, live), mask
         atoms = self.strengths.value[:, None] * unit(codebook)
         allowed = jnp.ones(self.num_words, bool) if live is None else live
         ids, presences = jax.vmap(lambda latent: pursue(latent, atoms, allowed, length, settings.repeats))(latents)
@@ -137,6 +138,14 @@ class Codebook(Channel):
             return ids, mask
         worthwhile = jax.vmap(worth_saying, (0, None))(presences, settings.stop_below)
         return ids, worthwhile if mask is None else mask & worthwhile
+
+    def _nearest(self, latents: Array, length: int, live: Array | None) -> Array:
+        """No unit vector lies far from the others, so for cosines one matrix product is precise enough."""
+        codebook = self.codebook.value
+        if self.settings.distance != "cosine":
+            return jax.vmap(lambda latent: nearest_words(latent, codebook, length, live))(latents)
+        scores = jax.vmap(nearness, (0, None, None))(unit(widened(latents)), unit(widened(codebook)), live)
+        return jax.lax.top_k(scores, length)[1]
 
     def _restart(self, codebook: Array, usage: Array, latents: Array, progress: Array) -> tuple[Array, Array]:
         settings = self.settings

@@ -1,5 +1,6 @@
 """The codebook: a message is the code words nearest to a latent (section 3.2)."""
 
+import functools
 from typing import NamedTuple
 
 import chex
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.lax import stop_gradient
 
-from ctd_jax.functional.vectors import straight_through
+from ctd_jax.functional.vectors import mean_where, narrowed, straight_through, widened
 
 
 class Quantised(NamedTuple):
@@ -17,7 +18,7 @@ class Quantised(NamedTuple):
     Attributes:
         ids: `[..., length]` word ids.
         vectors: `[..., length, size]` code words. Each passes its gradient straight to its latent.
-        loss: `[...]`, equation 1. It alone moves the code words.
+        loss: `[...]`, equation 1, in at least single precision. It alone moves the code words.
     """
 
     ids: Array
@@ -34,6 +35,7 @@ def init_words(key: Array, num_words: int, size: int) -> Array:
     return jax.random.uniform(key, (num_words, size), minval=-1 / num_words, maxval=1 / num_words)
 
 
+@functools.partial(jax.jit, static_argnames="length")  # Fused, the differences of a whole batch are never stored.
 def nearest_words(latent: Array, codebook: Array, length: int, live: Array | None = None) -> Array:
     """Returns the ids of the `length` code words closest to `latent`, closest first. Those not `live` come last.
 
@@ -41,8 +43,8 @@ def nearest_words(latent: Array, codebook: Array, length: int, live: Array | Non
     [1, 0]
     """
     chex.assert_rank([latent, codebook], [1, 2])
-    nearness = 2 * codebook @ latent - jnp.sum(codebook**2, axis=-1)
-    return jax.lax.top_k(nearness if live is None else jnp.where(live, nearness, -jnp.inf), length)[1]
+    distances = jnp.sum((widened(codebook) - widened(latent)) ** 2, axis=-1)
+    return jax.lax.top_k(-distances if live is None else jnp.where(live, -distances, -jnp.inf), length)[1]
 
 
 def codebook_loss(
@@ -50,13 +52,20 @@ def codebook_loss(
 ) -> Array:
     """Equation 1 with a weight on each term, averaged over dimensions and over the message's words within `mask`.
 
+    A message without any word has a loss of 0.
+
     >>> codebook_loss(jnp.array([1.0]), jnp.array([[3.0]]), dictionary=1.0, commitment=0.25).item()
     5.0
     """
     chex.assert_rank([latent, words], [1, 2])
-    where = None if mask is None else mask[:, None]
-    pull_words = jnp.mean((stop_gradient(latent) - words) ** 2, where=where)
-    pull_latent = jnp.mean((latent - stop_gradient(words)) ** 2, where=where)
+    latent, words = widened(latent), widened(words)
+
+    def mean_square(errors: Array) -> Array:
+        if mask is None:
+            return jnp.mean(errors**2)
+        return mean_where(jnp.mean(jnp.where(mask[:, None], errors, 0) ** 2, axis=-1), mask)
+
+    pull_words, pull_latent = mean_square(stop_gradient(latent) - words), mean_square(latent - stop_gradient(words))
     return dictionary * pull_words + commitment * pull_latent
 
 
@@ -111,8 +120,9 @@ def quantise_as(
 
     for _ in ids.shape[:-1]:
         loss = jax.vmap(loss)
-    words = codebook[ids]
-    return Quantised(ids, straight_through(latents[..., None, :], words, blend), loss(latents, words, mask))
+    words = widened(codebook)[ids]  # So a word's gradient is also summed in single precision.
+    vectors = narrowed(straight_through(latents[..., None, :], words, blend), latents, codebook)
+    return Quantised(ids, vectors, loss(latents, words, mask))
 
 
 def count_words(ids: Array, num_words: int, mask: Array | None = None) -> Array:

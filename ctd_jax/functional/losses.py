@@ -1,10 +1,15 @@
-"""The games' task losses. Each takes `[..., candidates]` scores with masks, and returns one value per round."""
+"""The games' task losses. Each takes `[..., candidates]` scores with masks, and returns one value per round.
+
+A loss is in at least single precision. A candidate that no mask marks has no part in it, whatever its score.
+"""
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ctd_jax.functional.vectors import mean_where
+from ctd_jax.functional.vectors import mean_where, widened
+
+NO_SCORE = -1e30  # With -inf, a round without distractors would have no gradient but NaN.
 
 
 def referential_loss(scores: Array, targets: Array, distractors: Array) -> Array:
@@ -14,8 +19,9 @@ def referential_loss(scores: Array, targets: Array, distractors: Array) -> Array
     >>> round(referential_loss(jnp.zeros(2), targets, ~targets).item(), 3)  # log 2
     0.693
     """
-    rivals = jax.nn.logsumexp(jnp.where(distractors, scores, -1e9), axis=-1, keepdims=True)
-    return mean_where(jax.nn.softplus(rivals - scores), targets)
+    scores = widened(scores)
+    rivals = jax.nn.logsumexp(jnp.where(distractors, scores, NO_SCORE), axis=-1, keepdims=True)
+    return mean_where(jax.nn.softplus(rivals - jnp.where(targets, scores, 0)), targets)
 
 
 def labelling_loss(scores: Array, targets: Array, distractors: Array) -> Array:
@@ -25,6 +31,7 @@ def labelling_loss(scores: Array, targets: Array, distractors: Array) -> Array:
     >>> round(labelling_loss(jnp.array([0.0, -99.0, -99.0]), targets, ~targets).item(), 3)  # Half of log 2
     0.347
     """
+    scores = jnp.where(jnp.logical_or(targets, distractors), widened(scores), 0)
     return (mean_where(jax.nn.softplus(-scores), targets) + mean_where(jax.nn.softplus(scores), distractors)) / 2
 
 

@@ -3,6 +3,8 @@
 import jax.numpy as jnp
 from jax import Array
 
+from ctd_jax.functional.vectors import widened
+
 
 def other_words(words: Array, usable: Array, uniform: Array) -> Array:
     """Returns for each word another of those that `usable` marks, all being equally likely.
@@ -11,7 +13,7 @@ def other_words(words: Array, usable: Array, uniform: Array) -> Array:
     [2, 3, 0]
     """
     ranks, count = jnp.cumsum(usable) - 1, usable.sum()
-    moved = (ranks[words] + 1 + (uniform * (count - 1)).astype(jnp.int32)) % count
+    moved = (ranks[words] + 1 + (widened(uniform) * (count - 1)).astype(jnp.int32)) % count
     return jnp.flatnonzero(usable, size=len(usable))[moved]
 
 
@@ -24,5 +26,5 @@ def arrival_order(said: Array, dropped: Array, shuffled: Array, uniform: Array) 
     >>> arrival_order(said, dropped, jnp.array([True]), jnp.array([[0.9, 0.1, 0.5, 0.0]])).tolist()
     [[2, 0, 3, 1]]
     """
-    places = jnp.where(said & shuffled[:, None], uniform, 1 + jnp.arange(said.shape[1]))
+    places = jnp.where(said & shuffled[:, None], widened(uniform), 1 + jnp.arange(said.shape[1]))
     return jnp.argsort(jnp.where(dropped, jnp.inf, places), axis=1)

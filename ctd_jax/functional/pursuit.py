@@ -8,6 +8,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ctd_jax.functional.distances import nearness
+from ctd_jax.functional.vectors import narrowed, widened
+
 
 def pursue(latent: Array, atoms: Array, live: Array, length: int, repeats: bool) -> tuple[Array, Array]:
     """Returns `length` word ids, each the one whose atom leaves the least of `latent` unexplained.
@@ -18,16 +21,16 @@ def pursue(latent: Array, atoms: Array, live: Array, length: int, repeats: bool)
     [0, 0, 1]
     """
     chex.assert_rank([latent, atoms, live], [1, 2, 1])
+    latent, atoms = widened(latent), widened(atoms)
     squares = jnp.maximum(jnp.sum(atoms**2, axis=-1), 1e-12)
 
     def add_word(carry: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
         rest, allowed = carry
-        alignments = atoms @ rest
-        word = jnp.where(allowed, 2 * alignments - squares, -jnp.inf).argmax()
+        word = jnp.where(allowed, nearness(rest, atoms, live), -jnp.inf).argmax()
         allowed = allowed if repeats else allowed & (jnp.arange(len(atoms)) != word)
-        return (rest - atoms[word], allowed), (word, alignments[word] / squares[word])
+        return (rest - atoms[word], allowed), (word, jnp.sum(atoms[word] * rest) / squares[word])
 
-    return jax.lax.scan(add_word, (latent, live), length=length)[1]
+    return jax.lax.scan(add_word, (latent.astype(jnp.result_type(latent, atoms)), live), length=length)[1]
 
 
 def worth_saying(presences: Array, threshold: float) -> Array:
@@ -42,5 +45,7 @@ def follow_strengths(strengths: Array, directions: Array, latents: Array, counts
     `counts` is `[latents, words]`, and `rates` gives each word's step for each time that it was said. A message's
     words share one step, or together they would overshoot.
     """
-    rests = (latents - counts @ (strengths[:, None] * directions)) / counts.sum(axis=1, keepdims=True)
-    return strengths + rates * jnp.sum(counts.T @ rests * directions, axis=-1)
+    directions, counts = widened(directions), widened(counts)
+    lengths = jnp.maximum(counts.sum(axis=1, keepdims=True), 1)
+    rests = (latents - counts @ (strengths[:, None] * directions)) / lengths
+    return narrowed(strengths + rates * jnp.sum(counts.T @ rests * directions, axis=-1), strengths)

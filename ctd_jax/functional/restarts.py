@@ -1,17 +1,13 @@
 """Codebook updates that happen outside the optimiser."""
 
-import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ctd_jax.functional.distances import exact_product, squared_distances
+from ctd_jax.functional.vectors import narrowed, widened
+
 DELTA, EPSILON = 10.0, 1e-3  # Equation 10
-
-
-def squared_distances(codebook: Array, latents: Array) -> Array:
-    """Returns `[words, latents]` squared L2 distances."""
-    chex.assert_rank([codebook, latents], 2)
-    return jnp.sum(codebook**2, axis=-1)[:, None] - 2 * codebook @ latents.T + jnp.sum(latents**2, axis=-1)
 
 
 def average_usage(usage: Array, shares: Array, decay: float) -> Array:
@@ -20,7 +16,7 @@ def average_usage(usage: Array, shares: Array, decay: float) -> Array:
     >>> average_usage(jnp.array([0.5, 0.5]), shares=jnp.array([1.0, 0.0]), decay=0.5).tolist()
     [0.75, 0.25]
     """
-    return usage * decay + shares * (1 - decay)
+    return narrowed(widened(usage) * decay + widened(shares) * (1 - decay), usage, shares)
 
 
 def pull_to_anchors(key: Array, codebook: Array, usage: Array, latents: Array, decay: float) -> Array:
@@ -31,8 +27,8 @@ def pull_to_anchors(key: Array, codebook: Array, usage: Array, latents: Array, d
     [[0.0], [1.0]]
     """
     anchors = latents[jax.random.categorical(key, -squared_distances(codebook, latents))]
-    alpha = jnp.exp(-usage * len(codebook) * DELTA / (1 - decay) - EPSILON)[:, None]
-    return codebook * (1 - alpha) + anchors * alpha
+    alpha = jnp.exp(-widened(usage) * len(codebook) * DELTA / (1 - decay) - EPSILON)[:, None]
+    return narrowed(codebook * (1 - alpha) + anchors * alpha, codebook, latents)
 
 
 def restart_dead_word(codebook: Array, usage: Array, latents: Array, threshold: Array | float) -> tuple[Array, Array]:
@@ -45,7 +41,7 @@ def restart_dead_word(codebook: Array, usage: Array, latents: Array, threshold: 
     [[0.0], [7.0]]
     """
     even_share = 1 / len(codebook)
-    dead = (jnp.arange(len(codebook)) == usage.argmin()) & (usage < threshold * even_share)
+    dead = (jnp.arange(len(codebook)) == usage.argmin()) & (widened(usage) < threshold * even_share)
     farthest = latents[squared_distances(codebook, latents).min(axis=0).argmax()]
     return jnp.where(dead[:, None], farthest, codebook), jnp.where(dead, even_share, usage)
 
@@ -58,5 +54,5 @@ def follow_latents(codebook: Array, usage: Array, latents: Array, shares: Array,
     >>> follow_latents(jnp.zeros((1, 1)), jnp.ones(1), jnp.array([[4.0]]), jnp.ones((1, 1)), decay=0.75).tolist()
     [[1.0]]
     """
-    pull = shares.T @ latents - shares.sum(axis=0)[:, None] * codebook
-    return codebook + (1 - decay) * pull / jnp.maximum(usage, 1e-12)[:, None]
+    pull = exact_product(shares.T, latents) - widened(shares).sum(axis=0)[:, None] * codebook
+    return narrowed(codebook + (1 - decay) * pull / jnp.maximum(widened(usage), 1e-12)[:, None], codebook, latents)
