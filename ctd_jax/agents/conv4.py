@@ -68,10 +68,11 @@ def _first_block(images: Array, kernel: Array, norm: BatchNorm, training: bool) 
     count, height, width, _ = images.shape
     images, channels, statistics = _padded(images), kernel.shape[-1], None
     if training:
-        patches = gather_patches(images, 3, 1).reshape(count * height * width, -1)
+        brightness = jax.lax.stop_gradient(images.mean())  # Left in, it would round a small variance away.
+        patches = gather_patches(images - brightness, 3, 1).reshape(count * height * width, -1)
         weights, mean = kernel.reshape(-1, channels), patches.mean(axis=0)
         covariance = patches.T @ patches / len(patches) - jnp.outer(mean, mean)
-        statistics = mean @ weights, jnp.maximum(jnp.sum(weights * (covariance @ weights), axis=0), 0)
+        statistics = (brightness + mean) @ weights, jnp.maximum(jnp.sum(weights * (covariance @ weights), axis=0), 0)
     gain, shift = norm.affine(channels, statistics)
     # A pooled cell sees a 4×4 patch, in which the kernel sits at each of the four corners.
     corners = [jnp.pad(kernel * gain, [(y, 1 - y), (x, 1 - x), (0, 0), (0, 0)]) for y in (0, 1) for x in (0, 1)]

@@ -6,8 +6,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from ctd_jax import kernels
+from ctd_jax.functional.vectors import widened
 
 MOMENTUM = 0.9
+FIRST_ROWS = 256
 
 
 class Dense(nn.Module):
@@ -42,10 +44,15 @@ def product(left: Array, right: Array, tuned: bool) -> Array:
 
 
 def moments(inputs: Array) -> tuple[Array, Array]:
-    """Returns the mean and the variance over all but the last axis."""
-    rows = inputs.reshape(-1, inputs.shape[-1])
-    mean = rows.mean(axis=0)
-    return mean, jnp.maximum((rows * rows).mean(axis=0) - mean * mean, 0)
+    """Returns the mean and the variance over all but the last axis, in one pass.
+
+    Both are taken about the mean of the first rows. About zero, a small variance would be lost in rounding.
+    """
+    rows = widened(inputs.reshape(-1, inputs.shape[-1]))
+    origin = jax.lax.stop_gradient(rows[:FIRST_ROWS].mean(axis=0))
+    deviations = rows - origin
+    offset = deviations.mean(axis=0)
+    return origin + offset, jnp.maximum((deviations * deviations).mean(axis=0) - offset * offset, 0)
 
 
 class BatchNorm(nn.Module):

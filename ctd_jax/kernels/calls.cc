@@ -99,13 +99,13 @@ struct Input {
 };
 
 ffi::Error Convolve(Any rows, Places places, Line gain, Line shift, Block kernel, Out<Any> out,
-                    Out<Places> out_places, Out<Line> sums, Out<Line> squares, Index stride, Index top, Index left,
+                    Out<Places> out_places, Out<Line> mean, Out<Line> variance, Index stride, Index top, Index left,
                     Index entry, Index lanes, Index share_blanks) {
   const Input in{rows, places, gain, shift};
   const Geometry g{in.Get().maps, MapsOf(*out, *out_places), Size(kernel, 0), stride, top, left, entry};
-  return RunIf(IsTable(*out, g.out) && in.Fits(g, kernel) && Is(*sums, {g.out.channels}) && Alike(*sums, *squares), lanes,
+  return RunIf(IsTable(*out, g.out) && in.Fits(g, kernel) && Is(*mean, {g.out.channels}) && Alike(*mean, *variance), lanes,
                Convolution{g, in.Get(), kernel.typed_data(), share_blanks != 0, out->typed_data(),
-                           out_places->typed_data(), sums->typed_data(), squares->typed_data()});
+                           out_places->typed_data(), mean->typed_data(), variance->typed_data()});
 }
 
 ffi::Error ConvolveBack(Any rows, Places places, Line gain, Line shift, Block kernel, Any out, Places out_places,
@@ -273,10 +273,10 @@ auto WithWindow(Binding binding) {
 
 extern "C" int ctd_widest_lanes() { return WidestLanes(); }
 
-XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_convolve, Convolve,
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_convolution, Convolve,
                               WithWindow(WithInput().Arg<Block>().Ret<Any>().Ret<Places>().Ret<Line>().Ret<Line>())
                                   .Attr<Index>("share_blanks"));
-XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_convolve_back, ConvolveBack,
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_convolution_back, ConvolveBack,
                               WithWindow(WithInput().Arg<Block>().Arg<Any>().Arg<Places>().Arg<Any>().Arg<Line>()
                                              .Arg<Line>().Ret<Any>().Ret<Line>().Ret<Line>().Ret<Block>()));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_summarise, Summarise, WithInput().Ret<Stack>().Attr<Index>("lanes"));

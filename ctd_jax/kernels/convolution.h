@@ -111,7 +111,7 @@ CTD_INLINE float CountBlanks(const Place* places, const Maps& maps) {
   return std::count(places, places + maps.count * maps.pixels(), 0);
 }
 
-// Also gives each output channel's sum over the pixels, and the sum of its squares.
+// Also gives each output channel's mean and variance over the pixels.
 struct Convolution {
   Geometry g;
   Activated in;
@@ -119,37 +119,47 @@ struct Convolution {
   bool share_blanks;
   float* out;
   Place* places;
-  float *sums, *squares;
+  float *mean, *variance;
 
   template <int kLanes>
   CTD_INLINE void Run() const {
     if (share_blanks) NumberPatches(g, in, places);
     else std::iota(places, places + g.out.count * g.out.pixels(), 1);
-    const Index channels = g.out.channels;
-    for (float* line : {sums, squares}) std::fill_n(line, channels, 0.f);
+    const Index channels = g.out.channels, pixels = g.out.count * g.out.pixels();
+    std::fill_n(variance, channels, 0.f);
     Groups<kLanes> group(g, in, places);
     while (group.Next()) {
       float* rows = out + group.first_row * channels;
       Multiply<kLanes>({group.images, group.patches.data(), group.terms.data(), kernel, rows, group.out_rows.data(),
                         group.rows, g.terms(), channels, true});
-      Tally<kLanes>(rows + (group.first == 0) * channels, rows + group.rows * channels, 1);
+      if (group.first == 0) std::copy_n(out + places[0] * channels, channels, mean);
+      Tally<kLanes>(rows + (group.first == 0) * channels, rows + group.rows * channels, 1,
+                    group.first_row + group.rows - 1);
     }
-    Tally<kLanes>(out, out + channels, CountBlanks(places, g.out));
+    Tally<kLanes>(out, out + channels, CountBlanks(places, g.out), pixels);
+    for (Index c = 0; c < channels; ++c) variance[c] = Relu(variance[c] / pixels);
   }
 
+  // Welford's update for several rows, each used by so many pixels, after which `seen` pixels have been counted.
+  // `variance` holds the sum of squared deviations meanwhile. Squares of the values themselves would round it away.
   template <int kLanes>
-  CTD_INLINE void Tally(const float* begin, const float* end, float uses) const {
+  CTD_INLINE void Tally(const float* begin, const float* end, float uses, Index seen) const {
+    const float share = uses / std::max<Index>(seen, 1);
     for (Index c = 0; c < g.out.channels; c += kLanes) {
+      const Vector<kLanes> before = At<kLanes>(mean + c);
       Vector<kLanes> sum = {}, square = {};
-      for (const float* row = begin; row < end; row += g.out.channels)
-        sum += At<kLanes>(row + c), square += At<kLanes>(row + c) * At<kLanes>(row + c);
-      At<kLanes>(sums + c) += uses * sum;
-      At<kLanes>(squares + c) += uses * square;
+      for (const float* row = begin; row < end; row += g.out.channels) {
+        const Vector<kLanes> deviation = At<kLanes>(row + c) - before;
+        sum += deviation, square += deviation * deviation;
+      }
+      At<kLanes>(mean + c) += share * sum;
+      At<kLanes>(variance + c) += uses * (square - share * sum * sum);
     }
   }
 };
 
 // `by_in` may be null for pictures. If it is not, their blanks must not have been shared.
+// The moments' gradients come as those of each channel's sum and of the sum of its squares.
 struct ConvolutionGradient {
   Geometry g;
   Activated in;

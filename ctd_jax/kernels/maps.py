@@ -72,9 +72,8 @@ def convolve(
     numbers = (window.stride, window.padding[0][0], window.padding[1][0], entry, lanes or library().lanes)
     attributes = tuple(zip(("stride", "top", "left", "entry", "lanes"), numbers, strict=True))
     share_blanks &= not jax.config.values["jax_debug_nans"]  # It would look into the unused rows.
-    rows, places, sums, squares = _convolve((count, *sides), attributes, share_blanks, *arrays, kernel)
-    mean = sums[:channels] / places.size
-    return Table(rows, places), mean, jnp.maximum(squares[:channels] / places.size - mean * mean, 0)
+    rows, places, mean, variance = _convolve((count, *sides), attributes, share_blanks, *arrays, kernel)
+    return Table(rows, places), mean[:channels], variance[:channels]
 
 
 def summarise(inputs: Activated, lanes: int = 0) -> Array:
@@ -91,7 +90,7 @@ def _convolve(pixels: tuple[int, ...], attributes: Any, share_blanks: bool, *arr
     channels = arrays[-1].shape[-1]
     rows, line = floats(1 + int(np.prod(pixels)), channels), floats(channels)
     results = [rows, jax.ShapeDtypeStruct(pixels, np.int32), line, line]
-    return call("ctd_convolve", results, *arrays, **dict(attributes), share_blanks=share_blanks)
+    return call("ctd_convolution", results, *arrays, **dict(attributes), share_blanks=share_blanks)
 
 
 def _convolve_and_save(pixels: tuple[int, ...], attributes: Any, share_blanks: bool, *primals: Any) -> Any:
@@ -99,14 +98,17 @@ def _convolve_and_save(pixels: tuple[int, ...], attributes: Any, share_blanks: b
     arrays, pictures = [primal.value for primal in primals], dict(attributes)["entry"] == PICTURES
     wanted = primals[0].perturbed or not pictures
     results = _convolve(pixels, attributes, share_blanks and not (pictures and wanted), *arrays)
-    return results, (arrays, results[:2], (None,) if wanted else ())
+    return results, (arrays, results[:3], (None,) if wanted else ())
 
 
 def _convolve_back(pixels: tuple[int, ...], attributes: Any, share_blanks: bool, saved: Any, cotangents: Any) -> Any:
-    arrays, table, wanted = saved
-    given = [jnp.zeros(one.shape, np.float32) if isinstance(one, SymbolicZero) else one for one in cotangents]
+    arrays, (rows, places, mean), wanted = saved
+    by_out, _, by_mean, by_variance = (
+        jnp.zeros(one.shape, np.float32) if isinstance(one, SymbolicZero) else one for one in cotangents
+    )
+    given = by_out, (by_mean - 2 * mean * by_variance) / places.size, by_variance / places.size
     results = [floats(*arrays[0].shape) if wanted else floats(0, 0), *(floats(*one.shape) for one in arrays[2:])]
-    by_rows, *others = call("ctd_convolve_back", results, *arrays, *table, given[0], *given[2:], **dict(attributes))
+    by_rows, *others = call("ctd_convolution_back", results, *arrays, rows, places, *given, **dict(attributes))
     return by_rows if wanted else None, None, *others
 
 

@@ -220,7 +220,7 @@ def test_a_users_own_convolution_runs_the_kernel_under_vmap_and_passes_nan_on():
     images[1, 2, 5, 6] = np.nan
     direct, native = Convolution(3, 1, 5, "auto"), Convolution(3, 1, 5, "native")
     variables = native.init(jax.random.key(0), images[0])
-    assert "ctd_convolve" in str(jax.make_jaxpr(direct.apply)(variables, images[0]))
+    assert "ctd_convolution" in str(jax.make_jaxpr(direct.apply)(variables, images[0]))
     ours, plain = (jax.vmap(form.apply, (None, 0))(variables, images) for form in (direct, native))
     np.testing.assert_allclose(ours, plain, atol=1e-5)
     table = kernels.convolve(images[1], normal(3, 3, 2, 5), Window())[0]
