@@ -40,7 +40,7 @@ class Block(nn.Module):
             nn.Dense(size * self.width, kernel_init=INIT) for size in (1, 2, 1)
         )
         self.widening, self.narrowing = (nn.Dense(size * self.width, kernel_init=INIT) for size in (2, 1))
-        self.norms = [nn.LayerNorm() for _ in range(3)]
+        self.norms = [nn.LayerNorm(use_fast_variance=False) for _ in range(3)]
 
     def placed(self, inputs: Array, places: Array) -> Array:
         """Adds sinusoids, which unlike learned positions carry over to a stage with longer messages."""
@@ -88,11 +88,12 @@ class TransformerReader(nn.Module):
 
 
 def _lstm(width: int) -> nn.OptimizedLSTMCell:
-    return nn.OptimizedLSTMCell(width, kernel_init=INIT, recurrent_kernel_init=INIT)
+    """A reader's first state has the type of its parameters. Under x64 that must be double, as the tokens are."""
+    return nn.OptimizedLSTMCell(width, kernel_init=INIT, recurrent_kernel_init=INIT, param_dtype=jnp.result_type(float))
 
 
 def _gru(width: int) -> nn.GRUCell:
-    return nn.GRUCell(width, kernel_init=INIT, recurrent_kernel_init=INIT)
+    return nn.GRUCell(width, kernel_init=INIT, recurrent_kernel_init=INIT, param_dtype=jnp.result_type(float))
 
 
 NETWORKS = {

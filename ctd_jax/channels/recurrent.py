@@ -79,7 +79,8 @@ class Recurrent(Channel):
 
     def first_carry(self, latents: Array) -> PyTree:
         """Returns the state in which the sender's cell starts."""
-        first = self.first_state(nn.standardize(latents))
+        first = self.first_state(nn.standardize(latents, variance=latents.var(axis=-1, keepdims=True)))
+        first = first.astype(float)  # Under x64 the later states are double, and a scan keeps one type.
         return first, first
 
     def send(self, latents: Array, length: int, blend: Array, training: bool) -> Message:
@@ -116,7 +117,8 @@ class Recurrent(Channel):
         rngs: Any = {"params": False, "channel": True}
         scan = nn.scan(place, variable_broadcast=True, split_rngs=rngs, length=length, in_axes=1, out_axes=1)
         carry = NETWORKS[self.settings.network].begin(self.first_carry(latents), length)
-        return scan(self, (carry, jnp.tile(self.start, (len(latents), 1))), inputs)[1]
+        start = jnp.tile(self.start, (len(latents), 1)).astype(float)
+        return scan(self, (carry, start), inputs)[1]
 
     @nn.nowrap
     def message_of(self, tokens: Token, latents: Array, blend: Array, training: bool) -> Message:

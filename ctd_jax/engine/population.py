@@ -70,7 +70,7 @@ class PopulationLearner(Learner):
             pair, logs = self.learned(pair, moment, self._imitation(members, rival, moment))
             return (State(members, state.step + 1, state.key), (sender, receiver, pair)), logs
 
-        first = jnp.int32(0), jnp.int32(0), pair_of(state.owners, 0, 0, axis=0)
+        first = jnp.zeros((), int), jnp.zeros((), int), pair_of(state.owners, 0, 0, axis=0)
         (state, away), logs = jax.lax.scan(step, (state, first), length=steps)
         return state._replace(owners=_with_pair(state.owners, *away)), logs
 

@@ -168,6 +168,15 @@ def test_a_lesson_hands_the_language_on_as_far_as_its_sample_goes(busy):
     assert agreement(lesson_steps=0) < 0.4 and agreement(lesson_rounds=1) < 0.7 and agreement() > 0.95
 
 
+@pytest.mark.usefixtures("quick_compilation")
+@pytest.mark.parametrize("pairs", [1, 2])
+def test_a_population_learns_in_double_precision_with_resets_imitation_and_lessons(pairs, tmp_path):
+    changes = BUSY | {"population": BUSY["population"] | {"pairs": pairs}, "regimes": "D", "num_seeds": 1}
+    with jax.enable_x64():
+        results = ctd_jax.run(ctd_jax.load_config("values:smoke", changes), tmp_path)
+    assert results["regimes"]["D"]["acc_pairs"][0] > 0.8
+
+
 def test_a_majority_wins_and_belief_breaks_a_tie():
     confident, doubtful, undecided = [0.0, 9.0], [1.0, 0.0], [2.0, 2.0]
     votes = [[doubtful, doubtful, confident], [doubtful, undecided, confident], [undecided] * 3]
