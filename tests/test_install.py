@@ -6,27 +6,61 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
+
+from ctd_jax.cli import COMMANDS
 
 ROOT = Path(__file__).parents[1]
+TINY = "--config.regimes=D --config.agents.layers=4/4/8"
+# Each command's arguments, and a file that it writes or a text that it prints. Later ones use the folder of `run`.
+CASES = {
+    "run": (f"--config=mnist:smoke {TINY} --workdir=run", "Convolution: patches (the kernels were not compiled"),
+    "resume": ("run", "test rounds"),
+    "inspect": ("drinks.csv", "coffee"),
+    "sweep": (f"--config=mnist:smoke {TINY} --grid data.seed=0 --out=sweep", Path("sweep/results.csv")),
+    "reproduce": ("table2 --no-train --out=paper", "Cells not run"),
+    "report": ("run", Path("run/report.html")),
+    "score": ("run/transcripts/D/seed-0.jsonl", "Lexicon"),
+    "export": ("run --out=corpus", Path("corpus/system.json")),
+    "describe": ("run blank.png --each", "blank.png"),
+    "find": ("run blank.png 3", "blank.png"),
+    "choose": ("run blank.png --message=0", "blank.png"),
+    "name": ("run 0", "0"),
+}
 
 
-@pytest.mark.slow
-def test_a_wheel_that_was_built_without_a_compiler_runs_outside_the_checkout(tmp_path):
+def test_every_command_has_a_case_for_the_wheel():
+    assert CASES.keys() == COMMANDS.keys()
+
+
+def install(tmp_path):
+    """Builds the wheel from a copy of the checkout, with no compiler, and returns the folder that it is in."""
     ignored = shutil.ignore_patterns(".*", "*.egg-info", "*.so", "__pycache__", "build", "results", "tests")
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(
         ROOT, source, ignore=lambda at, names: ignored(at, names) | ({"runs"} if Path(at) == ROOT else set())
     )
-    install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, source]
-    subprocess.run(install, env=os.environ | {"CC": "false", "CXX": "false"}, check=True)
+    expected = {path.relative_to(source) for path in (source / "ctd_jax").rglob("*")}
+    expected |= {"ctd_jax" / path.relative_to(source) for path in (source / "configs").rglob("*")}
+    command = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, source]
+    subprocess.run(command, env=os.environ | {"CC": "false", "CXX": "false"}, check=True)
     shutil.rmtree(source)
-    assert {path.relative_to(site) for path in (site / "ctd_jax").rglob("*")} >= {
-        *(path.relative_to(ROOT) for kind in ("py", "html") for path in (ROOT / "ctd_jax").rglob(f"*.{kind}")),
-        *("ctd_jax" / path.relative_to(ROOT) for path in (ROOT / "configs").glob("*.py")),
-    }
-    command = [site / "bin" / "ctd", "run", "--config=mnist:smoke", "--config.regimes=D", "--workdir=run"]
-    command += ["--config.agents.layers=4/4/8"]
+    assert expected - {path.relative_to(site) for path in (site / "ctd_jax").rglob("*")} == set()
+    return site
+
+
+@pytest.mark.slow
+def test_every_command_runs_from_a_wheel_outside_the_checkout(tmp_path):
+    site = install(tmp_path)
+    shutil.copy(ROOT / "examples" / "drinks.csv", tmp_path)
+    Image.new("L", (56, 28)).save(tmp_path / "blank.png")
     environment = os.environ | {"PYTHONPATH": str(site), "JAX_PLATFORMS": "cpu"}
-    run = subprocess.run(command, cwd=tmp_path, env=environment, check=True, capture_output=True, text=True)
-    assert "Convolution: patches (the kernels were not compiled at install" in " ".join(run.stdout.split())
+    for name, (arguments, expected) in CASES.items():
+        command = [site / "bin" / "ctd", name, *arguments.split()]
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        if isinstance(expected, Path):
+            assert (tmp_path / expected).stat().st_size, name
+        else:
+            assert expected in " ".join(done.stdout.split()), name
     assert json.loads((tmp_path / "run" / "results.json").read_text())["seeds"] == [0, 1]
