@@ -3,53 +3,64 @@
 import argparse
 import gc
 import json
-import sys
-import warnings
-from typing import Any
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ctd_jax.errors import UserError
+from ctd_jax.files import user_path
+
+if TYPE_CHECKING:
+    from ctd_jax.metrics.corpus import CodedRows
+
+TABLE_FLAGS = ("message", "phrase", "separator", "phrase_separator", "missing")
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file", help="CSV, TSV or JSON Lines with the columns message and phrase; a transcript is one; or EGG's .npz"
-    )
-    parser.add_argument("--phrases", choices=("sender_input", "labels"), help="which array of an .npz file has them")
+    parser.add_argument("file", type=user_path, help="a table of messages and phrases, a transcript, or EGG's .npz")
     parser.add_argument("--json", action="store_true", help="print only the metrics, as JSON")
-    parser.add_argument("--end-token", metavar="WORD", help="drop this word and all that follows it in a message")
-    parser.add_argument("--by-place", action="store_true", help="the same value at two places is two concepts")
-    parser.add_argument("--separator", metavar="TEXT", help="what stands between words; found from the file by default")
     parser.add_argument(
         "--distance", default="hamming", help="topsim's: hamming, or for measurements euclidean, manhattan or cosine"
+    )
+    ending = parser.add_mutually_exclusive_group()
+    ending.add_argument("--end-token", metavar="WORD", help="drop this word and all that follows it in a message")
+    ending.add_argument("--no-end-token", action="store_true", help="no word is an end token or padding")
+    places = parser.add_mutually_exclusive_group()
+    places.add_argument(
+        "--by-place", dest="shared", action="store_const", const=False, help="a value at two places is two concepts"
+    )
+    places.add_argument(
+        "--shared-concepts", dest="shared", action="store_const", const=True, help="it is one concept, as a digit is"
+    )
+    table = parser.add_argument_group("for a table")
+    table.add_argument("--message", metavar="COLUMN", help="the messages' column; message by default")
+    table.add_argument(
+        "--phrase", metavar="A,B", action="append", help="the phrases' column, or one per attribute; phrase by default"
+    )
+    table.add_argument("--separator", metavar="TEXT", help="what stands between words; '' makes each character one")
+    table.add_argument("--phrase-separator", metavar="TEXT", help="what stands between concepts")
+    table.add_argument("--missing", metavar="A,B", help="leave out rounds with these concepts; '' keeps every round")
+    parser.add_argument_group("for an .npz file").add_argument(
+        "--phrases", choices=("sender_input", "labels"), help="the phrases' array; sender_input by default"
     )
 
 
 def main(flags: argparse.Namespace, rest: list[str]) -> None:
     from ctd_jax import metrics
-    from ctd_jax.metrics.egg import read_interaction
-    from ctd_jax.metrics.files import as_spelled, read_corpus
-    from ctd_jax.metrics.screening import screen_text
+    from ctd_jax.metrics.egg import is_interaction
+    from ctd_jax.metrics.meanings import refuse_written_measurements
 
     if rest:
-        raise UserError(f"{rest[0]} is not a flag of this command, which scores one file.")
+        raise UserError(f"{rest[0]} is not a flag of this command, which scores one file. Put commas between columns.")
+    of_concepts = flags.distance == "hamming"
+    if not of_concepts and flags.shared is not None:
+        raise UserError(f"--distance={flags.distance} takes no concepts; leave out --by-place and --shared-concepts.")
     gc.set_threshold(10**7)  # A list for each round would keep the collector busy, and none of them is garbage.
-    of_concepts, is_egg = flags.distance == "hamming", flags.file.lower().endswith(".npz")
-    if (flags.separator if is_egg else flags.phrases) is not None:
-        raise UserError("--phrases is for an .npz file, and --separator for a table; leave out the one that you gave.")
-    if is_egg:
-        messages, phrases = read_interaction(flags.file, flags.phrases or "sender_input", not of_concepts)
-    else:
-        messages, phrases = read_corpus(flags.file, flags.separator)
-    end_token = None if flags.end_token is None else as_spelled(flags.end_token, messages)
-    notes = screen_text(messages, phrases if of_concepts else None, end_token, flags.by_place)
-    options: dict[str, Any] = {"shared_concepts": not flags.by_place, "end_token": end_token}
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        scores = metrics.score(messages, phrases, **options, distance=flags.distance)
-        notes += [str(warning.message) for warning in caught]
-        lexicon = metrics.lexicon(messages, phrases, **options) if of_concepts and not flags.json else {}
-    for note in notes:
-        print(f"note: {note}", file=sys.stderr)
+    messages, phrases, shared = _from_arrays(flags) if is_interaction(flags.file) else _from_table(flags)
+    refuse_written_measurements(messages, "messages")
+    if of_concepts:
+        phrases, shared = _as_concepts(flags.file, phrases, shared)
+    scores = metrics.score(messages, phrases, shared_concepts=shared if of_concepts else None, distance=flags.distance)
     if flags.json:
         print(json.dumps(scores, allow_nan=False))
         return
@@ -58,5 +69,85 @@ def main(flags: argparse.Namespace, rest: list[str]) -> None:
         print(f"{key:15} {'undefined' if value is None else f'{value:z.4f}' if isinstance(value, float) else value}")
     if of_concepts:
         print("\nLexicon (word: concept)")
-    for word, concept in lexicon.items():
-        print(f"{word}: {f'{concept[1]} at place {concept[0] + 1}' if isinstance(concept, tuple) else concept}")
+        for word, concept in metrics.lexicon(messages, phrases, shared_concepts=shared).items():
+            print(f"{word}: {_concept_name(concept, _phrase_columns(flags))}")
+
+
+def _from_arrays(flags: argparse.Namespace) -> tuple["CodedRows", "CodedRows", bool | None]:
+    from ctd_jax.metrics.egg import read_interaction
+    from ctd_jax.metrics.padding import without_padding
+    from ctd_jax.spelling import plain
+
+    for name in TABLE_FLAGS:
+        if getattr(flags, name) is not None:
+            raise UserError(f"--{name.replace('_', '-')} is for a table; leave it out. --phrases chooses an array.")
+    zero_ends = False if flags.no_end_token else None
+    if flags.end_token is not None:
+        zero_ends = plain(flags.end_token) == "0"
+    messages, phrases, shared = read_interaction(
+        flags.file,
+        flags.phrases or "sender_input",
+        measured=flags.distance != "hamming",
+        shared=flags.shared,
+        zero_ends=zero_ends,
+    )
+    if not zero_ends and not flags.no_end_token:
+        messages = without_padding(flags.file, messages, phrases, flags.end_token)
+    return messages, phrases, shared
+
+
+def _from_table(flags: argparse.Namespace) -> tuple["CodedRows", "CodedRows", bool | None]:
+    """A transcript leaves nothing in doubt: its words and concepts are just those that its run scored."""
+    from ctd_jax.metrics.files import is_transcript, read_corpus
+    from ctd_jax.metrics.padding import without_padding
+
+    if flags.phrases is not None:
+        raise UserError("--phrases is for an .npz file; name a table's columns with --phrase.")
+    columns = _phrase_columns(flags)
+    ours = columns == ["phrase"] and is_transcript(flags.file)
+    missing: list[str] | None = [] if ours else None
+    if flags.missing is not None:
+        missing = [mark.strip() for mark in flags.missing.split(",")]
+    messages, phrases = read_corpus(
+        flags.file,
+        flags.separator,
+        message=flags.message or "message",
+        phrase=columns,
+        phrase_separator=flags.phrase_separator,
+        missing=missing,
+        fold=not ours,
+    )
+    if flags.end_token is not None or not (ours or flags.no_end_token):
+        messages = without_padding(flags.file, messages, phrases, flags.end_token)
+    if flags.shared is None and (ours or len(columns) > 1):
+        return messages, phrases, ours
+    return messages, phrases, flags.shared
+
+
+def _as_concepts(path: Path, phrases: "CodedRows", shared: bool | None) -> tuple["CodedRows", bool]:
+    """Refuses phrases that are no concepts, or that can be read in two ways."""
+    from ctd_jax.metrics.corpus import CodedRows
+    from ctd_jax.metrics.meanings import as_number, refuse_pictures, refuse_written_measurements
+    from ctd_jax.metrics.places import decode_one_hot, doubtful_values
+
+    if shared is None and (decoded := decode_one_hot(phrases.sequences)):
+        return CodedRows(decoded), True
+    refuse_pictures([list(map(as_number, phrases[0]))], declared=shared is not None)
+    refuse_written_measurements(phrases, "phrases")
+    if shared is None and (doubtful := doubtful_values(phrases.sequences)):
+        raise UserError(
+            f"In {path}, {doubtful[0]!r} stands at several places of the phrases. Give --by-place if each place is an "
+            "attribute with its values, or --shared-concepts if it is one concept at all of them, as a digit is."
+        )
+    return phrases, shared is not False
+
+
+def _phrase_columns(flags: argparse.Namespace) -> list[str]:
+    return [name.strip() for names in flags.phrase or ["phrase"] for name in names.split(",")]
+
+
+def _concept_name(concept: Hashable, columns: Sequence[str]) -> str:
+    if not isinstance(concept, tuple):
+        return str(concept)
+    place, value = concept
+    return f"{columns[place]}={value}" if len(columns) > 1 else f"{value} at place {place + 1}"

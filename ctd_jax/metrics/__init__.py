@@ -1,6 +1,5 @@
 """How compositional a language is, from its messages and the phrases they describe. Imports no JAX."""
 
-import warnings
 from collections.abc import Hashable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias
@@ -11,10 +10,18 @@ from ctd_jax.errors import UserError, choose
 from ctd_jax.metrics.agreement import alikeness
 from ctd_jax.metrics.alignment import context_independence
 from ctd_jax.metrics.comparison import Comparison, compare
-from ctd_jax.metrics.corpus import ABSENT, CodedRows, Sequences, encode, looks_one_hot, row_ids
+from ctd_jax.metrics.corpus import ABSENT, CodedRows, Sequences, encode, row_ids
 from ctd_jax.metrics.information import adjusted_mutual_information, bosdis, posdis
 from ctd_jax.metrics.matching import best_matching, matching_scores
-from ctd_jax.metrics.meanings import as_vectors, refuse_measurements, refuse_pictures
+from ctd_jax.metrics.meanings import (
+    as_vectors,
+    float_matrix,
+    is_softmax,
+    refuse_measurements,
+    refuse_pictures,
+    starts_with_bits,
+)
+from ctd_jax.metrics.places import decode_one_hot, doubtful_values, moving_values
 from ctd_jax.metrics.reconstruction import reconstruction_errors
 from ctd_jax.metrics.topography import DISTANCES, topsim, vector_topsim
 from ctd_jax.metrics.variation import information, variation
@@ -28,6 +35,7 @@ THREADED_ROUNDS = 200_000  # Fewer are scored in one thread, since a second take
 MAX_WORDS = 1_100_000  # Each becomes one character for the edit distance.
 MAX_EDGES = 10**8  # Words times concepts.
 MAX_PAIRINGS = 5 * 10**8  # Rounds times the longest message times the longest phrase.
+NEED_ATTRIBUTES = ("posdis", "bosdis", "topsim", "synonymy", "homonymy", "word_order_freedom")
 
 
 def score(
@@ -43,8 +51,8 @@ def score(
     Args:
         messages: one sequence of words per round. Words are any hashable values, and lengths may differ.
         phrases: one sequence of concepts per round; place j is attribute j.
-        shared_concepts: whether a value is the same concept at every place, as a digit is. That is the default.
-            Pass False where each attribute numbers its own values.
+        shared_concepts: whether a value is the same concept at every place, as a digit is, or False where each
+            attribute numbers its values. It must be given if a value stands at several places and could be either.
         end_token: a word that is dropped, with all that follows it.
         distance: topsim's, between phrases. With `euclidean`, `manhattan` or `cosine`, a phrase is measurements or a
             picture, and only `topsim`, `num_words` and `num_messages` are returned.
@@ -64,11 +72,15 @@ def score(
     words, concepts = _corpus(messages, phrases, shared_concepts, end_token)
     if len(words.codes) < THREADED_ROUNDS:
         before, after = _all_but_independence(words, concepts)
-        return {**before, "ci": context_independence(words, concepts), **after}
-    with ThreadPoolExecutor(1) as thread:  # Context independence takes as long as all the rest.
-        rest = thread.submit(_all_but_independence, words, concepts)
-        independence, (before, after) = context_independence(words, concepts), rest.result()
-    return {**before, "ci": independence, **after}
+        independence = context_independence(words, concepts)
+    else:
+        with ThreadPoolExecutor(1) as thread:  # Context independence takes as long as all the rest.
+            rest = thread.submit(_all_but_independence, words, concepts)
+            independence, (before, after) = context_independence(words, concepts), rest.result()
+    scores = {**before, "ci": independence, **after}
+    if np.ptp(concepts.lengths) and moving_values(concepts):  # Place j of such a phrase is not attribute j.
+        scores |= dict.fromkeys(NEED_ATTRIBUTES)
+    return scores
 
 
 def lexicon(
@@ -79,7 +91,7 @@ def lexicon(
     >>> lexicon([["a"], ["b"], ["b"], ["c"]], [["red"], ["blue"], ["blue"], ["blue"]])
     {'a': 'red', 'b': 'blue'}
     """
-    words, concepts = _corpus(messages, phrases, shared_concepts, end_token)
+    words, concepts = _corpus(messages, phrases, shared_concepts is not False, end_token)
     matching = zip(words.symbols, best_matching(words, concepts), strict=True)
     return {word: concepts.symbols[concept] for word, concept in matching if concept != ABSENT}
 
@@ -110,10 +122,12 @@ def _counts(words: Sequences, message_ids: np.ndarray) -> dict[str, int]:
 
 
 def _words(messages: Rows, end_token: Hashable) -> Sequences:
+    matrix = float_matrix(messages)
+    if matrix is not None and matrix.shape[1] > 2 and is_softmax(matrix):
+        messages, matrix = matrix.argmax(axis=1), None
     words = encode(messages, "messages", end_token=end_token)
-    if not looks_one_hot(messages):  # Those have had a warning of their own.
-        refuse_measurements(words, "messages", words.symbols)
-    return words
+    refuse_measurements(words, "messages", words.symbols)
+    return words if matrix is None else decode_one_hot(words) or words
 
 
 def _check_counts(messages: int, phrases: int) -> None:
@@ -122,24 +136,31 @@ def _check_counts(messages: int, phrases: int) -> None:
 
 
 def _corpus(messages: Rows, phrases: Rows, shared: bool | None, end_token: Hashable) -> tuple[Sequences, Sequences]:
-    phrases = phrases if hasattr(phrases, "ndim") or isinstance(phrases, CodedRows) else list(phrases)
-    refuse_pictures(phrases, declared=shared is not None)
-    words, concepts = _words(messages, end_token), encode(phrases, "phrases", by_place=shared is False)
-    values: list[Any] = concepts.symbols
-    refuse_measurements(concepts, "phrases", [value for _, value in values] if shared is False else values)
+    concepts, words = _concepts(phrases, shared), _words(messages, end_token)
     _check_counts(len(words.codes), len(concepts.codes))
     if not concepts.symbols:
         raise UserError("There is nothing to score: no phrase holds a concept.")
     _check_size(words, concepts)
-    if shared is None and all(isinstance(symbol, int | float | np.number) for symbol in concepts.symbols):
-        by_place = sum(len(np.unique(column[column != ABSENT])) for column in concepts.codes.T)
-        if by_place > len(concepts.symbols):
-            warnings.warn(
-                "The same number occurs at several places of the phrases and is read as one concept. Pass "
-                "shared_concepts=False if each attribute numbers its own values, or True to confirm.",
-                stacklevel=3,
-            )
+    if shared is None and (doubtful := doubtful_values(concepts)):
+        raise UserError(
+            f"{doubtful[0]!r} stands at several places of the phrases. Pass shared_concepts=True if it is one concept "
+            "at all of them, as a digit is, or shared_concepts=False if each place is an attribute with its values."
+        )
     return words, concepts
+
+
+def _concepts(phrases: Any, shared: bool | None) -> Sequences:
+    if not hasattr(phrases, "ndim") and not isinstance(phrases, CodedRows):
+        phrases = list(phrases)
+    if (shared is None or float_matrix(phrases[:1]) is not None) and starts_with_bits(phrases):
+        decoded = decode_one_hot(encode(phrases, "phrases"))
+        if decoded:
+            return decoded
+    refuse_pictures(phrases, declared=shared is not None)
+    concepts = encode(phrases, "phrases", by_place=shared is False)
+    values: list[Any] = concepts.symbols
+    refuse_measurements(concepts, "phrases", [value for _, value in values] if shared is False else values)
+    return concepts
 
 
 def _check_size(words: Sequences, concepts: Sequences) -> None:

@@ -2,7 +2,6 @@
 
 import collections
 import itertools
-import warnings
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ctd_jax.errors import UserError
+from ctd_jax.spelling import folded
 
 ABSENT = -1
 MAX_LENGTH = 1000
@@ -80,8 +80,8 @@ def encode(rows: Iterable[Any], name: str, by_place: bool = False, end_token: Ha
         return rows.sequences
     listed = [_as_list(row, name) for row in (_from_tensor(rows, name) if hasattr(rows, "ndim") else rows)]
     if end_token is not None:
-        if listed and not any(end_token in row for row in listed):
-            warnings.warn(f"The end token {end_token!r} is in none of the {name}, so nothing is dropped.", stacklevel=5)
+        if not any(end_token in row for row in listed):
+            _refuse_misspelt(end_token, listed)
         listed = [row[: row.index(end_token)] if end_token in row else row for row in listed]
     lengths = np.fromiter(map(len, listed), np.int64, len(listed))
     _check_lengths(lengths, name)
@@ -162,17 +162,14 @@ def _from_tensor(tensor: Any, name: str) -> list[Any]:
     rows = tensor.tolist()
     if tensor.ndim == 1:
         return [[row] if isinstance(row, int | float) else row for row in rows]
-    if looks_one_hot(tensor):
-        warnings.warn(f"The {name} look one-hot, but each number is read as a value; take an argmax.", stacklevel=5)
     return rows
 
 
-def looks_one_hot(tensor: Any) -> bool:
-    """Tells whether each row of a matrix is a one-hot or relaxed vector, or several in a row."""
-    if getattr(tensor, "ndim", 0) != 2 or tensor.shape[1] <= 2 or "float" not in str(getattr(tensor, "dtype", "")):
-        return False
-    rows = np.array(tensor[:1000].tolist())
-    return bool(len(rows) and rows.min() >= 0 and rows.max() <= 1 and np.ptp(rows.sum(axis=1)) < 1e-3)
+def _refuse_misspelt(end_token: Hashable, rows: list[list[Hashable]]) -> None:
+    """An end token that no message holds is no mistake, since all may have run to their limit. `"0"` for 0 is one."""
+    for word in dict.fromkeys(map(repr, itertools.chain.from_iterable(rows))):
+        if folded(word.strip("'")) == folded(str(end_token)):
+            raise UserError(f"No message holds the end token {end_token!r}; give end_token={word}, or leave it out.")
 
 
 def _as_list(row: Any, name: str) -> list[Hashable]:

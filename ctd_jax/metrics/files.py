@@ -2,98 +2,150 @@
 
 import json
 import logging
-import re
+import shlex
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from ctd_jax.errors import UserError
-from ctd_jax.metrics.cells import (
-    Words,
-    doubtful_separator,
-    is_nested,
-    printed_sequence,
-    recombines,
-    split,
-    sure_separator,
-)
-from ctd_jax.metrics.corpus import CodedRows, encode, encode_texts
-from ctd_jax.spelling import plain, respellings
-from ctd_jax.table import Table, read_table
+import numpy as np
 
-COLUMNS = ("message", "phrase")
-SAMPLE = 2000  # Cells from which a column's separator is found.
+from ctd_jax.errors import UserError
+from ctd_jax.files import user_path
+from ctd_jax.metrics.cells import Words, is_nested, printed_sequence, split
+from ctd_jax.metrics.corpus import ABSENT, CodedRows, Sequences, encode, encode_texts
+from ctd_jax.metrics.separators import find_separators, sample_of
+from ctd_jax.spelling import MISSING, folded, plain
+from ctd_jax.table import Table, column_name, read_in_parts, read_table
+
 log = logging.getLogger(__name__)
 
 
-def read_corpus(path: str | Path, separator: str | None = None) -> tuple[CodedRows, CodedRows]:
-    """Returns the columns `message` and `phrase`. A cell is a list, a printed one, or words between separators.
+def read_corpus(
+    path: str | Path,
+    separator: str | None = None,
+    *,
+    message: str = "message",
+    phrase: Sequence[str] = ("phrase",),
+    phrase_separator: str | None = None,
+    missing: Collection[str] | None = None,
+    fold: bool = True,
+) -> tuple[CodedRows, CodedRows]:
+    """Returns a table's messages and phrases. A cell is a list, a printed one, or words between separators.
 
-    Without `separator`, each column's is found from its cells.
+    Args:
+        path: the table.
+        separator: what stands between words. It is found from the cells by default.
+        message: the column of the messages.
+        phrase: the column of the phrases, or several that each hold one value.
+        phrase_separator: what stands between concepts.
+        missing: the marks of an unknown concept, whose rounds are left out. By default the usual marks are refused.
+        fold: whether concepts that differ only in case or width are one.
     """
-    table = read_table(path, needed=COLUMNS)
-    samples = {name: cells[:: max(1, len(cells) // SAMPLE)] for name, cells in table.columns.items()}
-    texts = {
-        name: [one.strip() for one in own if isinstance(one, str) and one.strip()] for name, own in samples.items()
-    }
-    printed = {name: _is_printed(texts[name]) for name in COLUMNS}
-    if separator is None:
-        marks = _separators(samples, {name: [] if printed[name] else texts[name] for name in COLUMNS})
-    else:  # A column that lacks it has spaces. Only messages come as runs of characters.
-        holds = {name: any(separator in text for text in texts[name]) for name in COLUMNS}
-        marks = {name: separator if holds[name] and (separator or name == "message") else " " for name in COLUMNS}
-        if separator != " " and set(marks.values()) == {" "}:
-            raise UserError(
-                f"The separator {separator!r} is in no message and no phrase of {table.path}; leave it out."
-            )
-    messages, phrases = (_column(table, name, printed[name], marks[name]) for name in COLUMNS)
-    if not (lengths := phrases.sequences.lengths).all():
+    message, phrase = column_name(message), [column_name(name) for name in phrase]
+    table = _read_columns(user_path(path), [message, *phrase])
+    message_cells = table.columns[message]
+    phrase_cells = table.columns[phrase[0]] if len(phrase) == 1 else _joined(table, phrase)
+    message_form, phrase_form = sample_of(message_cells), sample_of(phrase_cells)
+    message_mark, phrase_mark = find_separators(table.path, message_form, phrase_form, separator, phrase_separator)
+    messages = _column(table, "message", message_cells, message_form.printed, message_mark)
+    phrases = _column(table, "phrase", phrase_cells, phrase_form.printed, phrase_mark)
+    if not (lengths := phrases.lengths).all():
         raise table.error(int(lengths.argmin()), "the phrase is empty; fill it in or remove the row.")
-    return messages, phrases
+    messages, phrases = _known_rounds(table, messages, phrases, missing)
+    return CodedRows(_merged(messages, plain)), CodedRows(_merged(phrases, folded if fold else plain))
 
 
-def as_spelled(word: str, rows: CodedRows) -> str:
-    """Returns `word` in the form that `rows` give it, such as 0.0 for 0."""
-    return next((own for own in map(str, rows.sequences.symbols) if plain(own) == plain(word)), word)
+def is_transcript(path: Path) -> bool:
+    """Tells whether a run wrote the file, by the keys of its first round."""
+    if path.suffix != ".jsonl" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        try:
+            first = json.loads(file.readline())
+        except (ValueError, RecursionError):
+            return False
+    keys = set(first) if isinstance(first, dict) else set()
+    return keys >= {"phrase", "message", "correct", "choice"} and not keys.isdisjoint({"correct_hard", "panels"})
 
 
-def _separators(samples: dict[str, list[Any]], texts: dict[str, list[str]]) -> dict[str, str]:
-    """A doubtful mark parts words only if the other column has several to a cell too. A decimal phrase is a number."""
-    marks = {name: sure_separator(texts[name]) for name in COLUMNS}
-    several = {name: any(_count(cell, marks[name]) > 1 for cell in samples[name]) for name in COLUMNS}
-    doubts = {name: "" if several[name] else doubtful_separator(texts[name]) for name in COLUMNS}
-    likely = {name: bool(doubts[name]) and recombines(texts[name], doubts[name]) for name in COLUMNS}
-    likely["phrase"] &= not all(re.fullmatch(r"-?\d+(\.\d+)?", text) for text in texts["phrase"])
-    for name, other in (COLUMNS, COLUMNS[::-1]):
-        if likely[name] and (several[other] or likely[other]):
-            marks[name] = doubts[name]
-        elif doubts[name]:
-            log.warning("note: each %s is one word, though most hold %r; --separator splits them.", name, doubts[name])
-        if marks[name] != " ":
-            log.warning("note: each %s is split at %r; --separator=' ' splits at spaces.", name, marks[name])
-    return marks
+def _read_columns(path: Path, names: Sequence[str]) -> Table:
+    if len(set(names)) < len(names):
+        raise UserError(f"--message and --phrase name {max(names, key=names.count)!r} twice; name each column once.")
+    try:
+        return read_table(path, needed=names)
+    except UserError as error:
+        present = _column_names(path)
+        absent = [name for name in names if name not in present]
+        if not present or not absent:
+            raise
+        raise UserError(
+            f"{path} has no column {absent[0]!r}. Its columns are {', '.join(present)}. Name the messages' with "
+            "--message=COLUMN, and the phrases' with --phrase=COLUMN or, for one column per attribute, --phrase=A,B."
+        ) from error
 
 
-def _is_printed(texts: list[str]) -> bool:
-    """`[UNK]` is a word if it stands among other words."""
-    found = [words for words in map(printed_sequence, texts) if words is not None]
-    return bool(found) and (len(found) == len(texts) or any(len(words) > 1 for words in found))
+def _column_names(path: Path) -> list[str]:
+    """Returns none for a file that is no table, or that cannot be read a second time."""
+    try:
+        return list(next(read_in_parts(path)).columns) if path.is_file() else []
+    except UserError:
+        return []
 
 
-def _count(cell: Any, mark: str) -> int:
-    words = printed_sequence(cell) or split(cell, mark) if isinstance(cell, str) else cell
-    return len(words) if isinstance(words, list) else 0
+def _joined(table: Table, names: Sequence[str]) -> list[list[Any]]:
+    for name in names:
+        for row, cell in enumerate(table.columns[name]):
+            if not isinstance(cell, str | bool) or cell == "":
+                raise table.error(row, f"the {name} is {json.dumps(cell)[:40]}; give one value or remove the row.")
+    return [list(cells) for cells in zip(*(table.columns[name] for name in names), strict=True)]
 
 
-def _column(table: Table, name: str, printed: bool, mark: str) -> CodedRows:
-    cells = table.columns[name]
+def _known_rounds(
+    table: Table, messages: Sequences, phrases: Sequences, missing: Collection[str] | None
+) -> tuple[Sequences, Sequences]:
+    values = list(map(str, phrases.symbols))
+    if missing is None:  # These are matched exactly, since `none` and `Na` are ordinary values.
+        found = {code: value for code, value in enumerate(values) if value in MISSING}
+    else:
+        marks = set(map(folded, missing))
+        found = {code: value for code, value in enumerate(values) if folded(value) in marks}
+    if not found:
+        return messages, phrases
+    unknown = np.asarray(np.isin(phrases.codes, list(found)).any(axis=1))
+    if missing is None:
+        raise table.error(
+            int(unknown.argmax()),
+            f"{found[min(found)]!r} may be a concept, or may mean unknown. Give "
+            f"--missing={shlex.quote(','.join(found.values()))} to leave out the rounds with an unknown concept "
+            f"({unknown.sum():,} of {len(unknown):,}), or --missing='' to keep every value as a concept.",
+        )
+    if unknown.all():
+        raise UserError(f"Every phrase of {table.path} holds a mark in --missing, so there is nothing to score.")
+    log.info("note: %d of %d rounds have an unknown concept, and are left out.", unknown.sum(), len(unknown))
+    return _subset(messages, ~unknown, "messages"), _subset(phrases, ~unknown, "phrases")
+
+
+def _subset(rows: Sequences, kept: np.ndarray, name: str) -> Sequences:
+    return encode(iter(CodedRows(Sequences(rows.codes[kept], rows.symbols))), name)
+
+
+def _merged(rows: Sequences, form: Callable[[str], str]) -> Sequences:
+    """Gives one code to the values that have the same `form`. They keep the first one's spelling."""
+    forms = [form(str(value)) for value in rows.symbols]
+    spellings: dict[str, Any] = {}
+    for key, value in zip(forms, rows.symbols, strict=True):
+        spellings.setdefault(key, value)
+    if len(spellings) == len(forms):
+        return rows
+    codes = {key: code for code, key in enumerate(spellings)}
+    return Sequences(np.array([*map(codes.get, forms), ABSENT], np.int32)[rows.codes], list(spellings.values()))
+
+
+def _column(table: Table, name: str, cells: list[Any], printed: bool, mark: str) -> Sequences:
     spaced = not printed and mark == " " and set(map(type, cells)) == {str}
     if spaced and not any(map("".join(cells).__contains__, "[(\0")):  # The usual file needs no checks.
-        rows = CodedRows(encode_texts(cells, f"{name}s"))
-    else:
-        listed = [_words(table, name, row, cell, printed, mark) for row, cell in enumerate(cells)]
-        rows = CodedRows(encode(listed, f"{name}s"))
-    forms = respellings(map(str, rows.sequences.symbols))
-    return CodedRows(encode((list(map(forms.get, row, row)) for row in rows), f"{name}s")) if forms else rows
+        return encode_texts(cells, f"{name}s")
+    return encode([_words(table, name, row, cell, printed, mark) for row, cell in enumerate(cells)], f"{name}s")
 
 
 def _words(table: Table, name: str, row: int, cell: Any, printed: bool, mark: str) -> list[str]:

@@ -1,13 +1,14 @@
 """Tells concepts from measurements. Only topsim has a meaning for measurements, or for pixels."""
 
 import numbers
+import re
 from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 
 from ctd_jax.errors import UserError
-from ctd_jax.metrics.corpus import ABSENT, Sequences, row_ids
+from ctd_jax.metrics.corpus import ABSENT, MAX_LENGTH, CodedRows, Sequences, encode, row_ids
 
 MAX_LEVELS = 64  # Fractions that take more values than this at one place are measurements.
 PIXELS = 64  # So many numbers in a phrase are taken for pixels or one-hot vectors, unless the caller says otherwise,
@@ -16,6 +17,8 @@ CURE = (
     "Give concepts, such as class ids. For topsim alone, choose a distance between them: "
     "distance='euclidean' in Python, or --distance=euclidean."
 )
+SAMPLE = 20_000  # Rounds of a file that are looked at for measurements.
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 
 
 def as_vectors(rows: Iterable[Any]) -> np.ndarray:
@@ -58,6 +61,40 @@ def refuse_measurements(sequences: Sequences, name: str, values: Iterable[Hashab
     if max(levels) > min(MAX_LEVELS, len(codes) / 2) or each_tells_all:
         cure = CURE if name == "phrases" else "Give word ids, such as the argmax of each word's vector."
         raise UserError(f"The {name} hold continuous values, and these scores count equal ones. {cure}")
+
+
+def refuse_written_measurements(rows: CodedRows, name: str) -> None:
+    """Is `refuse_measurements` for a file, where every value is text."""
+    sample = encode(rows[:: max(1, len(rows) // SAMPLE)], name)
+    refuse_measurements(sample, name, map(as_number, sample.symbols))
+
+
+def as_number(word: object) -> float | str:
+    return float(text) if _NUMBER.fullmatch(text := str(word)) else text
+
+
+def is_softmax(rows: np.ndarray) -> bool:
+    """Tells whether each row of a matrix is a one-hot or relaxed vector, as Gumbel's message of one word is."""
+    if rows.ndim != 2 or not rows.size or rows.shape[1] < 2 or rows.dtype.kind != "f":
+        return False
+    return bool(rows.min() >= 0 and np.allclose(rows.sum(axis=1), 1, atol=1e-2))
+
+
+def starts_with_bits(phrases: Any) -> bool:
+    """Tells whether the first phrase is a vector of zeros and ones."""
+    first = phrases[:1]
+    try:
+        row = np.asarray(_plain_array(first) if hasattr(first, "ndim") else list(map(_plain_array, first)))
+    except ValueError:
+        return False
+    return row.ndim == 2 and row.dtype.kind in "biuf" and row.size <= MAX_LENGTH and bool(np.isin(row, (0, 1)).all())
+
+
+def float_matrix(rows: Any) -> np.ndarray | None:
+    """Returns an array or a tensor of floats with two axes as NumPy's, and None for anything else."""
+    if getattr(rows, "ndim", 0) != 2 or "float" not in str(getattr(rows, "dtype", "")):
+        return None
+    return np.asarray(_plain_array(rows), float)
 
 
 def _plain_array(values: Any) -> Any:

@@ -45,9 +45,27 @@ def scored(capsys, *flags):
     return json.loads(captured.out), captured.err
 
 
+SETTLED_BY = {
+    "score-float-end-token": ["--end-token=0"],
+    "score-letters-marked-phrases": ["--separator="],
+    "score-numbered-attributes": ["--by-place"],
+}
+
+
 @pytest.mark.parametrize("path", sorted(FAULTS.glob("score-*")), ids=lambda path: path.stem)
 def test_a_reported_file_scores_as_a_perfect_language(capsys, path):
-    assert scored(capsys, path, *["--end-token=0"] * ("end-token" in path.name))[0]["cbm"] == 1
+    flags = SETTLED_BY.get(path.stem, [])
+    assert scored(capsys, path, *flags)[0]["cbm"] == 1
+    if flags:
+        assert main(["score", str(path)]) == 2
+        said = capsys.readouterr()
+        assert not said.out and flags[0] in said.err
+
+
+def test_concepts_lose_their_case_and_width_and_words_keep_theirs(tmp_path, capsys):
+    assert scored(capsys, FAULTS / "score-case.csv")[0]["ami"] == 1
+    path = written(tmp_path, ["a", "a", "a", "A", "A"], ["Red", "RED", "\uff52ed", "blue", "Blue"])
+    assert tuple(map(list, read_corpus(path))) == ([["a"]] * 3 + [["A"]] * 2, [["Red"]] * 3 + [["blue"]] * 2)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -66,6 +84,8 @@ def test_sequences_read_alike_however_they_are_written(tmp_path, form):
         (["a , b c", "b , c a"], ["x y", "y z"]),
         (["1", "2"], ["dark-red", "light-blue"]),
         (["msg_1", "msg_2"], ["x y", "y z"]),
+        (["w1", "w27"], ["x y", "y z"]),
+        (list(map(str, range(12))), ["x y"] * 12),
         (["a b", "b c", "c d", "d e"], ["0.5", "1.5", "0.0", "1.0"]),
         (["a b", "b c", "c d", "d e"], ["colour_red", "colour_blue", "shape_star", "shape_ring"]),
         (["1.0", "2.0"], ["x y", "y z"]),
@@ -77,22 +97,35 @@ def test_words_that_only_look_like_sequences_stay_whole(tmp_path, messages, phra
     assert tuple(map(list, read_corpus(written(tmp_path, messages, phrases)))) == expected
 
 
-def test_a_separator_can_be_given_and_a_doubt_is_noted(tmp_path, capsys):
-    path = written(tmp_path, ["ac", "ad", "bc", "bd"], ["x p", "x q", "y p", "y q"])
-    scores, notes = scored(capsys, path)
-    assert scores["cbm"] == 0.5 and "every message is one word" in notes
-    assert scored(capsys, path, "--separator=")[0]["cbm"] == 1
-    assert scored(capsys, FAULTS / "score-commas.csv", "--separator= ")[0]["cbm"] == 0.5
-    assert main(["score", str(path), "--separator=#"]) == 2
+@pytest.mark.parametrize(
+    ("separator", "words", "concepts"),
+    [
+        ("", "{}{}", "{},{}"),
+        ("", "{}{}", "{}-{}"),
+        ("#", "{}#{}", "{}|{}"),
+        ("#", "{}#{}", "{}#{}"),
+        ("#", "{},{}", "{}#{}"),
+    ],
+)
+def test_a_separator_for_one_column_leaves_the_other_to_be_found(tmp_path, separator, words, concepts):
+    path = written(tmp_path, [words.format(*row) for row in MESSAGES], [concepts.format(*row) for row in PHRASES])
+    assert tuple(map(list, read_corpus(path, separator))) == ([list(map(str, row)) for row in MESSAGES], PHRASES)
 
 
-def test_padding_and_an_absent_end_token_are_noted(tmp_path, capsys):
-    assert "give --end-token=0.0" in scored(capsys, FAULTS / "score-float-end-token.jsonl")[1]
-    assert "'9' is in none of the messages" in scored(capsys, FAULTS / "score-control.csv", "--end-token=9")[1]
-    assert scored(capsys, FAULTS / "score-control.csv")[1] == ""
+def test_of_two_marks_in_the_phrases_the_even_one_parts_them(tmp_path):
+    path = written(tmp_path, ["a-x", "b-y"], ["dark-red star", "blue ring"])
+    assert list(read_corpus(path, "-")[1]) == [["dark-red", "star"], ["blue", "ring"]]
+    path = written(tmp_path, ["a-x", "b-y"], ["dark red-star", "blue-ring"])
+    assert list(read_corpus(path, "-")[1]) == [["dark red", "star"], ["blue", "ring"]]
+
+
+def test_padding_is_dropped_however_it_is_written(tmp_path, capsys):
     path = written(tmp_path, [np.array([*row, 0], float) for row in MESSAGES], map(" ".join, PHRASES))
     assert scored(capsys, path, "--end-token=0")[0]["cbm"] == 1
     assert score([[*row, None] for row in MESSAGES], PHRASES) == score(MESSAGES, PHRASES)
+    for form in ("{} {} <eos> 9", "<pad> <pad> {} {}", "<s> {} {} </s> [PAD]"):
+        path = written(tmp_path, [form.format(*row) for row in MESSAGES], map(" ".join, PHRASES))
+        assert scored(capsys, path)[0] == score(MESSAGES, PHRASES) != scored(capsys, path, "--no-end-token")[0]
 
 
 @pytest.mark.parametrize(

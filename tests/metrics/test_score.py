@@ -96,9 +96,10 @@ def test_a_perfect_bag_of_words_scores_one():
 
 def test_exact_is_not_fooled_by_repeats_extra_words_or_silence():
     phrases = [["a", "b"], ["a", "c"], ["b", "c"], ["a", "b"]]
-    assert score([[0, 1], [2, 0], [1, 2], [0, 0]], phrases)["cbm"] == 1
+    assert score([[0, 1], [2, 0], [1, 2], [0, 0]], phrases, shared_concepts=True)["cbm"] == 1
     for last in ([0, 0], [0], [], [0, 1, 9], [0, 1, 1]):
-        assert score([[0, 1], [2, 0], [1, 2], last, *[[0, 1]] * 4], phrases + [["a", "b"]] * 4)["exact"] == 7 / 8
+        messages = [[0, 1], [2, 0], [1, 2], last, *[[0, 1]] * 4]
+        assert score(messages, phrases + [["a", "b"]] * 4, shared_concepts=True)["exact"] == 7 / 8
 
 
 def test_topsim_divides_edit_distance_by_mean_length():
@@ -127,9 +128,43 @@ def test_undefined_scores_are_none(message):
     json.dumps(scores, allow_nan=False)
 
 
-def test_numbers_shared_between_places_get_a_warning():
-    with pytest.warns(UserWarning, match="shared_concepts"):
-        assert lexicon([[5, 6], [5, 5]], [[0, 1], [0, 0]]) == {5: 0, 6: 1}
+@pytest.mark.parametrize("values", [(0, 1), "ab", ("yes", "no"), (False, True), ("low", "high")], ids=str)
+def test_a_value_at_two_places_is_refused_until_it_is_declared(values):
+    messages, phrases = ["ax", "ay", "bx", "by"], [[first, second] for first in values for second in values]
+    messages = list(map(list, messages))
+    with pytest.raises(UserError, match=r"shared_concepts=True.*shared_concepts=False"):
+        score(messages, phrases)
+    assert score(messages, phrases, shared_concepts=False)["cbm"] == 1
+    assert score(messages, phrases, shared_concepts=True)["cbm"] == 0.5
+    assert lexicon(messages, phrases, shared_concepts=False)["y"] == (1, values[1])
+
+
+def test_tags_and_values_that_name_their_attribute_need_no_declaring():
+    tags = [["red", "star"], ["star"], ["red"], ["star", "big"]]
+    scores = score(tags, tags)
+    assert scores["cbm"] == 1 and scores["topsim"] is scores["posdis"] is None  # Their places are no attributes.
+    named = [["colour=red", "size=1"], ["size=1", "colour=blue"]]
+    assert score(named, named)["cbm"] == 1
+    with pytest.raises(UserError, match="shared_concepts"):
+        score(tags, [[0, 1], [1], [0], [1, 2]])
+
+
+@pytest.mark.parametrize("width", [3, 100])
+def test_one_hot_vectors_are_read_as_their_ids(width):
+    values = np.random.default_rng(0).integers(3, size=(40, 2))
+    joined = np.eye(width)[values].reshape(40, -1)
+    expected = score(values + np.array([0, 3]), values, shared_concepts=False)
+    for phrases in (joined, joined.astype(int).tolist(), joined.astype(bool)):
+        assert score(joined, phrases) == expected
+    assert score(joined, joined, shared_concepts=False) == expected
+    relaxed = 0.7 * joined[:, :width] + 0.3 / width
+    assert score(relaxed, values[:, 0]) == score(values[:, 0], values[:, 0])
+
+
+def test_an_end_token_may_be_absent_but_not_misspelt():
+    assert score([[1], [2]], [["a"], ["b"]], end_token=0)["cbm"] == 1
+    with pytest.raises(UserError, match="give end_token=0,"):
+        score([[1, 0], [2, 0]], [["a"], ["b"]], end_token="0")
 
 
 @pytest.mark.parametrize(
