@@ -27,6 +27,16 @@ CASES = {
     "choose": ("run blank.png --message=0", "blank.png"),
     "name": ("run 0", "0"),
 }
+# One process runs them all, so that JAX starts only once.
+RUN_EACH = """
+import contextlib, os, sys
+from ctd_jax import cli
+
+assert cli.__file__.startswith(os.environ["PYTHONPATH"])
+for words in map(str.split, sys.argv[1:]):
+    with open(f"{words[0]}.txt", "w") as printed, contextlib.redirect_stdout(printed):
+        assert cli.main(words) == 0, words
+"""
 
 
 def test_every_command_has_a_case_for_the_wheel():
@@ -55,12 +65,12 @@ def test_every_command_runs_from_a_wheel_outside_the_checkout(tmp_path):
     shutil.copy(ROOT / "examples" / "drinks.csv", tmp_path)
     Image.new("L", (56, 28)).save(tmp_path / "blank.png")
     environment = os.environ | {"PYTHONPATH": str(site), "JAX_PLATFORMS": "cpu"}
-    for name, (arguments, expected) in CASES.items():
-        command = [site / "bin" / "ctd", name, *arguments.split()]
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
+    subprocess.run([site / "bin" / "ctd", "--version"], cwd=tmp_path, env=environment, check=True)
+    commands = [f"{name} {arguments}" for name, (arguments, _) in CASES.items()]
+    subprocess.run([sys.executable, "-c", RUN_EACH, *commands], cwd=tmp_path, env=environment, check=True)
+    for name, (_, expected) in CASES.items():
         if isinstance(expected, Path):
             assert (tmp_path / expected).stat().st_size, name
         else:
-            assert expected in " ".join(done.stdout.split()), name
+            assert expected in " ".join((tmp_path / f"{name}.txt").read_text().split()), name
     assert json.loads((tmp_path / "run" / "results.json").read_text())["seeds"] == [0, 1]
