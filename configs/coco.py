@@ -8,7 +8,7 @@ Variants: `coco.py:paper` is the published recipe, and `coco.py:smoke` has one t
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import pick_variant, with_shared
+from ctd_jax.config import REINFORCE_ON_PICTURES, pick_variant, with_shared
 
 FAST = {
     "world": "coco",
@@ -26,6 +26,7 @@ FAST = {
     "compose.sender_pool": 480,
     "compose.validations": 4,
 }
+BY_CHANNEL = {"reinforce": REINFORCE_ON_PICTURES}
 PAPER = {"agents.hidden": 100}
 SMOKE = {"decompose.targets": 1, "compose.targets": 1}
 VARIANTS = with_shared(paper=PAPER, smoke=SMOKE)

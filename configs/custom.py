@@ -10,7 +10,7 @@ Variants: `custom.py:paper` is the published recipe with this config's encoder, 
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import pick_variant, with_shared
+from ctd_jax.config import LONGER_COMPOSE, REINFORCE_ON_PICTURES, pick_variant, with_shared
 
 FAST = {
     "world": "custom",
@@ -39,6 +39,7 @@ FAST = {
     "compose.validations": 5,
     "evaluation.validation_rounds": 300,
 }
+BY_CHANNEL = {"gumbel": LONGER_COMPOSE, "quantized": LONGER_COMPOSE, "reinforce": REINFORCE_ON_PICTURES}
 UNLABELLED = {"decompose.oracle": False, "channel.message_length": 4, "training.balanced": False}
 VARIANTS = with_shared(unlabelled=UNLABELLED)
 

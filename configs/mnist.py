@@ -10,11 +10,13 @@ longer, for all 70,000 digits: add --config.data.source=FOLDER, or it reads them
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import LONGER_COMPOSE, ROLES_RECIPE, pick_variant, with_shared
+from ctd_jax.config import LONGER_COMPOSE, REINFORCE_ON_PICTURES, ROLES_RECIPE, pick_variant, with_shared
 
 FAST = {
     "world": "mnist",
     "data.source": "sample",
+    "data.mirror_distractors": True,
+    "data.split_mirrors": True,
     "agents.encoder": "strided",
     "agents.layers": "4/2/16,3/2/32,4/2/64,1/1/128",
     "agents.hidden": 0,
@@ -47,6 +49,7 @@ BY_CHANNEL = {
         "compose.temperature_factor": 2.0,
     },
     "quantized": {**LONGER_COMPOSE, "scratch.rate_factor": 1.0, "scratch.rounds_factor": 0.25},
+    "reinforce": REINFORCE_ON_PICTURES,
 }
 FULL = {
     "data.source": "tfds",
@@ -58,7 +61,7 @@ FULL = {
 }
 PAPER = {"agents.encoder": "conv4"}
 ORDERED = {
-    "data.mirror_distractors": True,
+    "data.split_mirrors": False,
     "agents.logit_scale": 20.0,
     "decompose.steps": 600,
     **ROLES_RECIPE,

@@ -8,7 +8,7 @@ Variants: `qrc.py:paper` is the published recipe, and `qrc.py:smoke` takes secon
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import LONGER_COMPOSE, pick_variant, with_shared
+from ctd_jax.config import LONGER_COMPOSE, REINFORCE_ON_PICTURES, pick_variant, with_shared
 
 FAST = {
     "world": "qrc",
@@ -34,6 +34,7 @@ LSTMS = {**LONGER_COMPOSE, "compose.steps": 2500, "training.continuous_share": 0
 BY_CHANNEL = {
     "gumbel": {**LSTMS, "decompose.temperature_factor": 2.0},
     "quantized": {**LSTMS, "agents.lstm_logit_scale": 5.0},
+    "reinforce": REINFORCE_ON_PICTURES | {"decompose.steps": 3000},
 }
 PAPER = {"agents.encoder": "conv4", "agents.hidden": 0}
 VARIANTS = with_shared(paper=PAPER)

@@ -26,6 +26,7 @@ FAST = {
     "raven.tanh": False,
     "raven.hidden": 64,
     "raven.samples": 4,
+    "raven.restarts": 3,
     "decompose.steps": 400,
     "decompose.learning_rate": 3e-3,
     "decompose.rounds": 256,
@@ -55,6 +56,7 @@ PAPER = {
     "raven.tanh": True,
     "raven.hidden": 0,
     "raven.samples": 1,
+    "raven.restarts": 0,
     "decompose.steps": 180,
     "compose.load": "encoder",
     **{f"{stage}.learning_rate": 3e-3 for stage in ("decompose", "compose")},
@@ -73,6 +75,7 @@ RAMP = {
     "raven.small_start": False,
     "raven.features": 2,
     "raven.ramp": 2.0,
+    "raven.restarts": 0,
     "raven.experts": 4,
     "decompose.steps": 150,
     "decompose.learning_rate": 1e-2,
@@ -93,7 +96,7 @@ SILENT = {
     "compose.learning_rate": 1e-2,
     "compose.rounds": 256,
 }
-SMOKE = {**SMOKE_RECIPE, "raven.problems": 1}
+SMOKE = {**SMOKE_RECIPE, "raven.problems": 1, "raven.restarts": 0}
 VARIANTS = {"paper": PAPER, "smoke": SMOKE, "ramp": RAMP, "codebook": CODEBOOK, "silent": SILENT}
 
 

@@ -8,7 +8,7 @@ Variants: `shape.py:paper` is the published recipe, and `shape.py:smoke` takes s
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import LONGER_COMPOSE, pick_variant, with_shared
+from ctd_jax.config import LONGER_COMPOSE, REINFORCE_ON_PICTURES, pick_variant, with_shared
 
 FAST = {
     "world": "shape",
@@ -41,6 +41,7 @@ LSTMS = {**LONGER_COMPOSE, "compose.steps": 2500, "decompose.steps": 4400}
 BY_CHANNEL = {
     "gumbel": {**LSTMS, "decompose.temperature_factor": 2.0},
     "quantized": {**LSTMS, "training.continuous_share": 0.6, "scratch.rate_factor": 2.5, "scratch.pool_factor": 1.0},
+    "reinforce": REINFORCE_ON_PICTURES,
 }
 PAPER = {"agents.encoder": "conv4"}
 VARIANTS = with_shared(paper=PAPER)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ctd_jax import given
-from ctd_jax.config import Config, changed, load_config, to_settings
+from ctd_jax.config import Config, changed, load_config, to_settings, with_data_held
 from ctd_jax.engine import hosts
 from ctd_jax.engine.devices import configure_jax
 from ctd_jax.engine.experiment import Experiment
@@ -21,7 +21,7 @@ from ctd_jax.runs.code import require_parts, warn_of_changed_code
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.results import Results
 from ctd_jax.runs.revisions import announce_kept
-from ctd_jax.settings import INCIDENTAL, Settings, flatten
+from ctd_jax.settings import INCIDENTAL, LOCATIONS, Settings, flatten
 from ctd_jax.systems import system_of
 from ctd_jax.unread import warn_of_unread
 
@@ -76,18 +76,20 @@ def resume(
     """Goes on with the run in `workdir` under the config that it began with, whatever the defaults are today.
 
     A finished run returns its results, and needs no data. Parts that you added must be registered first, as by
-    `load_config` of their file. `overrides` may change `training.seeds_at_once` and `training.save_seconds`.
+    `load_config` of their file. `overrides` may change `training.seeds_at_once`, `training.save_seconds` and
+    `training.allow_changed_code`. If the data have moved, `data.source` and `data.backbone` say where to.
     """
-    folder = RunFolder(workdir)
-    if fixed := flatten(overrides or {}).keys() - set(INCIDENTAL):
-        raise UserError(f"{min(fixed)} cannot change when a run resumes; only {' and '.join(INCIDENTAL)} can.")
+    folder, overrides = RunFolder(workdir), with_data_held(overrides or {})
+    if fixed := flatten(overrides).keys() - {*INCIDENTAL, *LOCATIONS}:
+        free = ", ".join((*INCIDENTAL, *LOCATIONS))
+        raise UserError(f"{min(fixed)} cannot change when a run resumes; only these can: {free}.")
     configure_jax()
     description = hosts.from_leader(folder.description)
-    if hosts.from_leader(lambda: folder.finished):
+    if hosts.from_leader(lambda: folder.finished) and flatten(overrides).keys().isdisjoint(LOCATIONS):
         warn_of_changed_code(folder.path, description)
         return _reported([folder], [hosts.from_leader(folder.results)])[0]
     require_parts(folder.path, description)
-    return run(changed(to_settings(description["config"]), overrides or {}).to_dict(), workdir, progress)
+    return run(changed(to_settings(description["config"]), overrides).to_dict(), workdir, progress)
 
 
 def standard_curriculum(settings: Settings) -> list[Stage]:

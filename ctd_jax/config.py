@@ -104,6 +104,8 @@ REINFORCE_RECIPE: dict[str, Any] = {
     "compose.learning_rate": 4e-3,
     "compose.validations": 4,
 }
+# REINFORCE needs a longer DECOMPOSE where the agents must also learn to see.
+REINFORCE_ON_PICTURES: dict[str, Any] = REINFORCE_RECIPE | {"decompose.steps": 2200}
 
 
 def with_shared(**variants: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
@@ -186,7 +188,7 @@ def _shipped_file(world: str) -> dict[str, Any]:
 
 def _overridden(settings: Settings, overrides: Mapping[str, Any]) -> ConfigDict:
     """A channel's own recipe replaces only those values that are still the fast recipe's."""
-    overrides = flatten(_with_data_held(overrides))
+    overrides = flatten(with_data_held(overrides))
     kind, values = overrides.get("channel.kind"), flatten(settings.to_dict())
     for name, recipe in _shipped_file(settings.world).get("BY_CHANNEL", {}).items():
         if name == kind != settings.channel.kind and nearest_recipe(settings) is (fast := _recipes(settings.world)[0]):
@@ -216,7 +218,7 @@ def _find(location: str) -> Path:
 
 def with_overrides(config: dict[str, Any], overrides: Mapping[str, Any]) -> ConfigDict:
     known = known_keys()
-    for key, value in flatten(_with_data_held(overrides)).items():
+    for key, value in flatten(with_data_held(overrides)).items():
         if key not in known:
             raise unknown_key(key)
         section, _, name = key.rpartition(".")
@@ -224,7 +226,7 @@ def with_overrides(config: dict[str, Any], overrides: Mapping[str, Any]) -> Conf
     return ConfigDict(to_settings(config).to_dict()).lock()
 
 
-def _with_data_held(overrides: Mapping[str, Any]) -> dict[str, Any]:
+def with_data_held(overrides: Mapping[str, Any]) -> dict[str, Any]:
     """A DataFrame, or a dict of columns, may stand for `data.source`."""
     section = overrides.get("data")
     source = overrides.get("data.source", section.get("source") if isinstance(section, Mapping) else None)

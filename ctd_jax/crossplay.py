@@ -50,14 +50,18 @@ def cross_play(
     for run in {id(one.run): one.run for one in rows}.values():
         own = [row for row, one in enumerate(rows) if one.run is run]
         experiment = run.experiment()
-        said = [[row["message"] for row in run.folder.transcript(run.regime, rows[n].seed)] for n in own]
+        transcripts = [run.folder.transcript(run.regime, rows[n].seed) for n in own]
+        said = [[row["message"] for row in transcript] for transcript in transcripts]
+        counted = np.array([[not row.get("same_object") for row in transcript] for transcript in transcripts])
+        if not counted.any():
+            raise UserError(f"Both agents see the same object in every round of {run.regime}; load the regime D.")
         for column, receiver in enumerate(columns):
             if not experiment.same_data(receiver.run.results["data"]):
                 raise UserError(
                     f"{receiver} was trained on other data than {rows[own[0]]}; pair runs of the same data."
                 )
             heard = [_heard(messages, rows[n], receiver, translate) for n, messages in zip(own, said, strict=True)]
-            accuracies[own, column] = _wins(receiver, heard, experiment, run.rounds).mean(axis=1)
+            accuracies[own, column] = _wins(receiver, heard, experiment, run.rounds).mean(axis=1, where=counted)
     return DataFrame(accuracies, _labels(rows, "sender"), _labels(columns, "receiver"))
 
 

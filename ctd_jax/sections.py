@@ -179,6 +179,7 @@ class TrainingSettings:
     seeds_at_once: int = within(0, 0)
     save_seconds: float = within(60.0, 0)
     deterministic: bool = False
+    allow_changed_code: bool = False
 
     def overfills_pools(self, batch: StageSettings) -> bool:
         """Whether some round of `batch` would lack a target in a pool."""

@@ -42,7 +42,9 @@ TUNABLE = (
     *(f"channel.{key}" for key in TUNABLE_IN_CHANNEL),
 )
 # Keys that say how a run is carried out and not what it is. They may change when it resumes.
-INCIDENTAL = ("training.seeds_at_once", "training.save_seconds")
+INCIDENTAL = ("training.seeds_at_once", "training.save_seconds", "training.allow_changed_code")
+# Keys that say where the data are. They may change too, if the data's fingerprint does not.
+LOCATIONS = ("data.source", "data.backbone")
 
 
 @dataclass(frozen=True)

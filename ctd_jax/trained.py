@@ -24,9 +24,9 @@ from ctd_jax.metrics.glossary import Glossary
 from ctd_jax.metrics.roles import role_order
 from ctd_jax.naming import Description, Namer, glossary_from
 from ctd_jax.reports.lexicon import read_lexicon
+from ctd_jax.runs.claims import other_data
 from ctd_jax.runs.code import require_parts, warn_of_changed_code
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.runs.migrations import config_of
 from ctd_jax.runs.results import Results
 from ctd_jax.runs.stages import rounds_of, stage_of
 from ctd_jax.settings import of_stored
@@ -154,7 +154,7 @@ class TrainedRun(Mapping[int, Agents]):
         self.results = results = Results(folder.results())
         require_parts(folder.path, folder.description(), ("agents.encoder", "channel.kind", "game.kind"))
         warn_of_changed_code(folder.path, folder.description())
-        self.settings, self._system = of_stored(config_of(results)), system_of(results["config"]["world"])
+        self.settings, self._system = of_stored(folder.description()["config"]), system_of(results["config"]["world"])
         self.regime = regime or folder.main_regime()
         diverged = choose("The regime", self.regime, results["diverged"])
         self._rows = {seed: row for row, seed in enumerate(results["seeds"]) if seed not in diverged}
@@ -199,7 +199,7 @@ class TrainedRun(Mapping[int, Agents]):
 
     def inputs(self, objects: Objects) -> np.ndarray:
         """Returns objects as the arrays that the agents see."""
-        inputs = to_inputs(objects, self.results["data"], self.settings.data.backbone)
+        inputs = to_inputs(objects, self.folder.description()["data"], self.settings.data.backbone)
         return self._system.checked_inputs(inputs, self.settings)
 
     def inputs_in_parts(self, objects: Objects) -> Iterator[np.ndarray]:
@@ -265,7 +265,7 @@ class TrainedRun(Mapping[int, Agents]):
         require_parts(self.folder.path, self.folder.description(), ("world",))
         experiment = self._system.experiment(self.settings)
         if not experiment.same_data(self.results["data"]):
-            raise UserError(f"The data have changed since the run in {self.folder.path}; restore them.")
+            raise other_data(self.folder)
         return experiment
 
     def __repr__(self) -> str:

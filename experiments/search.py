@@ -19,6 +19,7 @@ from ctd_jax.cli.overrides import parse_overrides
 from ctd_jax.files import user_path, write_text
 from ctd_jax.reports.spread import format_spread
 from ctd_jax.studies.search import CHANNELS, STARTS, Recipe, Scores, search, seeds_of
+from ctd_jax.systems.ctd.system import EASIER_RULE
 
 PROTOCOL = {"first_seed": 100, "evaluation.split": "validation"}
 KEYS = ("acc", "cbm", "exact")
@@ -38,7 +39,9 @@ class Trials:
         for trial in self.made:
             if name.items() <= trial.items():
                 return trial["scores"]
-        keys, start = recipe | PROTOCOL | self.flags | {"channel.kind": channel, "regimes": regimes}, time.monotonic()
+        rule = EASIER_RULE if world == "mnist" else {}
+        keys = recipe | PROTOCOL | rule | self.flags | {"channel.kind": channel, "regimes": regimes}
+        start = time.monotonic()
         if regimes == "D,CtD" and (lender := self._workdir(world, keys | {"regimes": "D"}) / "results.json").exists():
             keys["compose.init_from"] = str(lender.parent)
         results = ctd_jax.run(

@@ -60,7 +60,7 @@ RENAMED = {
     "channels.open_codebook": {"OpenCodebook": "channels.Codebook"},
     "agents.sender": {"masked_mean": "functional.masked_mean"},
     "worlds.custom": {
-        **{name: f"worlds.splits.{name}" for name in ("DEAL", "HELD_OUT_SHARE", "hold_out")},
+        **{name: f"worlds.splits.{name}" for name in ("HELD_OUT_SHARE", "hold_out")},
         **{name: f"worlds.advice.{name}" for name in ("FEW_PHRASES", "LISTED", "RARE")},
     },
     "games.base": {"mean_where": "functional.mean_where"},

@@ -5,13 +5,14 @@ import argparse
 import ctd_jax
 from ctd_jax.cli import overrides, run
 from ctd_jax.config import load_extensions
+from ctd_jax.settings import INCIDENTAL, LOCATIONS
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workdir", metavar="DIR")
     overrides.add_extensions(parser)
     run.add_process_flags(parser)
-    parser.epilog = "--config.training.seeds_at_once and --config.training.save_seconds may change, and no other key."
+    parser.epilog = f"Only these may change, as in --config.data.source=MOVED: {', '.join(INCIDENTAL + LOCATIONS)}."
 
 
 def main(flags: argparse.Namespace, rest: list[str]) -> None:

@@ -8,6 +8,7 @@ from ctd_jax.engine.handover import starting_variables
 from ctd_jax.engine.interruption import watching
 from ctd_jax.engine.loop import Fit, Plan, Trained
 from ctd_jax.engine.programs import compiling_ahead
+from ctd_jax.engine.restarts import restart_failures
 from ctd_jax.engine.selection import Selected
 from ctd_jax.engine.store import Store
 from ctd_jax.functional.vectors import PyTree
@@ -45,6 +46,7 @@ def train_stages(
             while not fit.done:
                 watch.attend(functools.partial(store.save_snapshot, name, fit) if store else lambda: None)
                 progress.advanced(fit.advance())
+            restart_failures(plan, fit, functools.partial(watch.attend, lambda: None))
             if store:
                 store.save_curves(name, fit)
                 store.save_selected(name, fit.best)

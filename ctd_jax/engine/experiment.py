@@ -30,11 +30,12 @@ from ctd_jax.engine.store import Store
 from ctd_jax.engine.trainer import Trainer
 from ctd_jax.errors import UserError
 from ctd_jax.functional.vectors import PyTree
-from ctd_jax.progress import Progress
+from ctd_jax.progress import Progress, recording_warnings
 from ctd_jax.registry import with_options
+from ctd_jax.runs import claims
 from ctd_jax.runs.code import code_of
 from ctd_jax.runs.folder import RunFolder, differences
-from ctd_jax.runs.migrations import FORMAT_VERSION
+from ctd_jax.runs.migrations import FORMAT_VERSION, RESTARTS
 from ctd_jax.runs.revisions import REVISION
 from ctd_jax.settings import TUNABLE, Settings, listed, program_of
 
@@ -100,6 +101,10 @@ class Experiment:
         """Plays a regime's scored rounds with one pair's Flax variables, which are on the host."""
         raise NotImplementedError
 
+    def counted(self, regime: str) -> np.ndarray | bool:
+        """Marks the scored rounds that count for a regime's accuracy."""
+        return True
+
     def candidates(self, rounds: str, numbers: np.ndarray) -> np.ndarray:
         """Returns what the receiver sees in these scored rounds, as `[rounds, candidates, ...]`, the target first."""
         raise NotImplementedError
@@ -146,16 +151,17 @@ class Experiment:
         self.borrow(folders)
         with watching(math.inf) as watch:  # Several processes hold signals from their start, so as to stop together.
             watch.attend(lambda: None)
-        with contextlib.ExitStack() as claims:
+        with contextlib.ExitStack() as held:
 
             def claim() -> bool:
                 for folder, settings in zip(folders, self.runs, strict=True):
-                    claims.enter_context(
-                        folder.claim(self._description(settings) | {"code": code_of(settings)}, self.same_data)
-                    )
+                    description = self._description(settings) | {"code": code_of(settings)}
+                    held.enter_context(claims.claim(folder, description, self.same_data))
                 return all(folder.finished for folder in folders)
 
-            finished = hosts.from_leader(claim)
+            with recording_warnings() as warnings:
+                finished = hosts.from_leader(claim)
+            self.warnings = list(dict.fromkeys([*self.warnings, *warnings]))
             progress.opened(folders[0].path, self.outline())
             if not finished:
                 store = Store(folders, self.settings.num_seeds, self.settings.training.save_seconds)
@@ -188,7 +194,9 @@ class Experiment:
         first_pair = self.play(regime, selected)
         if sizes_of(selected.owners) == (1, 1):
             return first_pair
-        mingled = mingle(selected, functools.partial(self.played, regime))
+        if not np.any(counted := self.counted(regime)):
+            return first_pair
+        mingled = mingle(selected, functools.partial(self.played, regime), counted)
         channel = self.curriculum[self.scored[regime].name].trainer.learner.game.channel
 
         def score(rows: slice, own: Selected, folder: RunFolder) -> dict[str, list[Any]]:
@@ -196,6 +204,17 @@ class Experiment:
             return first_pair(rows, own, folder) | by_key(scores, ("acc_pairs",))
 
         return score
+
+    def _restarts(self, folder: RunFolder) -> dict[str, list[int]]:
+        """Returns how often each seed started a stage again, for the stages that may. A lender's count too."""
+        counts = {}
+        for name, plan in self.curriculum.items():
+            lender = self.settings.compose.init_from if name == self.lent else ""
+            trained_in = RunFolder.lending(lender, name) if lender else folder
+            if plan.stage.restart and trained_in.has_curves(name):
+                by_seed = {row["seed"]: row.get(RESTARTS) for row in trained_in.curves(name)}
+                counts[name] = [int(by_seed[seed] or 0) for seed in self.settings.seeds]
+        return counts
 
     def _score(self, store: Store, outcomes: Mapping[str, Selected]) -> None:
         selected = {regime: outcomes[stage.name] for regime, stage in self.scored.items()}
@@ -215,6 +234,7 @@ class Experiment:
             results["regimes"] = {regime: score(rows, own[regime], folder) for regime, score in scorers.items()}
             results["selected_step"] = {regime: outcome.step.tolist() for regime, outcome in own.items()}
             results["diverged"] = {regime: seeds[outcome.diverged].tolist() for regime, outcome in own.items()}
+            results |= {"restarts": restarts} if (restarts := self._restarts(folder)) else {}
             untrained = {name: (outcomes[name].step == 0) & ~outcomes[name].diverged for name in cold}
             folder.finish(results | {"untrained": {name: seeds[own[rows]].tolist() for name, own in untrained.items()}})
 

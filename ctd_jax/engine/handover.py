@@ -8,12 +8,13 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from ctd_jax.engine.loop import Plan
-from ctd_jax.engine.state import take
+from ctd_jax.engine.state import sizes_of, take
 from ctd_jax.engine.store import read_selected
 from ctd_jax.errors import UserError
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.runs import checkpoints
-from ctd_jax.runs.code import warn_of_changed_code
+from ctd_jax.runs.claims import other_data, predates_todays_data
+from ctd_jax.runs.code import check_code
 from ctd_jax.runs.folder import RunFolder, differences
 from ctd_jax.settings import Settings
 
@@ -60,7 +61,14 @@ def borrow(plan: Plan, settings: Settings, same_data: Callable[[Any], bool], key
     checkpoints.check_shapes(source.checkpoint(stage), selected.variables, plan.trainer.variable_shapes)
     if changes := differences(config, settings.to_dict(), only=tuple(keys)):
         raise UserError(f"The checkpoint in {path} does not fit this run: {changes}. Use the same settings.")
+    if (held := sizes_of(selected.owners)) != (wanted := plan.trainer.population_of(plan.stage).sizes):
+        raise UserError(
+            f"The checkpoint in {path} has population.senders={held[0]} and population.receivers={held[1]}, and this "
+            f"run has {wanted[0]} and {wanted[1]}. Use the same numbers."
+        )
     if not same_data(description["data"]):
+        if predates_todays_data(description):
+            raise other_data(source)
         raise UserError(
             f"The checkpoint in {path} was trained on other data ({description['data']['source']}) and may have seen "
             "this run's test images; use the same data settings."
@@ -72,5 +80,5 @@ def borrow(plan: Plan, settings: Settings, same_data: Callable[[Any], bool], key
             f"The checkpoint in {path} holds seeds {config['first_seed']} to {last}; "
             "set first_seed and num_seeds within those."
         )
-    warn_of_changed_code(source.path, description)
+    check_code(source.path, description, settings.training.allow_changed_code)
     return take(selected.to_arrays(), rows)

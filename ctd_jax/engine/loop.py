@@ -170,11 +170,15 @@ class Fit:
             played = jax.tree.map(lambda *own: np.concatenate(own, axis=1), *pairs)
             loss = selection_loss(played, select_by)
             values = {"task_loss": played.task_loss, "channel_loss": played.channel_loss, "acc": played.correct}
+            if trainer.learner.game.labels_candidates:
+                values["acc_binary"] = played.binary
             means = {name: own.mean(axis=1) for name, own in (values | (played.marks or {})).items()}
         self.curves.mark(self.step, as_columns([*means.items(), *self._extended(owners, pairs[0])]))
         qualified = np.full((len(loss), done := self.stops.index(self.step) + 1), True)
-        if select_by == "accuracy":
-            qualified = rivals_the_best(self.curves.columns["validation_acc"][:, :done], pairs[0].correct.shape[1])
+        if select_by in ("accuracy", "ranking"):
+            binary = select_by == "accuracy" and "acc_binary" in means  # It is what such a game reports.
+            accuracies = self.curves.columns["validation_acc_binary" if binary else "validation_acc"][:, :done]
+            qualified = rivals_the_best(np.nan_to_num(accuracies), pairs[0].correct.shape[1])
         qualified[:, :-1] &= select_by != "last"
         held = qualified[np.arange(len(loss)), np.searchsorted(self.stops, self.best.step)]
         self.best = keep_better(self.best, owners, self.step, loss, held, qualified[:, -1])

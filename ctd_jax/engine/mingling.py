@@ -24,14 +24,15 @@ class Mingled(NamedTuple):
     mask: np.ndarray
 
 
-def mingle(selected: Selected, play: Callable[[PyTree], Played]) -> Mingled:
-    """`play` takes one pair's Flax variables on the host."""
+def mingle(selected: Selected, play: Callable[[PyTree], Played], counted: np.ndarray | bool = True) -> Mingled:
+    """`play` takes one pair's Flax variables on the host. `counted` marks the rounds that count for an accuracy."""
     senders, receivers = sizes_of(selected.owners)
 
     def of_sender(sender: int) -> Mingled:
         played = [play(selected.variables_of(sender, receiver)) for receiver in range(receivers)]
         scores = np.stack([own.scores for own in played], axis=1)
-        return Mingled(wins(scores).mean(axis=-1), elected(scores).mean(axis=-1), played[0].words, played[0].mask)
+        accuracies, votes = (won.mean(axis=-1, where=counted) for won in (wins(scores), elected(scores)))
+        return Mingled(accuracies, votes, played[0].words, played[0].mask)
 
     with np.errstate(invalid="ignore"):  # A diverged seed is left out later.
         return Mingled(*(np.stack(parts, axis=1) for parts in zip(*map(of_sender, range(senders)), strict=True)))

@@ -25,6 +25,11 @@ class Played(NamedTuple):
         return wins(self.scores)
 
     @property
+    def binary(self) -> np.ndarray:
+        """Each round's accuracy where a positive score says "target". The target and the distractors weigh alike."""
+        return ((self.scores[..., 0] > 0) + (self.scores[..., 1:] <= 0).mean(axis=-1)) / 2
+
+    @property
     def messages(self) -> list[list[int]]:
         """One seed's word ids, for each round."""
         return [words[mask].tolist() for words, mask in zip(self.words, self.mask, strict=True)]

@@ -5,13 +5,15 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import optax
 from jax import Array
 
 from ctd_jax import options
 from ctd_jax.engine.extension import Extension
+from ctd_jax.engine.selection import Selected
 from ctd_jax.errors import UserError
 from ctd_jax.registry import Registry
 from ctd_jax.settings import OWNERS, Json, PopulationSettings, StageSettings, check_names, listed, unknown_key
@@ -32,6 +34,16 @@ class _Numbers(options.Options):
     validations: int = options.within(1, 1, 10**6)
     continuous_share: float = options.within(0.0, 0, 0.6)
     temperature_factor: float = options.within(1.0, 0.001, 1000)
+
+
+class Restart(NamedTuple):
+    """When a seed starts a stage again, at most so many `times`.
+
+    `failed` marks such seeds, given their selected states and the validation accuracies of those.
+    """
+
+    times: int
+    failed: Callable[[Selected, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -63,6 +75,7 @@ class Stage:
         population: its senders and receivers, who is paired, and their resets. By default the section `population`.
             One that is larger than that of its `start` begins with copies of those members.
         temperature_factor: multiplies `channel.temperature` while it trains.
+        restart: which seeds begin it again from other random weights. It applies only to a stage with no `start`.
     """
 
     name: str
@@ -81,6 +94,7 @@ class Stage:
     streams: tuple[int, int] | None = None
     population: PopulationSettings | None = None
     temperature_factor: float = 1.0
+    restart: Restart | None = None
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", self.name):

@@ -22,6 +22,14 @@ class Rivals(NamedTuple):
     counts: EitherArray
 
 
+class Tour(NamedTuple):
+    """An order in which to show objects. Stop `s` shows any one of `objects[starts[s]:][:counts[s]]`."""
+
+    objects: EitherArray
+    starts: EitherArray
+    counts: EitherArray
+
+
 class Unknown(NamedTuple):
     """`cells` is `[objects, attributes]`, true where nobody has said. `attribute_of` gives each concept's column."""
 
@@ -52,7 +60,7 @@ class Deck:
     mirror_distractors: bool = field(metadata=_STATIC)
     mixed: bool = field(default=False, metadata=_STATIC)
     objects_are_images: bool = field(default=False, metadata=_STATIC)
-    tour: np.ndarray | None = None
+    tour: Tour | None = None
     rivals: Rivals | None = None
     unknown: Unknown | None = None
     bounds: np.ndarray | None = None

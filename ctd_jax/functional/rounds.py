@@ -127,7 +127,9 @@ def draw_pooled_rounds(
     def pool(draws: Array) -> Sightings:
         objects = _targets(deck, jnp.resize(phrases, (len(draws),)), draws[:, 0])
         if deck.tour is not None and not cast.same_target:
-            objects = deck.tour[(_below(draws[0, 0], len(deck.tour)) + jnp.arange(len(draws))) % len(deck.tour)]
+            tour = deck.tour
+            stops = (_below(draws[0, 0], len(tour.starts)) + jnp.arange(len(draws))) % len(tour.starts)
+            objects = tour.objects[tour.starts[stops] + _below(draws[:, 0], tour.counts[stops])]
         return Sightings(objects, draws[:, 1 : 1 + style_size], jnp.zeros_like(objects))
 
     def view(sightings: Sightings) -> View:

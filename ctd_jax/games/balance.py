@@ -4,7 +4,12 @@ A sender's mean over a few random targets is dominated by the concepts that they
 that noise drowns fine distinctions such as ellipse against rectangle. In a balanced pool the other concepts cancel.
 """
 
+import dataclasses
+
 import numpy as np
+
+from ctd_jax.functional.deck import Deck, Tour
+from ctd_jax.worlds.kinds import number_rows
 
 TOUR_LENGTH = 4096
 CANDIDATES = 128
@@ -12,6 +17,30 @@ CANDIDATES = 128
 MAX_PAIRS = 2**24  # Rows times attributes squared. A larger world's tour is made from a sample of its rows.
 PAIRS_PER_STEP = 2**15  # Wide rows get fewer candidates.
 TALLIES = 16_411  # A prime. Pairs of concepts that outnumber it share tallies.
+
+
+def balanced(deck: Deck) -> Deck:
+    """Adds a tour that shows each object about as often as drawing a phrase and then one of its targets would.
+
+    A stop of the tour is a combination of concepts, and shows any of its objects. If the balanced order misses a
+    combination, a shuffled pass over all of them follows it. So every object of the deck can be drawn.
+    """
+    rng = np.random.default_rng(0)
+    if len(deck.members) <= (most := MAX_PAIRS // deck.objects.shape[1] ** 2):
+        members, chances = deck.members, np.repeat(1 / deck.counts, deck.counts) / len(deck.phrases)
+    else:
+        phrases = np.arange(most) % len(deck.phrases)
+        members = deck.members[deck.starts[phrases] + rng.integers(deck.counts[phrases])]
+        chances = np.full(most, 1 / most)
+    _, kinds, counts = np.unique(number_rows(deck.objects[deck.visible])[0], return_inverse=True, return_counts=True)
+    member_kinds = kinds[np.searchsorted(deck.visible, members)]
+    stops = member_kinds[balanced_tour(deck.objects[members], chances)]
+    if len(np.unique(stops)) < len(counts):
+        visits = np.rint(np.bincount(member_kinds, chances, len(counts)) * len(counts)).clip(1).astype(int)
+        stops = np.append(stops, rng.permutation(np.repeat(np.arange(len(counts)), visits)))
+    starts, counts = (part.astype(np.int32) for part in (counts.cumsum() - counts, counts))
+    tour = Tour(deck.visible[np.argsort(kinds, kind="stable")], starts[stops], counts[stops])
+    return dataclasses.replace(deck, tour=tour)
 
 
 def balanced_tour(concepts: np.ndarray, chances: np.ndarray) -> np.ndarray:

@@ -9,7 +9,6 @@ from scipy import sparse
 
 from ctd_jax.errors import UserError
 from ctd_jax.functional.deck import Deck, Rivals, Unknown
-from ctd_jax.games.balance import MAX_PAIRS, balanced_tour
 from ctd_jax.games.holders import Holders
 from ctd_jax.games.parts import MAX_PHRASES, all_partial_phrases
 from ctd_jax.settings import DataSettings
@@ -36,7 +35,7 @@ def make_deck(
     `parts` spares drawing the world's partial phrases again.
     """
     asked = SPLITS[: SPLITS.index(split) + 1] if all_phrases and world.holds_out else (split,)
-    visible = np.flatnonzero(_visibility(world, composite, split, data.strict_holdout)).astype(np.int32)
+    visible = np.flatnonzero(_visibility(world, composite, split, is_strict(world, data))).astype(np.int32)
     concepts = world.objects if len(visible) == len(world.objects) else world.objects[visible]
     if composite:
         phrases = np.concatenate([world.phrases[name] for name in asked])
@@ -45,7 +44,9 @@ def make_deck(
         phrases, owners = np.arange(len(world.concepts), dtype=np.int32)[:, None], concepts
     members, counts = _grouped(owners, len(phrases))
     unknown = None if composite else world.unknown
-    kept = (counts > 0) & (unknown is None or counts + _unknown_counts(unknown, visible) < len(visible))
+    kept = counts > 0
+    if unknown is not None or (split != "train" and not composite):  # A concept with no distractor is not asked for.
+        kept &= counts + _unknown_counts(unknown, visible) < len(visible)
     deck = Deck(
         objects=world.objects,
         visible=visible,
@@ -72,20 +73,14 @@ def make_decks(world: World, composite: bool, splits: Iterable[str], data: DataS
     if composite:
         parts = all_partial_phrases(world.phrases, data.seed) if data.mixed_lengths else None
         return {split: make_deck(world, True, split, data, parts=parts) for split in dict.fromkeys(splits)}
-    if world.homes is None and not data.strict_holdout:
+    if world.homes is None and not is_strict(world, data):
         return dict.fromkeys(splits, make_deck(world, False, "train", data))
     return {split: make_deck(world, False, split, data) for split in dict.fromkeys(splits)}
 
 
-def balanced(deck: Deck) -> Deck:
-    """Adds a tour that shows each object as often as drawing a phrase and then one of its targets would."""
-    if len(deck.members) <= (most := MAX_PAIRS // deck.objects.shape[1] ** 2):
-        members, chances = deck.members, np.repeat(1 / deck.counts, deck.counts) / len(deck.phrases)
-    else:
-        phrases = np.arange(most) % len(deck.phrases)
-        members = deck.members[deck.starts[phrases] + np.random.default_rng(0).integers(deck.counts[phrases])]
-        chances = np.full(most, 1 / most)
-    return dataclasses.replace(deck, tour=members[balanced_tour(deck.objects[members], chances)])
+def is_strict(world: World, data: DataSettings) -> bool:
+    """Tells whether held-out combinations are withheld from DECOMPOSE too."""
+    return data.strict_holdout or not world.paper_protocol
 
 
 def by_power_law(deck: Deck, exponent: float) -> Deck:
@@ -104,9 +99,10 @@ def _visibility(world: World, composite: bool, split: str, strict_holdout: bool)
 
 
 def withheld_from(split: str, world: World) -> np.ndarray:
-    """Marks the objects that have a phrase of a later split."""
+    """Marks the objects that have a phrase of a later split. With roles, its concepts in another order are not it."""
     phrases = np.concatenate([world.phrases[name] for name in _WITHHELD[split]])
-    return find_rows(world.objects, phrases) >= 0 if world.swaps_are_hard else _holds_any(phrases, world.objects)
+    ordered = world.swaps_are_hard or (world.roles > 1 and phrases.shape[1] == world.objects.shape[1])
+    return find_rows(world.objects, phrases) >= 0 if ordered else _holds_any(phrases, world.objects)
 
 
 def _grouped(owners: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ctd_jax.runs.migrations import stages_of
+from ctd_jax.reports.spread import mean_and_sd
+from ctd_jax.runs.migrations import REMADE_DATA, stages_of
 from ctd_jax.runs.stages import label, stage_of
 from ctd_jax.systems import system_of
 
@@ -23,7 +24,7 @@ class Caution(NamedTuple):
 
 
 def cautions(results: Mapping[str, Any]) -> list[Caution]:
-    return [*_untrained(results), *_near_chance(results), *_unordered(results), *_found(results)]
+    return [*_untrained(results), *_near_chance(results), *_restarted(results), *_unordered(results), *_found(results)]
 
 
 def kept_starts(results: Mapping[str, Any]) -> Iterator[str]:
@@ -47,7 +48,7 @@ def _kept_step_0(results: Mapping[str, Any], regime: str) -> list[int]:
 
 
 def _untrained(results: Mapping[str, Any]) -> Iterator[Caution]:
-    by_accuracy = results["config"]["training"]["select_by"] == "accuracy"
+    by_accuracy = results["config"]["training"]["select_by"] in ("accuracy", "ranking")
     cure = "Validation accuracy did not rise beyond noise" if by_accuracy else "Try training.select_by=accuracy"
     cold = results.get("untrained", _untrained_in_scores(results))
     for stage, seeds in cold.items():
@@ -80,16 +81,30 @@ def _untrained_in_scores(results: Mapping[str, Any]) -> dict[str, list[int]]:
     }
 
 
-def _near_chance(results: Mapping[str, Any]) -> Iterator[Caution]:
+def chance_of(results: Mapping[str, Any], regime: str, key: str = "acc") -> float:
+    """Returns what a receiver gets with no message. Where a run did not measure that, it is what a guess gets."""
     config = results["config"]
-    chance = system_of(config["world"]).chance(config)
-    noise = 2 * math.sqrt(chance * (1 - chance) / config["evaluation"]["rounds"])
-    limit = chance + max(NEAR_CHANCE * (1 - chance), noise)
+    guess = 0.5 if key == "acc_binary" else system_of(config["world"]).chance(config)
+    return mean_and_sd(results["regimes"][regime].get(f"{key}_chance", ()))[0] or guess
+
+
+def _near_chance(results: Mapping[str, Any]) -> Iterator[Caution]:
     for regime, scores in results["regimes"].items():
+        chance = chance_of(results, regime)
+        noise = 2 * math.sqrt(chance * (1 - chance) / results["config"]["evaluation"]["rounds"])
+        limit = chance + max(NEAR_CHANCE * (1 - chance), noise)
         accuracies = zip(results["seeds"], scores["acc"], strict=True)
         if seeds := [seed for seed, acc in accuracies if acc is not None and acc < limit]:
-            text = f"{regime} ends near chance in {_listed(seeds)}: ACC is under {limit:.2f}, and a guess gets"
-            yield Caution("near chance", f"{text} {chance:.2f}.", [regime], seeds)
+            text = f"{regime} ends near chance in {_listed(seeds)}: ACC is under {limit:.2f}, and with no message"
+            yield Caution("near chance", f"{text} it is {chance:.2f}.", [regime], seeds)
+
+
+def _restarted(results: Mapping[str, Any]) -> Iterator[Caution]:
+    for stage, counts in results.get("restarts", {}).items():
+        if seeds := [seed for seed, count in zip(results["seeds"], counts, strict=True) if count]:
+            text = f"{label(stage)} failed on validation and started again in {_listed(seeds)}."
+            count = f"That makes {sum(counts) + len(counts)} starts for {len(counts)} seeds; report both."
+            yield Caution("restarted", f"{text} {count}", list(results["regimes"]), seeds)
 
 
 def _unordered(results: Mapping[str, Any]) -> Iterator[Caution]:
@@ -110,8 +125,8 @@ def _unordered(results: Mapping[str, Any]) -> Iterator[Caution]:
 
 def _found(results: Mapping[str, Any]) -> Iterator[Caution]:
     found, regimes, seeds = results["data"].get("found"), list(results["regimes"]), results["seeds"]
-    if found and len(seeds) > 1:
-        text = "These seeds share one first stage, so their spread leaves out its luck; vary discovery.seed for that."
+    if found and len(seeds) > 1 and results.get("revision", 1) < REMADE_DATA:
+        text = "These seeds share one first stage, so their spread leaves out its luck. A new run gives each its own."
         yield Caution("one first stage", text, regimes, seeds)
     if found and not found["scored_on_labels"]:
         text = "The data have no labels, so the concepts are those that the run found. D's ACC is on these, and the"

@@ -1,7 +1,9 @@
-"""Says in words how a run departs from one pair of agents that talk over a perfect channel."""
+"""Says in words what a run's scores were measured under: its population, its channel and what was held out."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
+
+from ctd_jax.runs.stages import rounds_of
 
 NOISES = {"noise": "a word is replaced", "drop": "a word is dropped", "shuffle": "a message is shuffled"}
 
@@ -34,3 +36,21 @@ def conditions(config: Mapping[str, Any]) -> Iterator[str]:
             else "The concepts were found with no label"
         )
         yield f"{told}. This is our method, not the paper's."
+
+
+def protocol_notes(results: Mapping[str, Any]) -> Iterator[str]:
+    """Says where training may have seen what is tested, and which rounds an accuracy leaves out."""
+    data, regimes = results["data"], results["regimes"]
+    if data.get("decompose_sees_test") and {"CtD-ZS", "CtD"} & regimes.keys():
+        yield (
+            "As in the paper, DECOMPOSE may show objects of the test combinations. Set data.strict_holdout to keep "
+            "them out of both stages."
+        )
+    for regime, scores in regimes.items():
+        if share := max(filter(None, scores.get("same_object_share", ())), default=0):
+            which = "every round" if share == 1 else f"{share:.1%} of the rounds"
+            yield (
+                f"In {which} of {regime}, the {'concept' if rounds_of(results, regime) == 'single' else 'phrase'} has "
+                "a single object, which both agents see. That is too easy, so those rounds count only for "
+                '"ACC same object".'
+            )

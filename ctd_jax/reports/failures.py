@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ctd_jax import metrics
+from ctd_jax.reports.cautions import chance_of
 from ctd_jax.runs.folder import RunFolder
 
 MAX_SEEDS = 20
 MAX_ROWS = 30  # The worst of the concepts, and of the phrases.
+ACCURACIES = ("acc", "acc_hard", "acc_binary")
 MAX_SHUFFLED = 2000
 
 
@@ -53,9 +55,9 @@ def _worst(rows: list[dict[str, Any]]) -> dict[str, Any]:
     return {"rows": sorted(rows, key=errors, reverse=True)[:MAX_ROWS], "count": len(rows)}
 
 
-def chance_levels(folder: RunFolder, regime: str, results: Mapping[str, Any], guess: float) -> dict[str, float | None]:
+def chance_levels(folder: RunFolder, regime: str, results: Mapping[str, Any]) -> dict[str, float | None]:
     """A language's chance level is the score of the first seed's messages, dealt to its rounds at random."""
-    levels: dict[str, float | None] = {"acc": guess, "acc_hard": guess, "acc_binary": 0.5}
+    levels: dict[str, float | None] = {key: chance_of(results, regime, key) for key in ACCURACIES}
     seeds = [seed for seed in results["seeds"] if seed not in results["diverged"][regime]]
     rounds: Sequence[Any] = folder.transcript(regime, seeds[0])[:MAX_SHUFFLED] if seeds else ()
     if rounds and rounds[0]["message"] is not None:

@@ -11,17 +11,17 @@ import numpy as np
 
 from ctd_jax.errors import UserError
 from ctd_jax.files import write_text
-from ctd_jax.reports.cautions import cautions, kept_starts
+from ctd_jax.reports.cautions import cautions, chance_of, kept_starts
 from ctd_jax.reports.charts import line_chart
-from ctd_jax.reports.conditions import conditions
+from ctd_jax.reports.conditions import conditions, protocol_notes
 from ctd_jax.reports.failures import chance_levels, failures_of
 from ctd_jax.reports.lexicon import read_lexicon
 from ctd_jax.reports.published import counterpart_of
 from ctd_jax.reports.spread import confidence_interval, format_spread, score_range
 from ctd_jax.reports.summary import MEANINGS, NAMES, scored_rounds
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.runs.migrations import CURVES, config_of, stages_of
-from ctd_jax.runs.stages import label
+from ctd_jax.runs.migrations import CURVES, RESTARTS, config_of, stages_of
+from ctd_jax.runs.stages import label, stage_of
 from ctd_jax.settings import DEFAULTS, flatten
 from ctd_jax.systems import system_of
 
@@ -70,10 +70,9 @@ def _run(folder: RunFolder, name: str) -> dict[str, Any]:
     results = folder.results()
     config = DEFAULTS | flatten(config_of(results))
     system = system_of(config["world"])
-    guess = system.chance(results["config"])
     scores = {}
     for regime, values in results["regimes"].items():
-        paper, chance = counterpart_of(results, regime), chance_levels(folder, regime, results, guess)
+        paper, chance = counterpart_of(results, regime), chance_levels(folder, regime, results)
         scores[regime] = {
             key: {"text": format_spread(values[key]), "interval": confidence_interval(values[key], score_range(key))}
             | {"paper": paper.get(key), "chance": chance.get(key)}
@@ -82,6 +81,7 @@ def _run(folder: RunFolder, name: str) -> dict[str, Any]:
             if any(value is not None for value in values.get(key, []))
         }
     stages = [stage["name"] for stage in stages_of(results)]
+    levels = {stage_of(results, regime)["name"]: chance_of(results, regime) for regime in reversed(results["regimes"])}
     languages = [_language(folder, regime, results) for regime in dict.fromkeys(("D", folder.main_regime()))]
     return {
         "name": name,
@@ -92,10 +92,10 @@ def _run(folder: RunFolder, name: str) -> dict[str, Any]:
         "scored": scored_rounds(results),
         "system": system,
         "conditions": list(conditions(config)),
-        "kept": list(kept_starts(results)),
+        "kept": [*kept_starts(results), *protocol_notes(results)],
         "failures": failures_of(folder, folder.main_regime(), results) if system.names_objects else None,
         "populations": {regime: own for regime in results["regimes"] if (own := _population(folder, regime))},
-        "curves": {label(name): _curves(folder, name, guess) for name in stages if folder.has_curves(name)},
+        "curves": {label(name): _curves(folder, name, levels.get(name)) for name in stages if folder.has_curves(name)},
         "languages": [language for language in languages if language],
     }
 
@@ -111,7 +111,7 @@ def _population(folder: RunFolder, regime: str) -> dict[str, Any] | None:
     return None
 
 
-def _curves(folder: RunFolder, stage: str, guess: float) -> dict[str, Any]:
+def _curves(folder: RunFolder, stage: str, chance: float | None) -> dict[str, Any]:
     by_seed = collections.defaultdict(list)
     for row in folder.curves(stage):
         by_seed[int(row["seed"] or 0)].append(row)
@@ -119,10 +119,10 @@ def _curves(folder: RunFolder, stage: str, guess: float) -> dict[str, Any]:
     return {
         title: line_chart(
             {f"seed {seed}": [(row["step"], row[key]) for row in rows] for seed, rows in shown},
-            guess if key == "validation_acc" else None,
+            chance if key == "validation_acc" else None,
         )
         for key, title in (
-            PANELS | {key: key for key in shown[0][1][0] if key not in ("seed", "step", *CURVES)}
+            PANELS | {key: key for key in shown[0][1][0] if key not in ("seed", "step", RESTARTS, *CURVES)}
         ).items()
     }
 

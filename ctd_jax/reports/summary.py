@@ -7,7 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ctd_jax.reports.cautions import cautions, kept_starts
+from ctd_jax.reports.cautions import cautions, chance_of, kept_starts
+from ctd_jax.reports.conditions import protocol_notes
 from ctd_jax.reports.lexicon import read_lexicon
 from ctd_jax.reports.published import counterpart_of
 from ctd_jax.reports.spread import format_spread
@@ -17,6 +18,8 @@ from ctd_jax.systems import system_of
 
 NAMES = {
     "acc": "ACC",
+    "acc_no_mirror": "ACC no mirror",
+    "acc_same_object": "ACC same object",
     "acc_hard": "ACC hard",
     "acc_binary": "ACC binary",
     "acc_rebuilt": "ACC rebuilt",
@@ -37,7 +40,9 @@ NAMES = {
 }
 MEANINGS = {
     "acc": "The share of rounds in which the receiver picks the target.",
-    "acc_hard": "The same, among distractors that are one concept away from the target.",
+    "acc_no_mirror": "The same under an easier rule, by which a number's mirror image is not a wrong answer.",
+    "acc_same_object": "The same where a phrase has one object, which both agents see. ACC leaves such rounds out.",
+    "acc_hard": "ACC among distractors that are one concept away from the target.",
     "acc_binary": "How often the receiver says rightly whether a candidate is a target, with both kinds weighing half.",
     "acc_rebuilt": "The share of rounds in which the receiver names every attribute of the target rightly.",
     "acc_pairs": "The mean ACC of every sender with every receiver. ACC and the language are the first pair's.",
@@ -64,13 +69,14 @@ def print_summary(folder: RunFolder, console: Console) -> None:
     seeds = results["seeds"]
     which = f"seed {seeds[0]}" if len(seeds) == 1 else f"mean ± sd over seeds {seeds[0]} to {seeds[-1]}"
     console.print(f"\n{scored_rounds(results)}, {which}", soft_wrap=True)
-    regimes, per_table = list(results["regimes"]), max(1, (console.width - 14) // COLUMNS_PER_REGIME)
+    regimes, per_table = list(results["regimes"]), max(1, (console.width - 16) // COLUMNS_PER_REGIME)
     for start in range(0, len(regimes), per_table):
         console.print(scores_table(results, regimes[start : start + per_table]))
     for line in (
         *_divergences(results),
         *(caution.text for caution in cautions(results)),
         *kept_starts(results),
+        *protocol_notes(results),
         *_sample_messages(folder, results),
     ):
         console.print(line, soft_wrap=True)
@@ -90,14 +96,25 @@ def scores_table(results: dict[str, Any], regimes: list[str]) -> Table:
             table.add_column("paper", style="dim", no_wrap=True)
     further = (key for regime in regimes for key in results["regimes"][regime] if key.startswith(("exact_", "live_")))
     for key, name in (NAMES | {key: NAMES.get(key, key) for key in further}).items():
-        if any(value is not None for regime in regimes for value in results["regimes"][regime].get(key, [])):
+        values = [value for regime in regimes for value in results["regimes"][regime].get(key, [])]
+        if key == "acc" or any(value is not None for value in values):
             cells = []
             for regime in regimes:
                 cells.append(format_spread(results["regimes"][regime].get(key, [])))
                 if paper := counterpart_of(results, regime):
                     cells.append(f"{paper[key]:.2f}" if key in paper else "")
             table.add_row(name, *cells)
+        if key == "acc":
+            table.add_row("  no message", *_chance_cells(results, regimes), style="dim")
     return table
+
+
+def _chance_cells(results: dict[str, Any], regimes: list[str]) -> Iterator[str]:
+    for regime in regimes:
+        has_accuracy = any(value is not None for value in results["regimes"][regime]["acc"])
+        yield format_spread([chance_of(results, regime) if has_accuracy else None])
+        if counterpart_of(results, regime):
+            yield ""
 
 
 def _divergences(results: dict[str, Any]) -> Iterator[str]:

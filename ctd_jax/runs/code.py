@@ -47,17 +47,37 @@ def require_parts(workdir: Path, description: Mapping[str, Any], keys: tuple[str
             )
 
 
-def warn_of_changed_code(workdir: Path, description: Mapping[str, Any]) -> None:
-    """Compares a run's config.json with the parts that are registered now."""
+def changed_code(description: Mapping[str, Any]) -> list[str]:
+    """Compares a run's config.json with the parts that are registered now, and says of each edited one that it is."""
+    changes = []
     for part, stored in description.get("code", {}).items():
         entry = registry.added(*part.split("=", 1))
         if entry and digest(entry) != stored["digest"]:
             change = "has changed" if stored["digest"].startswith(PYTHON) else "may have changed with Python's version"
-            logging.getLogger(__name__).warning(
-                "warning: the code of %s %s since the run in %s began. What that folder holds came from the earlier "
-                "code; train in a new folder to use this one.",
-                *(part, change, workdir),
+            changes.append(f"the code of {part} {change}")
+    return changes
+
+
+def warn_of_changed_code(workdir: Path, description: Mapping[str, Any]) -> None:
+    """For a run that is only read."""
+    for change in changed_code(description):
+        logging.getLogger(__name__).warning(
+            "warning: %s since the run in %s began. What that folder holds came from the earlier code; train in a "
+            "new folder to use this one.",
+            *(change, workdir),
+        )
+
+
+def check_code(workdir: Path, description: Mapping[str, Any], allowed: bool) -> None:
+    """Refuses to train on from weights that other code made, unless that is `allowed`."""
+    for change in changed_code(description):
+        if not allowed:
+            raise UserError(
+                f"The run in {workdir} cannot be trained further: {change} since it began, so the results would mix "
+                "the two. Restore the code or train in a new folder. To go on all the same, give "
+                "--config.training.allow_changed_code."
             )
+        logging.getLogger(__name__).warning("warning: %s since the run began, and these results mix the two.", change)
 
 
 def digest(entry: object) -> str:

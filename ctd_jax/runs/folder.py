@@ -3,28 +3,22 @@
 import contextlib
 import csv
 import io
-import itertools
 import json
-import shlex
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 
 from ctd_jax.errors import UserError
 from ctd_jax.files import replacing, user_path, writable, write_text
-from ctd_jax.runs.code import warn_of_changed_code
 from ctd_jax.runs.migrations import FORMAT_VERSION, config_of
 from ctd_jax.runs.revisions import OF_AGENTS, REVISION, kept_defaults
 from ctd_jax.runs.stages import by_preference, scored_count
-from ctd_jax.settings import INCIDENTAL, flatten, known_keys
-
-SameData = Callable[[Mapping[str, Any]], bool]  # Given what a stored run says of its data.
+from ctd_jax.settings import INCIDENTAL, LOCATIONS, flatten, known_keys
 
 
 class RunFolder:
@@ -79,17 +73,19 @@ class RunFolder:
         lender = config["compose"]["init_from"]
         lent = RunFolder.lending(lender)._earlier(config) if lender else {}
         kept = {key: value for key, value in lent.items() if key.startswith(OF_AGENTS)} | self._earlier(config)
-        return {} if self._begun and differences(self.description()["config"], flatten(config) | kept) else kept
+        if self.begun and differences(self.description()["config"], flatten(config) | kept, but=LOCATIONS):
+            return {}
+        return kept
 
     @property
-    def _begun(self) -> bool:
+    def begun(self) -> bool:
         return (self.path / "config.json").exists()
 
     def _earlier(self, config: Mapping[str, Any]) -> dict[str, Any]:
-        return kept_defaults(self.description(), config) if self._begun else {}
+        return kept_defaults(self.description(), config) if self.begun else {}
 
     def results(self) -> dict[str, Any]:
-        if not self.finished and self._begun:
+        if not self.finished and self.begun:
             raise UserError(f"The run in {self.path} has not finished; give its command again, or `ctd resume DIR`.")
         return read_json(
             self.path / "results.json", ("config", "seeds", "data", "regimes", "selected_step", "diverged")
@@ -167,58 +163,9 @@ class RunFolder:
         writer.writerows(rows)
         write_text(self.path / "curves" / f"{stage}.csv", text.getvalue())
 
-    @contextlib.contextmanager
-    def claim(self, description: Mapping[str, Any], same_data: SameData) -> Iterator[None]:
-        """Holds the folder for the run that `description` is to be the config.json of.
-
-        It must be new, or hold a run of the same config and stages on the same data.
-        """
-        self._check_vacant_or_same(description, same_data)
-        lock = filelock.FileLock(self.path / ".lock")
-        with writable(self.path):
-            self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                lock.acquire(timeout=0)
-            except filelock.Timeout as error:
-                raise UserError(f"Another process is running in {self.path}; wait or give a new --workdir.") from error
-        try:
-            if self._check_vacant_or_same(description, same_data):
-                warn_of_changed_code(self.path, self.description())
-            else:
-                self._write_json("config.json", {"format_version": FORMAT_VERSION, "revision": REVISION, **description})
-            yield
-        finally:
-            lock.release()
-
-    def _check_vacant_or_same(self, description: Mapping[str, Any], same_data: SameData) -> bool:
-        """Returns whether the folder already holds this run."""
-        if not (self.path / "config.json").exists():
-            for name in (
-                "results.json",
-                "checkpoints",
-                "report.html",
-                "snapshots",
-                "codebooks",
-                "curves",
-                "transcripts",
-            ):
-                if (self.path / name).exists():
-                    raise UserError(f"{self.path} holds {name} of an unknown run; give a new --workdir.")
-            return False
-        stored = self.description()
-        if changes := differences(stored["config"], description["config"]):
-            raise UserError(
-                f"{self.path} holds a different run: {changes}. "
-                f"Give a new --workdir, or go on with that run by `ctd resume {shlex.quote(str(self.path))}`."
-            )
-        if not same_data(stored["data"]):
-            raise UserError(f"{self.path} holds a different run: the data have changed since. Give a new --workdir.")
-        for there, here in itertools.zip_longest(stored.get("stages", description["stages"]), description["stages"]):
-            if there != here:
-                raise UserError(
-                    f"{self.path} holds another curriculum: {there} there and {here} here. Give a new --workdir."
-                )
-        return True
+    def describe(self, description: Mapping[str, Any]) -> None:
+        """Writes config.json, by default as that of a run which begins today."""
+        self._write_json("config.json", {"format_version": FORMAT_VERSION, "revision": REVISION, **description})
 
     def _transcript_path(self, regime: str, seed: int) -> Path:
         return self.path / "transcripts" / regime.replace("/", "-") / f"seed-{seed}.jsonl"
@@ -262,9 +209,10 @@ def differences(
     config: Mapping[str, Any],
     only: tuple[str, ...] = ("",),
     places: tuple[str, str] = ("there", "here"),
+    but: tuple[str, ...] = (),
 ) -> str:
-    """Lists in words the keys, among those that start with one of `only`, on which two configs differ."""
+    """Lists in words the keys on which two configs differ, of those that start with one of `only`, less `but`."""
     there, here = known_keys() | flatten(stored), known_keys() | flatten(config)
-    keys = [key for key in there | here if key.startswith(only) and key not in INCIDENTAL]
+    keys = [key for key in there | here if key.startswith(only) and key not in (*INCIDENTAL, *but)]
     keys = [key for key in keys if there.get(key) != here.get(key)]
     return "; ".join(f"{key} is {there.get(key)!r} {places[0]} and {here.get(key)!r} {places[1]}" for key in keys)

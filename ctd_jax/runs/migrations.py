@@ -11,8 +11,10 @@ import numpy as np
 from ctd_jax.settings import RESNET
 
 FORMAT_VERSION = 2
+REMADE_DATA = 7  # The revision from which users' data are read and split as today, and each seed finds its concepts.
 # The columns that all curves have. A snapshot of format 1 holds just these, in this order.
 CURVES = ("train_task_loss", "train_channel_loss", "validation_task_loss", "validation_channel_loss", "validation_acc")
+RESTARTS = "restarts"  # A further column, in a stage that starts a failed seed again.
 _SCORED_IN_FORMAT_1 = {
     "D": ("decompose", "single"),
     "CtD-ZS": ("decompose", "composite"),
@@ -37,9 +39,14 @@ def stages_of(results: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def config_of(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns the config of a run or a record. Until revision 3, all named a backbone and only COCO read it."""
-    config = stored["config"]
-    if stored.get("revision", 1) >= 3 or config.get("world") == "coco" or "data" not in config:
+    """Returns the config of a run or a record, in today's terms.
+
+    Until revision 3, all named a backbone and only COCO read it. Until 7, DIFF selected by its ranking accuracy.
+    """
+    config, revision = stored["config"], stored.get("revision", 1)
+    if revision < 7 and config.get("game", {}).get("kind") == "diff" and config["training"]["select_by"] == "accuracy":
+        config = config | {"training": config["training"] | {"select_by": "ranking"}}
+    if revision >= 3 or config.get("world") == "coco" or "data" not in config:
         return config
     if config["world"] != "custom" and config["data"].get("backbone") != RESNET:
         return config

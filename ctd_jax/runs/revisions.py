@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ctd_jax.settings import DEFAULTS, flatten
 
-REVISION = 6  # Of the defaults. config.json holds it from revision 2 on, and results.json from 3.
+REVISION = 7  # Of the defaults. config.json holds it from revision 2 on, and results.json from 3.
 # The keys whose earlier defaults a borrower keeps with its lender.
 OF_AGENTS = ("raven.", "channel.network", "channel.hidden", "channel.embedding")
 
@@ -29,6 +29,16 @@ class Change(NamedTuple):
 _LSTMS = ("gumbel", "quantized")
 _RAVEN_SWITCHES: tuple[str, ...] = ("small_start", "blank_table", "scaled_pretraining")
 _RAVEN_SWITCHES += ("closing_token", "passes", "sampled_feedback", "shared_pretraining")
+_REINFORCE = {"channel.network": "gru", "channel.hidden": 96, "channel.entropy_bonus": 0.01}
+_REINFORCE |= {"channel.diversity_bonus": 2.0, "decompose.steps": 2200, "decompose.learning_rate": 3e-3}
+_REINFORCE |= {"compose.steps": 1200, "compose.learning_rate": 4e-3, "compose.validations": 4}
+_STAGES_BEFORE_REINFORCE = {  # The last five of those keys, when it still had the codebook's recipe.
+    "mnist": (1000, 5e-3, 100, 5e-4, 1),
+    "shape": (2200, 5e-3, 100, 5e-4, 1),
+    "qrc": (3000, 3e-3, 300, 5e-4, 2),
+    "coco": (2000, 2e-3, 500, 3e-4, 4),
+    "custom": (700, 1e-2, 100, 5e-4, 5),
+}
 CHANGES = (
     Change(1, "training.select_by", "combined", "accuracy"),
     Change(1, "evaluation.reuse", 1, 8),
@@ -95,6 +105,19 @@ CHANGES = (
     *(Change(5, "compose.steps", 100, 2500, "shape", channel) for channel in _LSTMS),
     *(Change(5, "compose.learning_rate", 5e-4, 3e-3, "shape", channel) for channel in _LSTMS),
     *(Change(5, "compose.validations", 1, 4, "shape", channel) for channel in _LSTMS),
+    Change(6, "data.mirror_distractors", False, True, "mnist"),
+    Change(6, "data.split_mirrors", False, True, "mnist"),
+    Change(6, "training.select_by", "ranking", "accuracy"),
+    Change(6, "raven.restarts", 0, 3, "raven"),
+    *(
+        Change(6, key, then, now, world, "reinforce")
+        for world, stages in _STAGES_BEFORE_REINFORCE.items()
+        for (key, now), then in zip(_REINFORCE.items(), ("lstm", 100, 0.2, 0.0, *stages), strict=True)
+        if then != now and (world, key) != ("qrc", "decompose.steps")
+    ),
+    *(Change(6, "compose.steps", 100, 1000, "custom", channel) for channel in _LSTMS),
+    *(Change(6, "compose.learning_rate", 5e-4, 3e-3, "custom", channel) for channel in _LSTMS),
+    *(Change(6, "compose.validations", 5, 4, "custom", channel) for channel in _LSTMS),
 )
 
 

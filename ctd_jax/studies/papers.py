@@ -12,7 +12,7 @@ from ctd_jax.studies.parts import PART_STUDIES
 from ctd_jax.studies.peers import PEERS
 from ctd_jax.studies.raven import RAVEN_STUDIES
 from ctd_jax.studies.roles import ROLES
-from ctd_jax.studies.rows import PHRASE_LENGTHS, Row, Study, cell, recomposed
+from ctd_jax.studies.rows import PHRASE_LENGTHS, Row, Study, cell, default_cell, recomposed
 from ctd_jax.systems.ctd.system import paper_rows
 
 WORLDS = ("thing", "shape", "mnist", "coco", "qrc")
@@ -26,13 +26,26 @@ def counterpart(world: str, game: str, channel: str, regime: str) -> dict[str, f
 
 
 def _plain(source: str, worlds: tuple[str, ...], channels: tuple[str, ...], regimes: tuple[str, ...]) -> Iterator[Row]:
-    tag, changes = ("diff", {"game.kind": "diff"}) if source == "table5" else ("", {})
+    tag, changes = ("diff", {"game.kind": "diff", "training.select_by": "ranking"}) if source == "table5" else ("", {})
     for world in worlds:
         for channel in channels:
             for regime in regimes:
                 yield Row(
                     cell(world, channel, regime, tag, changes), regime, "", published(source, world, channel, regime)
                 )
+
+
+def _table2() -> Iterator[Row]:
+    for world in ("thing", "shape", "mnist", "qrc"):
+        for regime in ("C/D", "CtD-ZS", "CtD"):
+            yield Row(default_cell(world, regime), regime, "", published("table2", world, "codebook", regime))
+
+
+def _strict() -> Iterator[Row]:
+    """The paper has no such protocol, so these rows have no published values."""
+    for world in ("thing", "shape", "mnist"):
+        for regime in ("D", "CtD-ZS", "CtD"):
+            yield Row(default_cell(world, regime, "strict", {"data.strict_holdout": True}), regime)
 
 
 def _table7() -> Iterator[Row]:
@@ -92,13 +105,14 @@ def _beside_paper(made: Cell, regime: str, setting: str = "") -> Row:
 
 
 def _distractors() -> Iterator[Row]:
+    """The default lets mirror images distract, and splits the numbers at random. The rest keep mirrors together."""
     mirrors = {"data.mirror_distractors": True}
+    for regime in ("D", *COMPOSITE):
+        yield _beside_paper(default_cell("mnist", regime), regime, "5,000, the default")
     for regime in ("D", *COMPOSITE):
         yield _beside_paper(cell("mnist", "codebook", regime), regime, "5,000 digits")
     for regime in COMPOSITE:
-        yield _beside_paper(
-            recomposed("mnist", "codebook", regime, "mirrors", mirrors), regime, "5,000, mirrors distract"
-        )
+        yield Row(recomposed("mnist", "codebook", regime, "mirrors", mirrors), regime, "5,000, mirrors distract")
     full = {
         regime: replace(cell("mnist", "codebook", regime, "full"), variant="full", needs="mnist")
         for regime in ("D", *COMPOSITE)
@@ -106,7 +120,7 @@ def _distractors() -> Iterator[Row]:
     yield from (_beside_paper(made, regime, "70,000 digits") for regime, made in full.items())
     for regime in ("CtD-ZS", "CtD"):
         made = recomposed("mnist", "codebook", regime, "full-mirrors", mirrors)
-        yield _beside_paper(
+        yield Row(
             replace(made, variant="full", needs="mnist", borrows=full["D"].name), regime, "70,000, mirrors distract"
         )
 
@@ -176,7 +190,7 @@ STUDIES: dict[str, Study] = {
     "table2": _study(
         "Table 2: the codebook on composite phrases",
         _MAIN,
-        _plain("table2", ("thing", "shape", "mnist", "qrc"), ("codebook",), ("C/D", "CtD-ZS", "CtD")),
+        _table2(),
     ),
     "table4": _study(
         "Table 4: three channels in the MREF game", (*_COUNTS, *_MAIN), _plain("table4", WORLDS, CHANNELS, _THREE)
@@ -216,7 +230,7 @@ STUDIES: dict[str, Study] = {
     "strict-holdout": _study(
         "Held-out combinations withheld from DECOMPOSE too",
         _CHECKS,
-        _check(("thing", "shape", "mnist"), "strict", {"data.strict_holdout": True}),
+        _strict(),
     ),
     "disagreements": _study("What moves the results that differ from the paper's", _CHECKS, _disagreements()),
     "longer-baselines": _study("CtD baselines, by the length of COMPOSE", _CHECKS, _longer_baselines(), "steps"),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ctd_jax.config import LONGER_COMPOSE, REINFORCE_RECIPE
+from ctd_jax.config import LONGER_COMPOSE, REINFORCE_ON_PICTURES
 from ctd_jax.studies.rows import Row, Study, cell, recomposed
 
 PARTS: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -17,11 +17,10 @@ PARTS: dict[str, tuple[str, str, dict[str, Any]]] = {
 
 
 def _parts() -> Iterator[Row]:
-    """REINFORCE has no recipe on images, so it is also given THING's, with as long a DECOMPOSE as SHAPE's."""
     wide = {"270 inputs": ("codebook", "wide", {"data.wide_input": True})}
-    lent = {"REINFORCE, THING's recipe": ("reinforce", "thing-recipe", REINFORCE_RECIPE | {"decompose.steps": 2200})}
-    for world, own in (("thing", wide), ("shape", lent), ("mnist", lent)):
-        for setting, (channel, tag, changes) in (PARTS | own).items():
+    on_pictures = {"REINFORCE": ("reinforce", "thing-recipe", REINFORCE_ON_PICTURES)}
+    for world, further in (("thing", wide), ("shape", on_pictures), ("mnist", on_pictures)):
+        for setting, (channel, tag, changes) in (PARTS | further).items():
             for regime in ("D", "CtD-ZS", "CtD"):
                 yield Row(cell(world, channel, regime, tag, changes), regime, setting)
 

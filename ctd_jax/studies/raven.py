@@ -11,6 +11,7 @@ from ctd_jax.systems.raven.system import WORLD, table5_row
 
 SEEDS = 2  # For every cell but the default and those that docs/raven.md sets beside it.
 SETS = ("ID", "Inpo-ood", "Expo-ood-L2")
+NO_RESTARTS = {"raven.restarts": 0}  # Only the default's own cells start a failed pre-training again.
 L1 = {"regimes": "ID,Inpo-ood,Expo-ood-L1"}
 # M, V and N: the rows of Table 5, then the paper's usual length of message, and its next N.
 SIZES = ((6, 15, 20), (6, 30, 20), (6, 15, 30), (6, 30, 30), (4, 15, 20), (6, 15, 40))
@@ -23,7 +24,7 @@ def counterpart(length: int, vocabulary: int, values: int, regime: str) -> dict[
 
 def _cell(channel: str, tag: str = "", changes: Mapping[str, Any] | None = None) -> Cell:
     name = "-".join(filter(None, (WORLD, channel, tag)))
-    changes = {**(changes or {}), **({"num_seeds": SEEDS} if tag or channel == "silent" else {})}
+    changes = {**(changes or {}), **({"num_seeds": SEEDS, **NO_RESTARTS} if tag or channel == "silent" else {})}
     return Cell(name, WORLD, channel, changes, variant="" if channel == "reinforce" else channel, detailed=not tag)
 
 
@@ -32,7 +33,8 @@ def _sized(usual: Cell, sizes: Iterable[tuple[int, int, int]] = SIZES) -> Iterat
     for length, words, values in sizes:
         name = f"{usual.name}{f'-m{length}' * (length != 6)}-v{words}-n{values}"
         changes = {"channel.num_words": words, "raven.values": values, "channel.message_length": length * (length != 6)}
-        made = replace(usual, name=name, changes={**usual.changes, "num_seeds": SEEDS, **changes}, detailed=False)
+        changes = {**usual.changes, "num_seeds": SEEDS, **NO_RESTARTS, **changes}
+        made = replace(usual, name=name, changes=changes, detailed=False)
         for regime in SETS:
             paper = counterpart(length, words, values, regime)
             yield Row(

@@ -23,6 +23,11 @@ OUTDATED_NOTE = (
 )
 TRIAL = "trial"
 TRIAL_NOTE = f"A row marked {TRIAL} had a few steps under `--quick`, to try the path. Its scores are no result."
+EASIER = "easier rule"
+EASIER_NOTE = (
+    f"Under MNIST's {EASIER}, 73 is no distractor for 37 and shares its split (`data.mirror_distractors` and "
+    "`data.split_mirrors` are off). The paper's values do not apply to it."
+)
 HEADINGS = NAMES | {
     "num_words": "words",
     "num_messages": "messages",
@@ -78,6 +83,7 @@ def write_tables(
     table = "".join(f"| {' | '.join(line)} |\n" for line in (header, ["---"] * len(header), *body))
     note = "".join(f" {_NOTES[mark]}" for mark in marks_of(study, records))
     note += f" {COST_NOTE}" if any(row.cell.name in (costs or {}) for row in study.rows) else ""
+    note += f" {EASIER_NOTE}" if any(row.has_easier_rule for row in study.rows) else ""
     markdown = f"# {study.title}\n\n{CAPTION}{note}\n\n{table}"
     write_text(out / f"{name}.md", markdown)
     write_text(out / f"{name}.tex", _latex(study.title, header, body))
@@ -106,7 +112,7 @@ def _entries(study: Study, row: Row, record: Record | None, costs: Mapping[str, 
             if caution.label == "untrained" and row.regime in caution.regimes:
                 seeds += f" ({len(caution.seeds)} untrained)"
         seeds += "".join(f", {mark}" for mark, holds in _marks(record).items() if holds)
-    entries = [seeds]
+    entries = [f"{seeds}, {EASIER}" if row.has_easier_rule else seeds]
     for key in study.keys:
         digits = 0 if key.startswith("num_") else 1 if key == "live_words" else 3
         ours = format_spread(seed_values(record, row.regime, key) if record else [], digits)

@@ -4,7 +4,6 @@ import functools
 import hashlib
 import itertools
 import json
-import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -69,7 +68,7 @@ class World:
         phrases: for each split, its composite phrases as `[phrases, length]` concept ids.
         stimuli: what agents see of an object.
         in_decompose, in_compose: which objects each stage may show; all by default.
-        homes: for objects that are photographs, the index in `SPLITS` of the only split that may show each.
+        homes: for objects that are photographs, the index in `SPLITS` of the only split that may show each, or -1.
         notes: lines to print before training.
         ranges: the values that were read as black and white, for each depth of picture.
         computed_from: for stimuli that round differently by machine, returns a digest of what they come from.
@@ -80,6 +79,7 @@ class World:
         holds_out: if false, every split has all the phrases, and training sees them.
         roles: a phrase is so many equal stretches of concepts, as the two digits of a number are.
         swaps_are_hard: objects with a phrase's concepts in other roles are distractors, and are the only hard ones.
+        paper_protocol: DECOMPOSE may show held-out combinations, as in the paper, unless `data.strict_holdout` is set.
     """
 
     source: str
@@ -101,6 +101,7 @@ class World:
     holds_out: bool = True
     roles: int = 1
     swaps_are_hard: bool = False
+    paper_protocol: bool = False
 
     @property
     def composes(self) -> bool:
@@ -132,20 +133,19 @@ class World:
         """Returns a digest of the data, its names and its splits, which tells whether two runs saw the same world."""
         seen = np.frombuffer(self.computed_from().encode(), np.uint8) if self.computed_from else self.stimuli
         names = np.frombuffer(json.dumps(list(map(plain, self.concepts))).encode(), np.uint8)
-        return FINGERPRINT_MARK + _digest((self.objects, self.phrases, seen, self.homes, names, self.unknown))
+        strict = np.ones(1, bool) if self._strict_by_phrase else None
+        return FINGERPRINT_MARK + _digest((self.objects, self.phrases, seen, self.homes, names, self.unknown, strict))
 
     def had_unmarked_fingerprint(self, stored: Mapping[str, Json]) -> bool:
         """Tells whether this is the world of a run of revision 1, whose fingerprint had no names and all stimuli."""
-        if list(map(plain, stored["concepts"])) != list(map(plain, self.concepts)):
+        if self._strict_by_phrase or list(map(plain, stored["concepts"])) != list(map(plain, self.concepts)):
             return False
-        if stored["fingerprint"] == _digest((self.objects, self.phrases, self.stimuli, self.homes)):
-            return True
-        if unproven := bool(self.computed_from) and stored["source"] == self.source:
-            logging.getLogger(__name__).warning(
-                "warning: that run's fingerprint is of features, which differ between machines and versions. "
-                "Its number of photographs and its categories are these, so it is taken to have had the same data."
-            )
-        return unproven
+        return stored["fingerprint"] == _digest((self.objects, self.phrases, self.stimuli, self.homes))
+
+    @property
+    def _strict_by_phrase(self) -> bool:
+        """Whether DECOMPOSE leaves out objects for their phrases alone, which no other field of the digest shows."""
+        return self.homes is None and self.holds_out and self.composes and not self.paper_protocol
 
 
 def _digest(arrays: Any) -> str:

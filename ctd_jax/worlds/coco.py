@@ -38,6 +38,8 @@ def load(settings: Settings) -> World:
         in_compose=np.array([len(kind) > 1 for kind in kinds]),
         homes=deal_homes(objects, phrases, DEAL, settings.data.seed),
         ranges=album.ranges,
+        paper_protocol=True,
+        reading={"backbone": {"name": settings.data.backbone, "whole": True}, "is_the_papers": sizes == SPLIT_SIZES},
         computed_from=functools.partial(identity, album, settings.data.backbone),
     )
 

@@ -14,33 +14,34 @@ from ctd_jax.worlds.base import Stimuli, Unknown, World
 from ctd_jax.worlds.readers.collection import Pictures
 from ctd_jax.worlds.readers.measurements import fit_scaling, standardised
 from ctd_jax.worlds.stimuli import Jittered, OneHots, Rows
-from ctd_jax.worlds.survey import Survey, range_notes, read_pictures, take_survey
+from ctd_jax.worlds.survey import Survey, range_notes, take_survey
 
 
 def load(settings: Settings) -> World:
     if settings.data.tags and settings.data.mixed_lengths:
         raise UserError("With data.tags, phrases already differ in length; leave out data.mixed_lengths.")
     survey = take_survey(settings.data)
-    objects, dataset = survey.objects, survey.dataset
-    attribute_of = np.array([place for place, own in enumerate(survey.attributes) for _ in own.concepts], np.int32)
+    dataset, labels, splits = survey.dataset, survey.labels, survey.splits
+    attributes, concepts, objects, unknown = labels
+    attribute_of = np.array([place for place, column in enumerate(attributes) for _ in column.concepts], np.int32)
     world = World(
         f"{len(objects):,} objects given by their attributes",
-        survey.concepts,
+        concepts,
         objects,
-        survey.dealt.phrases,
-        OneHots(objects, len(survey.concepts)),
-        in_decompose=survey.dealt.shown & ~survey.unknown.all(axis=1),
-        in_compose=survey.whole,
-        homes=survey.dealt.homes,
+        splits.phrases,
+        OneHots(objects, len(concepts)),
+        in_decompose=splits.shown & ~splits.repeats & ~unknown.all(axis=1),
+        in_compose=(labels.whole | (not concepts)) & ~splits.repeats,
+        homes=splits.homes,
         notes=survey.notes,
-        attributes=survey.attributes,
-        unknown=Unknown(survey.unknown, attribute_of) if survey.unknown.any() else None,
-        reading={"unknown_cells": int(survey.unknown.sum())} if survey.unknown.any() else {},
+        attributes=attributes,
+        unknown=Unknown(unknown, attribute_of) if unknown.any() else None,
+        reading={"unknown_cells": int(unknown.sum())} if unknown.any() else {},
         name_of=dataset.name,
     )
     if isinstance(dataset.inputs, Pictures):
         return _with_pictures(world, survey, dataset.inputs, settings.data)
-    return _with_vectors(world, survey, dataset.inputs()) if dataset.inputs else world
+    return world if survey.inputs is None else _with_vectors(world, survey, survey.inputs)
 
 
 def _with_pictures(world: World, survey: Survey, pictures: Pictures, data: DataSettings) -> World:
@@ -50,19 +51,17 @@ def _with_pictures(world: World, survey: Survey, pictures: Pictures, data: DataS
         from ctd_jax.worlds.backbones import cache, models, network  # A run from scratch loads no network.
 
         model = models.find_model(backbone)
-        read_pictures(survey, pictures, pretrained=True)
         stimuli = Rows(cache.features_of(pictures, network.Network(model)), "photographs")
         digest = hashlib.sha256(model.digest.encode() + b"".join(cache.keys_of(pictures))).hexdigest()
         folder = user_path(backbone)
-        reading = {
-            "backbone": {"name": str(folder.absolute()) if folder.is_dir() else backbone, "digest": model.digest}
-        }
+        name = str(folder.absolute()) if folder.is_dir() else backbone
+        reading = {"backbone": {"name": name, "digest": model.digest, "whole": True}}
         source, changes = (
             f"{source}, through {backbone}",
             {"computed_from": lambda: digest, "reading": {**world.reading, **reading}},
         )
     else:
-        pixels = read_pictures(survey, pictures, pretrained=False)
+        pixels = np.asarray(survey.inputs)
         stimuli = Jittered(pixels, data.jitter) if data.jitter else Rows(pixels, "pictures")
     notes = (*world.notes, *range_notes(pictures))
     return dataclasses.replace(
@@ -79,7 +78,7 @@ def _with_pictures(world: World, survey: Survey, pictures: Pictures, data: DataS
 def _with_vectors(world: World, survey: Survey, rows: np.ndarray) -> World:
     reading, names = {}, list(survey.dataset.measured)
     if names:
-        reading = {"features": {"names": names, **fit_scaling(rows[(survey.dealt.homes == 0) & survey.dealt.shown])}}
+        reading = {"features": {"names": names, **fit_scaling(rows[(survey.splits.homes == 0) & survey.splits.shown])}}
         if blanks := int(np.isnan(rows).sum()):
             logging.getLogger(__name__).warning(
                 "warning: %s cells of data.features are empty, and count as the training split's mean.", f"{blanks:,}"

@@ -78,7 +78,7 @@ def _pictures(objects: Sequence[Any], shape: tuple[int, ...], ranges: pictures.R
     return [fitted.get(number, one) for number, one in enumerate(objects)]
 
 
-def _features(objects: Sequence[Any], backbone: Mapping[str, str], ranges: pictures.Ranges) -> list[Any]:
+def _features(objects: Sequence[Any], backbone: Mapping[str, Any], ranges: pictures.Ranges) -> list[Any]:
     """A vector is taken for features already."""
     rest = [n for n, one in enumerate(objects) if isinstance(one, str | os.PathLike | Image.Image) or np.ndim(one) > 1]
     if not rest:
@@ -92,10 +92,11 @@ def _features(objects: Sequence[Any], backbone: Mapping[str, str], ranges: pictu
 
 
 @functools.lru_cache(1)
-def _network(name: str, digest: str = "") -> "Network":
+def _network(name: str, digest: str = "", whole: bool = False) -> "Network":
+    """Takes what a run says of its backbone. One that does not say `whole` was trained on central crops."""
     from ctd_jax.worlds.backbones import models, network
 
-    model = models.find_model(name)
+    model = models.find_model(name) if whole else models.find_model(name).cropping()
     if digest and model.digest != digest:
         raise UserError(f"The backbone {name} has changed since these agents were trained; restore it.")
     return network.Network(model)

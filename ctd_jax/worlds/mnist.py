@@ -15,6 +15,7 @@ from ctd_jax.settings import Settings
 from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, Data, Sightings, World, attributes_in_turn
 from ctd_jax.worlds.readers.digits import SIDE, Digits, DigitSource, read_digits
 
+SPLIT_SIZES = (70, 15, 15)
 HELD_OUT_PAIRS = 7
 PLACES = ("left", "right")
 
@@ -67,11 +68,13 @@ def load(settings: Settings) -> World:
         source=source.description,
         concepts=tuple("0123456789"),
         objects=objects,
-        phrases=split_numbers(data.seed),
+        phrases=split_numbers(data.seed) if data.split_mirrors else split_with_mirrors(data.seed),
         stimuli=_handwriting(objects, deal_piles(source, data.seed), data.shift),
         in_decompose=~is_number if data.blank_digit else is_number,
         in_compose=is_number,
+        reading={"is_the_papers": True} if source.is_full_mnist else {},
         roles=2,
+        paper_protocol=True,
     )
     return _with_a_concept_per_place(world) if data.concept_per_place else world
 
@@ -100,6 +103,15 @@ def _with_a_concept_per_place(world: World) -> World:
 
 
 def split_numbers(seed: int) -> dict[str, np.ndarray]:
+    """Splits the numbers at random, 70, 15 and 15 as in Table 1, and again until every split has all ten digits."""
+    rng, numbers = np.random.default_rng(seed), np.array(list(itertools.product(range(10), repeat=2)), np.int32)
+    while True:
+        splits = np.split(rng.permutation(numbers), np.cumsum(SPLIT_SIZES[:-1]))
+        if all(len(np.unique(split)) == 10 for split in splits):
+            return dict(zip(SPLITS, splits, strict=True))
+
+
+def split_with_mirrors(seed: int) -> dict[str, np.ndarray]:
     """Gives validation and test seven pairs each, with their mirrors, and one double; training gets the other 70."""
     rng = np.random.default_rng(seed)
     pairs = np.split(rng.permutation(list(itertools.combinations(range(10), 2))), [HELD_OUT_PAIRS, 2 * HELD_OUT_PAIRS])

@@ -67,4 +67,5 @@ def load(settings: Settings) -> World:
         notes=(f"Held out: {', '.join(names[0])} (validation); {', '.join(names[1])} (test)",),
         roles=2,
         swaps_are_hard=True,
+        paper_protocol=True,
     )

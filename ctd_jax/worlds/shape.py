@@ -90,4 +90,5 @@ def load(settings: Settings) -> World:
         phrases=split_phrases(objects, SPLIT_SIZES, settings.data.seed),
         stimuli=Drawings(objects - np.min(objects, axis=0)),
         attributes=attributes_in_turn(dict(zip(("shape", "color", "column", "row"), SIZES, strict=True))),
+        paper_protocol=True,
     )

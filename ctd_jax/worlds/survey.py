@@ -4,10 +4,9 @@ Each value of each attribute is a concept, and so is each tag. Each combination 
 """
 
 import collections
-import hashlib
 import itertools
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,12 +16,14 @@ from ctd_jax.errors import UserError
 from ctd_jax.settings import DataSettings
 from ctd_jax.worlds import advice, scarcity
 from ctd_jax.worlds.advice import listing
+from ctd_jax.worlds.copies import joined, number_contents, number_vectors
+from ctd_jax.worlds.partition import Labels, Partition, partition
 from ctd_jax.worlds.readers.collection import Pictures
 from ctd_jax.worlds.readers.dataset import Dataset, read_dataset
 from ctd_jax.worlds.readers.limits import MAX_ATTRIBUTES, MAX_CONCEPTS
 from ctd_jax.worlds.readers.pictures import USUAL_WHITES
 from ctd_jax.worlds.readers.tags import Tags
-from ctd_jax.worlds.splits import SPLITS, Dealt, deal_by_object, deal_by_phrase, deal_without_labels
+from ctd_jax.worlds.splits import LEAST_PHRASES, LEFT_OUT, SPLITS
 
 Counts = dict[str, dict[str, int]]  # For each attribute, its values in order, with how many objects have each.
 
@@ -32,57 +33,52 @@ class Survey:
     """A user's data as numbers.
 
     Attributes:
-        objects: `[objects, width]` concept ids: a column for each attribute with one value, and then the tags.
-        unknown: `[objects, attributes]`, true for an empty cell.
-        whole: marks the objects that are phrases: nothing of them is unknown, and they have some concept.
+        inputs: the scaled pictures or the features. It is None where the attributes or a backbone give the input.
         notes: what to print of it.
     """
 
     dataset: Dataset
-    attributes: tuple[Attribute, ...]
-    concepts: tuple[str, ...]
-    objects: np.ndarray
-    unknown: np.ndarray
-    whole: np.ndarray
-    dealt: Dealt
+    labels: Labels
+    inputs: np.ndarray | None
+    splits: Partition
     notes: tuple[str, ...]
 
 
 def take_survey(data: DataSettings) -> Survey:
-    """Logs the warnings that the labels call for."""
+    """Logs the warnings that the labels call for. It fetches no backbone."""
     dataset = read_dataset(data)
-    if not (dataset.attributes or dataset.tags):
-        return _without_labels(dataset, data.seed)
-    counts = _counts(dataset)
+    counts = _counts(dataset) if dataset.attributes or dataset.tags else {}
     attributes, concepts = _numbered(counts, dataset.tags)
-    objects, unknown = _encoded(dataset, counts, attributes)
-    whole = ~unknown.any(axis=1) & (objects != NO_CONCEPT).any(axis=1)
-    if dataset.groups is None and dataset.splits is None:
-        # Measurements and tags are skewed. Other tables keep the splits that their stored runs have.
-        skewed = bool(dataset.bins or dataset.measured or dataset.tags)
-        dealt = deal_by_phrase(objects, whole, bool(dataset.inputs), data.seed, skewed)
+    labels = Labels(attributes, concepts, *_encoded(dataset, counts, attributes))
+    as_given = {name: values for name, values in counts.items() if name not in dataset.bins}
+    _warn(advice.odd_values(as_given, dataset, dataset.size))
+    inputs, contents = _read_inputs(dataset, pretrained=bool(data.backbone))
+    splits = partition(labels, contents, dataset.groups, dataset.splits, data.seed)
+    if concepts:
+        _warn(scarcity.scarcities(concepts, labels.objects, splits))
     else:
-        dealt = deal_by_object(objects, whole, dataset.groups, dataset.splits, data.seed)
-    for warning in (
-        *advice.odd_values(
-            {name: own for name, own in counts.items() if name not in dataset.bins}, dataset, len(objects)
-        ),
-        *scarcity.scarcities(concepts, objects, unknown, dealt),
-    ):
+        _check_sizes(np.asarray(splits.homes)[~splits.repeats])
+    notes = (*_attribute_notes(dataset, counts, labels.unknown), *_split_notes(dataset, labels, contents, splits))
+    return Survey(dataset, labels, inputs, splits, notes)
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
         logging.getLogger(__name__).warning("warning: %s", warning)
-    notes = (*_attribute_notes(dataset, counts, unknown), *_split_notes(dataset, dealt))
-    return Survey(dataset, attributes, concepts, objects, unknown, whole, dealt, notes)
 
 
-def read_pictures(survey: Survey, pictures: Pictures, pretrained: bool) -> np.ndarray:
-    """Chooses the pictures' ranges and warns of duplicates. Unless a network is to read them, returns them scaled."""
+def _read_inputs(dataset: Dataset, pretrained: bool) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Returns what the agents see, unless a network is yet to read it, and one number for all copies of an input."""
+    if dataset.inputs is None:
+        return None, None
+    if not isinstance(pictures := dataset.inputs, Pictures):
+        rows = dataset.inputs()
+        return rows, number_vectors(rows[:, np.argsort(list(dataset.measured))] if dataset.measured else rows)
     if pretrained:
         pictures.choose_ranges()
-    pixels = np.zeros(0) if pretrained else pictures()
-    if survey.dealt.homes is not None:
-        contents = pictures.digests if pretrained else (hashlib.sha256(own.tobytes()).digest() for own in pixels)
-        scarcity.warn_of_duplicates(contents, survey.dealt.homes, pictures.names)
-    return pixels
+        return None, number_contents(pictures.pixel_digests())
+    pixels = pictures()
+    return pixels, joined(number_contents(pictures.pixel_digests()), number_vectors(pixels))
 
 
 def range_notes(pictures: Pictures) -> Iterator[str]:
@@ -91,11 +87,13 @@ def range_notes(pictures: Pictures) -> Iterator[str]:
             yield f"Pictures ({depth}): {black:g} is black and {white:g} is white"
 
 
-def _without_labels(dataset: Dataset, seed: int) -> Survey:
-    dealt = deal_without_labels(dataset.size, dataset.groups, dataset.splits, seed)
-    nothing = np.zeros((dataset.size, 0), np.int32)
-    notes = (*_attribute_notes(dataset, {}, nothing), *_split_notes(dataset, dealt))
-    return Survey(dataset, (), (), nothing, nothing.astype(bool), np.full(dataset.size, True), dealt, notes)
+def _check_sizes(homes: np.ndarray) -> None:
+    sizes = [int((homes == home).sum()) for home in range(len(SPLITS))]
+    if min(sizes) < LEAST_PHRASES:
+        raise UserError(
+            f"The {SPLITS[np.argmin(sizes)]} split gets {min(sizes)} of the {len(homes):,} objects, and telling "
+            f"objects apart needs {LEAST_PHRASES}; add data."
+        )
 
 
 def _counts(dataset: Dataset) -> Counts:
@@ -137,7 +135,7 @@ def _numbered(counts: Counts, tags: Mapping[str, Tags]) -> tuple[tuple[Attribute
 
 def _encoded(dataset: Dataset, counts: Counts, attributes: tuple[Attribute, ...]) -> tuple[np.ndarray, np.ndarray]:
     """Empties the data set's attributes as it goes, to keep memory low."""
-    size = len(next(iter(dataset.attributes.values()), None) or next(iter(dataset.tags.values())).cells)
+    size = dataset.size
     valued = sum(attribute.kind == VALUE for attribute in attributes)
     objects, unknown = np.empty((size, valued), np.int32), np.empty((size, len(attributes)), bool)
     tagged: list[np.ndarray] = []  # The rows that have each tag, whose concepts follow those of the values.
@@ -183,14 +181,24 @@ def _attribute_notes(dataset: Dataset, counts: Counts, unknown: np.ndarray) -> I
         yield f"Input, standardised on the training split: {listing(dataset.measured)}"
 
 
-def _split_notes(dataset: Dataset, dealt: Dealt) -> Iterator[str]:
-    if (homes := dealt.homes) is None:
-        return
-    yield "Objects: " + ", ".join(f"{(homes == n).sum():,} {split}" for n, split in enumerate(SPLITS))
-    if dataset.groups is not None:
-        sizes = (len(np.unique(dataset.groups[homes == n])) for n in range(len(SPLITS)))
-        yield "Groups: " + ", ".join(f"{size:,} {split}" for size, split in zip(sizes, SPLITS, strict=True))
-    if dataset.splits is not None and (moved := sorted(set(homes[homes != dataset.splits].tolist()))):
-        yield f"No row is marked {' or '.join(SPLITS[home] for home in moved)}, so some training rows are."
-    if withheld := int((~dealt.shown & (homes == 0)).sum()):
-        yield f"{withheld:,} of the training objects have a held-out phrase, and no stage trains on them."
+def _split_notes(dataset: Dataset, labels: Labels, contents: np.ndarray | None, splits: Partition) -> Iterator[str]:
+    homes = splits.homes
+    if homes is not None:
+        yield "Objects: " + ", ".join(f"{(homes == n).sum():,} {split}" for n, split in enumerate(SPLITS))
+        if dataset.groups is not None:
+            sizes = (len(np.unique(dataset.groups[homes == n])) for n in range(len(SPLITS)))
+            yield "Groups: " + ", ".join(f"{size:,} {split}" for size, split in zip(sizes, SPLITS, strict=True))
+        if dataset.splits is not None and (taken := sorted(set(homes[homes > dataset.splits].tolist()))):
+            yield f"No row is marked {' or '.join(SPLITS[home] for home in taken)}, so some training rows are."
+        if len(left_out := np.flatnonzero(homes == LEFT_OUT)):
+            yield (
+                f"{len(left_out):,} objects, such as {dataset.name(int(left_out[0]))}, have a copy in a later split. "
+                "They are left out, and the later copies stay."
+            )
+        elif contents is not None and (copies := len(contents) - len(np.unique(contents))):
+            yield f"{copies:,} objects are copies of another's input. Copies share a split."
+    withheld = ~splits.shown & (~labels.whole if homes is None else homes == 0)
+    if count := int((withheld & labels.whole).sum()):
+        yield f"{count:,} of the training objects have a held-out phrase, and no stage trains on them."
+    if count := int((withheld & ~labels.whole).sum()):
+        yield f"{count:,} training objects with empty cells might have a held-out phrase, and no stage trains on them."

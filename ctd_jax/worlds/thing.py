@@ -28,4 +28,5 @@ def load(settings: Settings) -> World:
         if settings.data.wide_input
         else OneHots(objects, len(concepts)),
         attributes=attributes_in_turn(dict.fromkeys(ATTRIBUTES, 10)),
+        paper_protocol=True,
     )

@@ -32,6 +32,7 @@ def load(settings: Settings) -> World:
         attributes=attributes_in_turn(attributes),
         notes=() if holds_out else ("Nothing is held out, so every split has all the phrases.",),
         holds_out=holds_out,
+        paper_protocol=True,
     )
 
 

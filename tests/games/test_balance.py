@@ -4,10 +4,10 @@ import pytest
 
 from ctd_jax.functional.rounds import draw_pooled_rounds
 from ctd_jax.games import GAMES
-from ctd_jax.games.balance import balanced_tour
-from ctd_jax.games.deck import balanced, make_deck
+from ctd_jax.games.balance import balanced, balanced_tour
+from ctd_jax.games.deck import make_deck
 from ctd_jax.settings import DataSettings
-from helpers import world
+from helpers import custom_world, world
 
 
 def test_a_tour_keeps_to_the_chances():
@@ -38,3 +38,23 @@ def test_a_balanced_pool_spreads_the_colours_evenly_over_each_shape():
 
     deck = make_deck(world("shape"), False, "train", DataSettings())
     assert unevenness(balanced(deck)) < unevenness(deck) / 3
+
+
+def test_a_tour_reaches_each_of_things_100_000_objects():
+    tour = balanced(make_deck(world("thing"), False, "train", DataSettings())).tour
+    assert len(set(tour.objects[tour.starts].tolist())) == 100_000
+
+
+@pytest.mark.parametrize("attributes", [1, 12])
+def test_pools_draw_every_one_of_many_training_rows(attributes):
+    rng = np.random.default_rng(0)
+    labels = {f"a{number}": rng.choice(list("xyz"), 8000) for number in range(attributes)}
+    deck = balanced(
+        make_deck(custom_world({"features": rng.random((8000, 2)), **labels}), False, "train", DataSettings())
+    )
+
+    def draw(key):
+        return draw_pooled_rounds(key, jax.device_put(deck), GAMES["mref"].cast(1, 1), 1, 0, (128, 2))[1].sender
+
+    drawn = jax.jit(jax.vmap(draw))(jax.random.split(jax.random.key(0), 4000)).sightings.objects
+    assert len(deck.visible) > 6000 and np.array_equal(np.unique(drawn), deck.visible)

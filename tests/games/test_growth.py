@@ -8,7 +8,8 @@ from ctd_jax import UserError
 from ctd_jax.functional.deck import holds
 from ctd_jax.functional.rounds import Cast, draw_private_rounds
 from ctd_jax.games import deck as decks
-from ctd_jax.games.deck import balanced, make_deck
+from ctd_jax.games.balance import balanced
+from ctd_jax.games.deck import make_deck
 from ctd_jax.games.holders import Holders
 from ctd_jax.games.protocol import fixed_rounds
 from ctd_jax.settings import DataSettings

@@ -41,9 +41,21 @@ def test_features_are_those_of_the_reference_implementation(paths, name, process
         )
     expected = outputs.pooler_output.flatten(1).numpy()
     assert expected.max() > 1
-    np.testing.assert_allclose(
-        cache.features_of(collected(paths), Network(find_model(name))), expected, atol=1e-3, rtol=0
-    )
+    features = cache.features_of(collected(paths), Network(find_model(name).cropping()))
+    np.testing.assert_allclose(features, expected, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("size", [(400, 200), (200, 400), (300, 300), (2000, 100)])
+def test_a_backbone_sees_every_corner_of_a_picture_in_its_own_proportions(size):
+    corners = {(0, 0): (255, 0, 0), (1, 0): (0, 255, 0), (0, 1): (0, 0, 255), (1, 1): (255, 255, 0)}
+    picture, side = Image.new("RGB", size, "white"), max(size) // 40
+    for (right, low), colour in corners.items():
+        picture.paste(Image.new("RGB", (side, side), colour), (right * (size[0] - side), low * (size[1] - side)))
+    pixels = np.asarray(Preprocessing().squared(picture), int)
+    assert pixels.shape == (224, 224, 3)
+    for colour in corners.values():
+        rows, columns = np.nonzero(np.abs(pixels - colour).max(axis=-1) < 40)
+        assert len(rows) >= 16 and abs(np.ptp(rows) - np.ptp(columns)) <= 1
 
 
 class Counting:
@@ -52,8 +64,8 @@ class Counting:
     def __init__(self, weights):
         self.model, self.seen = Model(weights, {}, Preprocessing()), 0
 
-    def features(self, cropped):
-        rows = np.array([np.mean(image, axis=(0, 1)) for image in cropped], "f")
+    def features(self, squares):
+        rows = np.array([np.mean(image, axis=(0, 1)) for image in squares], "f")
         self.seen += len(rows)
         return rows
 

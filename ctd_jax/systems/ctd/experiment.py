@@ -20,7 +20,7 @@ from ctd_jax.engine.state import take
 from ctd_jax.errors import UserError, choose
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.games import game_on, make_game
-from ctd_jax.games.balance import TOUR_LENGTH
+from ctd_jax.games.deck import is_strict
 from ctd_jax.registry import with_options
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.settings import Settings, StageSettings
@@ -48,6 +48,8 @@ class CtdExperiment(Experiment):
         self.data |= {"ranges": {depth: list(own) for depth, own in world.ranges.items()}} if world.ranges else {}
         self.data |= {"attributes": [own._asdict() for own in world.attributes]} if world.attributes else {}
         self.data |= {"roles": world.roles} if world.roles > 1 else {}
+        if world.homes is None and world.holds_out and settings.has_oracle and not is_strict(world, settings.data):
+            self.data["decompose_sees_test"] = True
         self.data |= world.reading
         self.game = game_on(settings, self.data)
         self._trainer = functools.cache(self._make_trainer)
@@ -94,16 +96,13 @@ class CtdExperiment(Experiment):
         choose(f"{stage.name}.rounds", stage.rounds, KINDS)
         if stage.batch:
             self.settings.training.check_pools(f"{stage.name}.batch", stage.batch)
-        trainer = self.teacher(stage.rounds, stage.batch)
-        if stage.name != self.lent or not self.settings.compose.init_from:
-            _warn_of_a_short_tour(trainer)
-        return trainer
+        return self.teacher(stage.rounds, stage.batch)
 
     def agent_keys(self) -> Sequence[str]:
         ends = ["channel.end_token", "channel.network"] if self.game.channel.reads_in_order else []
         return (
             *super().agent_keys(),
-            "data.strict_holdout",
+            *(["data.strict_holdout"] if self.world.paper_protocol else []),
             "channel.roles",
             "decompose.oracle",
             "discovery.",
@@ -148,6 +147,9 @@ class CtdExperiment(Experiment):
         trainer = self._trainer(self.scored[regime].regimes[regime], None)
         return trainer.play_scored(trainer.placement.scatter(variables))[0]
 
+    def counted(self, regime: str) -> np.ndarray:
+        return ~self._trainer(self.scored[regime].regimes[regime], None).same_object
+
     def candidates(self, rounds: str, numbers: np.ndarray) -> np.ndarray:
         trainer = self._trainer(rounds, None)
         seen = jax.tree.map(lambda part: np.concatenate(part[numbers]), trainer.scored_rounds[0].receiver)
@@ -169,12 +171,3 @@ class CtdExperiment(Experiment):
         if KINDS[rounds] and not self.world.composes:
             raise UserError(f"This world {self._why_only_d}, so it has no composite rounds.")
         return RoundTrainer(self.runs, self.world, self.game, KINDS[rounds], batch)
-
-
-def _warn_of_a_short_tour(trainer: RoundTrainer) -> None:
-    deck = trainer.decks["train"]
-    if deck.tour is not None and len(deck.visible) > TOUR_LENGTH and not trainer.cast.same_target:
-        logging.getLogger(__name__).warning(
-            "warning: balanced pools show DECOMPOSE %s of the %s training objects; training.balanced=False shows all.",
-            *(f"{len(set(deck.tour.tolist())):,}", f"{len(deck.visible):,}"),
-        )

@@ -20,6 +20,13 @@ from ctd_jax.systems.ctd.gallery import make_gallery
 from ctd_jax.systems.ctd.trainer import RoundTrainer
 
 RESULT_KEYS = ("acc", "acc_hard", "acc_binary", "message_length", *LANGUAGE_KEYS)
+ACCURACIES = {  # Each is the mean of this column of a transcript.
+    "acc": "correct",
+    "acc_no_mirror": "correct_no_mirror",
+    "acc_hard": "correct_hard",
+    "acc_binary": "binary",
+    "acc_rebuilt": "rebuilt",
+}
 
 
 def play_regime(trainer: RoundTrainer, selected: Selected) -> tuple[Played, ...]:
@@ -51,7 +58,7 @@ def score_regime(
                 folder.write_gallery(regime, make_gallery(trainer, seed, transcript))
             if (digest := hashlib.sha256(json.dumps(transcript).encode()).digest()) not in known:
                 known[digest] = score_transcript(transcript, trainer.world.roles)
-        scores.append(known[digest] | summary if transcript else {})
+        scores.append(known[digest] | trainer.chance | summary if transcript else {})
     return by_key(scores, RESULT_KEYS)
 
 
@@ -67,7 +74,12 @@ def transcribe(trainer: RoundTrainer, selected: Selected, played: Played, hard: 
     }
     columns |= {name: own > 0.5 for name, own in (played.marks or {}).items()}
     if trainer.learner.game.labels_candidates:
-        columns["binary"] = ((played.scores[..., 0] > 0) + (played.scores[..., 1:] <= 0).mean(axis=-1)) / 2
+        columns["binary"] = played.binary
+    if trainer.settings.data.mirror_distractors and trainer.world.roles > 1 and rounds.phrases.shape[1] > 1:
+        rivals = np.where(trainer.mirrors, -np.inf, played.scores[..., 1:])
+        columns["correct_no_mirror"] = played.scores[..., 0] > rivals.max(axis=-1)
+    if trainer.same_object.any():
+        columns["same_object"] = np.broadcast_to(trainer.same_object, correct.shape)
 
     def transcript(seed: int) -> Transcript:
         has_words = trainer.learner.game.channel.has_words
@@ -83,14 +95,27 @@ def transcribe(trainer: RoundTrainer, selected: Selected, played: Played, hard: 
 
 def score_transcript(transcript: Transcript, roles: int = 1) -> dict[str, Any]:
     columns = {name: [row[name] for row in transcript] for name in transcript[0]}
-    accuracies = {"acc": "correct", "acc_hard": "correct_hard", "acc_binary": "binary", "acc_rebuilt": "rebuilt"}
-    scores: dict[str, Any] = {key: float(np.mean(columns[name])) for key, name in accuracies.items() if name in columns}
+    scores: dict[str, Any] = _accuracies(columns)
     if columns["message"][0] is not None:
         scores["message_length"] = float(np.mean([len(message) for message in columns["message"]]))
         scores |= language_scores(columns["message"], columns["phrase"])
         scores |= _exact_by_kind(columns["message"], columns["phrase"])
         if roles > 1 and len(lengths := set(map(len, columns["phrase"]))) == 1 and min(lengths) % roles == 0:
             scores["exact_ordered"] = exact_ordered(columns["message"], columns["phrase"], roles)
+    return scores
+
+
+def _accuracies(columns: dict[str, list[Any]]) -> dict[str, float | None]:
+    """Rounds in which both agents saw the same object count in none of these, and have a score of their own."""
+    apart = np.array(columns.get("same_object", [False] * len(columns["correct"])))
+    scores = {
+        key: None if apart.all() else float(np.mean(columns[name], where=~apart))
+        for key, name in ACCURACIES.items()
+        if name in columns
+    }
+    if apart.any():
+        scores["acc_same_object"] = float(np.mean(columns["correct"], where=apart))
+        scores["same_object_share"] = float(apart.mean())
     return scores
 
 

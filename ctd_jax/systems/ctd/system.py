@@ -8,6 +8,7 @@ from ctd_jax.settings import Settings
 from ctd_jax.systems import SYSTEMS
 from ctd_jax.systems.base import Rule, Stored, System
 from ctd_jax.systems.ctd import unread
+from ctd_jax.systems.protocol import follows_protocol
 from ctd_jax.worlds.readers.limits import MAX_ATTRIBUTES
 
 if TYPE_CHECKING:
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     from ctd_jax.systems.ctd.experiment import CtdExperiment
 
 REGIMES = ("D", "CtD-ZS", "CtD", "C/D")
+# On MNIST the paper's figures suggest that 73 is a distractor for 37, and that the numbers are split at random.
+HARDER_RULE = {"data.mirror_distractors": True, "data.split_mirrors": True}
+EASIER_RULE = dict.fromkeys(HARDER_RULE, False)
 
 
 class Ctd(System):
@@ -68,7 +72,13 @@ class Ctd(System):
         return "{rounds:,} {split} rounds".format(**results["config"]["evaluation"])
 
     def published_rows(self, results: Stored, regime: str) -> Iterator[tuple[str, ...]]:
-        config = results["config"]
+        config, data = results["config"], results["data"]
+        required = {"channel.num_words": 0, "channel.message_length": 0, "compose.load": "all"}
+        if config["world"] == "mnist" and regime != "D":
+            required |= HARDER_RULE
+        is_theirs = config["data"]["source"] in ("", "sample", "tfds") or data.get("is_the_papers", False)
+        if not (is_theirs and follows_protocol(results, required)):
+            return iter(())
         return paper_rows(config["world"], config["game"]["kind"], config["channel"]["kind"], regime)
 
 

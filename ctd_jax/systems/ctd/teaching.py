@@ -17,8 +17,8 @@ from ctd_jax.engine.store import read_selected
 from ctd_jax.errors import UserError, choose
 from ctd_jax.files import accessible
 from ctd_jax.games import Game, LiBowling
+from ctd_jax.runs.claims import other_data
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.runs.migrations import config_of
 from ctd_jax.runs.stages import rounds_of, stage_of
 from ctd_jax.settings import ChannelSettings, of_stored
 from ctd_jax.systems import system_of
@@ -53,7 +53,7 @@ def teach(
     folder = RunFolder(workdir)
     results, regime = folder.results(), regime or folder.main_regime()
     diverged = choose("The regime", regime, results["diverged"])
-    config = config_of(results)
+    config = folder.description()["config"]
     if (system := system_of(config["world"])) is not SYSTEM:
         raise UserError(
             f"{folder.path} holds a run of {config['world']}; teach its language with ctd_jax.{system.teaching}."
@@ -62,7 +62,7 @@ def teach(
     configure_jax()
     experiment, rounds = CtdExperiment(settings), rounds_of(results, regime)
     if not experiment.same_data(results["data"]):
-        raise UserError(f"The data have changed since the run in {folder.path}; restore them.")
+        raise other_data(folder)
     game = _with_pupil(experiment.game, pupil)
     trainer = RoundTrainer([settings], experiment.world, game, rounds == COMPOSITE)
     trained = read_selected(folder.checkpoint(stage_of(results, regime)["name"]), experiment.game)

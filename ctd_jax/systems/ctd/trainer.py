@@ -13,10 +13,13 @@ from ctd_jax.engine.programs import LIGHT, LOOPS_FUSED, PLAIN, UNSPLIT
 from ctd_jax.engine.state import take
 from ctd_jax.engine.step import Learner
 from ctd_jax.engine.trainer import Trainer
+from ctd_jax.functional.deck import holds
 from ctd_jax.functional.rounds import draw_pooled_rounds, draw_private_rounds
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.games import Game, LiBowling
-from ctd_jax.games.deck import Deck, balanced, by_power_law, make_deck, make_decks
+from ctd_jax.games.balance import balanced
+from ctd_jax.games.chance import chance_accuracy, chance_binary_accuracy
+from ctd_jax.games.deck import Deck, by_power_law, make_deck, make_decks
 from ctd_jax.games.protocol import FixedRounds, fixed_rounds
 from ctd_jax.settings import Settings, StageSettings
 from ctd_jax.systems.ctd.evaluation import Evaluator, block_size
@@ -86,6 +89,35 @@ class RoundTrainer(Trainer):
         split, count = self.settings.evaluation.split, self.settings.evaluation.rounds
         draw = functools.partial(self._fixed_rounds, self._scored_deck, split, count)
         return draw(), draw(hard=True)
+
+    @functools.cached_property
+    def same_object(self) -> np.ndarray:
+        """Marks the scored rounds whose phrase has a single picture, so that the sender saw the receiver's target.
+
+        That is no accident in a game with one target, or where an object is nothing but its concepts.
+        """
+        rounds = self.scored_rounds[0]
+        if self.world.homes is None or self.cast.same_target or getattr(self.world.stimuli, "kind", "") == "concepts":
+            return np.full(len(rounds.phrases), False)
+        return rounds.sender.objects[:, 0] == rounds.receiver.objects[:, 0]
+
+    @functools.cached_property
+    def mirrors(self) -> np.ndarray:
+        """Marks the distractors of the scored rounds that have the phrase's concepts in another order."""
+        rounds = self.scored_rounds[0]
+        return holds(rounds.phrases[:, None], self.world.objects[rounds.receiver.objects[:, 1:]])
+
+    @functools.cached_property
+    def chance(self) -> dict[str, float]:
+        """What a receiver gets with no message, in the rounds that count for each accuracy."""
+        if self.same_object.all():
+            return {}
+        usual, hard = (np.asarray(rounds.receiver.objects)[~self.same_object] for rounds in self.scored_rounds)
+        deck = self.decks["train"]
+        levels = {"acc_chance": chance_accuracy(deck, usual), "acc_hard_chance": chance_accuracy(deck, hard)}
+        if self.learner.game.labels_candidates:
+            levels["acc_binary_chance"] = chance_binary_accuracy(deck, usual)
+        return levels
 
     @property
     def twins(self) -> FixedRounds:

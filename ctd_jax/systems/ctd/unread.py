@@ -22,7 +22,7 @@ def rules(settings: Settings, regimes: Sequence[str], inputs: str) -> Iterator[R
 def _of_data(settings: Settings, inputs: str) -> Iterator[Rule]:
     world = shipped(settings, "world")
     known, why = world in WORLDS, f"the world is {world}"
-    yield known and world != "mnist", "data.blank_digit shift concept_per_place", why
+    yield known and world != "mnist", "data.blank_digit shift concept_per_place split_mirrors", why
     yield known and world != "thing", "data.wide_input", why
     yield known and world != "values", "data.values held_out", why
     if world == "values":
@@ -41,7 +41,7 @@ def _of_data(settings: Settings, inputs: str) -> Iterator[Rule]:
     )
     yield (
         known and world != "custom",
-        "data.attributes image_size jitter pattern image_column group split bins features tags",
+        "data.attributes image_size jitter pattern image_column group split bins features tags missing",
         why,
     )
     yield (
@@ -54,9 +54,8 @@ def _of_data(settings: Settings, inputs: str) -> Iterator[Rule]:
         "data.image_size jitter",
         "the backbone reads the pictures",
     )
-    own_splits = world == "coco" or (world == "custom" and inputs in ("pictures", "photographs", "arrays"))
-    own_splits |= world == "custom" and bool(settings.data.group or settings.data.split)
-    yield own_splits, "data.strict_holdout", "these objects are always withheld with their phrases"
+    always_strict = world in ("coco", "custom")
+    yield always_strict, "data.strict_holdout", "these objects are always withheld with their phrases"
 
 
 def _of_agents(settings: Settings, inputs: str) -> Iterator[Rule]:

@@ -9,6 +9,7 @@ from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.stages import rounds_of, scored_count
 from ctd_jax.settings import OPENINGS, Settings
 from ctd_jax.systems.base import Rule, Stored, System
+from ctd_jax.systems.protocol import follows_protocol
 from ctd_jax.systems.raven.display import draw_panel, likeliest_words
 from ctd_jax.systems.raven.problems import CANDIDATES, as_values
 
@@ -27,7 +28,7 @@ class Raven(System):
         *("game.", "compose.targets", "training.pooled", "training.balanced", "evaluation.all_phrases"),
         "evaluation.reuse",
         *(f"data.{key}" for key in ("source", "strict", "mirror", "blank", "mixed", "shift", "back", "attr", "image")),
-        *(f"data.{key}" for key in ("jitter", "pattern", "group", "split", "bins", "features", "tags")),
+        *(f"data.{key}" for key in ("jitter", "pattern", "group", "split", "bins", "features", "tags", "missing")),
         *("data.values", "data.held_out", "data.power_law", "data.wide_input", "channel.network"),
         *("agents.self_check", "data.concept_per_place", "channel.roles", "decompose.oracle", "discovery."),
         *("scratch.", "decompose.temperature_factor", "compose.temperature_factor"),
@@ -66,7 +67,7 @@ class Raven(System):
         yield settings.raven.distractors != "i-raven", "raven.redraw", "the distractors are by rules"
         yield settings.raven.values <= 20, "raven.scaled_pretraining", "raven.values is at most 20"
         first_stage = "decompose.steps learning_rate rounds targets validations freeze"
-        first_stage += " raven.shared_pretraining scaled_pretraining"
+        first_stage += " raven.shared_pretraining scaled_pretraining restarts"
         yield kind == "silent", f"{first_stage} compose.load", why
         yield bool(settings.compose.init_from), first_stage, "compose.init_from takes the place of the first stage"
 
@@ -84,7 +85,8 @@ class Raven(System):
     def published_rows(self, results: Stored, regime: str) -> Iterator[tuple[str, ...]]:
         """A control has none."""
         config, data = results["config"], results["data"]
-        usual = config["channel"]["kind"] == "reinforce" and config["raven"]["distractors"] == "rules"
+        required = {"channel.kind": "reinforce", "raven.distractors": "rules", "raven.problems": 10, "raven.ramp": 0}
+        usual = follows_protocol(results, required)
         if usual and config["decompose"]["steps"] and "Expo-ood-L1" not in config["regimes"]:
             yield table5_row(data["message_length"], data["vocabulary"], config["raven"]["values"], regime)
 

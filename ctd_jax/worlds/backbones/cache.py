@@ -60,17 +60,17 @@ def _computed(folder: Path, missing: dict[bytes, list[int]], pictures: Pictures,
     wanted, blanks = list(missing), []
     with counting("Computing features", len(wanted)) as advance:
 
-        def cropped(key: bytes) -> Image.Image:
+        def squared(key: bytes) -> Image.Image:
             row = missing[key][0]
-            image = network.model.preprocessing.cropped(pictures.open(row).image(pictures.ranges))
+            image = pictures.open(row).image(pictures.ranges)
             if is_blank(image):
                 blanks.append(pictures.names[row])
             advance()
-            return image
+            return network.model.preprocessing.squared(image)
 
         for start in range(0, len(wanted), SHARD):
             keys = wanted[start : start + SHARD]
-            features, joined = network.features(map(cropped, keys)), b"".join(keys)
+            features, joined = network.features(map(squared, keys)), b"".join(keys)
             with writable(folder), replacing(folder / f"{hashlib.sha256(joined).hexdigest()[:24]}.npz") as draft:
                 np.savez(draft, keys=np.frombuffer(joined, np.uint8).reshape(-1, KEY_BYTES), features=features)
             yield keys, features

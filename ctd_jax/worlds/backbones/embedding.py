@@ -8,7 +8,7 @@ from PIL import Image
 
 from ctd_jax.files import cache_folder, replacing
 from ctd_jax.progress import counting
-from ctd_jax.worlds.backbones.models import find_model, find_weights
+from ctd_jax.worlds.backbones.models import find_model
 from ctd_jax.worlds.backbones.network import BATCH, Network
 from ctd_jax.worlds.readers.photographs import Album, Photograph
 from ctd_jax.worlds.readers.pictures import is_blank, open_picture, warn_of_blanks
@@ -20,8 +20,7 @@ SHARD = 512
 
 def identity(album: Album, backbone: str) -> str:
     """Returns a digest of what the features are computed from. The features themselves round differently by machine."""
-    with find_weights(backbone).open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256")
+    digest = hashlib.sha256(find_model(backbone).digest.encode())
     digest.update(repr([photograph.checksum for photograph in album.photographs]).encode())
     return digest.hexdigest()[:16]
 
@@ -45,16 +44,15 @@ def _write_shards(album: Album, network: Network, shards: dict[int, Path]) -> No
     files, blanks, total = album.files(min(shards)), [], len(album.photographs) - min(shards)
     with counting("Computing features", total) as advance:
 
-        def cropped(photograph: Photograph) -> Image.Image:
-            picture = open_picture(next(files), name=photograph.name)
-            image = network.model.preprocessing.cropped(picture.image(album.ranges))
+        def squared(photograph: Photograph) -> Image.Image:
+            image = open_picture(next(files), name=photograph.name).image(album.ranges)
             if is_blank(image):
                 blanks.append(photograph.name)
             advance()
-            return image
+            return network.model.preprocessing.squared(image)
 
         for start, path in shards.items():
-            features = network.features(map(cropped, album.photographs[start : start + SHARD]))
+            features = network.features(map(squared, album.photographs[start : start + SHARD]))
             with replacing(path) as draft:
                 np.save(draft, features)
     warn_of_blanks(blanks, total)

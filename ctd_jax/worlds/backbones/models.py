@@ -4,7 +4,7 @@ import functools
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from PIL import Image
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 from ctd_jax.settings import RESNET
-from ctd_jax.worlds.readers.pictures import resized
+from ctd_jax.worlds.readers.pictures import fitted_within, framed, resized
 
 KINDS = ("resnet", "dinov2")
 LONGEST = 16  # Times a picture's short side. The ends of a longer strip are cut before it is enlarged.
@@ -22,14 +22,21 @@ WARPED_FROM = 384  # ConvNeXt's processor does not crop at this size or above.
 
 
 class Preprocessing(NamedTuple):
-    """Resizes the short side to `resize`, takes the central square of `crop`, and normalises. These are ResNet-50's."""
+    """Makes a square of `crop` pixels from a picture, and normalises it. The defaults are ResNet-50's.
+
+    The square shows the `whole` picture, in its own proportions. Some stored agents were trained on the model's own
+    preprocessing instead, which resizes the short side to `resize` and keeps the middle.
+    """
 
     resize: int = 256
     crop: int = 224
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
+    whole: bool = True
 
-    def cropped(self, image: Image.Image) -> Image.Image:
+    def squared(self, image: Image.Image) -> Image.Image:
+        if self.whole:
+            return framed(fitted_within(image, self.crop, self.crop), self.crop, self.crop)
         if max(image.size) > LONGEST * min(image.size):
             image = _centre(image, *(min(side, 2 * min(image.size)) for side in image.size))
         width, height = (self.resize * side // min(image.size) for side in image.size)
@@ -52,8 +59,13 @@ class Model:
         """Is the same for one model by name and in any folder."""
         with self.weights.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")
-        digest.update(repr(tuple(self.preprocessing)).encode())
+        *steps, whole = self.preprocessing
+        digest.update(repr((*steps, "whole") if whole else tuple(steps)).encode())
         return digest.hexdigest()[:16]
+
+    def cropping(self) -> "Model":
+        """Returns this model with its own preprocessing, which shows only the middle of a picture."""
+        return replace(self, preprocessing=self.preprocessing._replace(whole=False))
 
 
 def find_model(backbone: str) -> Model:

@@ -22,10 +22,10 @@ class Network:
     def __init__(self, model: Model) -> None:
         self.model = model
 
-    def features(self, cropped: Iterable[Image.Image]) -> np.ndarray:
+    def features(self, squares: Iterable[Image.Image]) -> np.ndarray:
         """Returns `[pictures, size]`. The device works on one batch while the next is read."""
         (forward, weights), preprocessing = self._loaded, self.model.preprocessing
-        images, parts, count = map(preprocessing.normalised, cropped), list[jax.Array](), 0
+        images, parts, count = map(preprocessing.normalised, squares), list[jax.Array](), 0
         while batch := list(itertools.islice(images, BATCH)):
             count += len(batch)
             jax.block_until_ready(parts[-2:-1])

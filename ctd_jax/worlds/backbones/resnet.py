@@ -17,7 +17,8 @@ __all__ = ["ResNet50", "find_weights", "load", "load_variables", "prepare"]
 
 FEATURES = 2048
 DEPTHS = (3, 4, 6, 3)
-RESIZE, CROP, MEAN, STD = _USUAL = Preprocessing()
+_USUAL = Preprocessing()
+RESIZE, CROP, MEAN, STD = _USUAL[:4]
 
 
 class ResNet50(nn.Module):
@@ -78,4 +79,4 @@ def prepare(file: File, ranges: Ranges | None = None) -> np.ndarray:
     """Reads a photograph as the model expects it. Without `ranges`, it is a data set of its own."""
     picture = open_picture(file)
     image = picture.image(ranges or choose_ranges([(picture.depth, picture.extremes())]))
-    return _USUAL.normalised(_USUAL.cropped(image))
+    return _USUAL.normalised(_USUAL.squared(image))

@@ -5,6 +5,7 @@ import hashlib
 import io
 import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from PIL import Image
 
 from ctd_jax.errors import UserError
 from ctd_jax.worlds.readers.pictures import (
+    BATCH,
     BYTES,
     Picture,
     Range,
@@ -27,6 +29,7 @@ from ctd_jax.worlds.readers.pictures import (
 )
 
 THUMBNAIL = 64
+COMPARED_SIDE = 224  # A far larger JPEG is compared at a fraction of its size, which is quicker to decode.
 Blame = Callable[[int, UserError], UserError]  # Adds to an error where that picture was listed.
 
 
@@ -89,6 +92,17 @@ class Pictures:
             return f"{pixels.dtype}{pixels.shape}".encode() + pixels.tobytes()
 
         return [hashlib.sha256(content(row)).digest()[:16] for row in range(len(self.depths))]
+
+    def pixel_digests(self) -> list[bytes]:
+        """Tells copies from other pictures, whatever their files' formats and metadata. Needs `ranges`."""
+
+        def digests(start: int) -> list[bytes]:
+            rows = range(start, min(start + BATCH, len(self)))
+            images = (self.open(row, COMPARED_SIDE).image(self.ranges).convert("RGBA") for row in rows)
+            return [hashlib.sha256(repr(image.size).encode() + image.tobytes()).digest() for image in images]
+
+        with ThreadPoolExecutor() as pool:
+            return [digest for batch in pool.map(digests, range(0, len(self), BATCH)) for digest in batch]
 
     def _tried(self, row: int, read: Callable[..., Any], *arguments: Any) -> Any:
         try:

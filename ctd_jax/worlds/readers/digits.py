@@ -15,6 +15,7 @@ from ctd_jax.worlds.readers.pictures import BYTES, as_bytes, choose_ranges
 from ctd_jax.worlds.readers.tfds import tfds_split
 
 SIDE = 28
+TRAINING_COUNTS = [5923, 6742, 5958, 6131, 5842, 5421, 5918, 6265, 5851, 5949]
 
 
 class Digits(NamedTuple):
@@ -28,6 +29,11 @@ class DigitSource(NamedTuple):
     description: str
     train: Digits
     test: Digits | None
+
+    @property
+    def is_full_mnist(self) -> bool:
+        """Tells MNIST from other data in its format, such as Fashion-MNIST, by how often each class occurs."""
+        return np.bincount(self.train.labels).tolist() == TRAINING_COUNTS
 
 
 def read_digits(source: str) -> DigitSource:

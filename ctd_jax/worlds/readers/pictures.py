@@ -102,8 +102,22 @@ def resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
     return backdrop
 
 
+def fitted_within(image: Image.Image, width: int, height: int) -> Image.Image:
+    """Scales a picture, in its own proportions, to the largest size that fits."""
+    scale = min(width / image.width, height / image.height)
+    return resized(image, (max(1, round(image.width * scale)), max(1, round(image.height * scale))))
+
+
+def framed(image: Image.Image, width: int, height: int) -> Image.Image:
+    """Centres a picture on a backdrop of this size."""
+    canvas = Image.new("RGB", (width, height), BACKDROP)
+    canvas.paste(image, ((width - image.width) // 2, (height - image.height) // 2))
+    return canvas
+
+
 def is_blank(image: Image.Image) -> bool:
-    return bool(np.ptp(np.asarray(image)) <= BLANK)
+    """Transparent parts count as the backdrop."""
+    return bool(np.ptp(np.asarray(image if image.mode == "RGB" else resized(image, image.size))) <= BLANK)
 
 
 def warn_of_blanks(names: Sequence[str], total: int) -> None:
@@ -187,8 +201,6 @@ def _suits(bounds: Range, low: float, high: float) -> bool:
 
 
 def _fitted(image: Image.Image, shape: tuple[int, ...]) -> tuple[np.ndarray, bool]:
-    scale = min(shape[1] / image.width, shape[0] / image.height)
-    small = resized(image, (max(1, round(image.width * scale)), max(1, round(image.height * scale))))
-    canvas = Image.new("RGB", (shape[1], shape[0]), BACKDROP)
-    canvas.paste(small, ((canvas.width - small.width) // 2, (canvas.height - small.height) // 2))
+    small = fitted_within(image, shape[1], shape[0])
+    canvas = framed(small, shape[1], shape[0])
     return np.asarray(canvas.convert("L" if shape[2] == 1 else "RGB")).reshape(shape), is_blank(small)
