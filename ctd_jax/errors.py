@@ -38,4 +38,6 @@ def extra(module: str, name: str, purpose: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise UserError(f"{purpose} needs the extra {name}: pip install 'ctd-jax[{name}]'.") from error
+        raise UserError(
+            f"{purpose} needs the extra {name}; run pip install '.[{name}]' in the ctd-jax checkout."
+        ) from error

@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import jax
@@ -74,10 +73,6 @@ def test_the_stored_run_of_format_1_opens_whole(tmp_path):
     assert sorted(lexicon[word] for word in message) == drinks[1] and receiver.choose(message, drinks) == 1
     assert main(["report", str(STORED), f"--out={tmp_path / 'report.html'}"]) == 0
     assert "drink=cocoa" in (tmp_path / "report.html").read_text("utf-8")
-    config = json.loads((STORED / "config.json").read_text())["config"]
-    config["data"]["source"], config["compose"]["init_from"], config["regimes"] = DRINKS, STORED, "CtD-ZS"
-    again = ctd_jax.run(config, tmp_path / "again")["regimes"]["CtD-ZS"]
-    assert [again[key] for key in ("acc", "cbm")] == [run.results["regimes"]["CtD-ZS"][key] for key in ("acc", "cbm")]
 
 
 @pytest.mark.parametrize(

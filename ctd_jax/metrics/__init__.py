@@ -91,7 +91,7 @@ def lexicon(
     >>> lexicon([["a"], ["b"], ["b"], ["c"]], [["red"], ["blue"], ["blue"], ["blue"]])
     {'a': 'red', 'b': 'blue'}
     """
-    words, concepts = _corpus(messages, phrases, shared_concepts is not False, end_token)
+    words, concepts = _corpus(messages, phrases, shared_concepts, end_token)
     matching = zip(words.symbols, best_matching(words, concepts), strict=True)
     return {word: concepts.symbols[concept] for word, concept in matching if concept != ABSENT}
 

@@ -17,7 +17,11 @@ def read_lexicon(folder: RunFolder, regime: str, seed: int) -> dict[Any, Any]:
     rounds = folder.transcript(regime, seed)
     if regime != "D" and _has_the_words_of_d(folder, regime):
         rounds += folder.transcript("D", seed)
-    return dict(sorted(metrics.lexicon([row["message"] for row in rounds], [row["phrase"] for row in rounds]).items()))
+    return dict(sorted(_lexicon(rounds).items()))
+
+
+def _lexicon(rounds: list[dict[str, Any]]) -> dict[Any, Any]:
+    return metrics.lexicon([row["message"] for row in rounds], [row["phrase"] for row in rounds], shared_concepts=True)
 
 
 def _has_the_words_of_d(folder: RunFolder, regime: str) -> bool:
@@ -35,7 +39,7 @@ def _has_the_words_of_d(folder: RunFolder, regime: str) -> bool:
 def describe_lexicon(folder: RunFolder, regime: str, seed: int) -> list[dict[str, Any]]:
     """Returns for each concept its matched word, if any, and in how many of its rounds that word was sent."""
     transcript = folder.transcript(regime, seed)
-    lexicon = metrics.lexicon([row["message"] for row in transcript], [row["phrase"] for row in transcript])
+    lexicon = _lexicon(transcript)
     word_of = {concept: word for word, concept in lexicon.items()}
     asked, said = collections.Counter[str](), collections.Counter[str]()
     for row in transcript:

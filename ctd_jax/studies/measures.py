@@ -25,7 +25,7 @@ def ease_of_teaching(rounds: Rounds, curves: Curves) -> dict[str, float | None]:
     lost = curves["train_task_loss"]
     return {
         "topsim_theirs": _spearman(np.ravel(unshared), edits.ravel()),
-        "topsim_distinct": metrics.score(language.values(), language)["topsim"],
+        "topsim_distinct": metrics.score(language.values(), language, shared_concepts=True)["topsim"],
         "success": None if lost is None else 1 - lost,
     }
 

@@ -101,6 +101,10 @@ def test_they_are_saved_read_and_checked_and_a_subclass_is_a_codebook(mine, tmp_
     mine.write_text(MINE.replace("GAIN = 2.0", "GAIN = 3.0"))
     assert main([*flags, "--config.loud.volume=2.5"]) == 0
     assert "the code of channel.kind=loud has changed" in capsys.readouterr().err
+    (folder.path / "results.json").unlink()
+    assert main([*flags, "--config.loud.volume=2.5"]) == 2 and "allow_changed_code" in capsys.readouterr().err
+    assert main(["resume", str(folder.path), "--config.training.allow_changed_code"]) == 0
+    assert "these results mix the two" in folder.results()["warnings"][-1]
 
 
 @pytest.mark.slow

@@ -16,13 +16,16 @@ from helpers import DRINKS, STORED, settings
 ROUNDS = 1000
 
 
-def selected_step(select_by, history):
-    """Fits a stand-in whose validations give these accuracies, task losses and codebook losses in turn."""
-    validations = iter(history)
+def selected_step(select_by, history, shifts=None):
+    """Fits a stand-in whose validations give these accuracies, task losses and codebook losses in turn.
+
+    With `shifts`, which are added to each validation's scores, its game labels each candidate.
+    """
+    validations, offsets = iter(history), iter(shifts or [0] * len(history))
 
     def validate(_):
         accuracy, *losses = next(validations)
-        scores = np.column_stack([np.arange(ROUNDS) < accuracy * ROUNDS, np.full(ROUNDS, 0.5)])
+        scores = np.column_stack([np.arange(ROUNDS) < accuracy * ROUNDS, np.full(ROUNDS, 0.5)]) + next(offsets)
         return Played(None, None, scores[None], *(np.full((1, ROUNDS), loss) for loss in losses))
 
     trainer = SimpleNamespace(
@@ -33,6 +36,7 @@ def selected_step(select_by, history):
         initial_state=lambda *_: State(Owners(*[Owner({}, {})] * 3), np.zeros(1), None),
         train=lambda _, state, *__: (state, {}),
         validate=validate,
+        learner=SimpleNamespace(game=SimpleNamespace(labels_candidates=bool(shifts))),
         population_of=lambda _: ctd_jax.PopulationSettings(),
     )
     steps = len(history) - 1
@@ -54,6 +58,11 @@ def selected_step(select_by, history):
 def test_accuracy_decides_and_the_loss_settles_near_ties(history, by_accuracy, by_loss):
     assert [selected_step(rule, history) for rule in ("accuracy", "combined")] == [by_accuracy, by_loss]
     assert selected_step("last", history) == len(history) - 1
+
+
+def test_a_game_that_labels_its_candidates_selects_on_the_binary_accuracy_that_it_reports():
+    history, shifts = [(1.0, 0.9, 0.1), (0.8, 1.0, 0.1)], [0, -0.75]  # At first every candidate is called a target.
+    assert [selected_step(rule, history, shifts) for rule in ("accuracy", "ranking")] == [1, 0]
 
 
 @pytest.mark.parametrize("name", ["thing", "shape", "mnist", "coco", "qrc", "custom", "raven"])
@@ -99,7 +108,7 @@ def test_compose_is_untrained_only_in_seeds_where_both_stages_kept_step_0():
 
 def test_an_unfinished_run_of_the_last_release_goes_on_under_its_own_rule(tmp_path, caplog):
     workdir = shutil.copytree(STORED, tmp_path / "run")
-    stored, before = (json.loads((workdir / name).read_text()) for name in ("config.json", "results.json"))
+    stored = json.loads((workdir / "config.json").read_text())
     stored["config"]["data"]["source"] = str(table := shutil.copy(DRINKS, tmp_path))
     (workdir / "config.json").write_text(json.dumps(stored))
     (workdir / "results.json").unlink()
@@ -107,7 +116,7 @@ def test_an_unfinished_run_of_the_last_release_goes_on_under_its_own_rule(tmp_pa
     del today["training"]["select_by"]
     results = ctd_jax.run(today, workdir)
     assert results["config"]["training"]["select_by"] == "combined" and "and keeps that" in caplog.text
-    assert results["regimes"]["CtD"]["acc"] == before["regimes"]["CtD"]["acc"]
+    assert "trains again from the start" in caplog.text
 
     (tmp_path / table).write_text(DRINKS.read_text().replace("cocoa", "cacao"))
     with pytest.raises(ctd_jax.UserError, match="the data have changed"):

@@ -132,8 +132,9 @@ def test_undefined_scores_are_none(message):
 def test_a_value_at_two_places_is_refused_until_it_is_declared(values):
     messages, phrases = ["ax", "ay", "bx", "by"], [[first, second] for first in values for second in values]
     messages = list(map(list, messages))
-    with pytest.raises(UserError, match=r"shared_concepts=True.*shared_concepts=False"):
-        score(messages, phrases)
+    for function in (score, lexicon):
+        with pytest.raises(UserError, match=r"shared_concepts=True.*shared_concepts=False"):
+            function(messages, phrases)
     assert score(messages, phrases, shared_concepts=False)["cbm"] == 1
     assert score(messages, phrases, shared_concepts=True)["cbm"] == 0.5
     assert lexicon(messages, phrases, shared_concepts=False)["y"] == (1, values[1])

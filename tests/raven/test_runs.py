@@ -72,6 +72,8 @@ def test_pretraining_and_joint_training_both_learn(raven_run):
 
 def test_only_the_papers_settings_stand_beside_its_figures(raven_run):
     results = RunFolder(raven_run).results()
+    assert counterpart_of(results, "ID") == {}  # It is a smoke run.
+    results["config"] = ctd_jax.load_config("raven").to_dict()
     assert [counterpart_of(results, regime) for regime in results["regimes"]] == [{"acc": 0.9539}, {"acc": 0.9528}, {}]
     results["config"]["raven"]["distractors"] = "i-raven"
     assert counterpart_of(results, "ID") == {}

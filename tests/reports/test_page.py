@@ -85,7 +85,7 @@ def test_folders_compare_side_by_side(browser, drawn_run, smoke_run, tmp_path):
     assert main(["report", str(smoke_run[0]), str(drawn_run), f"--out={tmp_path / 'both.html'}"]) == 0
     browser.get((tmp_path / "both.html").as_uri())
     assert "world thing custom" in texts(browser, "#differences tr")
-    assert "paper 1" in texts(browser, "#results td")[1] and "paper" not in texts(browser, "#results tr")[2]
+    assert "paper" not in texts(browser, "#results")[0]
     left, right = (element.rect for element in browser.find_elements("css selector", "#curves .runs > div"))
     assert left["y"] == right["y"] and left["x"] + left["width"] < right["x"]
 
@@ -97,8 +97,14 @@ def test_a_report_draws_problems_and_stands_beside_one_of_ctd(browser, raven_run
     assert len(texts(browser, ".panel")) == 4 * (8 + 8) and len(texts(browser, ".panel.mistake")) == 2
     dots = browser.find_element("css selector", ".panel").find_elements("css selector", "circle")
     assert len(dots) == shown[0]["rows"][0][0][0] and len(texts(browser, ".likeliest tr")) == 1 + 7
-    assert "paper 0.9539" in texts(browser, "#results td")[0] and browser.get_log("browser") == []
+    assert "chance 0.12" in texts(browser, "#results td")[0] and browser.get_log("browser") == []
     assert main(["report", str(raven_run), str(smoke_run[0]), f"--out={tmp_path / 'both.html'}"]) == 0
+
+
+def test_a_run_with_the_papers_protocol_has_its_figures_in_the_report(smoke_run, tmp_path, monkeypatch):
+    monkeypatch.setattr("ctd_jax.systems.protocol.LEAST_ROUNDS", 100)
+    assert main(["report", str(smoke_run[0]), f"--out={tmp_path / 'a.html'}"]) == 0
+    assert "paper 0.25" in (tmp_path / "a.html").read_text("utf-8")
 
 
 def test_the_interval_is_students():

@@ -1,3 +1,4 @@
+import dataclasses
 import sys
 
 import numpy as np
@@ -25,12 +26,21 @@ def numbers_seen(world, sightings, training=False):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_pair_and_its_mirror_share_a_split(seed):
-    splits = {name: set(map(tuple, phrases)) for name, phrases in mnist.split_numbers(seed).items()}
+    splits = {name: set(map(tuple, phrases)) for name, phrases in mnist.split_with_mirrors(seed).items()}
     assert {name: len(phrases) for name, phrases in splits.items()} == {"train": 70, "validation": 15, "test": 15}
     assert len(set.union(*splits.values())) == 100
     for name, phrases in splits.items():
         assert phrases == {(b, a) for a, b in phrases}
         assert sum(a == b for a, b in phrases) == (8 if name == "train" else 1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_by_default_every_split_has_all_digits_and_training_keeps_the_mirrors_of_held_out_numbers(seed):
+    config = settings("mnist", {"data.seed": seed})
+    numbers = dataclasses.replace(world("mnist"), phrases=mnist.split_numbers(seed))
+    decks = [make_deck(numbers, True, split, config.data) for split in numbers.phrases]
+    assert [(len(deck.phrases), len(np.unique(deck.phrases))) for deck in decks] == [(70, 10), (15, 10), (15, 10)]
+    assert len(decks[0].visible) == 70 and decks[2].is_distractor(np.array([3, 7]), np.array([7, 3]))
 
 
 def test_no_digit_is_seen_in_two_splits_or_by_both_agents_of_a_round(tmp_path):

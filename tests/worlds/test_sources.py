@@ -151,7 +151,7 @@ def test_other_mistakes_name_their_causes(folder, tmp_path, monkeypatch):
         with pytest.raises(UserError, match=cause):
             load(source, **keys)
     monkeypatch.setitem(sys.modules, "python_calamine", None)
-    with pytest.raises(UserError, match=r"pip install 'ctd-jax\[tables\]'"):
+    with pytest.raises(UserError, match=r"pip install '\.\[tables\]'"):
         load(tmp_path / "a.xlsx")
 
 
