@@ -22,7 +22,7 @@ def hold(data: Any) -> str:
     """Keeps a DataFrame or a mapping of columns for as long as the process lives, and returns its `data.source`."""
     if not is_data(data):
         raise UserError(f"The data are a {type(data).__name__}; give a DataFrame, or a dict from names to columns.")
-    columns, digest = [(str(name), as_column(values)) for name, values in data.items()], hashlib.sha256()
+    columns, digest = columns_of(data), hashlib.sha256()
     for name, values in columns:
         digest.update(repr(name).encode())
         _feed(digest, values)
@@ -37,6 +37,18 @@ def held(source: str) -> list[tuple[str, np.ndarray]]:
             "again, as in ctd_jax.run(config, workdir, data=frame). A sweep needs them in a file."
         )
     return _held[source]
+
+
+def columns_of(data: Any) -> list[tuple[str, np.ndarray]]:
+    """A DataFrame's index is a column too, unless it only numbers the rows."""
+    if isinstance(data, np.lib.npyio.NpzFile):
+        raise UserError("The data are an open .npz file; give its path as data.source.")
+    columns = [(str(name), as_column(values)) for name, values in data.items()]
+    index = getattr(data, "index", None)
+    if index is not None and index.dtype.kind not in "iu":
+        name = "row index" if "index" in data else "index"
+        columns.insert(0, (name, as_column(list(map(str, index)))))
+    return columns
 
 
 def as_column(values: Any) -> np.ndarray:

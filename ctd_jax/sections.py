@@ -35,7 +35,9 @@ class DataSettings:
     power_law: float = within(0.0, 0, 10)
     labels_optional: bool = field(default=False, metadata=NO_KEY)  # So it is without an oracle.
     wide_input: bool = False
-    missing: str = "NA,N/A,#N/A,<NA>,NaN,NaT,null,None,?"
+    missing: str = "auto"
+    empty_tags: str = one_of("auto", "none", "unknown")
+    sheet: str = ""
     split_mirrors: bool = False
 
 

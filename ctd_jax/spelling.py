@@ -1,6 +1,7 @@
 """When two texts are one value written twice, and when they only look as if they might be."""
 
 import collections
+import functools
 import itertools
 import re
 import unicodedata
@@ -13,7 +14,7 @@ from rapidfuzz.process import cdist
 # What pandas, NumPy, R, SQL and spreadsheets write for a missing value.
 MISSING = frozenset({"nan", "NaN", "NAN", "NaT", "NA", "<NA>", "N/A", "n/a", "#N/A", "None", "null", "NULL", "?"})
 RARER = 5  # A value that is this many times rarer than a near twin is likely a slip.
-_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u2060\ufeff"))
+_INVISIBLE = dict.fromkeys(map(ord, "\x00\u00ad\u200b\u2060\ufeff"))
 _OTHER_WIDTHS = re.compile("[\uff01-\uffee]+")
 _WHOLE = re.compile(r"(-?\d+)\.0*")
 
@@ -38,6 +39,31 @@ def folded(text: str) -> str:
     return plain(_OTHER_WIDTHS.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text).casefold())
 
 
+@functools.lru_cache(4096)
+def column_name(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split()).lower()
+
+
+def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """Maps each value that is spelt in several ways to the commonest. In a tie, lower case wins.
+
+    >>> usual_spellings({"Tea": 1, "tea": 1, "OAT": 3, "oat": 2, "Soy": 1})
+    {'Tea': 'tea', 'tea': 'tea', 'OAT': 'OAT', 'oat': 'OAT'}
+    """
+    concepts = collections.defaultdict(list)
+    for text in counts:
+        concepts[folded(text)].append(text)
+    usual: dict[str, str] = {}
+    for concept, texts in concepts.items():
+        if len(texts) > 1:
+            uses = collections.Counter[str]()
+            for text in texts:
+                uses[plain(text)] += counts[text]
+            _, _, commonest = max((count, form == concept, form) for form, count in uses.items())
+            usual |= dict.fromkeys(texts, commonest)
+    return usual
+
+
 def respellings(distinct: Iterable[str]) -> dict[str, str]:
     """Maps each value that occurs in several forms to its plain one. A value with a single form keeps it."""
     forms = collections.defaultdict(list)
@@ -47,7 +73,7 @@ def respellings(distinct: Iterable[str]) -> dict[str, str]:
 
 
 def look_alikes(counts: Mapping[str, int]) -> Iterator[tuple[str, str, str]]:
-    """Yields how two of these values differ, and the two, where that may be an accident. `counts` has their uses."""
+    """Yields how two of these concepts differ, and the two, where that may be an accident. `counts` has their uses."""
     values = sorted(counts)
     bare = [_unaccented(value.casefold()) for value in values]
     digits = np.unique([" ".join(re.findall(r"-?\d+", value)) for value in values], return_inverse=True)[1]
@@ -58,7 +84,9 @@ def look_alikes(counts: Mapping[str, int]) -> Iterator[tuple[str, str, str]]:
     for first, second in sorted(plurals | set(map(tuple, np.argwhere(np.triu(near, 1)).tolist()))):
         one, other = values[first], values[second]
         if bare[first] == bare[second]:
-            yield "in case" if one.casefold() == other.casefold() else "by an accent", one, other
+            yield "by an accent", one, other
+        elif _words(bare[first]) == _words(bare[second]):
+            yield "by a space, hyphen or underscore", one, other
         elif (first, second) in plurals:
             yield "by a plural", one, other
         elif _is_a_slip(
@@ -73,13 +101,21 @@ def look_alikes(counts: Mapping[str, int]) -> Iterator[tuple[str, str, str]]:
 
 def _plurals(text: str) -> set[str]:
     forms = {f"{text}s", f"{text}es", re.sub("y$", "ies", text), re.sub("fe?$", "ves", text)}
-    return forms - {text} if len(text) > 1 else set()
+    return forms - {text} if len(text) > 2 else set()
+
+
+def _words(text: str) -> list[str]:
+    return re.split(r"(?<=\w)[ _-](?=\w)", text)
 
 
 def _is_a_slip(one: str, other: str, one_is_rare: bool) -> bool:
     """Codes such as "type a" and "type b", and rhymes such as "pink" and "mink", are usually meant."""
     words = sorted(set(re.split(r"[\W_]+", one)) ^ set(re.split(r"[\W_]+", other)), key=len)
-    likely = not words or (len(words[-1]) > 3 and (len(words) != 2 or words[0][:1] == words[1][:1]))
+    if not words:
+        return True
+    if words == [""]:  # A stray full stop, or a grade such as A+.
+        return one_is_rare and min(len(one), len(other)) > 2
+    likely = len(words[-1]) > 3 and (len(words) != 2 or words[0][:1] == words[1][:1])
     return likely or (one_is_rare and len(words[-1]) > 2)
 
 

@@ -15,6 +15,7 @@ SAVED = {
     "a title with commas": 'Objects, May, 2026\ncolour,size\nred,007\nNA,null\n"é, dark",007\n',
     "a hint for Excel": "sep=;\ncolour;size\nred;007\nNA;null\né, dark;007\n",
     "an index": ',colour,size\n0,red,007\n1,NA,null\n2,"é, dark",007\n',
+    "R's row names": '"colour","size"\n"1","red","007"\n"2","NA","null"\n"3","é, dark","007"\n',
     "joined files": 'colour,size\nred,007\ncolour,size\nNA,null\n"é, dark",007\n',
 }
 
@@ -40,6 +41,9 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(tmp_path, form, needed
         ("red,big\nblue,big\nred,small\n", "row 1: 'red' is also a value"),
         ("a,b\n1,é\n".encode("cp1252"), "row 2: this is not UTF-8"),
         ("a,b\n1,2\n".encode("utf-16"), "save the table as CSV UTF-8"),
+        ("a1,red\na2,blue\na3,red\n", "row 1: 'red' is also a value"),
+        ("5.1,3.5,setosa\n4.9,3.0,setosa\n6.3,3.3,virginica\n", "row 1: 'setosa' is also a value"),
+        ("red\nblue\nred\n", "row 1: 'red' is also a value"),
         ("a,b\n", "no rows of data"),
         ("", "no header"),
     ],
@@ -55,3 +59,10 @@ def test_json_lines(tmp_path):
     for content, cause in (('{"a": 1}\n{"b": 1}', "row 2: there is no 'a'"), ("[1]", "row 1: each line")):
         with pytest.raises(UserError, match=cause):
             table(tmp_path, content, name="t.jsonl")
+
+
+@pytest.mark.parametrize("count", ["", "2\n"])
+def test_columns_between_spaces_are_told_from_one_column_of_several_words(tmp_path, count):
+    spaced = table(tmp_path, f"{count}Red Big \r\n0.png  1 -1\r\n1.png -1  1\r\n", name="a.txt")
+    assert spaced.columns == {"red": ["1", "-1"], "big": ["-1", "1"]}
+    assert table(tmp_path, "my tint\ndark red\npale blue\n").columns == {"my tint": ["dark red", "pale blue"]}

@@ -18,6 +18,7 @@ class Objects(NamedTuple):
 
 
 def gather(arguments: Sequence[str], run: "ctd_jax.TrainedRun") -> Objects:
+    from ctd_jax.table import Selection
     from ctd_jax.worlds.readers.dataset import open_table, read_measurements
 
     data, found = run.results["data"], Objects([], [], [])
@@ -25,11 +26,12 @@ def gather(arguments: Sequence[str], run: "ctd_jax.TrainedRun") -> Objects:
         path = user_path(argument)
         if data["input_kind"] in ("pictures", "photographs") and path.is_dir():
             within = _pictures_in(argument)
-            objects: Any = [path / own for own in within]
+            objects: Any = [path / name for name in within]
             names = list(map(str, objects))
         elif "features" in data and path.suffix != ".npy":
-            *_, table = open_table(argument, only=data["features"]["names"])
-            objects, within = read_measurements(table, data["features"]["names"]), list(map(str, table.lines))
+            measured = data["features"]["names"]
+            *_, table = open_table(argument, Selection(only=measured, named=measured))
+            objects, within = read_measurements(table, measured, run.settings.data.missing), list(map(str, table.lines))
             names = [f"{argument}:{line}" for line in within]
         else:
             objects = names = within = [argument]
@@ -40,11 +42,15 @@ def gather(arguments: Sequence[str], run: "ctd_jax.TrainedRun") -> Objects:
 
 def _pictures_in(folder: str) -> list[str]:
     """A picture that cannot be read is passed over, so that one broken file does not cost the rest their labels."""
-    from ctd_jax.worlds.readers.folders import list_folder
+    from ctd_jax.worlds.readers.folders import CONVERT, list_folder
     from ctd_jax.worlds.readers.pictures import open_picture
 
-    readable = []
-    for name in list_folder(user_path(folder)).pictures:
+    listing, readable = list_folder(user_path(folder)), []
+    if listing.unreadable:
+        logging.getLogger(__name__).warning(
+            "warning: %d pictures such as %s are left out. %s", len(listing.unreadable), listing.unreadable[0], CONVERT
+        )
+    for name in listing.pictures:
         try:
             open_picture(user_path(folder) / name, 1)
             readable.append(name)

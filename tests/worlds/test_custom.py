@@ -49,14 +49,12 @@ def test_no_test_picture_is_trained_on(drawn):
     assert all(seen[a] and not seen[a] & seen[b] for a, b in itertools.permutations(seen, 2))
 
 
-def test_ids_rare_concepts_and_constants_are_warned_of(tmp_path, caplog):
-    rows = [f"{n},{'ab'[n % 2] if n else 'B'},x" for n in range(20)]
-    path = written(tmp_path, "Serial No,kind,same", *rows)
-    load(path)
-    for warning in ("serial no looks like an id", "differ only in case", "same value: same"):
-        assert warning in caplog.text
-    assert load(path, attributes=" Kind").concepts == ("kind=B", "kind=a", "kind=b")
-    assert "fewer than 5 training objects: kind=B (1)." in caplog.text
+def test_an_id_is_left_out_and_rare_concepts_and_constants_are_warned_of(tmp_path, caplog):
+    rows = [f"{n},{'ab'[n % 2] if n else 'c'},x" for n in range(20)]
+    world = load(written(tmp_path, "Serial No,kind,same", *rows))
+    assert world.concepts == ("kind=a", "kind=b", "kind=c")
+    assert "Left out: the column 'serial no', which holds ids." in world.notes
+    assert "same value: same" in caplog.text and "kind=c (1)" in caplog.text
 
 
 @pytest.mark.parametrize("rows", [("kind", "a", "b", "c"), ("kind,twin", "a,x", "b,y", "c,z")])
@@ -117,7 +115,7 @@ def test_arrays_of_images_or_features(tmp_path):
         (["image,a", "gone.png,1", "gone.png,2"], {}, r"row 2: The picture .*gone\.png cannot be read"),
         (["image,a", "objects.csv,1", "objects.csv,2"], {}, "row 2: The picture"),
         (["image", "a.png"], {}, "has no attribute"),
-        (["id,a", *(f"{n},{n % 2}" for n in range(1001))], {}, "id alone has 1,001 values"),
+        (["name,a", *(f"n{n},{n % 2}" for n in range(1001))], {}, "name alone has 1,001 values"),
         (["image,a", *(f"x,{n % 2}" for n in range(11_000))], {"image_size": 512}, "lower data.image_size"),
         ({"a": np.array([{}, 1], object)}, {}, "Object arrays cannot be loaded"),
         ({"features": np.ones((3, 2)), "a": np.arange(4)}, {}, "one value for each of 3"),

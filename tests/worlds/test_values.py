@@ -56,7 +56,8 @@ def test_the_forms_of_one_value_are_one_concept(tmp_path, suffix):
     (tmp_path / "a.csv").write_text("\n".join(["x", *cells]), "utf-8")
     (tmp_path / "a.jsonl").write_text("\n".join(json.dumps({"x": cell}) for cell in cells))
     np.savez(tmp_path / "a.npz", x=cells)
-    assert read(tmp_path / f"a.{suffix}")["x"] == [*"222", *["café"] * 2, *["a b"] * 3, "3.0", "007", "7"]
+    values = read(tmp_path / f"a.{suffix}", attributes="x")["x"]
+    assert values == [*"222", *["café"] * 2, *["a b"] * 3, "3.0", "007", "7"]
     assert set(read(FAULTS / "table-two-spellings-of-an-accent.csv")["drink"]) == {"café", "tea"}
 
 
@@ -66,12 +67,13 @@ def test_the_forms_of_one_value_are_one_concept(tmp_path, suffix):
         ("oval", "ovals", 9, "by a plural"),
         ("box", "boxes", 9, "by a plural"),
         ("berries", "berry", 9, "by a plural"),
-        ("Red", "red", 9, "in case"),
         ("cafe", "café", 9, "by an accent"),
         ("gray", "grey", 9, "by one character"),
         ("bleu", "blue", 9, "by one character"),
-        ("dark red", "dark_red", 9, "by one character"),
+        ("dark red", "dark_red", 9, "by a space, hyphen or underscore"),
         ("rde", "red", 1, "by one character"),
+        ("male", "male.", 1, "by one character"),
+        ("A", "A+", 1, None),
         ("007", "7", 9, "in how a number is written"),
         ("2.5", "2.50", 9, "in how a number is written"),
         ("mink", "pink", 9, None),
@@ -86,11 +88,9 @@ def test_look_alikes(one, other, uses, how):
     assert list(look_alikes({one: uses, other: 9})) == ([(how, one, other)] if how else [])
 
 
-def test_a_run_warns_of_plurals_and_of_marks_for_missing_values(tmp_path, caplog):
-    (tmp_path / "a.csv").write_text("shape,size\noval,big\novals,nan\nstar,big\n")
-    load(tmp_path / "a.csv")
-    assert "shape differ only by a plural, and are different concepts: oval and ovals" in caplog.text
-    assert "size has nan, which is read as a concept" in caplog.text
+def test_near_twins_that_are_both_in_use_are_two_concepts_with_a_warning(caplog):
+    assert load({"thing": ["horse", "house"] * 3}).concepts == ("thing=horse", "thing=house")
+    assert "differ by only one character, and are different concepts: horse and house" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -169,3 +169,11 @@ def test_concepts_are_found_as_we_print_them(text):
 def test_an_unknown_concept_is_named():
     with pytest.raises(UserError, match=r"'size=smal' is not a concept.*Did you mean size=small"):
         find_concepts("city=Paris, France, size=smal", CONCEPTS)
+
+
+def test_concepts_are_found_in_any_case_unless_two_differ_only_in_that():
+    assert find_concepts("CITY=paris, france Size=\uff33mall", CONCEPTS) == [1, 4]
+    stored = ["tint=Red", "tint=red", "size=big"]
+    assert [find_concepts(f"tint={tint} size=BIG", stored) for tint in ("Red", "red")] == [[0, 2], [1, 2]]
+    with pytest.raises(UserError, match="may be tint=Red or tint=red"):
+        find_concepts("tint=RED", stored)

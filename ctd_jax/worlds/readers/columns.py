@@ -1,69 +1,70 @@
-"""Reads data that come column by column: an .npz file, Parquet, a DataFrame, or arrays in memory."""
+"""Reads data that come column by column: an .npz or HDF5 file, Parquet, a DataFrame, or arrays in memory."""
 
 import contextlib
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
-from ctd_jax import given
 from ctd_jax.errors import UserError, extra
-from ctd_jax.table import MAX_BYTES, PART_CELLS, Table, column_name
+from ctd_jax.table import PART_CELLS, Table
 from ctd_jax.worlds.readers.limits import MAX_INPUT_BYTES, check_rows
+from ctd_jax.worlds.readers.matrices import METADATA, by_name, unpack_matrices
+from ctd_jax.worlds.readers.parquet import read_parquet
+from ctd_jax.worlds.readers.recognition import may_have_a_role
 
-INPUT_NAMES = ("images", "image", "features")
+PICTURE_NAMES = ("images", "image", "imgs")
 IN_MEMORY = Path("the data")
 
 
-def from_npz(path: Path, picture_column: str, only: Sequence[str]) -> Iterator[Table]:
+def from_archive(path: Path, picture_column: str, only: Sequence[str]) -> Iterator[Table]:
     """Pictures and features are read last, since the first rows of the rest may be past a limit."""
-    with _archive(path) as archive:
-        keys = _by_name(path, [(key, key) for key in archive])
-        inputs = [name for name in keys if name in (*INPUT_NAMES, picture_column)]
-        arrays = [(name, np.asarray(archive[key])) for name, key in keys.items() if name not in inputs]
+    opened = _npz if path.suffix.lower() == ".npz" else _hdf5
+    with opened(path) as archive:
+        keys = by_name(path, [(key, key) for key in archive])
+        inputs = _inputs(keys, picture_column, "features" in keys)
+        arrays = {name: _array(archive, key, name) for name, key in keys.items() if name not in inputs}
 
     def read(name: str) -> np.ndarray:
-        with _archive(path) as archive:
-            array = np.atleast_1d(archive[keys[name]])
+        with opened(path) as archive:
+            array = np.atleast_1d(np.asarray(archive[keys[name]]))
         return array.reshape(len(array), -1) if name == "features" and array.size else array
 
     return _in_parts(path, arrays, inputs, read, only)
 
 
 def from_parquet(path: Path, picture_column: str, only: Sequence[str]) -> Iterator[Table]:
-    arrow = extra("pyarrow", "tables", f"Reading {path.name}")
-    parquet = extra("pyarrow.parquet", "tables", f"Reading {path.name}")
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise UserError(f"{path} is larger than {MAX_BYTES // 10**9} GB; take a sample of its rows.")
-        with parquet.ParquetFile(path) as file:
-            check_rows(path, file.metadata.num_rows, 0)
-            frame = file.read().to_pandas(integer_object_nulls=True)
-    except (OSError, arrow.ArrowException) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise UserError(f"{path} cannot be read ({cause}); give a Parquet file.") from error
-    frame = frame.reset_index(drop=None in frame.index.names)
-    return from_columns(path, [(name, given.as_column(own)) for name, own in frame.items()], picture_column, only)
+    columns, classes = read_parquet(path)
+    return from_columns(path, columns, picture_column, only, classes)
 
 
 def from_columns(
-    path: Path, columns: list[tuple[str, np.ndarray]], picture_column: str, only: Sequence[str]
+    path: Path,
+    columns: list[tuple[str, np.ndarray]],
+    picture_column: str,
+    only: Sequence[str],
+    classes: Collection[str] = (),
 ) -> Iterator[Table]:
-    arrays = _by_name(path, columns)
-    if "features" in arrays and _holds_vectors(arrays["features"]):
+    arrays = by_name(path, columns)
+    if "features" in arrays and arrays["features"].dtype == object and _holds_vectors(arrays["features"]):
         try:
-            arrays["features"] = (
-                np.stack(arrays["features"]) if arrays["features"].dtype == object else arrays["features"]
-            )
+            arrays["features"] = np.stack(arrays["features"])
         except ValueError as error:
             raise UserError(f"features in {path} must hold as many numbers for each object.") from error
-    inputs = [name for name in arrays if name in ("images", "image", picture_column)]
-    inputs += ["features"] * ("features" in arrays and arrays["features"].ndim > 1)
-    return _in_parts(path, [pair for pair in arrays.items() if pair[0] not in inputs], inputs, arrays.__getitem__, only)
+    inputs = _inputs(arrays, picture_column, "features" in arrays and arrays["features"].ndim > 1)
+    labels = {name: values for name, values in arrays.items() if name not in inputs}
+    return _in_parts(path, labels, inputs, arrays.__getitem__, only, classes)
+
+
+def _inputs(names: Collection[str], picture_column: str, has_features: bool) -> list[str]:
+    if picture_column in names:
+        return [picture_column]
+    return [name for name in names if name in PICTURE_NAMES or (name == "features" and has_features)]
 
 
 def _holds_vectors(column: np.ndarray) -> bool:
@@ -71,23 +72,38 @@ def _holds_vectors(column: np.ndarray) -> bool:
     return first.ndim > 0 and first.dtype.kind in "biuf"
 
 
+def _holds_pictures(column: np.ndarray) -> bool:
+    """Tells Pillow's images, and the bytes of files as Hugging Face keeps them."""
+    first = column[0] if column.ndim == 1 and len(column) else None
+    return isinstance(first, Image.Image) or (isinstance(first, dict) and first.keys() == {"bytes", "path"})
+
+
 def _in_parts(
     path: Path,
-    pairs: list[tuple[str, np.ndarray]],
+    arrays: dict[str, np.ndarray],
     inputs: list[str],
     read: Callable[[str], np.ndarray],
     only: Sequence[str],
+    classes: Collection[str] = (),
 ) -> Iterator[Table]:
     """Yields the first rows, and then all with their inputs. Those stay arrays, and other cells become text."""
+    arrays, factors, notes = unpack_matrices(path, arrays)
+    has_inputs = bool(inputs)
+    for name in [name for name, values in arrays.items() if _holds_pictures(values)]:
+        del arrays[name]
+        if has_inputs:
+            notes.append(f"The column {name} holds pictures, and is left out, since {inputs[0]} is the input.")
+        else:
+            inputs = [*inputs, name]
+            notes.append(f"The pictures are those of the column {name}.")
     if len(inputs) > 1:
-        raise UserError(f"{path} holds both {inputs[0]} and {inputs[1]}; keep one.")
-    arrays = _unpacked(path, dict(pairs))
-    kept = {name: np.atleast_1d(values) for name, values in arrays.items() if name in only or not only}
+        raise UserError(f"{path} holds both {inputs[0]} and {inputs[1]}; keep one, or name it in data.image_column.")
+    kept = {name: np.atleast_1d(values) for name, values in arrays.items() if _is_taken(name, values, only)}
     rows = len(next(iter(kept.values()), ()))
     check_rows(path, rows, 0)
     first = min(rows, max(5, PART_CELLS // max(len(kept), 1)))
     columns: dict[str, Any] = {name: [] for name in arrays} | {name: np.empty((0, 0)) for name in inputs}
-    table = Table(path, columns, list(range(first)))
+    table = Table(path, columns, list(range(first)), classes={*classes, *factors}, notes=notes)
     columns |= {name: _cells(values[:first]) for name, values in kept.items() if values.ndim == 1}
     yield table
     columns |= {name: np.atleast_1d(read(name)) for name in inputs}
@@ -103,15 +119,10 @@ def _in_parts(
     yield table
 
 
-def _unpacked(path: Path, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Gives each column of the matrix `attributes` a name of its own."""
-    if "attributes" not in arrays or arrays["attributes"].ndim != 2:
-        return arrays
-    matrix = arrays.pop("attributes").T
-    names = arrays.pop("attribute_names", np.char.add("attribute ", np.arange(1, len(matrix) + 1).astype(str)))
-    if names.shape != (len(matrix),):
-        raise UserError(f"attribute_names in {path} must hold {len(matrix)} different names, one per attribute.")
-    return _by_name(path, [*arrays.items(), *zip(map(str, _cells(names)), matrix, strict=True)])
+def _is_taken(name: str, values: np.ndarray, only: Sequence[str]) -> bool:
+    if not only or name in only:
+        return True
+    return values.ndim == 1 and len(values) > 0 and may_have_a_role(_cells(values[:1])[0])
 
 
 def _cells(values: np.ndarray) -> list[Any]:
@@ -133,15 +144,28 @@ def _cell(one: Any) -> Any:
     return None if missing else sys.intern(text)
 
 
+def _array(archive: Mapping[str, Any], key: str, name: str) -> np.ndarray:
+    """NumPy refuses to open an array of pickled objects. dSprites' `metadata` is one, and stays unread."""
+    try:
+        return np.asarray(archive[key])
+    except ValueError:
+        if name != METADATA:
+            raise
+        return np.array(None)
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_INPUT_BYTES:
+        raise UserError(
+            f"{path} holds {size / 1e9:.1f} GB, and the limit is {MAX_INPUT_BYTES // 10**9}; take a sample."
+        )
+
+
 @contextlib.contextmanager
-def _archive(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
+def _npz(path: Path) -> Iterator[Mapping[str, Any]]:
     try:
         with zipfile.ZipFile(path) as archive:
-            size = sum(entry.file_size for entry in archive.infolist())
-        if size > MAX_INPUT_BYTES:
-            raise UserError(
-                f"{path} holds {size / 1e9:.1f} GB, and the limit is {MAX_INPUT_BYTES // 10**9}; take a sample."
-            )
+            _check_size(path, sum(entry.file_size for entry in archive.infolist()))
         with np.load(path, allow_pickle=False) as arrays:
             yield arrays
     except UserError:
@@ -152,10 +176,14 @@ def _archive(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
         ) from error
 
 
-def _by_name(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    named: dict[str, Any] = {}
-    for key, value in pairs:
-        if (name := column_name(key)) in named:
-            raise UserError(f"{path} has two arrays or attributes named {name!r}; give them different names.")
-        named[name] = value
-    return named
+@contextlib.contextmanager
+def _hdf5(path: Path) -> Iterator[Mapping[str, Any]]:
+    h5py = extra("h5py", "hdf5", f"Reading {path.name}")
+    try:
+        with h5py.File(path, "r") as file:
+            if groups := [name for name, entry in file.items() if not isinstance(entry, h5py.Dataset)]:
+                raise UserError(f"{groups[0]} in {path} is no array; keep the arrays at the top of the file.")
+            _check_size(path, sum(entry.nbytes for entry in file.values()))
+            yield file
+    except OSError as error:
+        raise UserError(f"{path} cannot be read ({error}); give an HDF5 file.") from error

@@ -1,25 +1,25 @@
 """Reads a user's objects from any source: their labels, their splits, and their pictures or features if any."""
 
-import dataclasses
 import functools
 import itertools
-import json
-import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ctd_jax import given
+from ctd_jax import given, workbook
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 from ctd_jax.settings import DataSettings
-from ctd_jax.spelling import plain, respellings
-from ctd_jax.table import Table, column_name, read_in_parts
-from ctd_jax.worlds.readers import columns, folders
+from ctd_jax.spelling import column_name, folded
+from ctd_jax.table import Selection, Table, read_in_parts
+from ctd_jax.worlds.readers import columns, folders, given_splits
+from ctd_jax.worlds.readers.cells import AUTO, Reader, distinct_cells
 from ctd_jax.worlds.readers.collection import Pictures
+from ctd_jax.worlds.readers.doubts import refuse_doubts
+from ctd_jax.worlds.readers.input_columns import read_inputs
 from ctd_jax.worlds.readers.limits import (
     MAX_ATTRIBUTES,
     MAX_CONCEPTS,
@@ -29,9 +29,8 @@ from ctd_jax.worlds.readers.limits import (
     check_rows,
 )
 from ctd_jax.worlds.readers.measurements import Ranges, choose_ranges, read_numbers
-from ctd_jax.worlds.readers.roles import Roles, assign_roles, columns_in_use
+from ctd_jax.worlds.readers.roles import Roles, assign_roles, selection_of
 from ctd_jax.worlds.readers.tags import Tags, read_tags
-from ctd_jax.worlds.splits import SPLIT_NAMES
 
 __all__ = ["MAX_INPUT_BYTES", "MAX_ROWS", "Dataset", "Pictures", "begin_reading", "read_dataset"]
 
@@ -49,6 +48,7 @@ class Dataset(NamedTuple):
         from_paths: whether `data.pattern` read the labels.
         size: the number of objects.
         notes: what the reader made of the source, for a run and `ctd inspect` to print.
+        settled: the attributes that the user or the file vouches for, so that they need no advice.
     """
 
     attributes: dict[str, list[str]]
@@ -62,6 +62,7 @@ class Dataset(NamedTuple):
     from_paths: bool = False
     size: int = 0
     notes: Sequence[str] = ()
+    settled: Collection[str] = ()
 
 
 def read_dataset(data: DataSettings) -> Dataset:
@@ -72,24 +73,25 @@ def begin_reading(data: DataSettings) -> Callable[[], Dataset]:
     """Refuses at once a data set whose size or first rows are past a limit, and returns what reads the rest."""
     if not data.source:
         raise UserError("The world custom needs your objects; give --config.data.source=objects.csv, or a folder.")
-    base = user_path(data.source)
+    base, selection = user_path(data.source), selection_of(data)._replace(max_rows=MAX_ROWS)
+    if data.sheet and base.suffix.lower() not in workbook.SUFFIXES:
+        raise UserError(f"data.sheet names a sheet, but data.source is {data.source}, which is no spreadsheet.")
+    parts: Iterator[Table] = iter(())
     if base.is_dir():
-        wanted = column_name(data.image_column), columns_in_use(data)
-        table, is_split = folders.read_folder(base, data.pattern, *wanted, not data.labels_optional)
-        parts: Iterator[Table] = iter(())
-        data = dataclasses.replace(data, split=data.split or folders.SPLIT * is_split)
+        table = folders.read_folder(base, data, selection)
     elif data.pattern:
         raise UserError(f"data.pattern names the parts of paths, but data.source is {data.source}, which is no folder.")
     else:
-        table, base = next(parts := open_table(data.source, data.image_column, columns_in_use(data))), base.parent
+        parts = open_table(data.source, selection, data.image_column)
+        table, base = next(parts), base.parent
     arrays = [name for name, cells in table.columns.items() if isinstance(cells, np.ndarray)]
 
     def check() -> Roles:
         roles = assign_roles(table, data, next(iter(arrays), "image" if "image" in table.columns else ""))
-        scaled = roles.inputs not in ("", "features") and not (data.backbone or roles.features)
-        check_rows(table.path, len(table.lines), 3 * data.image_size**2 * scaled)
+        is_scaled = roles.inputs not in ("", "features") and not (data.backbone or roles.features)
+        check_rows(table.path, len(table.lines), 3 * data.image_size**2 if is_scaled else 0)
         _check_concepts(
-            {name: _distinct(table, name) for name in roles.values if name not in roles.bins}, len(table.lines)
+            {name: distinct_cells(table, name) for name in roles.values if name not in roles.bins}, len(table.lines)
         )
         return roles
 
@@ -105,136 +107,110 @@ def begin_reading(data: DataSettings) -> Callable[[], Dataset]:
     return finish
 
 
-def open_table(source: str, picture_column: str = "", only: Sequence[str] = ()) -> Iterator[Table]:
+def open_table(source: str, selection: Selection, picture_column: str = "") -> Iterator[Table]:
     """Yields one table as it grows, from a file of any format or from memory."""
     path, picture_column = user_path(source), column_name(picture_column)
     if source.startswith(given.PREFIX):
-        return columns.from_columns(columns.IN_MEMORY, given.held(source), picture_column, only)
-    if read := {".npz": columns.from_npz, ".parquet": columns.from_parquet}.get(path.suffix.lower()):
-        return read(path, picture_column, only)
-    return read_in_parts(path, only=only, max_rows=MAX_ROWS)
+        return columns.from_columns(columns.IN_MEMORY, given.held(source), picture_column, selection.only)
+    if path.suffix.lower() in (".npz", ".h5", ".hdf5"):
+        return columns.from_archive(path, picture_column, selection.only)
+    if path.suffix.lower() == ".parquet":
+        return columns.from_parquet(path, picture_column, selection.only)
+    return read_in_parts(path, selection)
 
 
-def read_measurements(table: Table, names: Sequence[str], key: str = "data.features") -> np.ndarray:
+def read_measurements(table: Table, names: Sequence[str], missing: str = AUTO) -> np.ndarray:
+    """Reads the columns that trained agents take as input. `missing` is their run's `data.missing`."""
     if absent := [name for name in names if name not in table.columns]:
         raise UserError(f"{table.path} has no column {absent[0]}; these agents read {', '.join(names)}.")
-    return np.column_stack([read_numbers(table, name, _texts(table, name), key) for name in names])
+    return _features(Reader(table, missing), names)
+
+
+def _features(reader: Reader, names: Sequence[str]) -> np.ndarray:
+    return np.column_stack([read_numbers(reader, name, "data.features") for name in names])
 
 
 def _dataset(table: Table, roles: Roles, data: DataSettings, base: Path) -> Dataset:
-    """Takes each attribute out of the table once it is read, to keep memory low."""
-    inputs = _inputs(table, roles, data, base)
-    groups = (
-        np.unique(_respelled(_filled(table, roles.group, "data.group")), return_inverse=True)[1]
-        if roles.group
-        else None
+    reader = Reader(table, data.missing)
+    attributes, bins, tags = _labels(reader, roles, data)
+    paths = table.columns[roles.inputs] if roles.inputs and table.path != base else []
+    if not all(isinstance(path, str) for path in paths):
+        paths = []
+    splits, split_notes = given_splits.read_splits(table, roles.split, paths, bool(data.split))
+    groups = given_splits.read_groups(table, roles.group, splits) if roles.group else None
+
+    rows = np.arange(len(table.lines))
+    if splits is not None:
+        kept, dropped = given_splits.drop_unlabelled_splits(splits, _labelled(attributes, tags, len(rows)))
+        if dropped:
+            split_notes += dropped
+            rows, splits = rows[kept], splits[kept]
+            groups = None if groups is None else np.unique(groups[kept], return_inverse=True)[1]
+            attributes = {name: list(itertools.compress(values, kept)) for name, values in attributes.items()}
+            tags = {name: Tags(list(itertools.compress(cells, kept)), flag) for name, (cells, flag) in tags.items()}
+
+    inputs: Callable[[], np.ndarray] | None = None
+    input_notes: list[str] = []
+    if roles.features:
+        inputs = _features(reader, roles.features)[rows].view
+    elif roles.inputs:
+        is_certain = roles.inputs in ("image", column_name(data.image_column))
+        inputs, input_notes = read_inputs(table, roles.inputs, rows, base, data.image_size, is_certain)
+    lines = np.array(table.lines)[rows]
+    return Dataset(
+        attributes,
+        inputs,
+        tags,
+        bins,
+        measured=roles.features,
+        groups=groups,
+        splits=splits,
+        name=inputs.names.__getitem__ if isinstance(inputs, Pictures) else lambda row: f"row {lines[row]}",
+        from_paths=bool(data.pattern),
+        size=len(rows),
+        notes=list(dict.fromkeys([*table.notes, *roles.notes, *input_notes, *split_notes, *reader.notes])),
+        settled={*roles.settled, *table.classes},
     )
-    splits = _splits(table, roles.split) if roles.split else None
-    if groups is not None and splits is not None:
-        firsts = np.unique(groups, return_index=True)[1][groups]
-        for row in np.flatnonzero(splits != splits[firsts])[:1].tolist():
-            cause = f"its {roles.group} is in another split at {table.place(firsts[row])}"
-            raise table.error(row, f"{cause}; mend that, or leave out data.group or data.split.")
-    tags = {name: read_tags(table, name, table.columns.pop(name)) for name in roles.tags}
+
+
+def _labels(
+    reader: Reader, roles: Roles, data: DataSettings
+) -> tuple[dict[str, list[str]], dict[str, Ranges], dict[str, Tags]]:
+    """Empties each attribute's column once it is read, to keep memory low."""
+    table = reader.table
+    tags = {name: read_tags(reader, name, data.empty_tags) for name in roles.tags}
     attributes, bins = {}, {}
     for name in roles.values:
         if name in roles.bins:
-            numbers = read_measurements(table, [name], "data.bins")[:, 0]
+            numbers = read_numbers(reader, name, "data.bins")
             bins[name] = choose_ranges(name, roles.bins[name], numbers)
-        attributes[name] = bins[name].of(numbers) if name in bins else _respelled(_texts(table, name))
-        del table.columns[name]
-    lines = table.lines
-    name_of = inputs.names.__getitem__ if isinstance(inputs, Pictures) else lambda row: f"row {lines[row]}"
-    return Dataset(
-        attributes, inputs, tags, bins, roles.features, groups, splits, name_of, bool(data.pattern), len(lines)
-    )
+            attributes[name] = bins[name].of(numbers)
+        else:
+            attributes[name] = reader.values(name)
+        if name not in (*roles.features, roles.group, roles.split):
+            table.columns[name] = []
+    uncut = {name: values for name, values in attributes.items() if name not in bins}
+    refuse_doubts(table, uncut, tags, roles.settled, bool(data.pattern))
+    return attributes, bins, tags
 
 
-def _inputs(table: Table, roles: Roles, data: DataSettings, base: Path) -> Callable[[], np.ndarray] | None:
-    if roles.features:
-        if roles.inputs:
-            logging.getLogger(__name__).warning("warning: data.features is the input, so %s is not read.", roles.inputs)
-        return read_measurements(table, roles.features).view
-    if not roles.inputs:
-        return None
-    cells: Any = table.columns[roles.inputs]
-    if roles.inputs == "features" and isinstance(cells, np.ndarray):
-        return _features(table.path, cells).view
-    names = [f"{roles.inputs}[{row}]" for row in range(len(cells))]
-    if not isinstance(cells, np.ndarray) or cells.ndim == 1:
-        cells = [(own.get("bytes") or own.get("path")) if isinstance(own, dict) else own for own in cells]
-        for row, cell in enumerate(cells):
-            if cell is None or (isinstance(cell, str) and not plain(cell)):
-                raise table.error(row, f"{roles.inputs} is empty; give every object a picture, or remove the row.")
-            if isinstance(cell, str | Path):
-                names[row] = str(cell).strip()
-                cells[row] = base / user_path(names[row].replace("\\", "/"))
-
-    def blame(row: int, error: UserError) -> UserError:
-        origin = "the working folder" if table.path == columns.IN_MEMORY else "the table"
-        advice = f" Paths are relative to {origin}." * isinstance(error.__cause__, FileNotFoundError)
-        return table.error(row, f"{error}{advice}") if table.lines[row] or not table.files else error
-
-    return Pictures(cells, names, data.image_size, blame)
-
-
-def _splits(table: Table, name: str) -> np.ndarray:
-    texts = _filled(table, name, "data.split")
-    homes = {text: SPLIT_NAMES.get(plain(text).lower()) for text in set(texts)}
-    if odd := [texts.index(text) for text, home in homes.items() if home is None]:
-        raise table.error(min(odd), f"{name} is {texts[min(odd)]!r}, but data.split needs train, validation or test.")
-    if 0 not in homes.values():
-        raise UserError(f"data.split names {name}, which is train in no row of {table.path}; give training some rows.")
-    return np.array(list(map(homes.__getitem__, texts)), np.int32)
-
-
-def _distinct(table: Table, name: str) -> set[Any]:
-    try:
-        return set(table.columns[name])
-    except TypeError as error:
-        row, cell = next(pair for pair in enumerate(table.columns[name]) if isinstance(pair[1], list | dict))
-        cure = "name a list of tags in data.tags, or pick the other columns with data.attributes"
-        raise table.error(
-            row, f"{name} is {json.dumps(cell, default=str)[:40]}, but a cell holds one value; {cure}."
-        ) from error
-
-
-def _texts(table: Table, name: str) -> list[str]:
-    """What is missing or invisible becomes an empty text."""
-
-    def text(cell: Any) -> str:
-        return (
-            "" if cell is None else json.dumps(cell) if not isinstance(cell, str) else cell.strip() * bool(plain(cell))
-        )
-
-    return list(map({cell: text(cell) for cell in _distinct(table, name)}.__getitem__, table.columns[name]))
-
-
-def _filled(table: Table, name: str, key: str) -> list[str]:
-    if "" in (texts := _texts(table, name)):
-        raise table.error(texts.index(""), f"{name} is empty, but {key} needs it in every row; fill it in.")
-    return texts
-
-
-def _respelled(values: list[str]) -> list[str]:
-    forms = respellings(set(values))
-    return list(map(forms.get, values, values)) if forms else values
+def _labelled(attributes: Mapping[str, list[str]], tags: Mapping[str, Tags], count: int) -> np.ndarray:
+    """Marks the objects of which anything is known."""
+    known = np.full(count, False)
+    for values in attributes.values():
+        known |= np.fromiter(map(bool, values), bool, count)
+    for cells, _ in tags.values():
+        known |= np.fromiter((cell is not None for cell in cells), bool, count)
+    return known
 
 
 def _check_concepts(distinct: Mapping[str, set[Any]], rows: int) -> None:
     """Two spellings are one value, but telling so is slow, and it matters only where a limit is near."""
-    varying = {name: values for name, own in distinct.items() if len(values := own - {None, ""}) > 1}
+    varying = {name: values for name, cells in distinct.items() if len(values := cells - {None, ""}) > 1}
     if len(varying) > MAX_ATTRIBUTES or sum(map(len, varying.values())) > MAX_CONCEPTS:
-        form = functools.cache(lambda value: plain(str(value)))
-        counted = {name: list(itertools.islice(values, 5 * MAX_CONCEPTS)) for name, values in varying.items()}
-        sizes = {name: len(varying[name]) - len(own) + len(set(map(form, own))) for name, own in counted.items()}
+        form = functools.cache(lambda value: folded(str(value)))
+        sizes = {}
+        for name, values in varying.items():
+            counted = list(itertools.islice(values, 5 * MAX_CONCEPTS))
+            sizes[name] = len(values) - len(counted) + len(set(map(form, counted)))
         check_concepts(sizes, rows)
-
-
-def _features(path: Path, inputs: np.ndarray) -> np.ndarray:
-    if inputs.dtype.kind in "biuf" and inputs.size:
-        with np.errstate(over="ignore"):
-            features = inputs.reshape(len(inputs), -1).astype(np.float32, copy=False)
-        if np.isfinite(features).all():
-            return features
-    raise UserError(f"features in {path} must hold finite numbers, within the range of float32.")

@@ -1,55 +1,67 @@
 """Reads a folder of pictures as a table: from its metadata files if it has any, and otherwise from its paths."""
 
-import logging
 import os
-import re
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from PIL import Image
 
 from ctd_jax.errors import UserError
-from ctd_jax.table import Table, column_name, read_in_parts
-from ctd_jax.worlds.readers.limits import MAX_ROWS, check_rows
-from ctd_jax.worlds.splits import SPLIT_NAMES
+from ctd_jax.settings import DataSettings
+from ctd_jax.spelling import column_name, folded
+from ctd_jax.table import Selection, Table, read_in_parts
+from ctd_jax.worlds.readers import columns
+from ctd_jax.worlds.readers.limits import check_rows
+from ctd_jax.worlds.readers.patterns import Pattern, composed
+from ctd_jax.worlds.readers.recognition import NONE
+from ctd_jax.worlds.readers.split_names import (
+    SPLIT,
+    TRAIN,
+    Folders,
+    Place,
+    are_paired,
+    find_places,
+    shared_depth,
+    split_of,
+)
 
-METADATA = ("metadata.csv", "metadata.jsonl")
-FILE_NAME, SPLIT = "file_name", "split"  # As Hugging Face's ImageFolder calls them.
+METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+FILE_NAME = "file_name"  # As Hugging Face's ImageFolder calls it.
 UNREADABLE = (".heic", ".heif", ".dng", ".cr2", ".nef", ".arw", ".svg", ".dcm")  # Pictures that Pillow cannot open.
+CONVERT = "Convert them to JPEG or PNG."
 _NOT_PICTURES = (".h5", ".hdf", ".mpg", ".mpeg", ".ps", ".eps", ".bufr", ".grib")  # Pillow knows these too.
-log = logging.getLogger(__name__)
+_NO_CLASS = {"", "images", "imgs", "data", "all", "unknown", "unlabeled", "unlabelled"}
 
 
 class Listing(NamedTuple):
-    """Paths within a folder, with forward slashes, in order."""
+    """Paths within a folder, with forward slashes, in order. An `unreadable` picture has no readable namesake."""
 
     pictures: list[str]
     metadata: list[str]
+    unreadable: list[str]
 
 
 def list_folder(folder: Path) -> Listing:
     """Looks in all subfolders, linked ones too, but not in hidden ones."""
     readable = {suffix for suffix, kind in Image.registered_extensions().items() if kind in Image.OPEN}
-    found, unreadable, readable = Listing([], []), [], readable - set(_NOT_PICTURES)
+    readable -= set(_NOT_PICTURES)
+    pictures, metadata, unreadable = [], [], []
     for path in _files(folder, "", ()):
         suffix = os.path.splitext(path)[1].lower()
         if suffix in readable:
-            found.pictures.append(path)
+            pictures.append(path)
         elif suffix in UNREADABLE:
             unreadable.append(path)
         elif os.path.basename(path).lower() in METADATA:
-            found.metadata.append(path)
-        check_rows(folder, len(found.pictures), 0)
-    cure = "Convert them to JPEG or PNG."
-    if not found.pictures:
+            metadata.append(path)
+        check_rows(folder, len(pictures), 0)
+    if not pictures:
         raise UserError(
-            f"{folder} holds no pictures" + (f" but such as {unreadable[0]}. {cure}" if unreadable else ".")
+            f"{folder} holds no pictures" + (f" but such as {unreadable[0]}. {CONVERT}" if unreadable else ".")
         )
-    if unreadable:
-        log.warning("warning: %s pictures such as %s are left out. %s", f"{len(unreadable):,}", unreadable[0], cure)
-    return found
+    stems = {os.path.splitext(path)[0] for path in pictures} if unreadable else set()
+    return Listing(pictures, metadata, [path for path in unreadable if os.path.splitext(path)[0] not in stems])
 
 
 def _files(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[str]:
@@ -61,133 +73,188 @@ def _files(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[str]:
         yield from _files(folder / name, f"{prefix}{name}/", (*above, real)) if is_folder else [prefix + name]
 
 
-def read_folder(
-    folder: Path, pattern: str, picture_column: str, only: Sequence[str], needs_labels: bool = True
-) -> tuple[Table, bool]:
-    """Returns a table whose `image` column, or `picture_column`, holds paths within `folder`.
+def folders_of(path: str) -> Folders:
+    return tuple(path.split("/")[:-1])
 
-    It also tells whether the top folders are splits, which the column `split` then holds.
-    """
+
+def read_folder(folder: Path, data: DataSettings, selection: Selection) -> Table:
+    """Returns a table whose column `image`, or the one in `data.image_column`, holds paths within `folder`."""
     listing = list_folder(folder)
-    if listing.metadata and not pattern:
-        table = _from_metadata(folder, listing, picture_column, only)
-    elif picture_column:
+    if listing.metadata and not data.pattern:
+        return _from_metadata(folder, listing, column_name(data.image_column), selection)
+    if data.image_column:
         raise UserError(f"data.image_column names a table's column, but {folder} is read by its paths; leave it out.")
-    else:
-        table = _from_paths(folder, listing.pictures, pattern, needs_labels)
-    tops = [str(path).partition("/")[0] for path in table.columns[picture_column or "image"]]
-    is_split = SPLIT not in table.columns and _are_splits(set(tops))
-    table.columns.update({SPLIT: tops} if is_split else {})
-    return table, is_split
-
-
-def _are_splits(names: set[str]) -> bool:
-    return all(name.lower() in SPLIT_NAMES and not name.isdigit() for name in names) and (
-        len({SPLIT_NAMES[name.lower()] for name in names}) > 1
-    )
-
-
-def _from_metadata(folder: Path, listing: Listing, picture_column: str, only: Sequence[str]) -> Table:
-    places = [os.path.dirname(path) for path in listing.metadata]
-    if len(set(places)) < len(places):
-        raise UserError(f"{folder} holds both {' and '.join(METADATA)} in one place; keep one.")
-    joined, listed = Table(folder / listing.metadata[0], {}, []), picture_column or "image"
-    files: list[Path] = []
-    for path, place in zip(listing.metadata, places, strict=True):
-        *_, table = read_in_parts(folder / path, only=[*only, FILE_NAME] if only else (), max_rows=MAX_ROWS)
-        name = picture_column or (FILE_NAME if FILE_NAME in table.columns else "image")
-        if name not in table.columns:
-            raise UserError(
-                f"{table.path} has no column {picture_column or FILE_NAME}; name its own with data.image_column."
-            )
-        paths = (str(cell or "").strip().replace("\\", "/") for cell in table.columns.pop(name))
-        table.columns[listed] = [own and Path(place, own).as_posix() for own in paths]
-        if files and (odd := table.columns.keys() ^ joined.columns.keys()):
-            raise UserError(
-                f"Only one of {joined.path} and {table.path} has the column {min(odd)}; give both the same."
-            )
-        for name, cells in table.columns.items():
-            joined.columns.setdefault(name, []).extend(cells)
-        joined.lines.extend(table.lines)
-        files += [table.path] * len(table.lines)
-    if absent := sorted(set(map(_composed, listing.pictures)) - set(map(_composed, joined.columns[listed]))):
-        log.warning(
-            "warning: %s pictures are in no metadata file, and are left out, first %s.", f"{len(absent):,}", absent[0]
-        )
-    return joined._replace(files=files)
-
-
-def _from_paths(folder: Path, pictures: list[str], pattern: str, needs_labels: bool) -> Table:
-    skipped = int(_are_splits({path.partition("/")[0] for path in pictures}))
-    if pattern:
-        parts = Pattern(pattern)
-        rows = [parts.read(folder, path) for path in pictures]
-        columns = {name: [row[place] for row in rows] for place, name in enumerate(parts.names)}
-    else:
-        columns = {"label": ["/".join(path.split("/")[skipped:-1]) for path in pictures]}
-        if not needs_labels and len(set(columns["label"])) == 1:
-            columns = {}
-        elif not any(columns["label"]):
-            raise UserError(
-                f"{folder} has pictures but no labels. Put each class in a folder of its own, add a metadata.csv, or "
-                "name the parts of the files' names with data.pattern, as in {colour}_{shape}_*.jpg."
-            )
-    return Table(folder, columns | {"image": pictures}, [0] * len(pictures), [folder / path for path in pictures])
-
-
-class Pattern:
-    """Names the parts of a picture's last folders and, if it ends in a suffix, of its file's name too.
-
-    >>> Pattern("{number}-{shape}[s]/{camera}_*.jpg").read(Path(), "cards/2-ovals/old_nikon_17.JPG")
-    ('2', 'oval', 'old_nikon')
-    """
-
-    def __init__(self, text: str) -> None:
-        self._text, text = text, _composed(text).replace("\\", "/").strip("/")
-        pieces = re.split(r"(\{[^{}]*\}(?:\[[^][]+\])?|\*)", text)
-        literals, fields = pieces[::2], [piece.lstrip("{").partition("}") for piece in pieces[1::2]]
-        named = [(column_name(name), ending.strip("[]")) for name, _, ending in fields]
-        self.names = [name for name, _ in named if name not in ("", "*")]
-        self._endings = [ending for name, ending in named if name not in ("", "*")]
-        if not self.names or len({*self.names, "image"}) <= len(self.names) or {"{", "}"} & set("".join(literals)):
-            raise UserError(
-                f"data.pattern is {self._text!r}; give each part a name of its own, as in {{colour}}-{{shape}}."
-            )
-        self._depth, self._has_file = text.count("/") + 1, bool(re.search(r"\.(\w+|\*)$", text))
-        marks = re.escape("".join({own for own in "".join(literals) if not own.isalnum()} | {"/"}))
-
-        def compiled(field: str, skipped: str) -> re.Pattern[str]:
-            parts = [skipped if name in ("", "*") else field for name, _ in named]
-            return re.compile(
-                "".join(re.escape(own) + part for own, part in zip(literals, [*parts, ""], strict=True)), re.I
-            )
-
-        # A * first stands for text without the pattern's separators. Each reading is tried from both ends.
-        self._readings = [
-            [compiled(own, star) for own in ("([^/]*?)", "([^/]*)")] for star in (f"[^{marks}]*", "[^/]*")
-        ]
-        self._known: dict[str, tuple[str, ...]] = {}
-
-    def read(self, folder: Path, path: str) -> tuple[str, ...]:
-        text = "/".join(_composed(path).split("/")[: None if self._has_file else -1][-self._depth :])
-        if text not in self._known:
-            self._known[text] = self._parts(text, folder / path)
-        return self._known[text]
-
-    def _parts(self, text: str, path: Path) -> tuple[str, ...]:
-        for reading in self._readings:
-            if found := list(dict.fromkeys(match.groups() for own in reading if (match := own.fullmatch(text)))):
-                if len(found) > 1:
-                    raise UserError(
-                        f"data.pattern {self._text} reads {text!r} of {path} both as {' + '.join(found[0])} and "
-                        f"as {' + '.join(found[1])}; rename it, or list the labels in a metadata.csv."
-                    )
-                return tuple(part.removesuffix(ending) for part, ending in zip(found[0], self._endings, strict=True))
-        advice = "" if self._has_file else " To read the files' names, end the pattern with their suffix, or with .*"
+    tops = {folders_of(path)[:1] for path in listing.pictures}
+    if lost := [path for path in listing.unreadable if "/" in path or () in tops]:
         raise UserError(
-            f"data.pattern {self._text} does not fit {text!r} of {path}; change it, or move that picture.{advice}"
+            f"{len(lost):,} pictures of {folder} are in a format that cannot be read, first {lost[0]}. {CONVERT} "
+            "If they are no part of the data, move them."
         )
+    return _from_paths(folder, listing.pictures, data)
 
 
-def _composed(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+def _from_metadata(folder: Path, listing: Listing, picture_column: str, selection: Selection) -> Table:
+    places: dict[str, str] = {}
+    for path in listing.metadata:
+        if (other := places.setdefault(os.path.dirname(path), path)) != path:
+            raise UserError(f"{folder} holds both {other} and {path}; keep one.")
+    tables = [_read_metadata(folder, path, picture_column, selection) for path in listing.metadata]
+    fullest = max(tables, key=lambda table: len(table.columns))
+    joined: dict[str, list[Any]] = {name: [] for name in fullest.columns}
+    for table in tables:
+        is_labelled = len(table.columns) > 1
+        if is_labelled and (odd := table.columns.keys() ^ joined.keys()):
+            raise UserError(
+                f"Only one of {fullest.path} and {table.path} has the column {min(odd)}; give both the same."
+            )
+        for name, cells in joined.items():
+            if fullest.columns[name]:
+                cells += table.columns.get(name) or [None] * len(table.lines)
+    notes = []
+    listed = set(map(composed, joined[picture_column or "image"]))
+    if absent := sorted(set(map(composed, listing.pictures)) - listed):
+        notes.append(f"{len(absent):,} pictures are in no metadata file, so they are left out, first {absent[0]}.")
+    lines = [line for table in tables for line in table.lines]
+    files = [table.path for table in tables for _ in table.lines]
+    return Table(tables[0].path, joined, lines, files, fullest.classes, notes)
+
+
+def _read_metadata(folder: Path, path: str, picture_column: str, selection: Selection) -> Table:
+    """Makes the pictures' paths relative to `folder`."""
+    if selection.only:
+        selection = selection._replace(only=[*selection.only, FILE_NAME])
+    if path.lower().endswith(".parquet"):
+        *_, table = columns.from_parquet(folder / path, picture_column, selection.only)
+    else:
+        *_, table = read_in_parts(folder / path, selection)
+    names = [picture_column] if picture_column else _picture_columns(list(table.columns))
+    if len(names) > 1:
+        raise UserError(f"{table.path} has pictures in {' and '.join(names)}; name one in data.image_column.")
+    if not names or names[0] not in table.columns:
+        raise UserError(
+            f"{table.path} has no column {picture_column or FILE_NAME}; name its pictures' in data.image_column."
+        )
+    files = (str(cell or "").strip().replace("\\", "/") for cell in table.columns.pop(names[0]))
+    place = os.path.dirname(path)
+    table.columns[picture_column or "image"] = [file and Path(place, file).as_posix() for file in files]
+    return table
+
+
+def _picture_columns(names: list[str]) -> list[str]:
+    if FILE_NAME in names:
+        return [FILE_NAME]
+    return [name for name in names if name.endswith(f"_{FILE_NAME}")] or [name for name in names if name == "image"]
+
+
+def _from_paths(folder: Path, pictures: list[str], data: DataSettings) -> Table:
+    pattern = Pattern(data.pattern) if data.pattern else None
+    folders = set(map(folders_of, pictures))
+    places = _places(folder, folders, pattern, data.split)
+    notes = []
+    if places and (outside := [path for path in pictures if folders_of(path) not in places]):
+        notes.append(f"{len(outside):,} pictures are in no split or class, so they are left out, first {outside[0]}.")
+        pictures = [path for path in pictures if folders_of(path) in places]
+    labels: dict[str, list[Any]]
+    if pattern:
+        labels = _read_by_pattern(folder, pictures, pattern, places)
+    else:
+        classes = _classes_in_splits(folder, places) if places else _classes(folders)
+        labels = {"label": [classes[folders_of(path)] for path in pictures]}
+        if data.labels_optional and len(set(labels["label"])) == 1:
+            labels = {}
+        elif not any(labels["label"]):
+            raise UserError(
+                f"{folder} has pictures but no labels. Put each class in a folder, add a metadata.csv, give a table "
+                "as the source, or name the parts of the paths with data.pattern, as in {colour}_{shape}_*.jpg."
+            )
+    if data.split != NONE and len({place.split for place in places.values()}) > 1:
+        labels.setdefault(SPLIT, [places[folders_of(path)].name for path in pictures])
+    files = [folder / path for path in pictures]
+    return Table(folder, labels | {"image": pictures}, [0] * len(pictures), files, notes=notes)
+
+
+def _places(folder: Path, folders: set[Folders], pattern: Pattern | None, split_key: str) -> dict[Folders, Place]:
+    """`data.split` settles a doubt, and so does a pattern, unless there are folders such as train and test."""
+    by_pattern = pattern if not are_paired({name for path in folders for name in path}) else None
+    try:
+        places = find_places(folder, folders, are_labels=True)
+    except UserError:
+        if split_key or by_pattern:
+            return {}
+        raise
+    if by_pattern and all(by_pattern.names_folder(len(place.below)) for place in places.values()):
+        return {}
+    return places
+
+
+def _classes(folders: set[Folders]) -> dict[Folders, str]:
+    """The folders that hold all the pictures are no part of a class's name."""
+    start = shared_depth(folders)
+    return {path: "/".join(path[start:]) for path in folders}
+
+
+def _classes_in_splits(folder: Path, places: Mapping[Folders, Place]) -> dict[Folders, str]:
+    """The class folders lie below the splits' or above them. Training's show which, and how deep they are."""
+    first = min(place.split for place in places.values())
+    training = [place for place in places.values() if place.split == first]
+    above, below = {place.above for place in training}, {place.below for place in training}
+    if len(above) > 1 and len(below) > 1:
+        example = "/".join(max(places))
+        raise UserError(
+            f"{folder} has several folders both above and below its splits, as in {example}. Name those that are "
+            "labels with data.pattern, as in {label} or {kind}/*/{label}."
+        )
+    paths = {path: place.above if len(above) > 1 else place.below for path, place in places.items()}
+    known = above if len(above) > 1 else below
+    if len(known) > 1 and (inner := shared_depth([path[::-1] for path in known])):  # As in train/cat/images.
+        ending = min(known)[-inner:]
+        known = {path[:-inner] for path in known}
+        paths = {path: parts[:-inner] if parts[-inner:] == ending else parts for path, parts in paths.items()}
+    start = shared_depth(known) if len(known) > 1 else max(0, shared_depth(known) - 1)
+    depths = {len(path) - start for path in known}
+    if len(depths) == 1 and (depth := depths.pop()):
+        classes = {path: "/".join(parts[-depth:]) for path, parts in paths.items()}
+    else:
+        classes = {path: "/".join(parts[start:]) for path, parts in paths.items()}
+    unlabelled = _unlabelled_splits(places, classes)
+    return {path: "" if places[path].split in unlabelled else name for path, name in classes.items()}
+
+
+def _unlabelled_splits(places: Mapping[Folders, Place], classes: Mapping[Folders, str]) -> set[int]:
+    """Returns the splits whose pictures lie in no class folder, but at most in one such as test/images."""
+    names: dict[int, set[str]] = {}
+    for path, place in places.items():
+        names.setdefault(place.split, set()).add(folded(classes[path]))
+    trained = names.pop(TRAIN, set()) - {""}
+    return {
+        split
+        for split, found in names.items()
+        if trained and not found & trained and all(name in _NO_CLASS or split_of(name) == split for name in found)
+    }
+
+
+def _read_by_pattern(
+    folder: Path, pictures: Sequence[str], pattern: Pattern, places: Mapping[Folders, Place]
+) -> dict[str, list[str]]:
+    """A split has no labels if it lacks training's class folders, or if the pattern fits none of its files' names."""
+    splits = {path: places[folders_of(path)].split if places else TRAIN for path in pictures}
+    rows, errors = {}, {}
+    for path in pictures:
+        try:
+            rows[path] = pattern.read(folder, path)
+        except UserError as error:
+            if splits[path] == TRAIN:
+                raise
+            errors[path] = error
+    if pattern.has_file:
+        unlabelled = set(splits.values()) - {splits[path] for path in rows}
+    else:
+        below = {path: path[-1] if len(path) > len(place.above) + 1 else "" for path, place in places.items()}
+        unlabelled = _unlabelled_splits(places, below)
+    for path, refusal in errors.items():
+        if splits[path] not in unlabelled:
+            raise refusal
+    return {
+        name: ["" if splits[path] in unlabelled else rows[path][place] for path in pictures]
+        for place, name in enumerate(pattern.names)
+    }

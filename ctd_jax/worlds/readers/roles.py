@@ -1,4 +1,4 @@
-"""Which part each column of a table plays, by the keys of `data`."""
+"""Which part each column of a table plays: by the keys of `data` and, where those are silent, by what it holds."""
 
 import fnmatch
 from collections.abc import Iterable
@@ -6,12 +6,22 @@ from typing import NamedTuple
 
 from ctd_jax.errors import UserError, suggest
 from ctd_jax.settings import DataSettings, listed
-from ctd_jax.table import Table, column_name
+from ctd_jax.spelling import column_name
+from ctd_jax.table import Selection, Table
+from ctd_jax.worlds.readers import recognition
 from ctd_jax.worlds.readers.limits import MAX_ATTRIBUTES
+from ctd_jax.worlds.readers.recognition import NONE
 
 
 class Roles(NamedTuple):
-    """`values` are the attributes of which an object has one value. `bins` has the rule of those that are cut."""
+    """The columns in each role.
+
+    Attributes:
+        values: the attributes of which an object has one value.
+        bins: the rule of each attribute that is cut into ranges.
+        settled: the columns that `data.attributes` names, which are taken as they are.
+        notes: what was made of the columns that no key names.
+    """
 
     inputs: str
     group: str
@@ -20,22 +30,30 @@ class Roles(NamedTuple):
     bins: dict[str, str]
     tags: list[str]
     features: list[str]
+    settled: list[str]
+    notes: list[str]
 
 
-def columns_in_use(data: DataSettings) -> list[str]:
-    """Returns the only columns that need be read, or nothing if that is not known before they are."""
-    keys = (data.attributes, data.image_column, data.group, data.split, data.tags, data.features, *_rules(data))
-    names = [column_name(name) for text in keys for name in listed(text)]
-    return [*names, "image"] if data.attributes and not any("*" in name for name in names) else []
+def selection_of(data: DataSettings) -> Selection:
+    """Passes over the columns that are known not to be in use."""
+    names = _named(data)
+    exact = [name for name in names if "*" not in name and name != NONE]
+    only = [*names, "image"] if data.attributes and not any("*" in name for name in names) else []
+    return Selection(only=only, also=recognition.may_have_a_role, named=exact, sheet=data.sheet)
 
 
 def assign_roles(table: Table, data: DataSettings, inputs: str) -> Roles:
     """`inputs` is the column of pictures or of feature vectors, unless `data.image_column` names another."""
     single = {key: column_name(getattr(data, key)) for key in ("image_column", "group", "split")}
     for key, name in single.items():
-        _found(table, key, [name] if name else [], ())
-    inputs = single["image_column"] or inputs
-    free = [name for name in table.columns if name not in (inputs, *single.values())]
+        if name and (name != NONE or key == "group"):
+            _found(table, key, [name], ())
+    taken = {*_named(data), inputs}
+    unclaimed = [name for name in table.columns if name not in taken and len(table.columns[name])]
+    found = recognition.recognise(table, unclaimed, data, single["image_column"] or inputs, single["split"])
+    free = [name for name in table.columns if name not in (inputs, *single.values(), *found.no_attributes)]
+    inputs = found.inputs
+
     chosen = _found(table, "attributes", listed(data.attributes), free)
     labels = {*chosen, *_found(table, "tags", set(listed(data.tags)) - {"*"}, free)}
     features = _found(table, "features", listed(data.features), [name for name in free if name not in labels])
@@ -46,7 +64,7 @@ def assign_roles(table: Table, data: DataSettings, inputs: str) -> Roles:
         raise UserError(f"{min(both)} is in both data.bins and data.tags; leave it out of one.")
     values = [*chosen, *bins] if data.attributes else [name for name in free if name in bins or name not in features]
     values = [name for name in dict.fromkeys(values) if name not in tags]
-    if inputs in (*values, *tags, *features, single["group"] or None, single["split"] or None):
+    if inputs in (*values, *tags, *features, single["group"] or None, found.split or None):
         raise UserError(
             f"{inputs} in {table.path} is the agents' input, and can be nothing else; leave it out of the other keys."
         )
@@ -55,9 +73,25 @@ def assign_roles(table: Table, data: DataSettings, inputs: str) -> Roles:
             f"{leaked[0]} is in data.features and is a label too, which would give it away; leave it out of one."
         )
     if not (values or tags) and not (data.labels_optional and (inputs or features)):
-        cure = ", or find concepts with --config=custom:unlabelled" * bool(inputs or features)
+        cure = ", or find concepts with --config=custom:unlabelled" if inputs or features else ""
         raise UserError(f"{table.path} has no attribute; add a column that says something of each object{cure}.")
-    return Roles(inputs, single["group"], single["split"], values, bins, tags, features)
+
+    notes = found.notes
+    unsettled = [name for name in values if name not in chosen and name not in bins]
+    if measured := [name for name in unsettled if recognition.is_measurement(table, name)]:
+        bins |= dict.fromkeys(measured, "")
+        notes.append(
+            f"Measurements are cut into ranges: {', '.join(measured)}. data.bins sets the cuts, data.features makes "
+            "them the input, and data.attributes keeps each number as a concept."
+        )
+    if inputs and features:
+        notes.append(f"data.features is the input, so {inputs} is not read.")
+    return Roles(inputs, single["group"], found.split, values, bins, tags, features, chosen, notes)
+
+
+def _named(data: DataSettings) -> list[str]:
+    keys = (data.attributes, data.image_column, data.group, data.split, data.tags, data.features, *_rules(data))
+    return [column_name(name) for text in keys for name in listed(text)]
 
 
 def _rules(data: DataSettings) -> dict[str, str]:
@@ -69,10 +103,10 @@ def _found(table: Table, key: str, wanted: Iterable[str], free: Iterable[str]) -
     """A * stands for any text, in the names of the `free` columns."""
     found = []
     for name in map(column_name, wanted):
-        own = [name] if name in table.columns else fnmatch.filter(free, name) if "*" in name else []
-        if not own:
+        matches = [name] if name in table.columns else fnmatch.filter(free, name) if "*" in name else []
+        if not matches:
             names = list(table.columns)
-            shown = ", ".join(names[:MAX_ATTRIBUTES]) + " and more" * (len(names) > MAX_ATTRIBUTES)
+            shown = ", ".join(names[:MAX_ATTRIBUTES]) + (" and more" if len(names) > MAX_ATTRIBUTES else "")
             raise UserError(f"data.{key} names {name!r}, but {table.path} has {shown}.{suggest(name, names)}")
-        found += own
+        found += matches
     return list(dict.fromkeys(found))
