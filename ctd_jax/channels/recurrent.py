@@ -144,6 +144,20 @@ class Recurrent(Channel):
         ends = vectors[..., -1] * self.settings.end_token
         return Message(jnp.pad(words, ((0, 0), (0, int(ended)))), vectors, ends == 0, jnp.zeros(len(words)), ends)
 
+    def transmit(self, message: Message) -> Message:
+        """A full message that loses words arrives as any shorter one does, with an end token after what is left.
+
+        With blanks there instead, the receiver would know that it was full, even if no word arrived.
+        """
+        arrived = super().transmit(message)
+        if not (self.can_end and self.settings.drop) or arrived.ends is None:
+            return arrived
+        first_gap = jnp.arange(arrived.mask.shape[1]) == arrived.mask.sum(axis=1, keepdims=True)
+        closes = first_gap & message.mask.all(axis=1, keepdims=True)
+        end_token = jax.nn.one_hot(self.token_size - 1, self.token_size, dtype=arrived.vectors.dtype)
+        vectors = jnp.where(closes[..., None], end_token, arrived.vectors)
+        return arrived._replace(vectors=vectors, ends=jnp.where(closes, 1, arrived.ends))
+
     def read(self, message: Message) -> Reading:
         """The continuous start bypasses both networks: words chosen before the encoders can see would stay merged."""
         return self._read_words(message).beside(message.shortcut)

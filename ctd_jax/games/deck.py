@@ -83,6 +83,11 @@ def is_strict(world: World, data: DataSettings) -> bool:
     return data.strict_holdout or not world.paper_protocol
 
 
+def shown_in_decompose(world: World, data: DataSettings) -> np.ndarray:
+    """Marks the objects that DECOMPOSE trains on."""
+    return _visibility(world, False, "train", is_strict(world, data))
+
+
 def by_power_law(deck: Deck, exponent: float) -> Deck:
     """Has training ask for the deck's phrase of rank r in proportion to r ** -exponent."""
     chances = np.arange(1.0, len(deck.phrases) + 1) ** -exponent

@@ -35,7 +35,7 @@ HEADINGS = NAMES | {
     "cbm_ambiguous": "ambiguous",
     "cbm_paraphrase": "paraphrase",
     "topsim_theirs": "their topsim",
-    "topsim_distinct": "our topsim",
+    "topsim_distinct": "our topsim, each object once",
     "success": "success in training",
     "length_excess": "length above chance",
     "length_correlation": "frequency against length",

@@ -45,6 +45,13 @@ def test_dropped_words_close_up_and_the_end_token_follows_what_is_left():
     assert {tuple(row[:2]) for row in arrived.words[lengths == 2].tolist()} == {(0, 1), (0, 2), (1, 2)}
 
 
+@pytest.mark.parametrize("kind", ["gumbel", "quantized", "reinforce"])
+def test_when_every_word_is_dropped_not_even_the_length_arrives(kind):
+    full, ended = (transmitted(channel(kind, drop=1.0, end_token=True), ended)[0] for ended in (False, True))
+    assert full.ends[:, 0].all() and ended.ends[:, 0].all()
+    np.testing.assert_array_equal(full.vectors[:, 0], ended.vectors[:, 0])
+
+
 def test_a_shuffled_message_takes_any_order_before_its_end_token():
     arrived, _ = transmitted(channel("reinforce", shuffle=0.6, end_token=True), ended=True)
     orders, counts = np.unique(arrived.words[:, :3], axis=0, return_counts=True)

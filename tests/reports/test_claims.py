@@ -12,7 +12,7 @@ import ctd_jax
 from ctd_jax.cli import main
 from ctd_jax.games import GAMES
 from ctd_jax.games.chance import chance_accuracy, chance_binary_accuracy
-from ctd_jax.games.deck import make_deck
+from ctd_jax.games.deck import make_deck, shown_in_decompose
 from ctd_jax.games.protocol import fixed_rounds
 from ctd_jax.reports.conditions import protocol_notes
 from ctd_jax.reports.published import counterpart_of
@@ -67,9 +67,9 @@ def test_a_study_gives_them_only_for_mnists_harder_rule():
 
 
 def chance_levels(of, composite):
-    training, test = (make_deck(of, composite, split, DataSettings()) for split in ("train", "test"))
+    known, test = (of.objects, shown_in_decompose(of, DataSettings())), make_deck(of, composite, "test", DataSettings())
     candidates = fixed_rounds(test, GAMES["mref"].cast(20, 20), "test", 1000, 0, 0).receiver.objects
-    return chance_accuracy(training, candidates), chance_binary_accuracy(training, candidates)
+    return chance_accuracy(*known, candidates), chance_binary_accuracy(*known, candidates)
 
 
 @pytest.mark.parametrize("composite", [False, True])
@@ -83,8 +83,9 @@ def test_chance_is_what_preferring_rare_objects_gets():
 
 
 def test_with_tags_chance_is_above_a_guess():
+    """Agents that train on these with `channel.drop=1` end near 0.135."""
     ranking, binary = chance_levels(custom_world(FAULTS / "tags-chance.csv", tags="genres"), False)
-    assert 0.15 < ranking < 0.35 and binary > 0.6
+    assert ranking == pytest.approx(0.135, abs=0.02) and binary > 0.6
 
 
 def test_rounds_with_one_object_count_only_apart():

@@ -19,7 +19,7 @@ from ctd_jax.functional.vectors import PyTree
 from ctd_jax.games import Game, LiBowling
 from ctd_jax.games.balance import balanced
 from ctd_jax.games.chance import chance_accuracy, chance_binary_accuracy
-from ctd_jax.games.deck import Deck, by_power_law, make_deck, make_decks
+from ctd_jax.games.deck import Deck, by_power_law, make_deck, make_decks, shown_in_decompose
 from ctd_jax.games.protocol import FixedRounds, fixed_rounds
 from ctd_jax.settings import Settings, StageSettings
 from ctd_jax.systems.ctd.evaluation import Evaluator, block_size
@@ -113,10 +113,10 @@ class RoundTrainer(Trainer):
         if self.same_object.all():
             return {}
         usual, hard = (np.asarray(rounds.receiver.objects)[~self.same_object] for rounds in self.scored_rounds)
-        deck = self.decks["train"]
-        levels = {"acc_chance": chance_accuracy(deck, usual), "acc_hard_chance": chance_accuracy(deck, hard)}
+        known = self.world.objects, shown_in_decompose(self.world, self.settings.data)
+        levels = {"acc_chance": chance_accuracy(*known, usual), "acc_hard_chance": chance_accuracy(*known, hard)}
         if self.learner.game.labels_candidates:
-            levels["acc_binary_chance"] = chance_binary_accuracy(deck, usual)
+            levels["acc_binary_chance"] = chance_binary_accuracy(*known, usual)
         return levels
 
     @property
