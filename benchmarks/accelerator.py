@@ -19,7 +19,7 @@ from typing import Any
 from compare import ENVIRONMENT, WORK, our_side, same_work, settings_of
 from ctd_jax.files import write_text
 from end_to_end import ROOT, machine, markdown, measure
-from sides import Mode, devices
+from sides import devices, modes_on
 
 SEEDS = (1, 5, 25, 100)
 PUBLISHED_STEPS = {"thing": 500, "mnist": 50, "shape": 50}
@@ -50,7 +50,8 @@ def beside_pytorch(key: str, device: str, quick: bool) -> Figures:
     work = WORK[key]._replace(repeats=1 if quick else 3)
     if device != "cpu":
         work = work._replace(our_steps=max(work.our_steps, 50), their_steps=max(work.their_steps, 20))
-    return same_work(work, [Mode(False, compiled) for compiled in (False, True)][: 1 if quick else None], device)
+    modes = [mode for mode in modes_on(device) if not mode.per_core and not (quick and mode.compiled)]
+    return same_work(work, modes, device)
 
 
 def parts(quick: bool, device: str | None) -> Iterator[tuple[str, Callable[[], Figures]]]:

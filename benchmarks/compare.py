@@ -9,6 +9,7 @@ import importlib.metadata
 import json
 import os
 import statistics
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -18,10 +19,12 @@ from ctd_jax.config import load_config, to_settings
 from ctd_jax.files import write_text
 from ctd_jax.settings import Settings
 from end_to_end import CORES, SCORES, machine, measure
-from sides import Mode, Ours, Reference, ReferenceRun, Side, devices, side
+from sides import Mode, Ours, Reference, ReferenceRun, Side, devices, modes_on, side
 
 # Both sides keep freed memory. Without this PyTorch's Conv4 spends a third of its time on page faults.
 ENVIRONMENT = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**33), "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+# The reference plays MNIST by the rule under which a number's mirror image is no distractor.
+MNIST_RULES = {"data.mirror_distractors": False, "data.split_mirrors": False}
 
 
 class Work(NamedTuple):
@@ -32,6 +35,7 @@ class Work(NamedTuple):
     their_steps: int
     repeats: int
     blanks: bool = True
+    batched: bool = False  # Whether the reference also tries its seeds batched. Convolutions gain nothing by it.
 
 
 class Race(NamedTuple):
@@ -46,7 +50,7 @@ class Race(NamedTuple):
 
 
 WORK = {
-    "thing_same_work": Work("thing:paper", 500, 200, 7),
+    "thing_same_work": Work("thing:paper", 500, 200, 7, batched=True),
     "mnist_same_work": Work("mnist:paper", 4, 2, 3),
     "mnist_fast_same_work": Work("mnist", 50, 20, 7),
     "mnist_same_work_no_blanks": Work("mnist:paper", 2, 2, 3, blanks=False),
@@ -59,8 +63,12 @@ RACES = {
 }
 
 
+def rules_of(config: str) -> dict[str, Any]:
+    return MNIST_RULES if config.startswith("mnist") else {}
+
+
 def settings_of(config: str, validation_rounds: int = 10) -> Settings:
-    return to_settings(load_config(config, {"evaluation.validation_rounds": validation_rounds}))
+    return to_settings(load_config(config, rules_of(config) | {"evaluation.validation_rounds": validation_rounds}))
 
 
 @contextlib.contextmanager
@@ -79,6 +87,7 @@ def their_side(settings: Settings, arrays: Mapping[str, Any], mode: Mode, device
 def same_work(work: Work, modes: list[Mode], device: str) -> dict[str, Any]:
     """Alternates our side with each mode of the reference, and holds ours against the fastest."""
     settings = settings_of(work.config)
+    modes = [mode for mode in modes if work.batched or not mode.batched]
     with contextlib.ExitStack() as stack:
         ours = stack.enter_context(our_side(settings, work.blanks))
         (arrays,) = ours.call("export")
@@ -102,10 +111,12 @@ def same_work(work: Work, modes: list[Mode], device: str) -> dict[str, Any]:
 
 def whole_run(config: str, modes: list[Mode], device: str) -> dict[str, Any]:
     """Times each side from its imports to its scores. The reference's processes are taken to share the seeds evenly."""
-    settings = to_settings(load_config(config))
+    settings = to_settings(load_config(config, rules_of(config)))
+    flags = [f"--config.{key}={value}" for key, value in rules_of(config).items()]
+    modes = [mode for mode in modes if not mode.batched]
     with our_side(settings) as exporter:
         (run,) = exporter.call("export_run")
-    sides = {"ctd-jax": measure(config, []).figures()}
+    sides = {"ctd-jax": measure(config, flags).figures()}
     for mode in modes:
         with compiler_cache(), their_side(settings, run, mode, device, ReferenceRun) as theirs:
             seeds = [own for _, own in sorted(pair for part in theirs.call("scores") for pair in part.items())]
@@ -171,7 +182,8 @@ def figures_of(key: str, report: Mapping[str, Any], modes: list[Mode], quick: bo
     """What `report` has so far spares trying the reference's slower modes again."""
     device = report["hardware"]["torch_device"]
     if key in WORK:
-        rates = report.get(key.removesuffix("_no_blanks"), {}).get("rounds_per_second", {})
+        with_blanks = {} if WORK[key].blanks else report.get(key.removesuffix("_no_blanks"), {})
+        rates = with_blanks.get("rounds_per_second", {})
         return same_work(WORK[key]._replace(repeats=1) if quick else WORK[key], fastest(modes, rates), device)
     if key == WHOLE_RUN:
         rates = report.get("mnist_fast_same_work", {}).get("rounds_per_second", {})
@@ -185,22 +197,33 @@ def hardware() -> dict[str, Any]:
     return machine() | devices() | {name: importlib.metadata.version(name) for name in ("jax", "torch")}
 
 
+def continued(path: Path | None, conditions: Mapping[str, Any], whole: bool) -> dict[str, Any]:
+    """Returns the report to add to: the one at `path`, unless the `whole` of it is to be measured again."""
+    if whole or not path or not path.exists():
+        return dict(conditions)
+    earlier: dict[str, Any] = json.loads(path.read_text("utf-8"))
+    for name, now in conditions.items():
+        if earlier.get(name) != now:
+            sys.exit(f"{path} was measured with {name} {earlier.get(name)}, and now it is {now}; give another --json.")
+    return earlier
+
+
 def describe(key: str, figures: Mapping[str, Any]) -> Iterator[str]:
     ratio = "we did not arrive" if figures["ratio"] is None else f"{figures['ratio']:.2f}×"
     yield f"{key}: {'at least ' if figures.get('lower_bound') else ''}{ratio} (reference: {figures['against']})"
     if key == WHOLE_RUN:
         for name, run in figures["sides"].items():
             accuracy = statistics.fmean(run["scores"]["CtD-ZS"]["acc"])
-            yield f"  {name:35}{run['seconds']:.0f} s, {run['gigabytes']:.2f} GB, zero-shot ACC {accuracy:.3f}"
+            yield f"  {name:50}{run['seconds']:.0f} s, {run['gigabytes']:.2f} GB, zero-shot ACC {accuracy:.3f}"
         return
     if key in RACES:
         for name in ("ctd-jax", "reference"):
             run = figures[name]
-            yield f"  {name:35}{run['seconds']:.1f} s, {run['steps']:,} steps, CBM {statistics.fmean(run['cbm']):.3f}"
+            yield f"  {name:50}{run['seconds']:.1f} s, {run['steps']:,} steps, CBM {statistics.fmean(run['cbm']):.3f}"
         return
     for name, run in figures["rounds_per_second"].items():
         yield (
-            f"  {name:35}{run['median']:,.1f} rounds/s ({run['low']:,.1f} to {run['high']:,.1f}), "
+            f"  {name:50}{run['median']:,.1f} rounds/s ({run['low']:,.1f} to {run['high']:,.1f}), "
             f"compiles in {run['compile_seconds']:.0f} s, {run['peak_gigabytes']:.2f} GB"
         )
     rate, share = figures["flops"] / 1e9, figures["flops_share"]
@@ -211,11 +234,13 @@ def main() -> None:
     keys = [*WORK, WHOLE_RUN, *RACES, "scaling"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--quick", action="store_true", help="one repeat, no torch.compile, and short time caps")
-    parser.add_argument("--json", type=Path, help="also write every figure here")
+    parser.add_argument("--json", type=Path, help="also write the figures here, beside those that --only leaves out")
     parser.add_argument("--only", nargs="+", choices=keys, default=keys, metavar="KEY", help=", ".join(keys))
     flags = parser.parse_args()
 
-    report: dict[str, Any] = {"quick": flags.quick, "hardware": hardware(), "ratios": {}, "lower_bounds": []}
+    conditions = {"quick": flags.quick, "hardware": hardware()}
+    report = continued(flags.json, conditions, whole=set(flags.only) == set(keys))
+    report["ratios"], report["lower_bounds"] = report.get("ratios", {}), report.get("lower_bounds", [])
     print(", ".join(f"{name} {value}" for name, value in report["hardware"].items()), flush=True)
 
     def save() -> None:
@@ -228,15 +253,15 @@ def main() -> None:
             print(f"THING with {seeds} seeds: {run['seconds']:.0f} s, {run['peak_gigabytes']:.2f} GB", flush=True)
         save()
 
-    device = report["hardware"]["torch_device"]
-    modes = [Mode(per_core, compiled) for compiled in (False, True) for per_core in (True, False)]
-    modes = [mode for mode in modes if device == "cpu" or not mode.per_core][: 1 if flags.quick else None]
+    modes = modes_on(report["hardware"]["torch_device"])
+    if flags.quick:
+        modes = [modes[0], modes[0]._replace(batched=True)]
     os.environ |= ENVIRONMENT
     for key in (key for key in keys[:-1] if key in flags.only):
         with compiler_cache():
             report[key] = figures_of(key, report, modes, flags.quick)
         report["ratios"][key] = report[key]["ratio"]
-        report["lower_bounds"] += [key] if report[key].get("lower_bound") else []
+        report["lower_bounds"] = [name for name in report["ratios"] if report[name].get("lower_bound")]
         print("\n".join(describe(key, report[key])), flush=True)
         save()
 

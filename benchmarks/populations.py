@@ -15,11 +15,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from compare import ENVIRONMENT, compiler_cache, hardware
+from compare import ENVIRONMENT, compiler_cache, continued, hardware
 from ctd_jax.config import load_config, to_settings
 from ctd_jax.files import write_text
 from end_to_end import CORES
-from sides import Mode, Ours, side
+from sides import Ours, modes_on, side
 
 TURNS = 5
 BATCHES = 200  # Of each seed in a turn.
@@ -57,9 +57,7 @@ def li_bowling(device: str) -> dict[str, Any]:
     from reference_li_bowling import LiBowlingReference
 
     settings = to_settings(load_config("values:li-bowling"))
-    modes = [
-        Mode(each, compiled) for compiled in (False, True) for each in (True, False) if device == "cpu" or not each
-    ]
+    modes = modes_on(device)
     with contextlib.ExitStack() as stack:
         stack.enter_context(compiler_cache())
         sides = {"ctd-jax": stack.enter_context(side([(Ours, settings)]))}
@@ -81,11 +79,11 @@ def main() -> None:
         "li_bowling_population": lambda: step_costs("values:li-bowling", {}),
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--json", type=Path, help="also write every figure here")
+    parser.add_argument("--json", type=Path, help="also write the figures here, beside those that --only leaves out")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts), metavar="KEY", help=", ".join(parts))
     flags = parser.parse_args()
     os.environ |= ENVIRONMENT
-    report: dict[str, Any] = {"hardware": hardware()}
+    report: dict[str, Any] = continued(flags.json, {"hardware": hardware()}, whole=set(flags.only) == set(parts))
     for key in flags.only:
         report[key] = parts[key]()
         print(key, json.dumps(report[key], ensure_ascii=False), flush=True)

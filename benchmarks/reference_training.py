@@ -40,7 +40,7 @@ class Dealer:
 
     def look(self, objects: Tensor) -> Tensor:
         if "images" not in self.tensors:
-            return self.tensors["inputs"][objects]
+            return torch.embedding(self.tensors["inputs"], objects)
         digits = self.tensors["objects"][objects]
         rows = (torch.rand(digits.shape, device=self.device) * self.tensors["counts"][digits]).long()
         top, left = torch.randint(self.crops.shape[1], (2, *digits.shape), device=self.device)
@@ -87,14 +87,18 @@ class Trainer:
         self.game.channel.revise(latents, ids)
         self.steps += 1
 
+    def wait(self) -> None:
+        """Returns once a GPU has done its work."""
+        self.game.channel.usage.cpu()
+
     @torch.no_grad()
-    def probe_messages(self, length: int) -> list[list[int]]:
-        """Describes the held-out composite rounds, with running statistics."""
+    def probe_messages(self, length: int) -> list[list[list[int]]]:
+        """Describes the held-out composite rounds with running statistics, as a list of one seed's messages."""
         self.game.eval()
         blocks = self.dealer.tensors["probe"].split(5)
         latents = torch.cat([self.game.sender(b.flatten(0, 1)).unflatten(0, b.shape[:2]).mean(1) for b in blocks])
         self.game.train()
-        return self.game.channel(latents, length, 1.0)[1].tolist()
+        return [self.game.channel(latents, length, 1.0)[1].tolist()]
 
     def _private(self, phrases: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         dealer, targets = self.dealer, self.dealer.draw("target", phrases, self.recipe.targets + 1)

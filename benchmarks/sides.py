@@ -16,15 +16,34 @@ from end_to_end import gigabytes
 
 
 class Mode(NamedTuple):
-    """A way to run the PyTorch reference: one process that uses all cores, or one for each."""
+    """A way to run the PyTorch reference.
+
+    Attributes:
+        per_core: one process for each core, and not one that uses them all.
+        compiled: under `torch.compile`.
+        batched: a process has its seeds along an axis of each tensor, and does not train them one after another.
+    """
 
     per_core: bool
     compiled: bool
+    batched: bool = False
 
     def __str__(self) -> str:
-        return (
+        name = (
             f"{'torch.compile' if self.compiled else 'eager'}, {'a process per core' if self.per_core else 'threads'}"
         )
+        return f"{name}, seeds batched" if self.batched else name
+
+
+def modes_on(device: str) -> list[Mode]:
+    """Returns every mode, the plainest first. Only a CPU has a process per core."""
+    return [
+        Mode(per_core, compiled, batched)
+        for batched in (False, True)
+        for compiled in (False, True)
+        for per_core in (True, False)
+        if device == "cpu" or not per_core
+    ]
 
 
 class Ours:
@@ -89,32 +108,38 @@ class Ours:
 
 
 class Reference:
-    """Some of the seeds in PyTorch, one after another."""
+    """Some of the seeds in PyTorch."""
 
     def __init__(
         self, settings: Settings, arrays: Mapping[str, np.ndarray], seeds: Sequence[int], mode: Mode, device: str
     ) -> None:
         import torch
 
+        from reference_batched import BatchedTrainer
         from reference_training import Dealer, Trainer
 
         torch.optim.Adam([torch.zeros(1)])  # The first optimiser imports much of PyTorch, and imports are not timed.
         self.started = time.perf_counter()
         set_up_torch(mode, device)
         dealer, self.phrases = Dealer(arrays, device), arrays["phrases"]
-        self.trainers = [Trainer(settings, dealer, seed, mode.compiled) for seed in seeds]
+        self.trainers: Sequence[Trainer | BatchedTrainer]
+        if mode.batched:
+            self.trainers = [BatchedTrainer(settings, dealer, seeds, mode.compiled)]
+        else:
+            self.trainers = [Trainer(settings, dealer, seed, mode.compiled) for seed in seeds]
 
     def train(self, steps: int) -> None:
         for trainer in self.trainers:
             for _ in range(steps):
                 trainer.step()
-            trainer.game.channel.usage.cpu()  # Waits for a GPU.
+            trainer.wait()
 
     def cbm(self) -> list[float]:
-        return [_cbm(trainer.probe_messages(self.phrases.shape[1]), self.phrases) for trainer in self.trainers]
+        length = self.phrases.shape[1]
+        return [_cbm(said, self.phrases) for trainer in self.trainers for said in trainer.probe_messages(length)]
 
     def step_flops(self) -> int:
-        """Counts the products and convolutions of one seed's step, forward and backward."""
+        """Counts the products and convolutions of a step, forward and backward: one seed's, unless they are batched."""
         from torch.utils.flop_counter import FlopCounterMode
 
         with FlopCounterMode(display=False) as counter:

@@ -1,9 +1,11 @@
+import json
 import types
 from importlib import import_module
 
 import pytest
 
 import accelerator
+import compare
 import phases
 from compare import run_to_quality, settings_of
 from helpers import settings
@@ -50,6 +52,32 @@ def test_the_reference_makes_a_whole_run_on_our_rounds_and_learns():
     pytest.importorskip("torch").set_num_threads(1)
     scores = whole_run(config, Ours(config).export_run(), 0, False, "cpu")
     assert scores["D"]["acc"] > 0.1 and min(scores[name]["acc"] for name in ("CtD-ZS", "CtD")) > 0.3  # Chance is 0.05.
+
+
+def test_mnist_is_compared_under_the_rules_of_its_records():
+    for config in ("mnist", "mnist:paper"):
+        data = settings_of(config).data
+        assert not data.mirror_distractors and not data.split_mirrors
+
+
+def test_one_entry_is_measured_again_beside_the_others_unless_the_hardware_differs(monkeypatch, tmp_path):
+    hardware, path = {"cores": 2, "torch_device": "cpu"}, tmp_path / "compare.json"
+    kept = {"quick": False, "hardware": hardware, "lower_bounds": [], "mnist_same_work": {"ratio": 1.5}}
+    earlier = {"ratio": 9.0, "rounds_per_second": {"eager, threads": {"median": 1.0}}}
+    ratios = {"mnist_same_work": 1.5, "thing_same_work": 9.0}
+    path.write_text(json.dumps(kept | {"ratios": ratios, "thing_same_work": earlier}))
+    monkeypatch.setattr(compare, "ENVIRONMENT", {})
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(compare, "hardware", lambda: hardware)
+    monkeypatch.setattr(compare, "same_work", lambda work, modes, device: {"ratio": 2.0, "modes": len(modes)})
+    monkeypatch.setattr(compare, "describe", lambda key, figures: [])
+    monkeypatch.setattr("sys.argv", ["compare.py", f"--json={path}", "--only", "thing_same_work"])
+    compare.main()
+    remade = {"ratios": ratios | {"thing_same_work": 2.0}, "thing_same_work": {"ratio": 2.0, "modes": 8}}
+    assert json.loads(path.read_text()) == kept | remade
+    hardware["cores"] = 16
+    with pytest.raises(SystemExit, match="was measured with hardware"):
+        compare.main()
 
 
 def test_the_stopwatch_charges_the_innermost_phase(monkeypatch):
