@@ -31,12 +31,12 @@ class Dealer:
         return self.tensors[f"{role}s"][phrases[:, None], places]
 
     def pool(self, phrases: Tensor, size: int) -> Tensor:
-        tour = self.tensors.get("tour")
-        if tour is None:
+        if "tour_objects" not in self.tensors:
             return self.draw("target", phrases.repeat(-(-size // len(phrases)))[:size], 1)[:, 0]
-        return tour[
-            (torch.randint(len(tour), (), device=self.device) + torch.arange(size, device=self.device)) % len(tour)
-        ]
+        objects, starts, counts = (self.tensors[f"tour_{name}"] for name in ("objects", "starts", "counts"))
+        first = torch.randint(len(starts), (), device=self.device)
+        stops = (first + torch.arange(size, device=self.device)) % len(starts)
+        return objects[starts[stops] + (torch.rand(size, device=self.device) * counts[stops]).long()]
 
     def look(self, objects: Tensor) -> Tensor:
         if "images" not in self.tensors:

@@ -236,7 +236,9 @@ def set_up_torch(mode: Mode, device: str) -> None:
 
 def _deck(trainer: Any) -> dict[str, np.ndarray]:
     deck, stimuli = trainer.decks["train"], trainer.world.stimuli
-    arrays = {"objects": deck.objects} | ({} if deck.tour is None else {"tour": deck.tour})
+    arrays = {"objects": deck.objects}
+    if deck.tour is not None:
+        arrays |= {f"tour_{name}": part for name, part in deck.tour._asdict().items()}
     for role, fits in (("target", deck.is_target), ("distractor", deck.is_distractor)):
         arrays[f"is_{role}"] = marks = fits(deck.phrases, deck.objects[:, None])
         lists = [deck.visible[column] for column in marks[deck.visible].T]

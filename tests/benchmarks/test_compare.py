@@ -48,7 +48,7 @@ def test_the_reference_learns_things_words_from_the_exported_world():
 def test_the_reference_makes_a_whole_run_on_our_rounds_and_learns():
     whole_run = pytest.importorskip("reference_run").whole_run
     small = {"decompose.steps": 300, "compose.steps": 10, "evaluation.rounds": 100, "evaluation.validation_rounds": 50}
-    config = settings("mnist", small | {"agents.layers": "4/2/8,3/2/16,4/2/32"})
+    config = settings("mnist", compare.MNIST_RULES | small | {"agents.layers": "4/2/8,3/2/16,4/2/32"})
     pytest.importorskip("torch").set_num_threads(1)
     scores = whole_run(config, Ours(config).export_run(), 0, False, "cpu")
     assert scores["D"]["acc"] > 0.1 and min(scores[name]["acc"] for name in ("CtD-ZS", "CtD")) > 0.3  # Chance is 0.05.
