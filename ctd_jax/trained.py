@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -176,6 +176,12 @@ class TrainedRun(Mapping[int, Agents]):
         lacked_phrases = "unknown_cells" in data and list(self.results["regimes"]) == ["D"]
         return self.game.channel.longest_message(data["phrase_length"]) if lacked_phrases else self.length
 
+    @property
+    def seeds_differ_in_concepts(self) -> bool:
+        """Whether the data have no labels, so that each seed's words are named after the concepts that it found."""
+        found = self.results["data"].get("found", {})
+        return "seeds" in found and not found["scored_on_labels"]
+
     def owners(self, seed: int, sender: int = 0, receiver: int = 0) -> Owners:
         """Returns a seed's sender, receiver and codebook as arrays. The numbers pick members of a population."""
         for name, member, size in zip(("sender", "receiver"), (sender, receiver), sizes_of(self._owners), strict=True):
@@ -219,6 +225,8 @@ class TrainedRun(Mapping[int, Agents]):
         """Returns what reads a seed's words about single objects."""
         if seed not in self._namers:
             data, singles = self.results["data"], self.folder.singles(self.regime)
+            if self.seeds_differ_in_concepts:
+                data = data["found"]["seeds"][str(seed)]
             glossary = (
                 Glossary(**singles["glossaries"][str(seed)])
                 if singles
@@ -260,10 +268,11 @@ class TrainedRun(Mapping[int, Agents]):
         """Tells whether a message of so many words has an end token after them."""
         return self.game.channel.can_end and length < self.length
 
-    def experiment(self) -> Experiment:
-        """Loads the run's data, which its agents alone do not need."""
+    def experiment(self, seed: int | None = None) -> Experiment:
+        """Loads the run's data, which its agents alone do not need. With a `seed`, it is a run of just that one."""
         require_parts(self.folder.path, self.folder.description(), ("world",))
-        experiment = self._system.experiment(self.settings)
+        settings = self.settings if seed is None else replace(self.settings, first_seed=seed, num_seeds=1)
+        experiment = self._system.experiment(settings)
         if not experiment.same_data(self.results["data"]):
             raise other_data(self.folder)
         return experiment

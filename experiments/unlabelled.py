@@ -2,9 +2,9 @@
 
 python experiments/unlabelled.py FOLDER [--out=DIR] [--seeds=5]
 
-FOLDER holds the SET cards, as for own_data.py. Every seed is a run of its own, with its own first stage and its own
-labels. It writes unlabelled.json, which has every seed and every setting that a baseline tried, and labels.png. Started
-again, it skips what is finished.
+FOLDER holds the SET cards, as for own_data.py. Our method has its defaults, and is told only the length of a message.
+It writes unlabelled.json, which has every seed and every setting that a baseline tried, and labels.png. Started again,
+it skips what is finished.
 """
 
 import argparse
@@ -37,49 +37,42 @@ SPARSITIES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 NO_ORACLE = {"decompose.oracle": False, "training.balanced": False}
 
 
-def told(length: int, concepts: int) -> dict[str, Any]:
-    return {"channel.message_length": length, "discovery.concepts": 2 * concepts}
-
-
 def settings_of(config: str, keys: Mapping[str, Any]) -> Settings:
     return to_settings(ctd_jax.load_config(config, keys))
 
 
-def agents(runs: list[Settings], folder: Path) -> Scores:
-    """Trains each run, and joins their seeds."""
-    results = [ctd_jax.run(own.to_dict(), folder / str(own.first_seed)) for own in runs]
-    return {
-        f"{regime} {key}": [value for own in results for value in own["regimes"][regime][key]]
-        for regime, scores in results[0]["regimes"].items()
-        for key in KEYS
-        if key in scores
-    }
+def agents(settings: Settings, folder: Path) -> Scores:
+    regimes = ctd_jax.run(settings.to_dict(), folder)["regimes"]
+    return {f"{regime} {key}": scores[key] for regime, scores in regimes.items() for key in KEYS if key in scores}
 
 
-def apart(settings: Settings, seeds: int) -> list[Settings]:
-    return [changed(settings, {"num_seeds": 1, "first_seed": seed, "discovery.seed": seed}) for seed in range(seeds)]
+def first_stages(world: World, settings: Settings) -> Scores:
+    return {"first stage": [first_stage_cbm(world, settings, seed) for seed in settings.seeds]}
 
 
-def baseline(world: World, settings: Settings, method: str, seeds: int) -> dict[str, Any]:
-    """Picks its setting on validation labels. It may have the true number of concepts, which our method is not told."""
-    cap = settings.discovery.concepts
-    grid: dict[str, Any] = {"method": [method], "rank": [settings.discovery.rank_for(cap)], "whiten": (True, False)}
-    grid |= {"concepts": (cap // 2, cap)} | ({"sparsity": SPARSITIES} if method == "autoencoder" else {})
+def baseline(world: World, settings: Settings, method: str) -> dict[str, Any]:
+    """Picks its setting on validation labels. It has the true number of concepts, which our method is not told."""
+    count = len(world.concepts)
+    grid: dict[str, Any] = {"method": [method], "concepts": [count], "rank": [settings.discovery.rank_for(2 * count)]}
+    grid |= {"whiten": (True, False)} | ({"sparsity": SPARSITIES} if method == "autoencoder" else {})
     tried = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
-    runs = [changed(settings, {"discovery": own}) for own in tried]
-    merits = [first_stage_cbm(world, changed(own, {"evaluation.split": "validation"})) for own in runs]
-    scores = [first_stage_cbm(world, own) for own in apart(runs[int(np.argmax(merits))], seeds)]
-    return {"first stage": scores, "validation": [own | {"cbm": cbm} for own, cbm in zip(tried, merits, strict=True)]}
+    runs = [changed(settings, {"discovery": keys}) for keys in tried]
+    merits = [first_stage_cbm(world, changed(run, {"evaluation.split": "validation"}), 0) for run in runs]
+    validation = [keys | {"cbm": cbm} for keys, cbm in zip(tried, merits, strict=True)]
+    return first_stages(world, runs[int(np.argmax(merits))]) | {"validation": validation}
 
 
-def regression(world: World, settings: Settings) -> float:
-    """Logistic regression on the labels that this run saw. Unlike the run, it is tuned on all validation labels."""
-    if not settings.has_oracle:
-        rows, known = revealed(world, settings)
+def regression(world: World, settings: Settings) -> list[float]:
+    """Logistic regression on the labels that each seed saw. Unlike the run, it is tuned on all validation labels."""
+    if settings.has_oracle:
+        return classify(world, settings)
+    scores = []
+    for seed in settings.seeds:
+        rows, known = revealed(world, settings, seed)
         objects = world.objects.copy()
         objects[rows] = np.where(known >= 0, objects[rows], NO_CONCEPT)
-        world = dataclasses.replace(world, objects=objects)
-    return classify(world, settings)[0]
+        scores += classify(dataclasses.replace(world, objects=objects), settings)
+    return scores
 
 
 def plot(record: Mapping[str, Scores], path: Path) -> None:
@@ -102,7 +95,7 @@ def main() -> None:
     parser.add_argument("--out", type=user_path, default=Path("runs/unlabelled"))
     parser.add_argument("--seeds", type=int, default=5)
     flags = parser.parse_args()
-    path, seeds = flags.out / "unlabelled.json", flags.seeds
+    path = flags.out / "unlabelled.json"
     record = json.loads(path.read_text("utf-8")) if path.exists() else {}
 
     def keep(name: str, measure: Callable[[Path], dict[str, Any]]) -> None:
@@ -115,37 +108,35 @@ def main() -> None:
         print(f"{name}: {', '.join(f'{key} {format_spread(own)}' for key, own in shown.items())}", flush=True)
 
     def compare(name: str, settings: Settings) -> None:
-        world, runs = WORLDS[settings.world](settings), apart(settings, seeds)
-        keep(f"{name}, attributes", lambda _: {"first stage": [first_stage_cbm(world, own) for own in runs]})
-        keep(f"{name}, k-means", lambda _: baseline(world, settings, "k-means", seeds))
-        keep(f"{name}, autoencoder", lambda _: baseline(world, settings, "autoencoder", seeds))
-        keep(f"{name}, 0 labels", lambda folder: agents(runs, folder))
+        world = WORLDS[settings.world](settings)
+        keep(f"{name}, attributes", lambda _: first_stages(world, settings))
+        keep(f"{name}, k-means", lambda _: baseline(world, settings, "k-means"))
+        keep(f"{name}, autoencoder", lambda _: baseline(world, settings, "autoencoder"))
+        keep(f"{name}, 0 labels", lambda folder: agents(settings, folder))
 
     def with_labels(name: str, full: Settings, count: int | str) -> None:
         def measure(folder: Path) -> Scores:
-            runs = [changed(full, {"num_seeds": seeds})]
-            runs = runs if count == "all" else apart(changed(full, NO_ORACLE | {"discovery.labels": count}), seeds)
-            world = WORLDS[full.world](full)
-            return agents(runs, folder) | (
-                {"regression": [regression(world, own) for own in runs]} if world.attributes else {}
-            )
+            settings = full if count == "all" else changed(full, NO_ORACLE | {"discovery.labels": count})
+            scores, world = agents(settings, folder), WORLDS[settings.world](settings)
+            return scores | ({"regression": regression(world, settings)} if world.attributes else {})
 
         keep(f"{name}, {count} labels", measure)
 
     flags.out.mkdir(parents=True, exist_ok=True)
     np.savez(flags.out / "thing.npz", allow_pickle=False, **hidden_thing())
-    cards = {"data.source": flags.folder / "cards.csv", "data.group": "photograph"}
+    shared = {"regimes": "D,CtD-ZS", "num_seeds": flags.seeds}
+    cards = shared | {"data.source": flags.folder / "cards.csv", "data.group": "photograph"}
     cards["data.backbone"] = "facebook/dinov2-small"
-    zero_shot = {"regimes": "D,CtD-ZS"}
-    compare("THING", settings_of("custom:unlabelled", {"data.source": flags.out / "thing.npz"} | told(5, 50)))
-    compare("SET", settings_of("custom:unlabelled", cards | told(4, 12) | zero_shot))
+    things = shared | {"data.source": flags.out / "thing.npz", "channel.message_length": 5}
+    compare("THING", settings_of("custom:unlabelled", things))
+    compare("SET", settings_of("custom:unlabelled", cards))
     for count in LABELS[1:]:
-        with_labels("SET", settings_of("custom", cards | zero_shot), count)
-    compare("SHAPE", settings_of("shape", NO_ORACLE | told(4, 17) | zero_shot))
-    digits = settings_of("mnist", NO_ORACLE | told(2, 10) | zero_shot)
-    keep("MNIST, 0 labels", lambda folder: agents(apart(digits, seeds), folder))
+        with_labels("SET", settings_of("custom", cards), count)
+    compare("SHAPE", settings_of("shape", shared | NO_ORACLE | {"channel.message_length": 4}))
+    digits = settings_of("mnist", shared | NO_ORACLE | {"channel.message_length": 2})
+    keep("MNIST, 0 labels", lambda folder: agents(digits, folder))
     for count in LABELS[1:]:
-        with_labels("MNIST", settings_of("mnist", zero_shot), count)
+        with_labels("MNIST", settings_of("mnist", shared), count)
     plot(record, flags.out / "labels.png")
 
 

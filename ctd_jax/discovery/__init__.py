@@ -8,11 +8,10 @@ import numpy as np
 from ctd_jax.discovery.additive import Model
 from ctd_jax.discovery.attributes import find_attributes
 from ctd_jax.discovery.baselines import autoencoder, k_means
+from ctd_jax.discovery.caps import CAPS_PER_ATTRIBUTE, find_under_best_cap
 from ctd_jax.discovery.spreading import spread_labels
 from ctd_jax.discovery.whitening import Whitening
 from ctd_jax.settings import DiscoverySettings
-
-CONCEPTS_PER_WORD = 8  # The cap where none is given.
 
 
 class Finder(NamedTuple):
@@ -23,9 +22,22 @@ class Finder(NamedTuple):
     sizes: tuple[int, ...] = ()
 
 
+def most_concepts(length: int, settings: DiscoverySettings) -> int:
+    """Returns the number of concepts that `discover` never exceeds."""
+    return settings.concepts or CAPS_PER_ATTRIBUTE[-1] * length
+
+
 def discover(features: np.ndarray, length: int, settings: DiscoverySettings) -> Finder:
-    """Returns what gives `length` concepts to any object like these."""
-    cap = settings.concepts or CONCEPTS_PER_WORD * length
+    """Returns what gives `length` concepts to any object like these.
+
+    Without a cap, ours chooses one. A baseline cannot, and has as many units as ours finds concepts.
+    """
+    cap = settings.concepts
+    if not cap:
+        whitening, model = find_under_best_cap(features, length, settings, np.random.default_rng(settings.seed))
+        if settings.method == "attributes":
+            return _finder(whitening, model)
+        cap = sum(model.sizes)
     whitening, rng = _prepared(features, cap, settings)
     if settings.method == "attributes":
         return _finder(whitening, find_attributes(whitening(features), whitening, length, cap, settings.crispness, rng))

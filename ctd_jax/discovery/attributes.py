@@ -18,9 +18,18 @@ HEAD_START = 2.0  # A cut may split a value before another opens an attribute on
 
 
 def find_attributes(
-    points: np.ndarray, whitening: Whitening, length: int, cap: int, crispness: float, rng: np.random.Generator
+    points: np.ndarray,
+    whitening: Whitening,
+    length: int,
+    cap: int,
+    crispness: float,
+    rng: np.random.Generator,
+    start: Sequence[np.ndarray] = (),
 ) -> Model:
-    """Returns `length` attributes with at most `cap` values in all. Each search also looks at what the last left."""
+    """Returns `length` attributes with at most `cap` values in all. Each search also looks at what the last left.
+
+    `start` has the values of attributes that are known already, which are only split further.
+    """
     share, guide = length / cap, points
     groups = np.zeros((0, len(points)), bool)  # The objects of each value so far, which may still hold two.
     cuts = Cuts(groups, np.zeros(0))
@@ -31,10 +40,10 @@ def find_attributes(
             search(points, own, whitening.variances, row, rng) for own, row in zip((guide, points), shares, strict=True)
         )
         cuts = _distinct(Cuts(*map(np.concatenate, zip(cuts, *more, strict=True))), RAREST * share)
-        columns = _assembled(cuts, length, cap, crispness * cuts.crispness.max(initial=0), RAREST * share)
+        columns = _assembled(cuts, start, length, cap, crispness * cuts.crispness.max(initial=0), RAREST * share)
         columns += [points[:, rank % points.shape[1]] > 0 for rank in range(len(columns), length)]
-        values, sizes = _renumbered(columns)
-        values, sizes = _renumbered(refined(points, values, sizes, REFINEMENTS).T)
+        values, sizes = renumbered(columns)
+        values, sizes = renumbered(refined(points, values, sizes, REFINEMENTS).T)
         model = Model.of(points, values, sizes)
         guide, groups = model.unexplained(points, values), one_hots(values, sizes).T > 0
     return model
@@ -59,9 +68,11 @@ def dependence(side: np.ndarray, columns: Sequence[np.ndarray]) -> float:
     return most
 
 
-def _assembled(cuts: Cuts, length: int, cap: int, least_crispness: float, rarest: float) -> list[np.ndarray]:
+def _assembled(
+    cuts: Cuts, start: Sequence[np.ndarray], length: int, cap: int, least_crispness: float, rarest: float
+) -> list[np.ndarray]:
     """Takes the crispest cuts first. One either opens an attribute, splits a value of one, or is passed over."""
-    columns: list[np.ndarray] = []
+    columns = [column.copy() for column in start]
     blur = 1 - cuts.crispness
     for turn in np.argsort(np.append(blur, HEAD_START * blur), kind="stable").tolist():
         splits, number = divmod(turn, len(blur))
@@ -93,7 +104,7 @@ def _distinct(cuts: Cuts, rarest: float) -> Cuts:
     return Cuts(*(own[list(firsts.values())] for own in cuts))
 
 
-def _renumbered(columns: Sequence[np.ndarray] | np.ndarray) -> tuple[np.ndarray, list[int]]:
+def renumbered(columns: Sequence[np.ndarray] | np.ndarray) -> tuple[np.ndarray, list[int]]:
     """Drops the values that no object has."""
     values = np.column_stack([np.unique(column, return_inverse=True)[1] for column in columns])
     return values, (values.max(axis=0) + 1).tolist()

@@ -27,6 +27,10 @@ class Whitening(NamedTuple):
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return (features - self.mean) @ self.axes
 
+    def leading(self, rank: int) -> Self:
+        """Keeps only so many components."""
+        return self._replace(axes=self.axes[:, :rank], variances=self.variances[:rank] / self.variances[:rank].sum())
+
     def scaled(self, features: np.ndarray) -> np.ndarray:
         """Returns the components in their own proportions, with a mean variance of 1."""
         return self(features) * np.sqrt(self.variances * len(self.variances))

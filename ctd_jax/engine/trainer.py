@@ -70,6 +70,10 @@ class Trainer:
         """Returns the concepts of each validation round, where a round has one message about one phrase."""
         return None
 
+    def validation_phrases_of(self, row: int) -> list[list[str]] | None:
+        """Is `validation_phrases` for the seed in this row. Seeds that found their own concepts differ in it."""
+        return self.validation_phrases()
+
     @property
     def variable_shapes(self) -> PyTree:
         """One seed's Flax variables as shapes."""
@@ -150,8 +154,14 @@ class Trainer:
 
     def _program(self, kind: Hashable, function: Callable[..., PyTree], donate: bool = False) -> Callable[..., PyTree]:
         if kind not in self._programs:
-            self._programs[kind] = self.placement.over_seeds(function, donate)
+            self._programs[kind] = self._over_seeds(function, donate)
         return self._programs[kind]
+
+    def _over_seeds(
+        self, function: Callable[..., PyTree], donate: bool = False, flags: Flags | None = None
+    ) -> Callable[..., PyTree]:
+        """Compiles a function of one seed's values and the `StepInputs`."""
+        return self.placement.over_seeds(function, donate, flags)
 
     def _inputs(self, stage: Stage) -> StepInputs:
         return StepInputs(*self._on_device, Schedule(int(stage.steps), float(stage.continuous_share)))
@@ -160,14 +170,14 @@ class Trainer:
         pair, begin = without_optimisers(pair), self.learner_of(stage).initial_optimisers
         if stage.optimisers:
             program = self._program(("begin", self._kind(stage)), lambda owners, _: begin(owners))
-            states = self.placement.gather(program(self.placement.scatter(pair), ()))
+            states = self.placement.gather(program(self.placement.scatter(pair), self._inputs(stage)))
         else:  # Adam begins at zero, which needs no compiling.
             states = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(jax.vmap(begin), pair))
         return Owners(*(owner._replace(optimiser=own) for owner, own in zip(pair, states, strict=True)))
 
     @functools.cached_property
     def _initialise(self) -> Callable[[PyTree, PyTree], PyTree]:
-        return self.placement.over_seeds(self.learner.initial_variables, flags=ONCE)
+        return self._over_seeds(self.learner.initial_variables, flags=ONCE)
 
     @functools.cached_property
     def _forward_pass(self) -> tuple[PyTree, PyTree]:

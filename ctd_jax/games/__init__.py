@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from ctd_jax.agents import ENCODERS
 from ctd_jax.agents.gru import GruReinforce
 from ctd_jax.channels import CHANNELS
+from ctd_jax.channels.masked import MaskedCodebook
 from ctd_jax.channels.reinforce import Reinforce
 from ctd_jax.errors import UserError
 from ctd_jax.games.attributes import Attributes
@@ -41,8 +42,11 @@ def make_game(settings: Settings) -> Callable[[int], Game]:
 
 
 def game_on(settings: Settings, data: Mapping[str, Json]) -> Game:
-    """Returns the game for the data that config.json describes. Found concepts, if any, size the vocabulary."""
-    game = make_game(settings)(len(data.get("found", data)["concepts"])).for_data(data)
+    """Returns the game for the data that config.json describes. What a run found, if anything, sizes the vocabulary."""
+    found = data.get("found", data)
+    game = make_game(settings)(found.get("room") or len(found["concepts"])).for_data(data)
+    if found.get("masked") and not settings.channel.adaptive_vocabulary:
+        game = game.clone(channel=MaskedCodebook.like(game.channel))
     if settings.channel.roles and "roles" in data and len(data["input_shape"]) != 3:
         raise UserError(f"channel.roles needs pictures, but this world's inputs have the shape {data['input_shape']}.")
     return with_roles(game, data.get("roles", 1)) if settings.channel.roles else game

@@ -26,9 +26,10 @@ def hidden_thing(objects: int = 10_000, attributes: int = 5, values: int = 10) -
     return {"features": features.astype(np.float32)} | {f"a{n + 1}": own for n, own in enumerate(labels)}
 
 
-def first_stage_cbm(world: World, settings: Settings) -> float:
-    """Returns the CBM of the found concepts, as if they were words, over single objects of `evaluation.split`."""
-    seen, concepts_of = single_objects(world, settings, settings.evaluation.split), find(world, settings).concepts_of
+def first_stage_cbm(world: World, settings: Settings, seed: int) -> float:
+    """Returns the CBM of a seed's found concepts, as if they were words, over single objects of `evaluation.split`."""
+    seen = single_objects(world, settings, settings.evaluation.split)
+    concepts_of = find(world, settings, seed).concepts_of
     assert concepts_of, "A few labels of this world are not spread, so it has no first stage."
     phrases = [world.names(own) for own in world.objects[seen.objects]]
     return cast(float, metrics.score(concepts_of(seen).tolist(), phrases, shared_concepts=True)["cbm"])

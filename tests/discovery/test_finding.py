@@ -7,9 +7,11 @@ import pytest
 import ctd_jax
 from ctd_jax import metrics
 from ctd_jax.concepts import NO_CONCEPT
+from ctd_jax.config import changed
 from ctd_jax.discovery import discover, discover_with
 from ctd_jax.discovery.labels import reveal_cells, reveal_objects
 from ctd_jax.discovery.whitening import Whitening
+from ctd_jax.games.deck import make_deck
 from ctd_jax.settings import DiscoverySettings
 from ctd_jax.studies.first_stage import first_stage_cbm, hidden_thing
 from ctd_jax.systems.ctd.found import find, revealed
@@ -54,6 +56,27 @@ def test_attributes_of_unequal_sizes_are_found_and_name_new_objects(seed):
     assert sorted(finder.sizes) == [2, 3, 5] and cbm(finder.concepts_of(features[700:]), values[700:]) == 1
 
 
+@pytest.mark.parametrize(("sizes", "objects"), [((2, 2), 400), ((3, 3, 3), 600), ((2, 30), 1000), ((12, 12), 800)])
+def test_without_a_cap_it_finds_few_values_as_well_as_many(sizes, objects):
+    rng = np.random.default_rng(1)
+    values = rng.integers(sizes, size=(objects, len(sizes)))
+    sums = sum(rng.normal(size=(size, 64))[column] for size, column in zip(sizes, values.T, strict=True))
+    features = np.maximum(sums, 0) + rng.normal(0, 0.1, sums.shape)  # So combinations of values stand apart too.
+    finder = discover(features, len(sizes), DiscoverySettings())
+    assert sorted(finder.sizes) == list(sizes) and cbm(finder.concepts_of(features), values) == 1
+
+
+@pytest.mark.slow
+def test_the_default_finds_five_attributes_of_ten_values():
+    columns = hidden_thing(4000)
+    finder = discover(features := columns.pop("features"), 5, DiscoverySettings())
+    assert finder.sizes == (10,) * 5 and cbm(finder.concepts_of(features), np.transpose([*columns.values()])) > 0.999
+
+
+def test_without_a_cap_a_baseline_has_as_many_units_as_ours_finds_concepts():
+    assert discover(mixed()[0], 3, DiscoverySettings("k-means")).total == sum(SIZES)
+
+
 @pytest.mark.parametrize("method", ["attributes", "k-means", "autoencoder"])
 @pytest.mark.parametrize("features", [mixed()[0][:200], np.random.default_rng(0).normal(size=(12, 1))])
 def test_any_features_get_as_many_different_concepts_as_asked_within_the_cap(method, features):
@@ -90,11 +113,11 @@ def test_whole_objects_are_revealed_within_each_concepts_allowance():
 def test_labels_that_are_not_revealed_change_nothing_that_is_trained_on(labels):
     given, chosen = hidden({"discovery.labels": labels} | THREE)
     given = dataclasses.replace(given, holds_out=False)
-    rows, known = revealed(given, chosen)
+    rows, known = revealed(given, chosen, 0)
     scrambled = np.random.default_rng(0).permutation(given.objects)
     if labels:  # Which cells are revealed follows from the training labels, so only the other splits' can change.
         scrambled[rows] = given.objects[rows]
-    found, again = find(given, chosen).world, find(dataclasses.replace(given, objects=scrambled), chosen).world
+    found, again = find(given, chosen, 0).world, find(dataclasses.replace(given, objects=scrambled), chosen, 0).world
     assert (known >= 0).sum() == 12 * labels and (found.objects == again.objects).all()
     assert (given.homes[found.stimuli.sightings.objects] == 0).all()
 
@@ -102,20 +125,31 @@ def test_labels_that_are_not_revealed_change_nothing_that_is_trained_on(labels):
 def test_the_first_stage_sees_no_held_out_phrase_and_finds_what_a_network_hides():
     given, chosen = hidden(THREE)
     held = {tuple(row) for split in ("validation", "test") for row in given.phrases[split]}
-    assert held and not held & set(map(tuple, given.objects[find(given, chosen).world.stimuli.sightings.objects]))
-    assert first_stage_cbm(given, chosen) == 1
+    assert held and not held & set(map(tuple, given.objects[find(given, chosen, 0).world.stimuli.sightings.objects]))
+    assert first_stage_cbm(given, chosen, 0) == 1
 
 
 def test_digits_with_a_few_labels_are_trained_on_alone():
-    found = find(world("mnist"), settings("mnist", {"decompose.oracle": False, "discovery.labels": 2}))
-    assert np.bincount(found.world.objects.ravel()).max() == 2 and found.world.stimuli.style_size == 0
-    assert (found.world.objects == world("mnist").objects[found.world.stimuli.sightings.objects]).all()
+    chosen = settings("mnist", {"decompose.oracle": False, "discovery.labels": 2})
+    found, other = (find(world("mnist"), chosen, seed).world for seed in (0, 1))
+    shown = make_deck(found, False, "train", chosen.data).visible
+    assert np.bincount(found.objects[shown].ravel()).max() == 2 and found.stimuli.style_size == 0
+    assert (found.objects[shown] == world("mnist").objects[found.stimuli.sightings.objects[shown]]).all()
+    assert set(shown) != set(make_deck(other, False, "train", chosen.data).visible)
+
+
+def test_the_labels_that_are_revealed_follow_from_both_seeds():
+    given, chosen = hidden({"discovery.labels": 2})
+    known = revealed(given, chosen, 0)[1]
+    assert (known == revealed(given, changed(chosen, {"num_seeds": 3}), 0)[1]).all()
+    assert (known != revealed(given, chosen, 1)[1]).any()
+    assert (known != revealed(given, changed(chosen, {"discovery.seed": 1}), 0)[1]).any()
 
 
 def test_a_table_whose_cells_are_mostly_empty_has_its_labels_spread_to_all():
     columns, rng = hidden_thing(900, 3, 4), np.random.default_rng(0)
     blanked = {name: np.where(rng.random(900) < 0.95, np.nan, columns[name]) for name in ("a1", "a2", "a3")}
     chosen = settings("custom:unlabelled", {"data.source": columns | blanked, "discovery.labels": 1000})
-    found = find(WORLDS["custom"](chosen), chosen).world
+    found = find(WORLDS["custom"](chosen), chosen, 0).world
     wanted = np.column_stack([columns[name] for name in blanked]) + np.array([0, 4, 8])
     assert len(found.objects) > 600 and (found.objects == wanted[found.stimuli.sightings.objects]).all()

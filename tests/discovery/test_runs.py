@@ -28,11 +28,11 @@ def words(workdir):
 
 
 @pytest.mark.slow
-def test_labels_score_a_run_that_never_trained_on_them(tmp_path, caplog):
+def test_labels_score_a_run_that_never_trained_on_them(tmp_path):
     np.savez(tmp_path / "hidden.npz", **COLUMNS)
     results = ctd_jax.run(config(), tmp_path / "run", data=tmp_path / "hidden.npz")
     assert results["regimes"]["CtD-ZS"]["exact"] == results["regimes"]["D"]["cbm"] == [1, 1]
-    assert len(results["data"]["found"]["concepts"]) == 12 and "share one first stage" in caplog.text
+    assert [len(found["concepts"]) for found in results["data"]["found"]["seeds"].values()] == [12, 12]
     assert "found with no label" in (tmp_path / "run" / "report.html").read_text("utf-8")
     named = ctd_jax.load(tmp_path / "run")[1].sender.label(COLUMNS["features"][:50])
     assert named["a2"].tolist() == list(map(str, COLUMNS["a2"][:50]))
@@ -90,7 +90,7 @@ def test_telling_objects_apart_shows_both_agents_one_object_and_never_that_as_a_
         ({"discovery.labels": 2}, {"features": COLUMNS["features"]}, "the data have no attribute"),
         ({"decompose.oracle": True}, {"features": COLUMNS["features"]}, "custom:unlabelled"),
         ({}, {"features": COLUMNS["features"][:9]}, "add data"),
-        ({}, {"features": np.ones((50, 3))}, "look the same"),
+        ({}, {"features": np.ones((50, 3))}, "1 distinct object"),
         ({"data.attributes": "nothing"}, DRINKS, "data.attributes names"),
     ],
 )

@@ -1,7 +1,7 @@
 """Plays the protocol's fixed rounds with discrete words and running statistics."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ from jax import Array
 
 from ctd_jax.engine.placement import Placement
 from ctd_jax.engine.played import Played, noise_of
+from ctd_jax.engine.state import take
 from ctd_jax.engine.step import Hyperparameters
 from ctd_jax.functional.rounds import Rounds, private_view
 from ctd_jax.functional.vectors import PyTree
@@ -20,6 +21,8 @@ from ctd_jax.worlds import Sightings, Stimuli
 
 ROUNDS_PER_CALL = 100
 BLOCK_VALUES = 150_000
+
+SeedsRounds = FixedRounds | list[FixedRounds]  # Those that all seeds play, or equally many for each seed.
 
 
 def play_block(
@@ -48,39 +51,73 @@ def play_block(
     )
 
 
+class RoundsProgram:
+    """Compiles `play(a seed's variables and hyperparameters, (stimuli, rounds))` over the seeds."""
+
+    def __init__(self, play: Callable[[PyTree, tuple[Stimuli, PyTree]], Played], placement: Placement) -> None:
+        self._placement = placement
+        self._together = placement.over_seeds(play)
+        self._apart = placement.over_seeds(lambda seed, stimuli: play(seed[0], (stimuli, seed[1])))
+
+    def __call__(self, agents: PyTree, stimuli: Stimuli, rounds: PyTree) -> Played:
+        """All seeds play the same `rounds`, unless that is a list with each seed's."""
+        if isinstance(rounds, list):
+            return self._apart((agents, self._placement.scatter(stacked(rounds))), stimuli)
+        return self._together(agents, (stimuli, rounds))
+
+
 class Evaluator:
     """Plays any number of fixed rounds through one compiled program, in blocks of `block` rounds."""
 
     def __init__(self, game: Game, length: int, targets: int, block: int, placement: Placement) -> None:
-        def play_blocks(
-            own: tuple[PyTree, Hyperparameters], shared: tuple[Stimuli, Sightings, Sightings, Array]
-        ) -> Played:
-            variables, hyperparameters = own
-            play = functools.partial(play_block, hyperparameters.of(game), length, targets, variables, shared[0])
-            return jax.lax.map(lambda sides: play(*sides), shared[1:])
+        def play_blocks(agents: tuple[PyTree, Hyperparameters], shown: tuple[Stimuli, PyTree]) -> Played:
+            (variables, hyperparameters), (stimuli, blocks) = agents, shown
+            play = functools.partial(play_block, hyperparameters.of(game), length, targets, variables, stimuli)
+            return jax.lax.map(lambda sides: play(*sides), blocks)
 
-        self._program = placement.over_seeds(play_blocks)
+        self._program = RoundsProgram(play_blocks, placement)
         self._layout = np.arange(ROUNDS_PER_CALL).reshape(-1, block)
         self._placement = placement
 
-    def prepare(self, rounds: FixedRounds) -> Callable[[tuple[PyTree, Hyperparameters], Stimuli], Played]:
+    def prepare(self, rounds: SeedsRounds) -> Callable[[tuple[PyTree, Hyperparameters], Stimuli], Played]:
         """Returns what plays these rounds with any variables."""
         return functools.partial(self.play, rounds=rounds)
 
-    def play(self, own: tuple[PyTree, Hyperparameters], stimuli: Stimuli, rounds: FixedRounds) -> Played:
+    def play(self, agents: tuple[PyTree, Hyperparameters], stimuli: Stimuli, rounds: SeedsRounds) -> Played:
         """The seeds' variables and hyperparameters, and `stimuli`, are on the devices; the result is on the host."""
-        count = len(rounds.phrases)
-        calls = []
-        for start in range(0, count, ROUNDS_PER_CALL):
-            chosen = np.minimum(start + self._layout, count - 1)
-            sender, receiver = (Sightings(*(part[chosen] for part in side)) for side in rounds[1:])
-            calls.append(self._program(own, (stimuli, sender, receiver, chosen[:, 0].astype(np.int32))))
+        count = count_rounds(rounds)
+        calls = [
+            self._program(agents, stimuli, part_of(rounds, self._blocks, start))
+            for start in range(0, count, ROUNDS_PER_CALL)
+        ]
+        return joined(self._placement.gather(calls), count)
 
-        def joined(*parts: np.ndarray) -> np.ndarray:
-            blocks = np.concatenate(parts, axis=1)
-            return blocks.reshape(len(blocks), -1, *blocks.shape[3:])[:, :count]
+    def _blocks(self, rounds: FixedRounds, start: int) -> tuple[Sightings, Sightings, np.ndarray]:
+        chosen = np.minimum(start + self._layout, len(rounds.phrases) - 1)
+        return take(rounds.sender, chosen), take(rounds.receiver, chosen), chosen[:, 0].astype(np.int32)
 
-        return jax.tree.map(joined, *self._placement.gather(calls))
+
+def count_rounds(rounds: SeedsRounds) -> int:
+    return len((rounds[0] if isinstance(rounds, list) else rounds).phrases)
+
+
+def part_of(rounds: SeedsRounds, cut: Callable[[FixedRounds, int], PyTree], start: int) -> PyTree:
+    """Returns what `cut` takes of the rounds from `start` on, or a list of what it takes of each seed's."""
+    return [cut(one, start) for one in rounds] if isinstance(rounds, list) else cut(rounds, start)
+
+
+def joined(calls: Sequence[Played], count: int) -> Played:
+    """Turns the `[seeds, blocks, block, ...]` of each call into the first `count` rounds, as `[seeds, rounds, ...]`."""
+
+    def join(*parts: np.ndarray) -> np.ndarray:
+        blocks = np.concatenate(parts, axis=1)
+        return blocks.reshape(len(blocks), blocks.shape[1] * blocks.shape[2], *blocks.shape[3:])[:, :count]
+
+    return jax.tree.map(join, *calls)
+
+
+def stacked(trees: Sequence[PyTree]) -> PyTree:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
 def block_size(values_per_round: int) -> int:

@@ -13,12 +13,12 @@ from jax import Array
 
 from ctd_jax.agents.blocks import strided_blocks, strided_features
 from ctd_jax.concepts import NO_CONCEPT, TAGS, VALUE, Attribute
-from ctd_jax.discovery import Finder, discover, discover_with
+from ctd_jax.discovery import discover, discover_with
 from ctd_jax.discovery.labels import reveal_cells, reveal_objects
 from ctd_jax.engine.state import take
 from ctd_jax.errors import UserError
 from ctd_jax.games.deck import withheld_from
-from ctd_jax.settings import AgentSettings, Settings
+from ctd_jax.settings import AgentSettings, DiscoverySettings, Settings
 from ctd_jax.systems.ctd.gallery import inputs_of
 from ctd_jax.worlds.base import SPLITS, Sightings, Stimuli, World, attributes_in_turn
 from ctd_jax.worlds.kinds import first_of_each
@@ -65,45 +65,51 @@ class Untrained(nn.Module):
         return strided_features(images, strided_blocks(self.settings), True, False)
 
 
-def find(given: World, settings: Settings) -> Found:
-    """Of `given`'s labels it reads only which objects are held out, and those that `discovery.labels` allows."""
-    own, rng = settings.discovery, np.random.default_rng(settings.discovery.seed)
-    seen = _training_sightings(given, own.objects, rng)
-    labels = given.objects[seen.objects]
-    if own.labels and not (given.attributes and all(kind == VALUE for _, kind, _ in given.attributes)):
-        return _labelled_alone(given, seen, own.labels, rng)
-    features = _features(given, settings)
+def find(given: World, settings: Settings, seed: int) -> Found:
+    """Returns a seed's first stage. All seeds have the same training objects, and each searches them in its own way.
+
+    Of `given`'s labels it reads only which objects are held out, and those that `discovery.labels` allows.
+    """
+    discovery, seen = _of_seed(settings.discovery, seed), _training_sightings(given, settings.discovery)
+    labels, rng = given.objects[seen.objects], np.random.default_rng(discovery.seed)
+    if discovery.labels and not (given.attributes and all(kind == VALUE for _, kind, _ in given.attributes)):
+        return _labelled_alone(given, seen, discovery.labels, rng)
+    features, most = _features(given, settings.agents, discovery.seed), discovery.objects
     fitted = rng.spawn(1)[0].permutation(len(labels))
-    if own.labels:
-        known = revealed(given, settings)[1]
-        fitted = fitted[np.argsort((known[fitted] < 0).all(axis=1), kind="stable")][: own.objects]
+    if discovery.labels:
+        known = revealed(given, settings, seed)[1]
+        fitted = fitted[np.argsort((known[fitted] < 0).all(axis=1), kind="stable")][:most]
         sizes = [len(attribute.concepts) for attribute in given.attributes]
-        finder = discover_with(features(take(seen, fitted)), known[fitted], sizes, own)
+        finder = discover_with(features(take(seen, fitted)), known[fitted], sizes, discovery)
         concepts, attributes = given.concepts, given.attributes
         note = f"{(known >= 0).sum():,} labels spread to {len(labels):,} objects"
     else:
-        finder = discover(features(take(seen, fitted[: own.objects])), settings.channel.message_length, own)
-        concepts, attributes = _names(finder)
-        sizes_told = f" ({' + '.join(map(str, finder.sizes))})" * bool(finder.sizes)
+        finder = discover(features(take(seen, fitted[:most])), settings.channel.message_length, discovery)
+        concepts, attributes = names_of_values(finder.sizes) if finder.sizes else names_of_units(finder.total)
+        sizes_told = f" ({' + '.join(map(str, finder.sizes))})" if finder.sizes else ""
         note = f"{finder.total} concepts{sizes_told} found in {len(labels):,} objects, with no label"
 
     def concepts_of(sightings: Sightings) -> np.ndarray:
-        parts = (
-            take(sightings, np.s_[start : start + own.objects]) for start in range(0, len(sightings[0]), own.objects)
-        )
+        parts = (take(sightings, np.s_[start : start + most]) for start in range(0, len(sightings.objects), most))
         return np.concatenate([finder.concepts_of(features(part)) for part in parts]).astype(np.int32)
 
     objects = concepts_of(seen)
-    if own.labels:
+    if discovery.labels:
         objects = np.where(known >= 0, labels, objects)
     return Found(_taught(given, seen, concepts, objects, objects, attributes), concepts_of, note)
 
 
-def revealed(given: World, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the training objects and, for each of their attributes, the value's index if the run sees it, or -1."""
-    rng = np.random.default_rng(settings.discovery.seed)
-    rows = np.asarray(_training_sightings(given, settings.discovery.objects, rng).objects)
+def revealed(given: World, settings: Settings, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the training objects and, for each of their attributes, the value's index if the seed sees it, or -1."""
+    rng = np.random.default_rng(_of_seed(settings.discovery, seed).seed)
+    rows = np.asarray(_training_sightings(given, settings.discovery).objects)
     return rows, reveal_cells(given.objects[rows], given.attributes, settings.discovery.labels, rng)
+
+
+def names_of_values(sizes: Sequence[int]) -> tuple[tuple[str, ...], tuple[Attribute, ...]]:
+    """Returns the concepts and the attributes, where found attributes have so many values."""
+    by_name = {f"attribute{n + 1}": size for n, size in enumerate(sizes)}
+    return tuple(f"{name}={n + 1}" for name, size in by_name.items() for n in range(size)), attributes_in_turn(by_name)
 
 
 def every_object(world: World) -> Sightings:
@@ -113,26 +119,32 @@ def every_object(world: World) -> Sightings:
     return Sightings(np.arange(count, dtype=np.int32), styles, np.zeros(count, np.int32))
 
 
-def _training_sightings(world: World, count: int, rng: np.random.Generator) -> Sightings:
-    """A user's training objects come once each. A world that makes its own makes `count` of them."""
+def _of_seed(discovery: DiscoverySettings, seed: int) -> DiscoverySettings:
+    """Mixes a run's seed into `discovery.seed`."""
+    return dataclasses.replace(discovery, seed=int(np.random.default_rng([discovery.seed, seed, 1]).integers(2**31)))
+
+
+def _training_sightings(world: World, discovery: DiscoverySettings) -> Sightings:
+    """A user's training objects come once each. A world that makes its own makes `discovery.objects` of them."""
+    rng = np.random.default_rng(discovery.seed)
     allowed = np.full(len(world.objects), world.homes == 0 if world.homes is not None else world.in_decompose)
     if world.holds_out and world.composes:
         allowed &= ~withheld_from("train", world)
     objects = np.flatnonzero(allowed).astype(np.int32)
     if world.homes is None:
-        objects = np.resize(rng.permutation(objects), count)
+        objects = np.resize(rng.permutation(objects), discovery.objects)
     if len(objects) < LEAST_OBJECTS:
         raise UserError(f"Training has {len(objects)} objects, and finding concepts needs {LEAST_OBJECTS}; add data.")
     return Sightings(objects, rng.random((len(objects), world.stimuli.style_size), np.float32), np.zeros_like(objects))
 
 
-def _features(world: World, settings: Settings) -> Callable[[Sightings], np.ndarray]:
+def _features(world: World, agents: AgentSettings, seed: int) -> Callable[[Sightings], np.ndarray]:
     def encode(inputs: np.ndarray) -> np.ndarray | Array:
         return inputs.reshape(len(inputs), -1)
 
     if len(world.input_shape) == 3:
-        network = Untrained(settings.agents)
-        weights = network.init(jax.random.key(settings.discovery.seed), np.zeros((1, *world.input_shape), np.float32))
+        network = Untrained(agents)
+        weights = network.init(jax.random.key(seed), np.zeros((1, *world.input_shape), np.float32))
         encode = functools.partial(jax.jit(network.apply), weights)
 
     def features(seen: Sightings) -> np.ndarray:
@@ -143,24 +155,21 @@ def _features(world: World, settings: Settings) -> Callable[[Sightings], np.ndar
     return features
 
 
-def _names(finder: Finder) -> tuple[tuple[str, ...], tuple[Attribute, ...]]:
-    if not finder.sizes:
-        return tuple(f"unit={n + 1}" for n in range(finder.total)), (
-            Attribute("unit", TAGS, list(range(finder.total))),
-        )
-    sizes = {f"attribute{n + 1}": size for n, size in enumerate(finder.sizes)}
-    return tuple(f"{name}={n + 1}" for name, size in sizes.items() for n in range(size)), attributes_in_turn(sizes)
+def names_of_units(total: int) -> tuple[tuple[str, ...], tuple[Attribute, ...]]:
+    return tuple(f"unit={n + 1}" for n in range(total)), (Attribute("unit", TAGS, list(range(total))),)
 
 
 def _labelled_alone(given: World, seen: Sightings, labels: int, rng: np.random.Generator) -> Found:
     """Labels spread only along attributes with one value each. Other worlds train on their few labelled objects."""
     known = np.broadcast_to(given.unknown is None or ~given.unknown.cells.any(axis=1), len(given.objects))
-    seen = take(seen, known[seen.objects])
-    seen = take(seen, reveal_objects(given.objects[seen.objects], labels, rng))
-    objects, length = given.objects[seen.objects], given.phrase_length
-    phrases = objects[(objects[:, length:] == NO_CONCEPT).all(axis=1), :length]
+    seen, length = take(seen, known[seen.objects]), given.phrase_length
+    shown = np.zeros(len(seen.objects), bool)
+    shown[reveal_objects(given.objects[seen.objects], labels, rng)] = True
+    objects = np.where(shown[:, None], given.objects[seen.objects], NO_CONCEPT)
+    phrases = objects[shown & (objects[:, length:] == NO_CONCEPT).all(axis=1), :length]
     world = _taught(given, seen, given.concepts, objects, phrases, given.attributes)
-    return Found(world, None, f"Only {len(objects):,} labelled objects are trained on")
+    note = f"only {shown.sum():,} labelled objects are trained on"
+    return Found(dataclasses.replace(world, in_decompose=shown, in_compose=shown), None, note)
 
 
 def _taught(

@@ -13,12 +13,13 @@ from jax import Array
 from ctd_jax.agents.encoders import make_encoder
 from ctd_jax.engine.placement import Placement
 from ctd_jax.engine.played import Played
+from ctd_jax.engine.state import take
 from ctd_jax.engine.step import Hyperparameters
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.games import Game
 from ctd_jax.games.looks import SPAN, distinct
 from ctd_jax.games.protocol import FixedRounds
-from ctd_jax.systems.ctd.evaluation import play_block
+from ctd_jax.systems.ctd.evaluation import RoundsProgram, SeedsRounds, count_rounds, joined, part_of, play_block
 from ctd_jax.worlds import Sightings, Stimuli
 from ctd_jax.worlds.stimuli import Rows
 
@@ -34,7 +35,6 @@ class Call(NamedTuple):
     batches: np.ndarray  # The number of the sender's batches, and of both agents'.
     indices: tuple[np.ndarray, np.ndarray]  # [blocks, block, n] into the sightings, for each agent.
     blocks: np.ndarray
-    rounds: np.ndarray
     start: np.ndarray  # The number of its first round.
 
 
@@ -50,28 +50,21 @@ class IndexedEvaluator:
         self._blocks = max(1, min(2 * SPAN, TABLE_VALUES // (sum(widths) * game.agents.latent)) // self._block)
         self._batch = batch
         self._batches = sum(-(-self._blocks * self._block * width // batch) for width in widths)
-        self._program = placement.over_seeds(self._play)
+        self._program = RoundsProgram(self._play, placement)
 
-    def prepare(self, rounds: FixedRounds) -> Callable[[tuple[PyTree, Hyperparameters], Stimuli], Played]:
+    def prepare(self, rounds: SeedsRounds) -> Callable[[tuple[PyTree, Hyperparameters], Stimuli], Played]:
         """Returns what plays these rounds with any variables."""
-        step = self._blocks * self._block
-        calls = [
-            self._call([Sightings(*(part[start : start + step] for part in side)) for side in rounds[1:]], start)
-            for start in range(0, len(rounds.phrases), step)
-        ]
+        step, count = self._blocks * self._block, count_rounds(rounds)
+        calls = [part_of(rounds, self._call, start) for start in range(0, count, step)]
 
-        def play(own: tuple[PyTree, Hyperparameters], stimuli: Stimuli) -> Played:
-            def played(call: Call) -> Played:
-                whole = self._placement.gather(self._program(own, (stimuli, call)))
-                return jax.tree.map(
-                    lambda part: part.reshape(len(part), step, *part.shape[3:])[:, : call.rounds], whole
-                )
-
-            return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *map(played, calls))
+        def play(agents: tuple[PyTree, Hyperparameters], stimuli: Stimuli) -> Played:
+            played = [self._placement.gather(self._program(agents, stimuli, call)) for call in calls]
+            return joined(played, count)
 
         return play
 
-    def _call(self, sides: list[Sightings], start: int) -> Call:
+    def _call(self, rounds: FixedRounds, start: int) -> Call:
+        sides = take((rounds.sender, rounds.receiver), np.s_[start : start + self._blocks * self._block])
         (sent, sender), (received, receiver) = map(distinct, sides)
         counts = np.cumsum([-(-len(own.objects) // self._batch) for own in (sent, received)], dtype=np.int32)
         first, count = counts[0] * self._batch, len(sender)
@@ -81,9 +74,7 @@ class IndexedEvaluator:
             received,
         )
         indices = _padded(sender, self._blocks, self._block), _padded(first + receiver, self._blocks, self._block)
-        return Call(
-            sightings, counts, indices, *(np.array(own, np.int32) for own in (-(-count // self._block), count, start))
-        )
+        return Call(sightings, counts, indices, np.array(-(-count // self._block), np.int32), np.array(start, np.int32))
 
     def _play(self, own: tuple[PyTree, Hyperparameters], shared: tuple[Stimuli, Call]) -> Played:
         (variables, hyperparameters), (stimuli, call) = own, shared

@@ -2,7 +2,7 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -39,58 +39,79 @@ def has_singles(world: World, game: Game, kind: str) -> bool:
     return seen and game.channel.has_words and type(game).__call__ is Game.__call__
 
 
+class Labels(NamedTuple):
+    """What a seed is scored against, in `world`, and what names its words. Both are as `labels_of` gives them."""
+
+    world: World
+    attributes: Sequence[Attribute]
+    scored: np.ndarray
+    taught: np.ndarray
+
+
 class Singles:
-    """Some pictures of each split, with their labels. They are the same for every seed and regime."""
+    """Some pictures of each split, with their labels. The pictures are the same for every seed and regime."""
 
     def __init__(
         self, world: World, game: Game, settings: Settings, attributes: Sequence[Attribute], taught: World
     ) -> None:
         """`taught` has the same objects, with the labels by which words are named and calibrated."""
-        self._world, self._attributes, self._split = world, attributes, settings.evaluation.split
+        self._split = settings.evaluation.split
         drawn = {split: single_objects(world, settings, split) for split in SPLITS[: SPLITS.index(self._split) + 1]}
-        self._seen = Sightings(*map(np.concatenate, zip(*drawn.values(), strict=True)))
-        self._splits = np.repeat(list(drawn), [len(own.objects) for own in drawn.values()])
-        self._labels = labels_of(world, np.asarray(self._seen.objects))
-        self._taught = labels_of(dataclasses.replace(taught, concepts=world.concepts), np.asarray(self._seen.objects))
+        self._stimuli, self._seen = world.stimuli, Sightings(*map(np.concatenate, zip(*drawn.values(), strict=True)))
+        self._splits = np.repeat(list(drawn), [len(seen.objects) for seen in drawn.values()])
+        self._labels = dict.fromkeys(settings.seeds, self._labels_in(world, attributes, taught))
         self._speak = Speaker(game, game.channel.longest_message(world.phrase_length), for_cpu(LIGHT))
-        self._known: dict[bytes, Named] = {}  # D and CtD-ZS have one sender, and CtD often keeps it.
+        self._known: dict[tuple[int, bytes], Named] = {}  # D and CtD-ZS have one sender, and CtD often keeps it.
+
+    def relabel(self, seed: int, world: World, attributes: Sequence[Attribute], taught: World) -> None:
+        """Gives one seed other labels for the same objects."""
+        self._labels[seed] = self._labels_in(world, attributes, taught)
 
     def score(self, regime: str, selected: Selected, seeds: Sequence[int], folder: RunFolder) -> list[dict[str, Any]]:
         """Writes the seeds' glossaries and where they fail, and returns their scores."""
         rows = np.flatnonzero(~selected.diverged).tolist()
-        found = dict(zip(rows, self._named([take(selected.variables, row) for row in rows]), strict=True))
+        found = self._named({seeds[row]: take(selected.variables, row) for row in rows})
         if found:
-            reading = Reading(self._seen, self._splits, self._labels, [own.confidences for own in found.values()])
-            glossaries = {str(seeds[row]): own.glossary._asdict() for row, own in found.items()}
-            folder.write_singles(
-                regime, {"glossaries": glossaries} | find_failures(self._world, self._attributes, reading, self._split)
-            )
-        return [found[row].scores if row in found else {} for row in range(len(seeds))]
+            glossaries = {str(seed): one.glossary._asdict() for seed, one in found.items()}
+            folder.write_singles(regime, {"glossaries": glossaries} | self._failures(found))
+        return [found[seed].scores if seed in found else {} for seed in seeds]
 
-    def _named(self, senders: list[PyTree]) -> list[Named]:
-        keys = [hashlib.sha256(b"".join(leaf.tobytes() for leaf in jax.tree.leaves(own))).digest() for own in senders]
-        new = {key: own for key, own in zip(keys, senders, strict=True) if key not in self._known}
-        spoken: dict[bytes, list[Spoken]] = {key: [] for key in new}
-        for start in range(0, len(self._labels) * bool(new), PART):
-            inputs = inputs_of(self._world.stimuli, take(self._seen, np.s_[start : start + PART]))
-            for key, variables in new.items():
-                spoken[key].append(self._speak(variables, inputs))
-        for key, parts in spoken.items():
-            self._known[key] = self._read(Spoken(*map(np.concatenate, zip(*parts, strict=True))))
-        return [self._known[key] for key in keys]
+    def _labels_in(self, world: World, attributes: Sequence[Attribute], taught: World) -> Labels:
+        objects, taught = np.asarray(self._seen.objects), dataclasses.replace(taught, concepts=world.concepts)
+        return Labels(world, attributes, labels_of(world, objects), labels_of(taught, objects))
 
-    def _read(self, spoken: Spoken) -> Named:
-        seen = (
-            Labelled(spoken.evidence[rows], self._taught[rows]) for rows in (self._splits == own for own in SPLITS[:2])
+    def _failures(self, found: Mapping[int, Named]) -> dict[str, Any]:
+        """Counts the seeds that are scored in the same world as the first."""
+        first = self._labels[next(iter(found))]
+        confidences = [one.confidences for seed, one in found.items() if self._labels[seed].world is first.world]
+        reading = Reading(self._seen, self._splits, first.scored, confidences)
+        return find_failures(first.world, first.attributes, reading, self._split)
+
+    def _named(self, senders: Mapping[int, PyTree]) -> dict[int, Named]:
+        keys = {seed: (seed, _digest(variables)) for seed, variables in senders.items()}
+        spoken: dict[int, list[Spoken]] = {seed: [] for seed, key in keys.items() if key not in self._known}
+        for start in range(0, len(self._splits), PART) if spoken else ():
+            inputs = inputs_of(self._stimuli, take(self._seen, np.s_[start : start + PART]))
+            for seed, parts in spoken.items():
+                parts.append(self._speak(senders[seed], inputs))
+        for seed, parts in spoken.items():
+            whole = Spoken(*map(np.concatenate, zip(*parts, strict=True)))
+            self._known[keys[seed]] = self._read(whole, self._labels[seed])
+        return {seed: self._known[key] for seed, key in keys.items()}
+
+    def _read(self, spoken: Spoken, labels: Labels) -> Named:
+        training, validation = (
+            Labelled(spoken.evidence[self._splits == split], labels.taught[self._splits == split])
+            for split in SPLITS[:2]
         )
-        glossary = fit_glossary(next(seen), next(seen), self._attributes)
-        confidences = glossary.confidences(spoken.evidence, self._attributes).astype(np.float32)
+        glossary = fit_glossary(training, validation, labels.attributes)
+        confidences = glossary.confidences(spoken.evidence, labels.attributes).astype(np.float32)
         scored = self._splits == self._split
-        right = ((named(confidences, self._attributes) == self._labels) | (self._labels < 0)).all(axis=1)
-        whole, messages = np.flatnonzero(scored & (self._labels >= 0).all(axis=1)), spoken.messages
+        right = ((named(confidences, labels.attributes) == labels.scored) | (labels.scored < 0)).all(axis=1)
+        whole, messages = np.flatnonzero(scored & (labels.scored >= 0).all(axis=1)), spoken.messages
         exact = [
-            sorted(messages[row]) == sorted(glossary.words[own] for own in concepts if own != NO_CONCEPT)
-            for row, concepts in zip(whole, self._world.objects[self._seen.objects[whole]].tolist(), strict=True)
+            sorted(messages[row]) == sorted(glossary.words[concept] for concept in concepts if concept != NO_CONCEPT)
+            for row, concepts in zip(whole, labels.world.objects[self._seen.objects[whole]].tolist(), strict=True)
         ]
         return Named(glossary, confidences, {"single_acc": _share(right[scored]), "single_exact": _share(exact)})
 
@@ -115,6 +136,10 @@ def single_objects(world: World, settings: Settings, split: str) -> Sightings:
         objects = np.sort(rng.permutation(world.labelled_in(split))[:MAX_PICTURES])
     styles = rng.random((len(objects), world.stimuli.style_size), np.float32)
     return Sightings(objects.astype(np.int32), styles, np.full(len(objects), FIRST_PILE[split], np.int32))
+
+
+def _digest(variables: PyTree) -> bytes:
+    return hashlib.sha256(b"".join(leaf.tobytes() for leaf in jax.tree.leaves(variables))).digest()
 
 
 def _share(marks: Sequence[bool] | np.ndarray) -> float | None:

@@ -1,0 +1,119 @@
+import csv
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+
+import ctd_jax
+from ctd_jax.channels.codebook import Codebook
+from ctd_jax.channels.masked import MaskedCodebook
+from ctd_jax.settings import ChannelSettings
+from ctd_jax.systems import system_of
+from helpers import settings
+
+# Noise has no concepts, so that what a search finds in it is all luck.
+NOISE = {"features": np.random.default_rng(0).normal(size=(300, 12)).astype(np.float32)}
+SMALL = {"channel.message_length": 2, "discovery.concepts": 12, "discovery.crispness": 0.8, "num_seeds": 3}
+SMALL |= {"decompose.steps": 20, "decompose.validations": 1, "regimes": "D,CtD-ZS"}
+SMALL |= {"evaluation.rounds": 60, "evaluation.validation_rounds": 20}
+
+
+def config(changes=None):
+    return ctd_jax.load_config("custom:unlabelled", SMALL | (changes or {}))
+
+
+def experiment(changes=None):
+    return system_of("custom").experiment(
+        settings("custom:unlabelled", SMALL | {"data.source": NOISE} | (changes or {}))
+    )
+
+
+def column(workdir, seed):
+    with (workdir / "words.csv").open(encoding="utf-8") as file:
+        return [row[f"seed {seed}"] for row in csv.DictReader(file)]
+
+
+@pytest.fixture(scope="module")
+def three(tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("three")
+    return workdir, ctd_jax.run(config(), workdir, data=NOISE)
+
+
+@pytest.mark.parametrize("restarts", ["dead", "C-CB"])
+def test_a_masked_codebook_acts_as_one_of_just_its_live_words(restarts):
+    small = Codebook(ChannelSettings(restarts=restarts), 3, 4)
+    rng, key = np.random.default_rng(0), jax.random.key(0)
+    words, latents = (
+        rng.normal(size=(8, 4)).astype("f"),
+        rng.normal(size=(1 if restarts == "C-CB" else 6, 4)).astype("f"),
+    )
+    usage = np.array([0.8, 0.2, 1e-4, 0, 0, 0, 0, 0], "f")
+
+    def step(channel):
+        message = channel.send(latents, 2, 1.0, True)
+        losses = message.penalty, channel.imitation_loss(latents, message)
+        channel.revise(latents, message, 0.0)
+        return message.words, losses
+
+    def played(channel, count, **stats):
+        stats |= {"usage": usage[:count], "strengths": np.ones(count, "f")}
+        variables = {"params": {"words": words[:count]}, "stats": stats}
+        said, after = channel.apply(variables, method=step, mutable=True, rngs={"channel": key})
+        return said, after["params"]["words"][:3], after["stats"]["usage"][:3]
+
+    masked = MaskedCodebook.like(dataclasses.replace(small, num_words=8))
+    wanted, got = played(small, 3), played(masked, 8, live=(np.arange(8) < 3).astype("f"))
+    jax.tree.map(lambda one, other: np.testing.assert_allclose(one, other, rtol=1e-4), got, wanted)
+    assert not np.allclose(wanted[1][2], words[2] / np.linalg.norm(words[2]), atol=0.01)  # The idle word has moved.
+
+
+def test_each_seed_draws_and_validates_rounds_of_its_own_concepts():
+    made = experiment()
+    trainer, worlds = made.teacher("single", None), [found.world for found in made.found.values()]
+    assert len({len(world.concepts) for world in worlds}) > 1
+
+    def draw(key, inputs):
+        return trainer.learner.draw(jax.random.wrap_key_data(key), inputs.deck)
+
+    program = trainer._over_seeds(draw)
+    drawn = program(trainer.placement.scatter(trainer.keys(1)), trainer._inputs(made.curriculum["decompose"].stage))
+    phrases, rounds = trainer.placement.gather(drawn)
+    for row, world in enumerate(worlds):
+        seen = world.objects[rounds.receiver.sightings.objects[row]]
+        assert (rounds.receiver.targets[row] == (seen == phrases[row][:, None, None]).any(axis=-1)).all()
+        assert {name for (name,) in trainer.validation_phrases_of(row)} == set(world.concepts)
+
+
+def test_a_channel_that_cannot_leave_words_out_has_one_size_whichever_seeds_run():
+    gumbel = {"channel.kind": "gumbel", "num_seeds": 1}
+    first = experiment(gumbel)
+    assert first.game.channel.num_words == len(first.found[0].world.concepts)
+    assert {experiment(gumbel | {"first_seed": seed}).game.channel.num_words for seed in (1, 2)} == {
+        first.game.channel.num_words
+    }
+
+
+@pytest.mark.slow
+def test_each_seed_has_a_word_for_each_concept_that_it_found(three):
+    workdir, results = three
+    found, run = results["data"]["found"]["seeds"], ctd_jax.load(workdir, "D")
+    counts = [len(found[str(seed)]["concepts"]) for seed in range(3)]
+    assert results["regimes"]["D"]["live_words"] == counts and len(set(counts)) > 1
+    for seed, count in enumerate(counts):
+        assert max(int(word[1:]) for message in column(workdir, seed) for word in message.split()) < count
+        assert {row["phrase"][0] for row in run.folder.transcript("D", seed)} <= set(found[str(seed)]["concepts"])
+        assert list(run.namer(seed).concepts) == found[str(seed)]["concepts"]
+        assert len(run.namer(seed).glossary.words) == count and run.folder.code_words("D", seed).shape[0] == 12
+    assert run.folder.gallery("D")["seed"] == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("borrows", [False, True])
+def test_a_seed_gives_the_same_alone_as_among_others(three, tmp_path, borrows):
+    workdir, together = three
+    lender = {"compose.init_from": str(workdir)} if borrows else {}
+    alone = ctd_jax.run(config({"first_seed": 2, "num_seeds": 1} | lender), tmp_path, data=NOISE)
+    for regime, scores in together["regimes"].items():
+        assert alone["regimes"][regime] == {key: values[2:] for key, values in scores.items()}
+    assert column(tmp_path, 2) == column(workdir, 2)
