@@ -1,11 +1,11 @@
 """RECON: the receiver rebuilds the one image that the sender saw. Distractors take part only in scoring."""
 
 import flax.linen as nn
-import jax.numpy as jnp
 from jax import Array
 
 from ctd_jax.agents.layers import dense
 from ctd_jax.functional import reconstruction_loss
+from ctd_jax.functional.distances import squared_distances
 from ctd_jax.functional.rounds import View
 from ctd_jax.games.ref import Ref
 
@@ -18,5 +18,6 @@ class Recon(Ref):
         candidates = inputs.reshape(len(inputs), -1)
         hidden = nn.relu(dense(self.agents.hidden or self.agents.latent, "decoder_hidden")(meanings))
         rebuilt = dense(candidates.shape[-1], "decoder_output")(hidden)
-        scores = 2 * rebuilt @ candidates.T - jnp.sum(rebuilt**2, -1, keepdims=True) - jnp.sum(candidates**2, -1)
+        distances = squared_distances(rebuilt.reshape(-1, candidates.shape[-1]), candidates)
+        scores = -distances.reshape(*rebuilt.shape[:-1], len(candidates))
         return scores, reconstruction_loss(scores, view.targets)

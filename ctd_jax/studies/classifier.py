@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 from ctd_jax.agents.encoders import make_encoder
 from ctd_jax.agents.layers import Dense
-from ctd_jax.functional.vectors import PyTree
+from ctd_jax.functional.vectors import PyTree, mean_where
 from ctd_jax.settings import AgentSettings, Settings
 from ctd_jax.systems.ctd.gallery import inputs_of
 from ctd_jax.worlds import Sightings, World
@@ -121,7 +121,7 @@ class _Network:
 
             def loss(params: PyTree) -> tuple[Array, PyTree]:
                 chances, stats = self._heads.apply(variables | {"params": params}, inputs, True, mutable=["stats"])
-                return -jnp.take_along_axis(chances, labels, axis=1).mean(where=labels >= 0), stats
+                return -mean_where(jnp.take_along_axis(chances, labels, axis=1).ravel(), labels.ravel() >= 0), stats
 
             gradients, stats = jax.grad(loss, has_aux=True)(variables["params"])
             updates, moments = self._optimiser(rate).update(gradients, moments, variables["params"])
