@@ -29,7 +29,7 @@ _COMPANY = {
     "none": r".*[^\W\d_e].*",
     "?": r"\W+",
 }
-_LONGEST_MARK = 16
+_LONGEST_MARK = 8
 
 
 def distinct_cells(table: Table, name: str) -> set[Any]:
@@ -62,7 +62,9 @@ def are_flags(values: Collection[str]) -> bool:
 
 
 def is_usual_mark(text: str) -> bool:
-    return len(text) < _LONGEST_MARK and (text in EXACT_MARKS or folded(text) in MARKS)
+    if len(text) > _LONGEST_MARK or text[-1:].isdigit():  # Folding every id and number would be slow.
+        return False
+    return text in EXACT_MARKS or folded(text) in MARKS
 
 
 class Reader:

@@ -57,7 +57,7 @@ def read_splits(table: Table, name: str, paths: Sequence[str], is_chosen: bool) 
         return None, []
     if TRAIN not in splits:
         raise UserError(
-            f"By {origin}, no object of {table.path} is for training; give training some, or give data.split=none."
+            f"By {origin}, the split is train in no row of {table.path}; give training some, or give data.split=none."
         )
     return splits, [] if is_chosen else [f"The splits are given by {origin}: {describe(set(names))}."]
 

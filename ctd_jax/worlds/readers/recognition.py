@@ -19,6 +19,7 @@ MANY_NUMBERS = 20  # A column with more distinct numbers is a measurement, unles
 _ID = re.compile(r"(.*[\W_])?(id|uid|uuid|guid|idx|index|serial|serial[\W_](no\.?|number))|id[\W_].*|#|row(id)?")
 _CAMEL_ID = re.compile(r"(user|item|image|img|object|sample|record|customer|patient|passenger|movie|product)id")
 _LABEL = re.compile(r"(.*[\W_])?(class|classes|labels?|category|species|target)([\W_]?(id|idx|index|name))?")
+_FRACTION = re.compile(r"-?\d*[.,]0*[1-9]\d*")  # Such a cell spares us a slow look at the rest of its column.
 _CODE = re.compile(r"(.*[\W_])?(zip|code|zipcode|postcode|phone|isbn)")
 
 
@@ -46,6 +47,7 @@ def is_named_as_label(name: str) -> bool:
 
 def recognise(table: Table, names: Sequence[str], data: DataSettings, inputs: str, split: str) -> Recognised:
     """Looks at the columns `names`. `inputs` and `split` are the columns that already have those roles, if any."""
+    names = [name for name in names if is_named_as_id(name) or not _FRACTION.fullmatch(str(table.columns[name][0]))]
     values = {name: found for name in names if (found := _values(table, name)) is not None}
     pictures = [name for name, found in values.items() if found and all(map(_is_picture, found))]
     splits = [name for name, found in values.items() if name not in pictures and _are_splits(name, found)]
