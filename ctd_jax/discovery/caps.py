@@ -58,7 +58,7 @@ def find_under_best_cap(
     Under each cap it first gives more values to the best attributes so far, if those are sound, and then starts afresh.
     It ends once sound attributes have room under one cap, and the next brings nothing better.
     """
-    caps = _caps_to_try(*features.shape, length, settings)
+    caps = _caps_to_try(len(features), features.shape[1], length, settings)
     widest = Whitening.of(features, settings.rank_for(caps[-1]))
     all_points = widest(features)
 

@@ -2,10 +2,12 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
+from typing import cast
 
 from ctd_jax.agents import ENCODERS
 from ctd_jax.agents.gru import GruReinforce
 from ctd_jax.channels import CHANNELS
+from ctd_jax.channels.codebook import Codebook
 from ctd_jax.channels.masked import MaskedCodebook
 from ctd_jax.channels.reinforce import Reinforce
 from ctd_jax.errors import UserError
@@ -46,7 +48,7 @@ def game_on(settings: Settings, data: Mapping[str, Json]) -> Game:
     found = data.get("found", data)
     game = make_game(settings)(found.get("room") or len(found["concepts"])).for_data(data)
     if found.get("masked") and not settings.channel.adaptive_vocabulary:
-        game = game.clone(channel=MaskedCodebook.like(game.channel))
+        game = game.clone(channel=MaskedCodebook.like(cast(Codebook, game.channel)))
     if settings.channel.roles and "roles" in data and len(data["input_shape"]) != 3:
         raise UserError(f"channel.roles needs pictures, but this world's inputs have the shape {data['input_shape']}.")
     return with_roles(game, data.get("roles", 1)) if settings.channel.roles else game
