@@ -155,6 +155,7 @@ class TrainedRun(Mapping[int, Agents]):
         require_parts(folder.path, folder.description(), ("agents.encoder", "channel.kind", "game.kind"))
         warn_of_changed_code(folder.path, folder.description())
         self.settings, self._system = of_stored(folder.description()["config"]), system_of(results["config"]["world"])
+        self._data = folder.description()["data"]  # Unlike the results, it follows a backbone that has moved.
         self.regime = regime or folder.main_regime()
         diverged = choose("The regime", self.regime, results["diverged"])
         self._rows = {seed: row for row, seed in enumerate(results["seeds"]) if seed not in diverged}
@@ -205,7 +206,7 @@ class TrainedRun(Mapping[int, Agents]):
 
     def inputs(self, objects: Objects) -> np.ndarray:
         """Returns objects as the arrays that the agents see."""
-        inputs = to_inputs(objects, self.folder.description()["data"], self.settings.data.backbone)
+        inputs = to_inputs(objects, self._data, self.settings.data.backbone, self.settings.data.missing)
         return self._system.checked_inputs(inputs, self.settings)
 
     def inputs_in_parts(self, objects: Objects) -> Iterator[np.ndarray]:

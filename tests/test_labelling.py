@@ -169,7 +169,7 @@ def test_jitter_moves_and_lights_a_picture_in_training_alone():
 
 
 def test_a_plain_classifier_learns_from_the_runs_training_labels_alone(patches_run):
-    frame = pd.DataFrame({"x": [0, 1] * 20, "kind": list("ab") * 18 + list("ba") * 2})
+    frame = pd.DataFrame({"x": np.arange(40) % 2 + np.arange(40) / 1000, "kind": list("ab") * 18 + list("ba") * 2})
     frame["part"] = ["train"] * 26 + ["val"] * 4 + ["test"] * 10
     assert classify(custom_world(frame, features="x", split="part"), settings("custom")) == [0.6]
     config = settings("custom", {"num_seeds": 1, "agents.layers": "4/2/16,1/1/32", "decompose.steps": 200})

@@ -10,7 +10,7 @@ LISTED = 8
 MANY_FLAGS = 3
 
 
-def odd_values(values: Mapping[str, Mapping[str, int]], dataset: Dataset, rows: int) -> Iterator[str]:
+def odd_values(values: Mapping[str, Mapping[str, int]], dataset: Dataset) -> Iterator[str]:
     """`values` counts the uses of each attribute's. What could be misread has been refused by now."""
     unsettled = {name: counts for name, counts in values.items() if name not in dataset.settled}
     for name, counts in unsettled.items():

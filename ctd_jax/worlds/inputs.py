@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ctd_jax.worlds.backbones.network import Network
 
 
-def to_inputs(objects: Any, data: Mapping[str, Any], backbone: str) -> np.ndarray:
+def to_inputs(objects: Any, data: Mapping[str, Any], backbone: str, missing: str = "auto") -> np.ndarray:
     """Each of `objects` is an array, a picture or its path, the path of a .npy array, or a list of concepts.
 
     Measurements are given as they were in the table, and may also be a DataFrame or a dict of columns.
@@ -31,7 +31,7 @@ def to_inputs(objects: Any, data: Mapping[str, Any], backbone: str) -> np.ndarra
     if "features" in data and given.is_data(objects):
         columns = [(str(name), given.as_column(own)) for name, own in objects.items()]
         *_, table = from_columns(IN_MEMORY, columns, "", data["features"]["names"])
-        objects = read_measurements(table, data["features"]["names"])
+        objects = read_measurements(table, data["features"]["names"], missing)
     if isinstance(objects, str | os.PathLike) or not hasattr(objects, "__len__") or not len(objects):
         raise UserError("Give a list of at least one object, even where there is only one.")
     shape, kind = tuple(data["input_shape"]), data["input_kind"]

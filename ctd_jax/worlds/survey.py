@@ -51,7 +51,7 @@ def take_survey(data: DataSettings) -> Survey:
     attributes, concepts = _numbered(counts, dataset.tags)
     labels = Labels(attributes, concepts, *_encoded(dataset, counts, attributes))
     as_given = {name: values for name, values in counts.items() if name not in dataset.bins}
-    _warn(advice.odd_values(as_given, dataset, dataset.size))
+    _warn(advice.odd_values(as_given, dataset))
     inputs, contents = _read_inputs(dataset, pretrained=bool(data.backbone))
     splits = partition(labels, contents, dataset.groups, dataset.splits, data.seed)
     if concepts:

@@ -15,7 +15,7 @@ from helpers import RELEASE
 SURFACE = json.loads((RELEASE / "surface.json").read_text())
 # Helpers and constants that no page showed, and that have no counterpart now.
 GONE = "LABELS SLURM_JOBS KEPT STAGES borrow SIGNALS initial_state MAX_ATTRIBUTES MAX_CONCEPTS fitted"
-GONE += " DEAL balanced FEW_PHRASES RARE"
+GONE += " DEAL balanced FEW_PHRASES RARE DELIMITERS SAMPLE_ROWS"
 
 
 def test_every_module_imports_with_its_names():

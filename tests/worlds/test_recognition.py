@@ -354,3 +354,8 @@ def test_a_second_sheet_with_data_is_not_passed_over_in_silence(tmp_path):
     for source, cause in ((path, "are Old, New, About"), (DRINKS, "no spreadsheet")):
         with pytest.raises(UserError, match=cause):
             read(source, sheet="Other")
+
+
+def test_a_tag_of_two_words_stays_whole_where_words_never_recombine():
+    world = custom_world({"genre": ["hip hop", "jazz", "folk"] * 5}, tags="genre")
+    assert world.concepts == ("genre=folk", "genre=hip hop", "genre=jazz")

@@ -101,7 +101,7 @@ def test_class_folders_with_no_pattern_are_one_attribute_and_top_folders_may_be_
         for label, name in zip("ab", names, strict=True):
             (tmp_path / split / label).symlink_to(folder[0] / name)
     world = load(tmp_path)
-    assert world.concepts == ("label=a", "label=b") and np.bincount(world.homes).tolist() == [9, 1, 10]
+    assert world.concepts == ("label=a", "label=b") and np.bincount(world.homes).tolist() == [8, 2, 10]
     assert all(world.name_of(row).startswith("test/") == (home == 2) for row, home in enumerate(world.homes))
 
 
@@ -165,14 +165,12 @@ def test_data_in_memory_are_named_by_their_content():
 
 
 @pytest.mark.parametrize("form", ["file", "re-encoded"])
-def test_a_picture_in_two_splits_is_warned_of(folder, tmp_path, caplog, form):
+def test_a_test_picture_is_not_trained_on_under_another_name(folder, tmp_path, form):
     frame = folder[1].assign(part=np.resize(["train", "train", "train", "val", "test"], 90))
-    load(frame, split="part")
-    assert "duplicate" not in caplog.text
+    assert load(frame, split="part").homes[[0, 4]].tolist() == [0, 2]
     Image.open(frame.image[0]).save(copy := tmp_path / ("copy.png" if form == "file" else "copy.bmp"))
     frame.loc[4, "image"] = str(copy)
-    load(frame, split="part")
-    assert "1 pictures have a duplicate in another split" in caplog.text and f"{copy} (test)" in caplog.text
+    assert load(frame, split="part").homes[[0, 4]].tolist() == [-1, 2]
 
 
 def test_inspect_shows_what_would_be_read_without_jax(folder, tmp_path):

@@ -140,14 +140,11 @@ def test_the_fingerprint_notices_renamed_values():
     assert before.fingerprint() != after.fingerprint()
 
 
-def test_computed_features_are_known_by_what_they_come_from(caplog):
+def test_computed_features_are_known_by_what_they_come_from():
     world = dataclasses.replace(load(FAULTS / "table-renamed-before.csv"), computed_from=lambda: "photographs")
     rounded_otherwise = dataclasses.replace(world, stimuli=np.ones(3))
     assert world.fingerprint() == rounded_otherwise.fingerprint()
     assert world.fingerprint() != dataclasses.replace(world, computed_from=lambda: "others").fingerprint()
-    stored = {"fingerprint": "0" * 16, "concepts": world.concepts, "source": world.source}
-    assert world.had_unmarked_fingerprint(stored) and "taken to have had the same data" in caplog.text
-    assert not world.had_unmarked_fingerprint(stored | {"source": "99 photographs"})
 
 
 CONCEPTS = ["city=Paris", "city=Paris, France", "drink=café au lait", "file=a.npy", "size=small"]

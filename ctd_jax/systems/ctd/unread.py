@@ -41,7 +41,8 @@ def _of_data(settings: Settings, inputs: str) -> Iterator[Rule]:
     )
     yield (
         known and world != "custom",
-        "data.attributes image_size jitter pattern image_column group split bins features tags missing empty_tags sheet",
+        "data.attributes image_size jitter pattern image_column group split bins features tags"
+        " missing empty_tags sheet",
         why,
     )
     yield (

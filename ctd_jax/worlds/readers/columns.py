@@ -178,7 +178,7 @@ def _npz(path: Path) -> Iterator[Mapping[str, Any]]:
 
 @contextlib.contextmanager
 def _hdf5(path: Path) -> Iterator[Mapping[str, Any]]:
-    h5py = extra("h5py", "hdf5", f"Reading {path.name}")
+    h5py = extra("h5py", "tables", f"Reading {path.name}")
     try:
         with h5py.File(path, "r") as file:
             if groups := [name for name, entry in file.items() if not isinstance(entry, h5py.Dataset)]:

@@ -26,13 +26,13 @@ class Tags(NamedTuple):
 
 
 def read_tags(reader: Reader, name: str, empty: str) -> Tags:
-    """A column with no separator at all is split at its spaces. `empty` is the value of `data.empty_tags`."""
+    """`empty` is the value of `data.empty_tags`."""
     keys = _hashable(reader, name)
     distinct = set(keys)
     texts: dict[Key, str] = {key: plain(key) for key in distinct if isinstance(key, str) and plain(key)}
     lists: dict[Key, tuple[str, ...]] = {key: _tidy(key) for key in distinct if isinstance(key, tuple)}
     has_lists = bool(lists) or any(map(_is_bracketed, texts.values()))
-    separator = next((mark for mark in SEPARATORS if any(mark in text for text in texts.values())), " ")
+    separator = _separator(set(texts.values()))
     lists |= {key: _tidy(_listed(text, separator)) for key, text in texts.items()}
     blanks = distinct - lists.keys()
 
@@ -73,6 +73,15 @@ def are_lists(values: Iterable[str]) -> bool:
         if any(len(tags) > 1 and tags <= recurring for tags in parts):
             return True
     return False
+
+
+def _separator(texts: set[str]) -> str:
+    """Spaces part tags only in a column with no other separator, whose words recombine as those of `hip hop` do not."""
+    if marks := [mark for mark in SEPARATORS if any(mark in text for text in texts)]:
+        return marks[0]
+    uses = collections.Counter(word for text in texts for word in set(text.split()))
+    recombine = max(uses.values(), default=0) > 1 or any(map(_is_bracketed, texts))
+    return " " if recombine else SEPARATORS[0]
 
 
 def _doubt_of_blanks(reader: Reader, name: str, row: int) -> UserError:
