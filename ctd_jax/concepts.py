@@ -29,3 +29,9 @@ def attributes_of(data: Mapping[str, Any]) -> list[Attribute]:
     for number, concept in enumerate(data["concepts"]):
         columns.setdefault(concept.partition("=")[0], []).append(number)
     return [Attribute(name, VALUE, own) for name, own in columns.items()]
+
+
+def seeds_differ_in_concepts(data: Mapping[str, Any]) -> bool:
+    """Tells whether a run's data have no labels, so that each seed is scored on the concepts that it found."""
+    found = data.get("found", {})
+    return "seeds" in found and not found["scored_on_labels"]

@@ -1,26 +1,44 @@
 """Cross-play: any trained sender with any trained receiver, over the rounds that score a run."""
 
+import collections
 import functools
 import math
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import jax
 import numpy as np
 from jax import Array
 from pandas import DataFrame, Index
 
+from ctd_jax import metrics
+from ctd_jax.concepts import seeds_differ_in_concepts
 from ctd_jax.engine.experiment import Experiment
 from ctd_jax.engine.played import wins
 from ctd_jax.errors import UserError
 from ctd_jax.files import accessible
 from ctd_jax.functional.vectors import Data, PyTree
 from ctd_jax.games import Game
+from ctd_jax.systems.ctd.experiment import CtdExperiment
 from ctd_jax.trained import TrainedReceiver, TrainedRun, TrainedSender
 
 BLOCK_VALUES = 2_000_000  # Of the candidates that a receiver sees in one call.
 Agent = TypeVar("Agent", TrainedSender, TrainedReceiver)
 Messages = list[list[int]]
+
+
+class Experiments:
+    """Loads the data of each run once or, where its seeds differ in their concepts, once for each seed."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[tuple[int, int | None], Experiment] = {}
+
+    def of(self, agent: TrainedSender | TrainedReceiver) -> Experiment:
+        run = agent.run
+        seed = agent.seed if seeds_differ_in_concepts(run.results["data"]) else None
+        if (id(run), seed) not in self._loaded:
+            self._loaded[id(run), seed] = run.experiment(seed)
+        return self._loaded[id(run), seed]
 
 
 @accessible()
@@ -47,9 +65,12 @@ def cross_play(
         [one.run[one.seed].receiver for one in rows] if receivers is None else receivers, TrainedReceiver, "receiver"
     )
     accuracies = np.empty((len(rows), len(columns)))
-    for run in {id(one.run): one.run for one in rows}.values():
-        own = [row for row, one in enumerate(rows) if one.run is run]
-        experiment = run.experiment()
+    experiments = Experiments()
+    groups = collections.defaultdict(list)  # Senders that play the same rounds.
+    for row, sender in enumerate(rows):
+        groups[experiments.of(sender)].append(row)
+    for experiment, own in groups.items():
+        run = rows[own[0]].run
         transcripts = [run.folder.transcript(run.regime, rows[n].seed) for n in own]
         said = [[row["message"] for row in transcript] for transcript in transcripts]
         counted = np.array([[not row.get("same_object") for row in transcript] for transcript in transcripts])
@@ -60,7 +81,8 @@ def cross_play(
                 raise UserError(
                     f"{receiver} was trained on other data than {rows[own[0]]}; pair runs of the same data."
                 )
-            heard = [_heard(messages, rows[n], receiver, translate) for n, messages in zip(own, said, strict=True)]
+            dictionaries = [_dictionary(rows[n], receiver, experiments) if translate else None for n in own]
+            heard = [_heard(*parts, receiver) for parts in zip(said, dictionaries, (rows[n] for n in own), strict=True)]
             accuracies[own, column] = _wins(receiver, heard, experiment, run.rounds).mean(axis=1, where=counted)
     return DataFrame(accuracies, _labels(rows, "sender"), _labels(columns, "receiver"))
 
@@ -82,10 +104,20 @@ def _labels(agents: Sequence[TrainedSender | TrainedReceiver], name: str) -> Ind
     )
 
 
-def _heard(messages: Messages, sender: TrainedSender, receiver: TrainedReceiver, translate: bool) -> Messages:
-    if translate:
-        word_of = {concept: word for word, concept in receiver.run.lexicon(receiver.seed).items()}
-        dictionary = {word: word_of[own] for word, own in sender.run.lexicon(sender.seed).items() if own in word_of}
+def _dictionary(sender: TrainedSender, receiver: TrainedReceiver, experiments: Experiments) -> dict[int, int]:
+    """Returns the receiver's word for each of the sender's. Found concepts are matched by their objects."""
+    word_of = {concept: word for word, concept in receiver.run.lexicon(receiver.seed).items()}
+    if seeds_differ_in_concepts(sender.run.results["data"]):
+        worlds = [cast(CtdExperiment, experiments.of(agent)).world for agent in (sender, receiver)]
+        matched = metrics.lexicon(*([world.names(concepts) for concepts in world.objects] for world in worlds))
+        word_of = {str(concept): word_of[partner] for concept, partner in matched.items() if partner in word_of}
+    return {word: word_of[concept] for word, concept in sender.run.lexicon(sender.seed).items() if concept in word_of}
+
+
+def _heard(
+    messages: Messages, dictionary: dict[int, int] | None, sender: TrainedSender, receiver: TrainedReceiver
+) -> Messages:
+    if dictionary is not None:
         return [[dictionary[word] for word in message if word in dictionary] for message in messages]
     highest, known = max(max(message, default=0) for message in messages), receiver.run.game.channel.vocabulary
     if highest >= known:

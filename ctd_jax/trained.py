@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL.Image import Image
 
-from ctd_jax.concepts import attributes_of
+from ctd_jax.concepts import attributes_of, seeds_differ_in_concepts
 from ctd_jax.engine.experiment import Experiment
 from ctd_jax.engine.state import Owner, Owners, join, pair_of, sizes_of, take
 from ctd_jax.engine.store import read_selected
@@ -177,12 +177,6 @@ class TrainedRun(Mapping[int, Agents]):
         lacked_phrases = "unknown_cells" in data and list(self.results["regimes"]) == ["D"]
         return self.game.channel.longest_message(data["phrase_length"]) if lacked_phrases else self.length
 
-    @property
-    def seeds_differ_in_concepts(self) -> bool:
-        """Whether the data have no labels, so that each seed's words are named after the concepts that it found."""
-        found = self.results["data"].get("found", {})
-        return "seeds" in found and not found["scored_on_labels"]
-
     def owners(self, seed: int, sender: int = 0, receiver: int = 0) -> Owners:
         """Returns a seed's sender, receiver and codebook as arrays. The numbers pick members of a population."""
         for name, member, size in zip(("sender", "receiver"), (sender, receiver), sizes_of(self._owners), strict=True):
@@ -226,7 +220,7 @@ class TrainedRun(Mapping[int, Agents]):
         """Returns what reads a seed's words about single objects."""
         if seed not in self._namers:
             data, singles = self.results["data"], self.folder.singles(self.regime)
-            if self.seeds_differ_in_concepts:
+            if seeds_differ_in_concepts(data):
                 data = data["found"]["seeds"][str(seed)]
             glossary = (
                 Glossary(**singles["glossaries"][str(seed)])

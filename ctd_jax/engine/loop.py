@@ -194,9 +194,9 @@ class Fit:
         stage, trainer, _ = self._plan
         for extension in overriding(stage.extensions, "validate"):
             columns: dict[str, np.ndarray] = collections.defaultdict(lambda: np.full(len(trainer.seeds), np.nan))
-            pair, phrases = lone_pair(owners), trainer.validation_phrases()
+            pair = lone_pair(owners)
             for row in np.flatnonzero(~self.best.diverged).tolist():
-                own = take(played, row)
+                own, phrases = take(played, row), trainer.validation_phrases_of(row)
                 messages = own.messages if trainer.learner.game.channel.has_words else None
                 seen = Validation(
                     stage.name, self.step, trainer.seeds[row], take(pair, row), messages, phrases, own.correct.tolist()

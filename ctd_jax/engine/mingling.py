@@ -25,13 +25,18 @@ class Mingled(NamedTuple):
 
 
 def mingle(selected: Selected, play: Callable[[PyTree], Played], counted: np.ndarray | bool = True) -> Mingled:
-    """`play` takes one pair's Flax variables on the host. `counted` marks the rounds that count for an accuracy."""
+    """`play` takes one pair's Flax variables on the host.
+
+    `counted` marks the rounds that count for an accuracy, as `[rounds]` or `[seeds, rounds]`.
+    """
     senders, receivers = sizes_of(selected.owners)
+    counted = np.atleast_2d(counted)
 
     def of_sender(sender: int) -> Mingled:
         played = [play(selected.variables_of(sender, receiver)) for receiver in range(receivers)]
         scores = np.stack([own.scores for own in played], axis=1)
-        accuracies, votes = (won.mean(axis=-1, where=counted) for won in (wins(scores), elected(scores)))
+        accuracies = wins(scores).mean(axis=-1, where=counted[:, None])
+        votes = elected(scores).mean(axis=-1, where=counted)
         return Mingled(accuracies, votes, played[0].words, played[0].mask)
 
     with np.errstate(invalid="ignore"):  # A diverged seed is left out later.

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ctd_jax import metrics
+from ctd_jax.concepts import seeds_differ_in_concepts
 from ctd_jax.reports.cautions import chance_of
 from ctd_jax.runs.folder import RunFolder
 
@@ -19,6 +20,8 @@ def failures_of(folder: RunFolder, regime: str, results: Mapping[str, Any]) -> d
     seeds = [seed for seed in results["seeds"] if seed not in results["diverged"][regime]][:MAX_SEEDS]
     if not seeds:
         return None
+    if seeds_differ_in_concepts(results["data"]):
+        seeds = seeds[:1]
     asked, wrong = collections.Counter[tuple[str, ...]](), collections.Counter[tuple[str, ...]]()
     for seed in seeds:
         for row in folder.transcript(regime, seed):

@@ -50,6 +50,8 @@ def test_features_without_labels_get_words_and_an_accuracy_but_no_language_score
     pairs = {(kind, row["seed 1"]) for kind, row in zip(kinds, words(tmp_path), strict=True)}
     assert len(pairs) == len({message for _, message in pairs}) == 64
     assert collections.Counter(row["split"] for row in words(tmp_path)) == {"train": 720, "validation": 90, "test": 90}
+    run = ctd_jax.load(tmp_path, "D")
+    assert run.lexicon(0) != run.lexicon(1) and (ctd_jax.cross_play(run, translate=True) > 0.95).all(axis=None)
 
 
 @pytest.mark.slow

@@ -117,3 +117,20 @@ def test_a_seed_gives_the_same_alone_as_among_others(three, tmp_path, borrows):
     for regime, scores in together["regimes"].items():
         assert alone["regimes"][regime] == {key: values[2:] for key, values in scores.items()}
     assert column(tmp_path, 2) == column(workdir, 2)
+
+
+@pytest.mark.slow
+def test_each_seed_meets_its_own_rounds_in_cross_play_and_as_a_teacher(three):
+    workdir, results = three
+    assert np.diag(ctd_jax.cross_play(ctd_jax.load(workdir, "D"))).tolist() == results["regimes"]["D"]["acc"]
+    assert ctd_jax.teach(workdir, "D", steps=2, checks=1)["seeds"] == [0, 1, 2]
+
+
+@pytest.mark.slow
+def test_populations_that_train_together_give_each_seed_its_own_concepts(tmp_path):
+    keys = {"regimes": "D", "population.senders": 2, "evaluation.curves": "cbm", "data.source": NOISE}
+    configs = [config(keys | {"decompose.learning_rate": rate}) for rate in (1e-2, 1e-3)]
+    for results in ctd_jax.run_together(configs, [tmp_path / "fast", tmp_path / "slow"]):
+        counts = [len(found["concepts"]) for found in results["data"]["found"]["seeds"].values()]
+        assert results["regimes"]["D"]["live_words"] == counts and None not in results["regimes"]["D"]["acc_pairs"]
+    assert "cbm" in (tmp_path / "slow" / "curves" / "decompose.csv").read_text("utf-8")

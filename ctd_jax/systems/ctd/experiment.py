@@ -19,7 +19,7 @@ from ctd_jax.engine.stage import Stage
 from ctd_jax.engine.state import take
 from ctd_jax.errors import UserError, choose
 from ctd_jax.functional.vectors import PyTree
-from ctd_jax.games import game_on, make_game
+from ctd_jax.games import Game, game_on, make_game
 from ctd_jax.games.deck import is_strict
 from ctd_jax.registry import with_options
 from ctd_jax.runs.folder import RunFolder
@@ -71,9 +71,9 @@ class CtdExperiment(Experiment):
         """Returns what draws and validates the rounds that a stage trains on."""
         return self._trainer(rounds, batch)
 
-    def glossed_by(self) -> World:
-        """Returns the world whose training labels give words their names."""
-        return self.world
+    def trainer_of(self, game: Game, rounds: str, batch: StageSettings | None = None) -> RoundTrainer:
+        """Returns what plays any game on the world that the run is scored on."""
+        return RoundTrainer(self.runs, self.world, game, KINDS[rounds], batch)
 
     @property
     def single(self) -> RoundTrainer:
@@ -159,7 +159,7 @@ class CtdExperiment(Experiment):
     def _singles(self) -> Singles | None:
         if not has_singles(self.world, self.game, self.data["input_kind"]):
             return None
-        return Singles(self.world, self.game, self.settings, attributes_of(self.data), self.glossed_by())
+        return Singles(self.world, self.game, self.settings, attributes_of(self.data), self.world)
 
     @property
     def _why_only_d(self) -> str:
@@ -170,4 +170,4 @@ class CtdExperiment(Experiment):
     def _make_trainer(self, rounds: str, batch: StageSettings | None) -> RoundTrainer:
         if KINDS[rounds] and not self.world.composes:
             raise UserError(f"This world {self._why_only_d}, so it has no composite rounds.")
-        return RoundTrainer(self.runs, self.world, self.game, KINDS[rounds], batch)
+        return self.trainer_of(self.game, rounds, batch)

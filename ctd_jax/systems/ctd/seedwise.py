@@ -81,6 +81,11 @@ class SeedwiseTrainer(RoundTrainer):
         return self.lone[0].scored_rounds
 
     @functools.cached_property
+    def same_object(self) -> np.ndarray:
+        """Has a row for each seed."""
+        return np.stack([trainer.same_object for trainer in self._by_row])
+
+    @functools.cached_property
     def _validation(self) -> Callable[..., Played]:
         return self._evaluator.prepare([trainer.validation_rounds for trainer in self._by_row])
 

@@ -22,11 +22,8 @@ from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.stages import rounds_of, stage_of
 from ctd_jax.settings import ChannelSettings, of_stored
 from ctd_jax.systems import system_of
-from ctd_jax.systems.ctd.curriculum import COMPOSITE
-from ctd_jax.systems.ctd.experiment import CtdExperiment
 from ctd_jax.systems.ctd.lesson import Lesson
 from ctd_jax.systems.ctd.system import SYSTEM
-from ctd_jax.systems.ctd.trainer import RoundTrainer
 
 # A pupil has its own embeddings, and averages them or reads them in order.
 PUPILS = {"bag": (Codebook, ChannelSettings(send_indices=True)), "lstm": (Gumbel, ChannelSettings())}
@@ -60,11 +57,11 @@ def teach(
         )
     settings = of_stored(config, training=config["training"] | {"schedule": "constant"}, population={})
     configure_jax()
-    experiment, rounds = CtdExperiment(settings), rounds_of(results, regime)
+    experiment, rounds = SYSTEM.experiment(settings), rounds_of(results, regime)
     if not experiment.same_data(results["data"]):
         raise other_data(folder)
     game = _with_pupil(experiment.game, pupil)
-    trainer = RoundTrainer([settings], experiment.world, game, rounds == COMPOSITE)
+    trainer = experiment.trainer_of(game, rounds)
     trained = read_selected(folder.checkpoint(stage_of(results, regime)["name"]), experiment.game)
     variables = {
         name: own | {"channel": {"teacher": own.get("channel", {})}} for name, own in trained.variables.items()

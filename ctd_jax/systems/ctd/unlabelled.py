@@ -109,6 +109,12 @@ class UnlabelledExperiment(CtdExperiment):
     def teacher(self, rounds: str, batch: StageSettings | None) -> RoundTrainer:
         return self._teacher(rounds, batch)
 
+    def trainer_of(self, game: Game, rounds: str, batch: StageSettings | None = None) -> RoundTrainer:
+        if self._given.concepts:
+            return super().trainer_of(game, rounds, batch)
+        kind = ObjectTrainer if KINDS[rounds] else RoundTrainer
+        return SeedwiseTrainer(self.runs, list(self._worlds.values()), game, KINDS[rounds], batch, kind=kind)
+
     def play(self, regime: str, selected: Selected) -> Scorer:
         scorer = super().play(regime, selected) if self._given.concepts else self._play_apart(regime, selected)
 
@@ -196,12 +202,6 @@ class UnlabelledExperiment(CtdExperiment):
         if self.data["found"]["masked"]:
             live_words = [Codebook.words_for(self.settings.channel, len(world.concepts)) for world in worlds]
         return SeedwiseTrainer(self.runs, worlds, self.game, KINDS[rounds], batch, live_words=live_words)
-
-    def _make_trainer(self, rounds: str, batch: StageSettings | None) -> RoundTrainer:
-        if self._given.concepts:
-            return super()._make_trainer(rounds, batch)
-        kind = ObjectTrainer if KINDS[rounds] else RoundTrainer
-        return SeedwiseTrainer(self.runs, list(self._worlds.values()), self.game, KINDS[rounds], batch, kind=kind)
 
     def _write_words(self, selected: Selected, folder: RunFolder) -> None:
         """Writes each of a user's objects with what every seed says of it alone."""
