@@ -38,8 +38,8 @@ def balanced(deck: Deck) -> Deck:
     if len(np.unique(stops)) < len(counts):
         visits = np.rint(np.bincount(member_kinds, chances, len(counts)) * len(counts)).clip(1).astype(int)
         stops = np.append(stops, rng.permutation(np.repeat(np.arange(len(counts)), visits)))
-    starts, counts = (part.astype(np.int32) for part in (counts.cumsum() - counts, counts))
-    tour = Tour(deck.visible[np.argsort(kinds, kind="stable")], starts[stops], counts[stops])
+    starts = (counts.cumsum() - counts)[stops].astype(np.int32)
+    tour = Tour(deck.visible[np.argsort(kinds, kind="stable")], starts, counts[stops].astype(np.int32))
     return dataclasses.replace(deck, tour=tour)
 
 

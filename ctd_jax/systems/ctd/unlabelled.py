@@ -34,6 +34,7 @@ from ctd_jax.systems.ctd.trainer import RoundTrainer
 from ctd_jax.worlds import World
 from ctd_jax.worlds.base import SPLITS
 from ctd_jax.worlds.kinds import first_of_each
+from ctd_jax.worlds.splits import LEFT_OUT
 
 NOTED_SEEDS = 10  # The outline says what so many seeds found.
 # What means something where no object has a label. The other scores would compare the agents with the first stage.
@@ -217,7 +218,7 @@ class UnlabelledExperiment(CtdExperiment):
             inputs = inputs_of(world.stimuli, part)
             said = [speak(take(selected.variables, row), inputs).messages for row in rows]
             for number, *messages in zip(part.objects.tolist(), *said, strict=True):
-                split = "" if world.homes is None else SPLITS[world.homes[number]]
+                split = "" if world.homes is None or world.homes[number] == LEFT_OUT else SPLITS[world.homes[number]]
                 words = (" ".join(f"w{word}" for word in order(message)) for message in messages)
                 writer.writerow([as_text(world.name_of(number)), split, *words])
         write_text(folder.path / "words.csv", text.getvalue())
