@@ -84,7 +84,8 @@ def _check(folder: RunFolder, description: Description, same_data: SameData) -> 
         return
     if not is_same:
         raise UserError(f"{folder.path} holds a different run: the data have changed since. Give a new --workdir.")
-    for there, here in itertools.zip_longest(stored.get("stages", description["stages"]), description["stages"]):
+    stages = description["stages"]
+    for there, here in itertools.zip_longest(stored.get("stages") or stages, stages):
         if there != here:
             raise UserError(
                 f"{folder.path} holds another curriculum: {there} there and {here} here. Give a new --workdir."

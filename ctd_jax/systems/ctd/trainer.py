@@ -99,7 +99,7 @@ class RoundTrainer(Trainer):
         rounds = self.scored_rounds[0]
         if self.world.homes is None or self.cast.same_target or getattr(self.world.stimuli, "kind", "") == "concepts":
             return np.full(len(rounds.phrases), False)
-        return rounds.sender.objects[:, 0] == rounds.receiver.objects[:, 0]
+        return np.equal(rounds.sender.objects[:, 0], rounds.receiver.objects[:, 0])
 
     @functools.cached_property
     def mirrors(self) -> np.ndarray:
