@@ -41,24 +41,33 @@ def ours(cell, regime):
 
 
 def theirs(cell, regime):
-    return "{acc:.2f} / {cbm:.2f}".format(**counterpart_of(result(f"cells/{cell}"), regime))
+    """Returns the paper's figures in brackets, or nothing for a run that is not comparable."""
+    paper = counterpart_of(result(f"cells/{cell}"), regime)
+    return " [{acc:.2f} / {cbm:.2f}]".format(**paper) if paper else ""
 
 
 def readme():
-    for label, world in (("THING", "thing"), ("MNIST, 5,000 digits", "mnist"), ("SHAPE", "shape")):
-        yield label, ours(f"{world}-codebook", "CtD-ZS"), theirs(f"{world}-codebook", "CtD-ZS")
+    cells = {"THING": "thing-codebook", "MNIST, 5,000 digits": "mnist-codebook-harder", "SHAPE": "shape-codebook"}
+    for label, cell in cells.items():
+        yield label, ours(cell, "CtD-ZS"), theirs(cell, "CtD-ZS").strip(" []")
 
 
 def results():
     regimes = {"D": "", "CtD-ZS": "", "CtD": "", "C/D": "-scratch"}
-    for label in ("THING", "SHAPE", "MNIST, 5,000 digits", "QRC"):
-        cells = [(f"{label.split(',')[0].lower()}-codebook{tag}", regime) for regime, tag in regimes.items()]
-        yield label, *(f"{ours(*cell)} [{theirs(*cell)}]" for cell in cells)
-    yield "MNIST, 70,000", *(ours(f"mnist-codebook-full{tag}", regime) for regime, tag in regimes.items())
+    for label, name in {
+        "THING": "thing-codebook",
+        "SHAPE": "shape-codebook",
+        "MNIST, 5,000 digits": "mnist-codebook-harder",
+        "QRC": "qrc-codebook",
+        "5,000": "mnist-codebook",
+        "70,000": "mnist-codebook-full",
+    }.items():
+        cells = [(name + tag, regime) for regime, tag in regimes.items()]
+        yield label, *(ours(*cell) + theirs(*cell) * (not label[0].isdigit()) for cell in cells)
     del regimes["CtD-ZS"]
     for world, channel in itertools.product(("THING", "SHAPE", "MNIST", "QRC"), ("Codebook", "Gumbel", "Quantized")):
         cells = [(f"{world}-{channel}{tag}".lower(), regime) for regime, tag in regimes.items()]
-        yield world, channel, *(f"{ours(*cell)} / {mean(*cell, 'exact')} [{theirs(*cell)}]" for cell in cells)
+        yield world, channel, *(f"{ours(*cell)} / {mean(*cell, 'exact')}{theirs(*cell)}" for cell in cells)
     for world, channel in itertools.product(("THING", "MNIST"), ("Gumbel", "Quantized")):
         cell = f"{world}-{channel}-longest".lower()
         yield world, channel, f"{ours(cell, 'CtD')} / {mean(cell, 'CtD', 'exact')}"
@@ -80,7 +89,8 @@ def results():
         for regime, tag in regimes.items():
             cell, paper = f"{world.lower()}-codebook-diff{tag}", published("table5", world.lower(), "codebook", regime)
             scores = " / ".join(mean(cell, regime, key) for key in ("acc_binary", "cbm", "exact"))
-            shown.append("{} [{acc_binary:.2f} / {cbm:.2f}]".format(scores, **paper))
+            easier = world == "MNIST" and regime != "D"
+            shown.append(scores if easier else "{} [{acc_binary:.2f} / {cbm:.2f}]".format(scores, **paper))
         yield world, *shown
     for label, parts in {
         "The default codebook": ["codebook"] * 3,

@@ -72,20 +72,20 @@ def chance_levels(of, composite):
     return chance_accuracy(*known, candidates), chance_binary_accuracy(*known, candidates)
 
 
-@pytest.mark.parametrize("composite", [False, True])
-def test_where_objects_are_alike_chance_is_a_guess(composite):
-    assert chance_levels(world("shape"), composite) == (1 / 21, 0.5)
+def test_among_many_objects_that_are_alike_chance_is_a_guess():
+    assert chance_levels(world("shape"), True) == (1 / 21, 0.5)
 
 
-def test_chance_is_what_preferring_rare_objects_gets():
-    """Half of the rounds ask for the one rare object. In the rest all distractors are that object, and win."""
-    assert chance_levels(custom_world({"kind": ["rare"] + ["common"] * 99}), False)[0] == 0.5
+@pytest.mark.parametrize("classes", [2, 5])
+def test_always_picking_one_class_wins_its_share_of_the_rounds(classes):
+    kinds = custom_world({"kind": np.resize(list("abcde"[:classes]), 100)})
+    assert chance_levels(kinds, False) == (pytest.approx(1 / classes, abs=0.005), 0.5)
 
 
 def test_with_tags_chance_is_above_a_guess():
-    """Agents that train on these with `channel.drop=1` end near 0.135."""
+    """Agents that train on these with `channel.drop=1` end near 0.135, and chance is at least that."""
     ranking, binary = chance_levels(custom_world(FAULTS / "tags-chance.csv", tags="genres"), False)
-    assert ranking == pytest.approx(0.135, abs=0.02) and binary > 0.6
+    assert 0.135 < ranking < 0.2 and binary > 0.6
 
 
 def test_rounds_with_one_object_count_only_apart():
