@@ -163,15 +163,18 @@ class _Splitter:
         turns = _ranked(first_kinds[units[rows]] * len(first_kinds) + units[rows])  # Objects of one kind come in a row.
         allowed = np.ones((turns.max() + 1, len(SPLITS)), bool)
         allowed[turns[np.isin(rows, needed)], 1:] = False
-        moved, sizes = stratify(self.concepts[rows], turns, allowed, filled), np.bincount(turns)
-        for home in filled:
-            spare = np.flatnonzero((moved == 0) & allowed[:, home]).tolist()
-            while spare and (homes == home).sum() + sizes[moved == home].sum() < LEAST_PHRASES:
-                moved[spare.pop()] = home
-            if home not in homes and home not in moved:
-                raise self._too_few(len(sizes), home)
         homes = homes.copy()
-        homes[rows] = moved[turns]
+        homes[rows] = stratify(self.concepts[rows], turns, allowed, filled)[turns]
+        for home in filled:
+            for _ in range(LEAST_PHRASES):  # A round needs a target and a distractor, however few the objects are.
+                present = self.kinds[homes == home]
+                spare = allowed[turns, home] & (homes[rows] == 0)
+                if len(present) and len(self.examples) > 1:
+                    spare &= self.kinds[rows] != present[0]
+                if spare.any() and len(np.unique(present) if len(self.examples) > 1 else present) < LEAST_PHRASES:
+                    homes[rows[turns == turns[spare].max()]] = home
+            if home not in homes:
+                raise self._too_few(len(allowed), home)
         return homes
 
     def _too_few(self, count: int, home: int) -> UserError:

@@ -179,3 +179,15 @@ def test_an_object_is_not_withheld_for_a_phrase_whose_tag_it_is_known_to_lack():
         world = load(frame, tags="hat,cane", features="x", seed=seed)
         held_out = [world.names(phrase)[1:] for split in SPLITS[1:] for phrase in world.phrases[split]]
         assert world.in_decompose[160:][world.homes[160:] == 0].all() == (["hat"] not in held_out)
+
+
+@pytest.mark.parametrize("counts", [(3, 3), (57, 3), (40, 3, 1)])
+def test_validation_and_test_have_two_classes_to_tell_apart(counts):
+    labels = np.repeat(list("abc"[: len(counts)]), counts)
+    homes = load({"features": np.arange(len(labels), dtype=float)[:, None], "kind": labels}).homes
+    assert [len(set(labels[homes == home])) for home in range(3)] == [len(counts), 2, 2]
+
+
+def test_of_six_combinations_four_train():
+    world = load(pd.DataFrame(itertools.product("abc", "xy"), columns=["first", "second"]))
+    assert [len(phrases) for phrases in world.phrases.values()] == [4, 1, 1]
