@@ -128,7 +128,7 @@ def test_each_owner_has_its_own_optimiser_and_resumes_with_it(quick_compilation,
 
     optimisers = {"sender": push(0.001), "receiver": lambda rate: push(rate)}
     stage = dataclasses.replace(after("own", optimisers=optimisers, learning_rate=0.002), validations=2)
-    changes = borrowing | {"training.schedule": "constant"}
+    changes = borrowing | {"training.schedule": "constant", "training.allow_changed_code": True}
     run(tmp_path / "whole", [stage], **changes)
     for owner, total in (("sender", 0.055), ("receiver", 0.11)):
         old, new = (getattr(own, owner).params for own in (stored(tmp_path / "whole", "decompose"), Last.seen["own"]))

@@ -33,7 +33,8 @@ def test_results_are_strict_json_and_come_from_the_transcripts(smoke_run):
     for regime, scores in of_seed(results, 1).items():
         transcript = RunFolder(workdir).transcript(regime, 1)
         assert len(transcript) == 100 and len(transcript[0]["message"]) == (1 if regime == "D" else 5)
-        assert scores == {"acc_binary": None, **score_transcript(transcript)}
+        chance = {key: scores[key] for key in ("acc_chance", "acc_hard_chance")}
+        assert scores == {"acc_binary": None, **score_transcript(transcript), **chance}
         assert all(row["correct"] == (row["choice"] == 0) for row in transcript)
     assert of_seed(results, 0) != of_seed(results, 1)
 

@@ -8,21 +8,22 @@ from ctd_jax import UserError
 from ctd_jax.functional.deck import holds
 from ctd_jax.functional.rounds import Cast, draw_private_rounds
 from ctd_jax.games import deck as decks
-from ctd_jax.games.balance import balanced
+from ctd_jax.games.balance import TOUR_LENGTH, balanced
 from ctd_jax.games.deck import make_deck
 from ctd_jax.games.holders import Holders
 from ctd_jax.games.protocol import fixed_rounds
 from ctd_jax.settings import DataSettings
 from ctd_jax.worlds.base import World
-from ctd_jax.worlds.custom import hold_out
 from ctd_jax.worlds.kinds import find_rows, first_of_each
+from ctd_jax.worlds.splits import hold_out
 from ctd_jax.worlds.stimuli import OneHots
 
 
 def world_of(cells, values):
     objects = (cells + values * np.arange(cells.shape[1])).astype(np.int32)
     names = tuple(map(str, range(values * cells.shape[1])))
-    return World("", names, objects, hold_out(objects[first_of_each(objects)], 0), OneHots(objects, len(names)))
+    phrases = hold_out(objects[first_of_each(objects)], 0)
+    return World("", names, objects, phrases, OneHots(objects, len(names)), paper_protocol=True)
 
 
 @pytest.mark.parametrize("width", [1, 3, 64])
@@ -47,7 +48,8 @@ def test_the_index_agrees_with_a_pass_over_every_object():
 @pytest.mark.parametrize(("attributes", "values"), [(64, 2), (2, 200)])
 def test_a_wide_or_many_valued_table_still_gets_a_balanced_tour(attributes, values):
     world = world_of(np.random.default_rng(0).integers(values, size=(2000, attributes)), values)
-    tour = balanced(make_deck(world, False, "train", DataSettings())).tour
+    stops = balanced(make_deck(world, False, "train", DataSettings())).tour
+    tour = stops.objects[stops.starts[:TOUR_LENGTH]]
 
     def unevenness(objects):
         stretches = world.objects[objects].reshape(-1, 512 * attributes)

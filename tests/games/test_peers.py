@@ -167,7 +167,7 @@ def test_reinforce_brings_its_recipe_to_the_fast_one_but_not_over_a_users_keys_o
     assert (own.channel.network, own.decompose.steps, own.compose.steps) == ("gru", 1500, 200)
     later = changed(settings("thing", {"decompose.steps": 70}), reinforce)
     assert (later.channel.diversity_bonus, later.decompose.steps) == (2, 70)
-    assert [settings(name, reinforce).channel.network for name in ("thing:paper", "mnist")] == ["lstm"] * 2
+    assert [settings(name, reinforce).channel.network for name in ("thing:paper", "mnist")] == ["lstm", "gru"]
     earlier, today = flatten(settings("thing").to_dict()) | reinforce, settings("thing", reinforce).to_dict()
     assert flatten(today) | kept_defaults({"config": earlier}, today) == earlier
 

@@ -107,7 +107,7 @@ def score_transcript(transcript: Transcript, roles: int = 1) -> dict[str, Any]:
 
 def _accuracies(columns: dict[str, list[Any]]) -> dict[str, float | None]:
     """Rounds in which both agents saw the same object count in none of these, and have a score of their own."""
-    apart = np.array(columns.get("same_object", [False] * len(columns["correct"])))
+    apart = np.array(columns.get("same_object", [False] * len(columns["message"])))
     scores = {
         key: None if apart.all() else float(np.mean(columns[name], where=~apart))
         for key, name in ACCURACIES.items()
