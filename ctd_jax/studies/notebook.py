@@ -96,7 +96,7 @@ class Notebook:
         fewer = cell.channel in ("gumbel", "quantized") and len(record["seeds"]) == BASELINE_SEEDS and not self._quick
         defaults = [*kept_defaults(record, today), *["num_seeds"] * fewer]
         renewed = {key: flatten(today)[key] for key in defaults if key not in self._changes}
-        return portable(load_config(cell.world, flatten(record["config"]) | renewed).to_dict())
+        return portable(load_config(cell.world, {**cell.changes, **flatten(record["config"]), **renewed}).to_dict())
 
     def _asked_for(self, cell: Cell) -> dict[str, Any]:
         source = {"data.source": self._sources[cell.needs]} if cell.needs else {}

@@ -11,7 +11,7 @@ from ctd_jax.systems.raven.system import WORLD, table5_row
 
 SEEDS = 2  # For every cell but the default and those that docs/raven.md sets beside it.
 SETS = ("ID", "Inpo-ood", "Expo-ood-L2")
-NO_RESTARTS = {"raven.restarts": 0}  # Only the default's own cells start a failed pre-training again.
+NO_RESTARTS = {"raven.restarts": 0}  # Most cells show what a single pre-training comes to.
 L1 = {"regimes": "ID,Inpo-ood,Expo-ood-L1"}
 # M, V and N: the rows of Table 5, then the paper's usual length of message, and its next N.
 SIZES = ((6, 15, 20), (6, 30, 20), (6, 15, 30), (6, 30, 30), (4, 15, 20), (6, 15, 40))
@@ -47,10 +47,11 @@ def _ramped(tag: str, changes: Mapping[str, Any]) -> Cell:
 
 
 def _controls() -> Iterator[Row]:
-    tree = {"raven.distractors": "i-raven"}
+    tree, more_seeds = {"raven.distractors": "i-raven"}, {"first_seed": 100, "num_seeds": 12}
     for setting, made in {
         "default": _cell("reinforce"),
-        "seeds 100 to 111": replace(_cell("reinforce", "more-seeds"), changes={"first_seed": 100, "num_seeds": 12}),
+        "seeds 100 to 111, no restarts": replace(_cell("reinforce", "more-seeds"), changes=more_seeds | NO_RESTARTS),
+        "seeds 106 and 107": replace(_cell("reinforce", "restarted"), changes={"first_seed": 106, "num_seeds": 2}),
         "no pre-training": _cell("reinforce", "cold", {"decompose.steps": 0}),
         "no message": _cell("silent"),
         "raven:ramp": replace(_ramped("ramp", {}), changes={}),

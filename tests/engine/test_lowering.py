@@ -25,7 +25,7 @@ def test_only_an_accelerator_gets_a_step_with_native_convolutions(monkeypatch, b
     traced = program.jitted.trace(own, blank_step(plan)[-1])
     text = traced.lower(lowering_platforms=(platform,)).as_text()
     assert jax.tree.leaves(traced.out_info)[-1].shape == (16, 2)
-    assert ("ctd_convolve" in text) == (backend == "cpu" and kernels.library().lanes > 0)
+    assert ("ctd_convolution" in text) == (backend == "cpu" and kernels.library().lanes > 0)
     # In both agents, each layer has one forward and one for its kernel, and all but the first one for its input.
     # By patches, Conv4 has some too, so their mere presence would tell nothing.
     layers = 4 if name == "mnist:paper" else len(config.agents.blocks)

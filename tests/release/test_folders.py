@@ -163,7 +163,7 @@ def test_only_a_shape_folder_keeps_the_steps_that_were_shapes_default(tmp_path, 
 
 def test_a_custom_folder_keeps_its_recipe_and_has_no_backbone(tmp_path):
     stored = json.loads((STORED / "config.json").read_text())["config"]
-    then = {change.key: change.then for change in CHANGES if change.world == "custom"}
+    then = {change.key: change.then for change in CHANGES if (change.world, change.channel) == ("custom", "")}
     before = ctd_jax.load_config("custom", then).to_dict()
     before["data"] = {key: before["data"][key] for key in stored["data"]} | {"backbone": stored["data"]["backbone"]}
     (tmp_path / "config.json").write_text(

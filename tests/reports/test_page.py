@@ -73,7 +73,8 @@ def test_a_report_says_where_a_run_fails_and_what_it_was_warned_of(browser, draw
     assert f"chance {chance:.2f}" in texts(browser, "#results td")[0] and "paper" not in texts(browser, "#results")[0]
     assert texts(browser, "dt") == texts(browser, "#results > .runs tr:first-child th")[1:]
     browser.get((patches_run[1] / "report.html").as_uri())
-    assert texts(browser, ".disputed .name")[0] == "day17/3.png" and "chance 0.06" in texts(browser, "#results td")[4]
+    assert texts(browser, ".disputed .name")[0] == "day17/3.png"
+    assert "chance 0.06" in texts(browser, "#results td")[texts(browser, "dt").index("single ACC")]
     assert any("only 2 phrases are held out" in text for text in texts(browser, ".warning"))
 
 

@@ -68,9 +68,9 @@ def test_a_baseline_that_had_two_seeds_in_the_first_release_is_outdated_and_not_
     cell = next(row.cell for row in ROWS if row.cell.name == "mnist-gumbel")
     old = json.loads((RESULTS / "cells" / "mnist-gumbel.json").read_text())
     old["config"] = ctd_jax.load_config(
-        "mnist", {"channel.kind": "gumbel", "num_seeds": 2, **STARTS["mnist"]}
+        "mnist", {"channel.kind": "gumbel", "num_seeds": 2, "data.mirror_distractors": False, **STARTS["mnist"]}
     ).to_dict()
-    del old["recipe"], old["revision"]
+    del old["recipe"], old["revision"], old["config"]["data"]["split_mirrors"]
     (tmp_path / "cells").mkdir()
     (tmp_path / "cells" / "mnist-gumbel.json").write_text(json.dumps(old | {"seeds": [0, 1]}))
     notebook = Notebook(tmp_path, {}, {}, quick=False)
