@@ -62,7 +62,8 @@ def other_data(folder: RunFolder) -> UserError:
 def predates_todays_data(stored: Description) -> bool:
     """The generated worlds and MNIST are as they always were, except where a run finds its own concepts."""
     unchanged = stored["config"]["world"] in ("thing", "shape", "qrc", "mnist", "values", "relations", "raven")
-    return stored.get("revision", 1) < REMADE_DATA and (not unchanged or "found" in stored["data"])
+    is_earlier = stored.get("revision", 1) < REMADE_DATA and not stored.get("started_again")
+    return is_earlier and (not unchanged or "found" in stored["data"])
 
 
 def _check(folder: RunFolder, description: Description, same_data: SameData) -> None:
@@ -116,14 +117,18 @@ def _open(folder: RunFolder, description: Description, same_data: SameData) -> N
 
 
 def _start_again(folder: RunFolder, description: Description) -> None:
-    """What the earlier version trained may have seen today's test objects, so it is set aside."""
+    """What the earlier version trained may have seen today's test objects, so it is set aside.
+
+    The folder keeps its revision, by which the command that began it still finds the defaults of that day.
+    """
+    revision = folder.description().get("revision", 1)
     with writable(folder.path):
         aside = Path(tempfile.mkdtemp(prefix="before-upgrade-", dir=folder.path))
         aside.chmod(folder.path.stat().st_mode)
         for name in (*OUTPUTS, *FURTHER_OUTPUTS, "config.json"):
             if (folder.path / name).exists():
                 (folder.path / name).rename(aside / name)
-    folder.describe(description)
+    folder.describe({**description, "revision": revision, "started_again": True})
     log.warning("warning: the run trains again from the start. %s. Its snapshots are kept in %s.", UPGRADE, aside.name)
 
 

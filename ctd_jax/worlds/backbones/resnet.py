@@ -17,7 +17,7 @@ __all__ = ["ResNet50", "find_weights", "load", "load_variables", "prepare"]
 
 FEATURES = 2048
 DEPTHS = (3, 4, 6, 3)
-_USUAL = Preprocessing()
+_USUAL = Preprocessing(whole=False)
 RESIZE, CROP, MEAN, STD = _USUAL[:4]
 
 
@@ -76,7 +76,7 @@ def _folded(weights: dict[str, np.ndarray], name: str) -> dict[str, np.ndarray]:
 
 
 def prepare(file: File, ranges: Ranges | None = None) -> np.ndarray:
-    """Reads a photograph as the model expects it. Without `ranges`, it is a data set of its own."""
+    """Reads a photograph with the model's own central crop. Without `ranges`, it is a data set of its own."""
     picture = open_picture(file)
     image = picture.image(ranges or choose_ranges([(picture.depth, picture.extremes())]))
     return _USUAL.normalised(_USUAL.squared(image))
