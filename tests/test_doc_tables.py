@@ -218,6 +218,8 @@ def raven():
             label,
             *(span(np.array(more["regimes"]["ID"][key])[rows], n) for key, n in (("value_order", 2), ("acc", 3))),
         )
+    again = (seeds("raven-reinforce-restarted", "ID", key)[0] for key in ("value_order", "acc"))
+    yield "106, started again", *map(format, again, (".2f", ".3f"))
     senders = {"reinforce": "`raven`", "reinforce-30": "`raven` at 30", "reinforce-40": "`raven` at 40"}
     for name, label in (senders | {name: f"`raven:{name}`" for name in ("ramp", "codebook")}).items():
         for values, own in result(f"raven-transfer-{name}").items():
