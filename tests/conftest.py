@@ -5,6 +5,7 @@ from pathlib import Path
 
 import jax
 import pytest
+import submitit  # noqa: F401  Its import closes log handlers, which within a test would close pytest's stderr.
 
 import ctd_jax
 from ctd_jax.agents import ENCODERS
