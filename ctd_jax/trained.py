@@ -152,10 +152,11 @@ class TrainedRun(Mapping[int, Agents]):
     def __init__(self, workdir: str | Path, regime: str | None = None) -> None:
         self.folder = folder = RunFolder(workdir)
         self.results = results = Results(folder.results())
-        require_parts(folder.path, folder.description(), ("agents.encoder", "channel.kind", "game.kind"))
-        warn_of_changed_code(folder.path, folder.description())
-        self.settings, self._system = of_stored(folder.description()["config"]), system_of(results["config"]["world"])
-        self._data = folder.description()["data"]  # Unlike the results, it follows a backbone that has moved.
+        description = folder.description()
+        require_parts(folder.path, description, ("agents.encoder", "channel.kind", "game.kind"))
+        warn_of_changed_code(folder.path, description)
+        self.settings, self._system = of_stored(description["config"]), system_of(results["config"]["world"])
+        self._data = description["data"]  # Unlike the results, it follows a backbone that has moved.
         self.regime = regime or folder.main_regime()
         diverged = choose("The regime", self.regime, results["diverged"])
         self._rows = {seed: row for row, seed in enumerate(results["seeds"]) if seed not in diverged}

@@ -3,12 +3,11 @@
 import dataclasses
 from collections.abc import Callable
 
-import jax
 import numpy as np
 
 from ctd_jax.engine.handover import starting_variables
 from ctd_jax.engine.loop import Fit, Plan
-from ctd_jax.functional.vectors import PyTree
+from ctd_jax.engine.selection import where_seeds
 from ctd_jax.runs.migrations import RESTARTS
 
 STREAM_SHIFT = 128  # An attempt's number stands above those of a stream and of a population's member.
@@ -29,8 +28,8 @@ def restart_failures(plan: Plan, fit: Fit, attend: Callable[[], None]) -> None:
         while not again.done:
             attend()
             again.advance()
-        fit.best = _mixed(failed, again.best, fit.best)
-        fit.curves.columns = _mixed(failed, again.curves.columns, fit.curves.columns)
+        fit.best = where_seeds(failed, again.best, fit.best)
+        fit.curves.columns = where_seeds(failed, again.curves.columns, fit.curves.columns)
         counts += failed
     fit.curves.columns[RESTARTS] = np.repeat(counts[:, None], len(fit.stops), axis=1)
 
@@ -45,8 +44,3 @@ def _attempt(plan: Plan, attempt: int) -> Fit:
 def _selected_accuracy(fit: Fit) -> np.ndarray:
     accuracies = fit.curves.columns["validation_acc"]
     return accuracies[np.arange(len(accuracies)), np.searchsorted(fit.stops, fit.best.step)]
-
-
-def _mixed(chosen: np.ndarray, new: PyTree, old: PyTree) -> PyTree:
-    """Takes the `chosen` seeds from `new`, and the others from `old`."""
-    return jax.tree.map(lambda one, other: np.where(chosen.reshape(-1, *[1] * (one.ndim - 1)), one, other), new, old)

@@ -79,8 +79,10 @@ def keep_better(
     finite = [np.isfinite(leaf).reshape(len(loss), -1).all(axis=1) for leaf in (loss, *jax.tree.leaves(owners))]
     diverged = best.diverged | ~np.all(finite, axis=0)
     better = (loss < np.where(old_qualifies, best.loss, np.inf)) & new_qualifies & ~diverged
+    kept = where_seeds(better, (owners, step, loss), (best.owners, best.step, best.loss))
+    return Selected(kept[0], kept[1], kept[2], diverged)
 
-    def pick(new: np.ndarray | int, old: np.ndarray) -> np.ndarray:
-        return np.where(better.reshape(-1, *[1] * (old.ndim - 1)), new, old)
 
-    return Selected(jax.tree.map(pick, owners, best.owners), pick(step, best.step), pick(loss, best.loss), diverged)
+def where_seeds(chosen: np.ndarray, new: PyTree, old: PyTree) -> PyTree:
+    """Takes the `chosen` seeds from `new`, and the others from `old`."""
+    return jax.tree.map(lambda one, other: np.where(chosen.reshape(-1, *[1] * (other.ndim - 1)), one, other), new, old)
