@@ -20,9 +20,9 @@ import pandas as pd
 
 from coco import PHOTOGRAPHS, generate
 from ctd_jax.config import load_config, to_settings
-from ctd_jax.engine.devices import configure_jax
 from ctd_jax.studies.costs import family_of
 from ctd_jax.systems import system_of
+from ctd_jax.training.devices import configure_jax
 
 SEEDS, SECONDS = 5, 1.5
 BOTH = ("codebook", "gumbel")

@@ -15,11 +15,11 @@ from pathlib import Path
 COMPILING, TRAINING, SCORING = "Compiling", "Training", "Validating and scoring"
 # Compiling is tracing, and then waiting for a program. One that compiles beside training counts as training.
 METHODS = {
-    ("ctd_jax.engine.loop", "Plan", "compile_ahead"): COMPILING,
-    ("ctd_jax.engine.programs", "Program", "executable"): COMPILING,
-    ("ctd_jax.engine.loop", "Fit", "advance"): TRAINING,
-    ("ctd_jax.engine.loop", "Fit", "_validate"): SCORING,
-    ("ctd_jax.engine.experiment", "Experiment", "_score"): SCORING,
+    ("ctd_jax.training.loop", "Plan", "compile_ahead"): COMPILING,
+    ("ctd_jax.training.programs", "Program", "executable"): COMPILING,
+    ("ctd_jax.training.loop", "Fit", "advance"): TRAINING,
+    ("ctd_jax.training.loop", "Fit", "_validate"): SCORING,
+    ("ctd_jax.runs.experiment", "Experiment", "_score"): SCORING,
 }
 
 

@@ -18,10 +18,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ctd_jax.worlds.backbones import cache
-from ctd_jax.worlds.backbones.models import find_model
-from ctd_jax.worlds.backbones.network import Network
-from ctd_jax.worlds.readers.collection import Pictures
+from ctd_jax.data.backbones import cache
+from ctd_jax.data.backbones.models import find_model
+from ctd_jax.data.backbones.network import Network
+from ctd_jax.data.readers.collection import Pictures
 from end_to_end import timed
 
 

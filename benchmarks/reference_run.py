@@ -22,10 +22,10 @@ Rounds = Mapping[str, Any]  # What `Ours.export_run` makes of fixed rounds.
 
 def whole_run(settings: Settings, run: Mapping[str, Any], seed: int, compiled: bool, device: str) -> dict[str, Any]:
     single, composite = run["single"], run["composite"]
-    trainer = Trainer(settings, Dealer(single["deck"], device), seed, compiled)
+    trainer = Trainer(settings, Dealer(single["sampler"], device), seed, compiled)
     _fit(trainer, settings.decompose, single["validation"])
     scores = {"D": _score(trainer.game, single["scored"]), "CtD-ZS": _score(trainer.game, composite["scored"])}
-    trainer.begin(settings.compose, Dealer(composite["deck"], device), composite["scored"]["phrases"].shape[1], 0.0)
+    trainer.begin(settings.compose, Dealer(composite["sampler"], device), composite["scored"]["phrases"].shape[1], 0.0)
     _fit(trainer, settings.compose, composite["validation"])
     return scores | {"CtD": _score(trainer.game, composite["scored"])}
 

@@ -15,7 +15,7 @@ SIDE = 28
 
 
 class Dealer:
-    """Draws rounds from the arrays that `sides.py` makes of a deck."""
+    """Draws rounds from the arrays that `sides.py` makes of a sampler."""
 
     def __init__(self, arrays: Mapping[str, np.ndarray], device: str) -> None:
         tensors = {name: torch.tensor(array, device=device) for name, array in arrays.items()}

@@ -50,8 +50,8 @@ class Ours:
     """All seeds in the product's own loop. Without `blanks`, MNIST's black becomes the darkest grey."""
 
     def __init__(self, settings: Settings, blanks: bool = True) -> None:
-        from ctd_jax.engine.devices import configure_jax
-        from ctd_jax.systems.ctd.experiment import CtdExperiment
+        from ctd_jax.training.devices import configure_jax
+        from ctd_jax.zoo.ctd.experiment import CtdExperiment
 
         self.started = time.perf_counter()
         configure_jax()
@@ -68,7 +68,7 @@ class Ours:
             self.state = trainer.train(stage, self.state, hyperparameters, burst)[0]
 
     def cbm(self) -> list[float]:
-        from ctd_jax.engine.state import join, lone_pair
+        from ctd_jax.training.state import join, lone_pair
 
         trainer = self.experiment.composite
         rounds, owners = trainer.validation_rounds, self.plan.trainer.placement.gather(self.state.owners)
@@ -81,13 +81,13 @@ class Ours:
 
         rounds, stimuli = self.experiment.composite.validation_rounds, jax.device_put(self.experiment.world.stimuli)
         probe = np.asarray(jax.vmap(lambda seen: stimuli.observe(seen, False))(rounds.sender))
-        return _deck(self.experiment.single) | {"phrases": rounds.phrases, "probe": probe}
+        return _sampler(self.experiment.single) | {"phrases": rounds.phrases, "probe": probe}
 
     def export_run(self) -> dict[str, Any]:
-        """Returns both stages' decks and fixed rounds, with the rounds' distinct pictures already drawn."""
+        """Returns both stages' samplers and fixed rounds, with the rounds' distinct pictures already drawn."""
         return {
             name: {
-                "deck": _deck(own),
+                "sampler": _sampler(own),
                 "validation": _drawn(own, own.validation_rounds),
                 "scored": _drawn(own, own.twins),
             }
@@ -234,24 +234,24 @@ def set_up_torch(mode: Mode, device: str) -> None:
         torch.set_num_threads(1)
 
 
-def _deck(trainer: Any) -> dict[str, np.ndarray]:
-    deck, stimuli = trainer.decks["train"], trainer.world.stimuli
-    arrays = {"objects": deck.objects}
-    if deck.tour is not None:
-        arrays |= {f"tour_{name}": part for name, part in deck.tour._asdict().items()}
-    for role, fits in (("target", deck.is_target), ("distractor", deck.is_distractor)):
-        arrays[f"is_{role}"] = marks = fits(deck.phrases, deck.objects[:, None])
-        lists = [deck.visible[column] for column in marks[deck.visible].T]
+def _sampler(trainer: Any) -> dict[str, np.ndarray]:
+    sampler, stimuli = trainer.samplers["train"], trainer.world.stimuli
+    arrays = {"objects": sampler.objects}
+    if sampler.balanced_order is not None:
+        arrays |= {f"tour_{name}": part for name, part in sampler.balanced_order._asdict().items()}
+    for role, fits in (("target", sampler.is_target), ("distractor", sampler.is_distractor)):
+        arrays[f"is_{role}"] = marks = fits(sampler.phrases, sampler.objects[:, None])
+        lists = [sampler.visible[column] for column in marks[sampler.visible].T]
         arrays[f"{role}_counts"] = np.array(list(map(len, lists)))
         arrays[f"{role}s"] = np.array([np.resize(objects, max(map(len, lists))) for objects in lists])
     if hasattr(stimuli, "images"):
         return arrays | {"images": stimuli.images, "starts": stimuli.starts[0], "counts": stimuli.counts[0]}
-    return arrays | {"inputs": (deck.objects[:, :, None] == np.arange(stimuli.size)).any(axis=1).astype(np.float32)}
+    return arrays | {"inputs": (sampler.objects[:, :, None] == np.arange(stimuli.size)).any(axis=1).astype(np.float32)}
 
 
 def _drawn(trainer: Any, rounds: Any) -> dict[str, Any]:
-    from ctd_jax.games.looks import distinct
-    from ctd_jax.systems.ctd.gallery import observe
+    from ctd_jax.games.sampling.augmentations import distinct
+    from ctd_jax.zoo.ctd.gallery import observe
 
     drawn = {"phrases": rounds.phrases}
     for agent in ("sender", "receiver"):

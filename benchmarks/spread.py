@@ -9,11 +9,11 @@ import functools
 import numpy as np
 
 import ctd_jax
-from ctd_jax.engine.devices import configure_jax
-from ctd_jax.engine.state import take
-from ctd_jax.engine.store import read_selected
-from ctd_jax.games.protocol import fixed_rounds
-from ctd_jax.systems.ctd.experiment import CtdExperiment
+from ctd_jax.games.sampling.fixed_rounds import fixed_rounds
+from ctd_jax.runs.store import read_selected
+from ctd_jax.training.devices import configure_jax
+from ctd_jax.training.state import take
+from ctd_jax.zoo.ctd.experiment import CtdExperiment
 
 
 def main() -> None:
@@ -26,8 +26,8 @@ def main() -> None:
     run = ctd_jax.load(flags.workdir, "CtD-ZS")
     trainer, evaluation = CtdExperiment(run.settings).composite, run.settings.evaluation
     variables = trainer.placement.scatter(read_selected(run.folder.checkpoint("decompose"), run.game).variables)
-    deck, style_size = trainer.decks[evaluation.split], trainer.world.stimuli.style_size
-    draw = functools.partial(fixed_rounds, deck, trainer.cast, evaluation.split, evaluation.rounds, style_size)
+    sampler, style_size = trainer.samplers[evaluation.split], trainer.world.stimuli.style_size
+    draw = functools.partial(fixed_rounds, sampler, trainer.spec, evaluation.split, evaluation.rounds, style_size)
     for reuse in flags.reuse:
         scores = []
         for rounds in (draw(seed, reuse=reuse) for seed in range(flags.draws)):

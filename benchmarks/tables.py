@@ -26,8 +26,8 @@ CAP_GIGABYTES = 4
 PREPARE = """
 import sys, ctd_jax
 from ctd_jax.config import to_settings
-from ctd_jax.systems.ctd.experiment import CtdExperiment
-from ctd_jax.engine.devices import configure_jax
+from ctd_jax.zoo.ctd.experiment import CtdExperiment
+from ctd_jax.training.devices import configure_jax
 configure_jax()
 config = ctd_jax.load_config("custom", {"data.source": sys.argv[1], "data.mixed_lengths": sys.argv[2]})
 experiment = CtdExperiment(to_settings(config))

@@ -6,28 +6,27 @@ The names load on first use, so that `ctd_jax.metrics` can be imported without J
 import importlib
 from typing import TYPE_CHECKING
 
-from ctd_jax import aliases
 from ctd_jax.errors import UserError
-from ctd_jax.options import Options, one_of, within
 from ctd_jax.progress import Progress
+from ctd_jax.settings.options import Options, one_of, within
 
 if TYPE_CHECKING:
     from ctd_jax import functional, metrics
     from ctd_jax.api import resume, run, run_together, standard_curriculum
     from ctd_jax.config import load_config
-    from ctd_jax.crossplay import cross_play
-    from ctd_jax.engine.extension import EXTENSIONS, Burst, Extension, TrainingStep, Validation
-    from ctd_jax.engine.stage import CURRICULA, Stage
-    from ctd_jax.engine.state import Owner, Owners
-    from ctd_jax.naming import Description
+    from ctd_jax.runs.crossplay import cross_play
     from ctd_jax.runs.elcc import export
+    from ctd_jax.runs.naming import Description
     from ctd_jax.runs.results import Results, read_curves, read_transcript
+    from ctd_jax.runs.trained import Agents, TrainedReceiver, TrainedRun, TrainedSender, load
     from ctd_jax.settings import PopulationSettings, Settings
-    from ctd_jax.studies.overview import read_results, report
-    from ctd_jax.studies.sweeping import sweep
-    from ctd_jax.systems.ctd.teaching import teach
-    from ctd_jax.systems.raven.transfer import transfer
-    from ctd_jax.trained import Agents, TrainedReceiver, TrainedRun, TrainedSender, load
+    from ctd_jax.sweeps.overview import read_results, report
+    from ctd_jax.sweeps.sweeping import sweep
+    from ctd_jax.training.extension import EXTENSIONS, Burst, Extension, TrainingStep, Validation
+    from ctd_jax.training.stage import CURRICULA, Stage
+    from ctd_jax.training.state import Owner, Owners
+    from ctd_jax.zoo.ctd.teaching import teach
+    from ctd_jax.zoo.rule_raven.transfer import transfer
 
 __version__ = "0.1.0"
 __all__ = [
@@ -75,22 +74,21 @@ __all__ = [
 _HOMES = {
     "api": ("resume", "run", "run_together", "standard_curriculum"),
     "config": ("load_config",),
-    "crossplay": ("cross_play",),
-    "engine.extension": ("EXTENSIONS", "Burst", "Extension", "TrainingStep", "Validation"),
-    "engine.stage": ("CURRICULA", "Stage"),
-    "engine.state": ("Owner", "Owners"),
-    "naming": ("Description",),
+    "runs.crossplay": ("cross_play",),
+    "training.extension": ("EXTENSIONS", "Burst", "Extension", "TrainingStep", "Validation"),
+    "training.stage": ("CURRICULA", "Stage"),
+    "training.state": ("Owner", "Owners"),
+    "runs.naming": ("Description",),
     "runs.elcc": ("export",),
     "runs.results": ("Results", "read_curves", "read_transcript"),
     "settings": ("PopulationSettings", "Settings"),
-    "studies.overview": ("read_results", "report"),
-    "studies.sweeping": ("sweep",),
-    "systems.ctd.teaching": ("teach",),
-    "systems.raven.transfer": ("transfer",),
-    "trained": ("Agents", "TrainedReceiver", "TrainedRun", "TrainedSender", "load"),
+    "sweeps.overview": ("read_results", "report"),
+    "sweeps.sweeping": ("sweep",),
+    "zoo.ctd.teaching": ("teach",),
+    "zoo.rule_raven.transfer": ("transfer",),
+    "runs.trained": ("Agents", "TrainedReceiver", "TrainedRun", "TrainedSender", "load"),
 }
 
-aliases.install()
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
 

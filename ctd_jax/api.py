@@ -5,12 +5,9 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ctd_jax import given
 from ctd_jax.config import Config, changed, load_config, to_settings, with_data_held
-from ctd_jax.engine import hosts
-from ctd_jax.engine.devices import configure_jax
-from ctd_jax.engine.experiment import Experiment
-from ctd_jax.engine.stage import Stage
+from ctd_jax.config.unread import warn_of_unread
+from ctd_jax.data import in_memory
 from ctd_jax.errors import UserError
 from ctd_jax.files import accessible
 from ctd_jax.progress import Progress, recording_warnings
@@ -18,12 +15,15 @@ from ctd_jax.reports.cautions import cautions
 from ctd_jax.reports.display import default_progress
 from ctd_jax.reports.page import write_report
 from ctd_jax.runs.code import require_parts, warn_of_changed_code
+from ctd_jax.runs.experiment import Experiment
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.results import Results
 from ctd_jax.runs.revisions import announce_kept
 from ctd_jax.settings import INCIDENTAL, LOCATIONS, Settings, flatten
 from ctd_jax.systems import system_of
-from ctd_jax.unread import warn_of_unread
+from ctd_jax.training import hosts
+from ctd_jax.training.devices import configure_jax
+from ctd_jax.training.stage import Stage
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,8 @@ def run(
     """
     if data is not None:
         config = changed(
-            _settings(config), {"data.source": data if isinstance(data, str | Path) else given.hold(data)}
+            _settings(config),
+            {"data.source": data if isinstance(data, str | Path) else in_memory.register_dataset(data)},
         ).to_dict()
     experiment = _experiment([config], [RunFolder(workdir)] if workdir else [])
     workdir = workdir or hosts.from_leader(lambda: str(RunFolder.fresh(experiment.settings.world).path))

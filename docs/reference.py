@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pdoc
 
-from ctd_jax.registry import Registry
+from ctd_jax.settings.registry import Registry
 
 PACKAGES = ("ctd_jax", "ctd_jax.agents", "ctd_jax.channels", "ctd_jax.games", "ctd_jax.worlds")
 

@@ -19,7 +19,7 @@ from ctd_jax.cli.overrides import parse_overrides
 from ctd_jax.files import user_path, write_text
 from ctd_jax.reports.spread import format_spread
 from ctd_jax.studies.search import CHANNELS, STARTS, Recipe, Scores, search, seeds_of
-from ctd_jax.systems.ctd.system import EASIER_RULE
+from ctd_jax.zoo.ctd.system import EASIER_RULE
 
 PROTOCOL = {"first_seed": 100, "evaluation.split": "validation"}
 KEYS = ("acc", "cbm", "exact")
@@ -69,7 +69,9 @@ def main() -> None:
     worlds, channels = flags.worlds.split(","), flags.channels.split(",")
     if unknown := set(worlds) - set(STARTS) or set(channels) - set(CHANNELS):
         parser.error(f"{min(unknown)} is not searched; give some of {', '.join((*STARTS, *CHANNELS))}.")
-    logging.getLogger("ctd_jax.unread").setLevel(logging.ERROR)  # A trial holds a whole recipe, and runs a part of it.
+    logging.getLogger("ctd_jax.config.unread").setLevel(
+        logging.ERROR
+    )  # A trial holds a whole recipe, and runs a part of it.
     trials = Trials(flags.out, parse_overrides(rest))
     for world in worlds:
         for channel in channels:

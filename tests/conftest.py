@@ -10,8 +10,8 @@ import submitit  # noqa: F401  Its import closes log handlers, which within a te
 import ctd_jax
 from ctd_jax.agents import ENCODERS
 from ctd_jax.channels import CHANNELS
-from ctd_jax.engine.devices import configure_jax
 from ctd_jax.games import GAMES
+from ctd_jax.training.devices import configure_jax
 from ctd_jax.worlds import WORLDS
 from helpers import DRINKS, ODD_NAME, RAVEN, write_patches
 

@@ -11,10 +11,10 @@ from PIL import Image
 
 import ctd_jax
 from ctd_jax.config import to_settings
-from ctd_jax.engine.selection import Selected
-from ctd_jax.engine.state import lone_pair, take
-from ctd_jax.engine.step import Schedule, StepInputs
 from ctd_jax.runs import checkpoints
+from ctd_jax.training.selection import Selected
+from ctd_jax.training.state import lone_pair, take
+from ctd_jax.training.step import Schedule, StepInputs
 from ctd_jax.worlds import WORLDS
 
 ALL_REGIMES = {"regimes": "D,CtD-ZS,CtD,C/D"}
@@ -77,8 +77,8 @@ def write_patches(folder, days=20):
     return folder / "patches.csv"
 
 
-def observe(world, sightings, training=False):
-    return np.asarray(jax.jit(lambda stimuli, seen: stimuli.observe(seen, training))(world.stimuli, sightings))
+def observe(world, observations, training=False):
+    return np.asarray(jax.jit(lambda stimuli, seen: stimuli.observe(seen, training))(world.stimuli, observations))
 
 
 def contents(folder):

@@ -111,7 +111,9 @@ def test_importing_and_loading_change_no_setting_of_jax_and_load_no_other_world(
     """
     changed, loaded = json.loads(subprocess.check_output([sys.executable, "-c", textwrap.dedent(script)]))
     others = r"ctd_jax.*(raven|mnist|shape|coco|qrc|custom|backbones)|huggingface_hub|zxingcpp|mlxtend"
-    assert changed == [] and "ctd_jax.trained" in loaded and [name for name in loaded if re.match(others, name)] == []
+    assert (
+        changed == [] and "ctd_jax.runs.trained" in loaded and [name for name in loaded if re.match(others, name)] == []
+    )
 
 
 def test_only_rule_ravens_package_asks_whether_the_world_is_rule_raven():

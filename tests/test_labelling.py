@@ -14,7 +14,7 @@ from PIL import Image
 
 import ctd_jax
 from ctd_jax.cli import main
-from ctd_jax.functional.rounds import Sightings, View
+from ctd_jax.functional.rounds import Observations, View
 from ctd_jax.games.self_check import self_check
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.settings import AgentSettings
@@ -160,7 +160,7 @@ def test_the_self_check_is_equation_2_over_the_senders_own_pool():
 def test_jitter_moves_and_lights_a_picture_in_training_alone():
     rows = np.zeros((1, 24, 24, 3), np.uint8)
     rows[0, 10, 10] = 102
-    seen = Sightings(np.zeros(2, int), np.array([[0.5] * 6, [0, 1, 1, 0.5, 0.5, 0]], "f"), np.zeros(2, int))
+    seen = Observations(np.zeros(2, int), np.array([[0.5] * 6, [0, 1, 1, 0.5, 0.5, 0]], "f"), np.zeros(2, int))
     scored, trained = (
         np.asarray(jax.jit(Jittered.observe, static_argnums=2)(Jittered(rows, 1.0), seen, own)) for own in (False, True)
     )

@@ -1,7 +1,7 @@
 import pytest
 
 from ctd_jax import UserError
-from ctd_jax.table import read_table
+from ctd_jax.data.table import read_table
 
 CLEAN = {"colour": ["red", "NA", "é, dark"], "size": ["007", "null", "007"]}
 SAVED = {

@@ -10,7 +10,7 @@ from ctd_jax.channels.quantized import Quantized
 from ctd_jax.cli import main
 from ctd_jax.config import to_settings
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.systems.ctd.experiment import CtdExperiment
+from ctd_jax.zoo.ctd.experiment import CtdExperiment
 from helpers import DRINKS, STORED, observe
 
 
@@ -20,7 +20,7 @@ def replay(workdir, count=12):
     seed = list(run)[-1]
     stage = CtdExperiment(to_settings(run.results["config"])).composite
     sender, receiver, _ = run[seed]
-    rounds, targets, played = stage.scored_rounds[0], stage.cast.sender_targets, []
+    rounds, targets, played = stage.scored_rounds[0], stage.spec.sender_targets, []
     sides = [observe(stage.world, jax.tree.map(lambda part: np.concatenate(part[:count]), side)) for side in rounds[1:]]
     for seen, candidates in zip(*(np.split(side, count) for side in sides), strict=True):
         message = sender.describe(seen[:targets], distractors=seen[targets:] if len(seen) > targets else None)

@@ -6,9 +6,9 @@ import pytest
 
 import ctd_jax
 from ctd_jax.config import changed
+from ctd_jax.config.unread import unread_keys, warn_of_unread
 from ctd_jax.settings import DEFAULTS, Settings, flatten
 from ctd_jax.systems import system_of
-from ctd_jax.unread import unread_keys, warn_of_unread
 from helpers import DRINKS, blank_step, settings
 
 

@@ -12,8 +12,8 @@ from ctd_jax.agents.layers import BatchNorm, Centre, Dense, product
 from ctd_jax.agents.slots import Slots
 from ctd_jax.errors import UserError
 from ctd_jax.functional import masked_mean, unit
-from ctd_jax.registry import Registry, with_options
 from ctd_jax.settings import AgentSettings
+from ctd_jax.settings.registry import Registry, with_options
 
 
 class Encoder(nn.Module):
@@ -122,7 +122,7 @@ def similarities(meanings: Array, inputs: Array, settings: AgentSettings, traini
     return scores.T.reshape(*meanings.shape[:-1], -1)
 
 
-def _ends_per_round(settings: AgentSettings, rounds: int, sightings: int) -> bool:
-    """The last layer is linear, so where the rounds are few it is applied to each of them, not to each sighting."""
+def _ends_per_round(settings: AgentSettings, rounds: int, observations: int) -> bool:
+    """The last layer is linear, so where the rounds are few it is applied to each of them, not to each observation."""
     linear = not (settings.centre or settings.roles) and ENCODERS[settings.encoder].__call__ is Encoder.__call__
-    return settings.tuned and linear and not settings.encoded and 4 * rounds <= sightings
+    return settings.tuned and linear and not settings.encoded and 4 * rounds <= observations

@@ -7,7 +7,7 @@ from ctd_jax.channels.gumbel import Gumbel
 from ctd_jax.channels.quantized import Quantized
 from ctd_jax.channels.recurrent import Recurrent, Token
 from ctd_jax.channels.reinforce import Reinforce
-from ctd_jax.registry import Registry
+from ctd_jax.settings.registry import Registry
 
 __all__ = ["CHANNELS", "Channel", "Codebook", "Message", "Reading", "Recurrent", "Token"]
 

@@ -18,8 +18,8 @@ class Objects(NamedTuple):
 
 
 def gather(arguments: Sequence[str], run: "ctd_jax.TrainedRun") -> Objects:
-    from ctd_jax.table import Selection
-    from ctd_jax.worlds.readers.dataset import open_table, read_measurements
+    from ctd_jax.data.readers.dataset import open_table, read_measurements
+    from ctd_jax.data.table import Selection
 
     data, found = run.results["data"], Objects([], [], [])
     for argument in arguments:
@@ -42,8 +42,8 @@ def gather(arguments: Sequence[str], run: "ctd_jax.TrainedRun") -> Objects:
 
 def _pictures_in(folder: str) -> list[str]:
     """A picture that cannot be read is passed over, so that one broken file does not cost the rest their labels."""
-    from ctd_jax.worlds.readers.folders import CONVERT, list_folder
-    from ctd_jax.worlds.readers.pictures import open_picture
+    from ctd_jax.data.readers.folders import CONVERT, list_folder
+    from ctd_jax.data.readers.pictures import open_picture
 
     listing, readable = list_folder(user_path(folder)), []
     if listing.unreadable:

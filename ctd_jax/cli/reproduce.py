@@ -37,7 +37,7 @@ def main(flags: argparse.Namespace, rest: list[str]) -> None:
     # Matplotlib, pandas and SciPy take a second to load, which other commands should not pay.
     from ctd_jax.studies.costs import estimate, in_words
     from ctd_jax.studies.figures import write_figure
-    from ctd_jax.studies.notebook import Notebook
+    from ctd_jax.studies.notebook import ResultStore
     from ctd_jax.studies.tables import write_tables
 
     studies = STUDIES if "all" in flags.names else {name: choose("NAME", name, STUDIES) for name in flags.names}
@@ -46,7 +46,7 @@ def main(flags: argparse.Namespace, rest: list[str]) -> None:
     if fixed := changes.keys() & {"world", "regimes", "channel.kind", "compose.init_from"}:
         raise UserError(f"Each cell sets {min(fixed)} for itself; leave that key out.")
     out = flags.out or Path("runs/paper-quick" if flags.quick else "runs/paper")
-    notebook = Notebook(out, changes, {"coco": flags.coco, "mnist": flags.mnist}, flags.quick)
+    notebook = ResultStore(out, changes, {"coco": flags.coco, "mnist": flags.mnist}, flags.quick)
     cells = list({row.cell.name: row.cell for study in studies.values() for row in study.rows}.values())
     pending = [] if flags.no_train else notebook.pending([cell for cell in cells if cell.world in worlds], flags.remake)
 

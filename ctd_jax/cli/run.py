@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 from rich.console import Console
 
 import ctd_jax
-from ctd_jax import signals, workbook
+from ctd_jax import signals
 from ctd_jax.cli import overrides
 from ctd_jax.config import to_settings
+from ctd_jax.data import workbook
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 from ctd_jax.progress import Progress
@@ -60,7 +61,7 @@ def _refuse_too_much_data(settings: Settings) -> None:
     """
     path = user_path(settings.data.source)
     if settings.world == "custom" and path.is_file() and path.suffix.lower() not in (".parquet", *workbook.SUFFIXES):
-        from ctd_jax.worlds.readers.dataset import begin_reading
+        from ctd_jax.data.readers.dataset import begin_reading
 
         begin_reading(settings.data)
 
@@ -74,7 +75,7 @@ def _joined(flags: argparse.Namespace) -> Iterator[bool]:
         return
     if place != (None, None, None) and (None in place or not 0 <= flags.process_id < flags.num_processes):
         raise UserError("Give --coordinator=HOST:PORT, --num-processes=N and a --process-id from 0 to N-1 together.")
-    from ctd_jax.engine import devices, hosts
+    from ctd_jax.training import devices, hosts
 
     devices.join_processes(*place)
     with signals.holding():  # A process that stopped alone would leave the others waiting for it.

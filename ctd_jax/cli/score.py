@@ -74,9 +74,9 @@ def main(flags: argparse.Namespace, rest: list[str]) -> None:
 
 
 def _from_arrays(flags: argparse.Namespace) -> tuple["CodedRows", "CodedRows", bool | None]:
+    from ctd_jax.data.spelling import plain
     from ctd_jax.metrics.egg import read_interaction
     from ctd_jax.metrics.padding import without_padding
-    from ctd_jax.spelling import plain
 
     for name in TABLE_FLAGS:
         if getattr(flags, name) is not None:

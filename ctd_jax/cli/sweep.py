@@ -33,7 +33,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 @logging_once()
 def main(flags: argparse.Namespace, rest: list[str]) -> int:
-    from ctd_jax.studies import grid, sweeping
+    from ctd_jax.sweeps import grid, sweeping
 
     cells = grid.expand(flags.config, overrides.parse_overrides(rest), _grid(flags.grid), flags.out)
     runner = sweeping.as_jobs(flags.out, flags.jobs, flags.slurm)

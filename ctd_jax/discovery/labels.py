@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ctd_jax.concepts import NO_CONCEPT, Attribute
+from ctd_jax.data.concepts import NO_CONCEPT, Attribute
 
 
 def reveal_cells(

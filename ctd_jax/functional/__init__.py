@@ -1,6 +1,6 @@
 """The codebook, the games' losses and pooled rounds, as pure functions of arrays.
 
-They need no config, run folder or Flax module, and all but `deck_of` work under `jit` and `vmap`. The package's own
+They need no config, run folder or Flax module, and all but `sampler_of` work under `jit` and `vmap`. The package's own
 channels and games call these same functions.
 """
 
@@ -13,24 +13,23 @@ from ctd_jax.functional.codebook import (
     quantise,
     quantise_as,
 )
-from ctd_jax.functional.deck import Deck, deck_of
 from ctd_jax.functional.losses import labelling_loss, reconstruction_loss, referential_loss
 from ctd_jax.functional.pursuit import pursue
 from ctd_jax.functional.restarts import average_usage, follow_latents, pull_to_anchors, restart_dead_word
-from ctd_jax.functional.rounds import Cast, Rounds, Sightings, View, draw_pooled_rounds, draw_private_rounds
+from ctd_jax.functional.rounds import Observations, Rounds, RoundSpec, View, draw_pooled_rounds, draw_private_rounds
+from ctd_jax.functional.sampler import RoundSampler, sampler_of
 from ctd_jax.functional.vectors import masked_mean, mean_where, straight_through, unit
 
 __all__ = [
-    "Cast",
-    "Deck",
+    "Observations",
     "Quantised",
+    "RoundSampler",
+    "RoundSpec",
     "Rounds",
-    "Sightings",
     "View",
     "average_usage",
     "codebook_loss",
     "count_words",
-    "deck_of",
     "draw_pooled_rounds",
     "draw_private_rounds",
     "follow_latents",
@@ -46,6 +45,7 @@ __all__ = [
     "reconstruction_loss",
     "referential_loss",
     "restart_dead_word",
+    "sampler_of",
     "straight_through",
     "unit",
 ]

@@ -14,13 +14,13 @@ from ctd_jax.errors import UserError
 from ctd_jax.games.attributes import Attributes
 from ctd_jax.games.base import Game, Outcome
 from ctd_jax.games.diff import Diff
-from ctd_jax.games.li_bowling import LiBowling
 from ctd_jax.games.mref import Mref
 from ctd_jax.games.recon import Recon
 from ctd_jax.games.ref import Ref
 from ctd_jax.games.roles import with_roles
-from ctd_jax.registry import Registry, with_options
 from ctd_jax.settings import Json, Settings
+from ctd_jax.settings.registry import Registry, with_options
+from ctd_jax.zoo.li_bowling.game import LiBowling
 
 __all__ = ["GAMES", "Attributes", "Diff", "Game", "LiBowling", "Mref", "Outcome", "Recon", "Ref", "make_game"]
 

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from ctd_jax.agents.layers import Dense
-from ctd_jax.concepts import VALUE, attributes_of
+from ctd_jax.data.concepts import VALUE, attributes_of
 from ctd_jax.errors import UserError
 from ctd_jax.functional import masked_mean, unit
 from ctd_jax.functional.rounds import View

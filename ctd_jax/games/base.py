@@ -11,7 +11,7 @@ from jax import Array
 from ctd_jax.agents import Sender
 from ctd_jax.channels import Channel, Message
 from ctd_jax.channels.part import RECEIVER, SENDER, Part
-from ctd_jax.functional.rounds import Cast, Rounds, View
+from ctd_jax.functional.rounds import Rounds, RoundSpec, View
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.games.self_check import self_check
 from ctd_jax.settings import AgentSettings, Json
@@ -28,7 +28,7 @@ def by_encodings(judge: Judge) -> Judge:
 
 
 class Outcome(NamedTuple):
-    """A played batch. The losses have one value per round, and `scores` is `[rounds, receiver's sightings]`."""
+    """A played batch. The losses have one value per round, and `scores` is `[rounds, receiver's observations]`."""
 
     task_loss: Array
     channel_loss: Array
@@ -38,19 +38,19 @@ class Outcome(NamedTuple):
 
 
 class Game(Part):
-    """Base of all games. A subclass supplies `cast` and `judge`. What `judge` learns belongs to the receiver."""
+    """Base of all games. A subclass supplies `spec` and `judge`. What `judge` learns belongs to the receiver."""
 
     agents: AgentSettings
     channel: Channel
     labels_candidates: ClassVar[bool] = False  # Whether a positive score says that a candidate is a target.
 
     @staticmethod
-    def cast(targets: int, distractors: int) -> Cast:
+    def round_spec(targets: int, distractors: int) -> RoundSpec:
         """Returns who sees what, given the configured numbers of targets and distractors."""
         raise NotImplementedError
 
     def judge(self, meanings: Array, inputs: Array, view: View, training: bool) -> tuple[Array, Array]:
-        """Returns `[stops, rounds, sightings]` scores and `[stops, rounds]` losses for the receiver's meanings."""
+        """Returns `[stops, rounds, observations]` scores and `[stops, rounds]` losses for the receiver's meanings."""
         raise NotImplementedError
 
     def marks(self, meanings: Array, inputs: Array, view: View) -> dict[str, Array]:
@@ -63,21 +63,21 @@ class Game(Part):
         return self
 
     @nn.nowrap
-    def drawing(self, usual: Callable[..., PyTree], rounds: int, cast: Cast) -> Callable[..., PyTree]:
-        """Returns what draws a batch of so many training rounds from a key and a deck."""
+    def drawing(self, usual: Callable[..., PyTree], rounds: int, spec: RoundSpec) -> Callable[..., PyTree]:
+        """Returns what draws a batch of so many training rounds from a key and a sampler."""
         return usual
 
     @nn.compact
     def __call__(self, stimuli: Stimuli, rounds: Rounds, length: int, blend: Array, training: bool) -> Outcome:
         """Plays a batch of rounds with messages of at most `length` words."""
-        seen = stimuli.observe(rounds.sender.sightings, training)
-        distractors = rounds.sender.distractors if self.cast(1, 1).sender_distractors else None
+        seen = stimuli.observe(rounds.sender.observations, training)
+        distractors = rounds.sender.distractors if self.round_spec(1, 1).sender_distractors else None
         sender, checks = Sender(self.agents, name="sender"), training and self._checks_itself()
         shown = seen, rounds.sender.targets, distractors, self.learns(SENDER, training) and self.channel.trains_sender
         latents, encodings = sender.with_encodings(*shown) if checks else (sender(*shown), None)
         message = self.channel.send(latents, length, blend, training)
         meanings, weights = self.channel.read(self.channel.transmit(message))
-        candidates = stimuli.observe(rounds.receiver.sightings, training)
+        candidates = stimuli.observe(rounds.receiver.observations, training)
         scores, losses = self.judge(meanings, candidates, rounds.receiver, self.learns(RECEIVER, training))
         task_loss = jnp.sum(weights * losses, axis=0)
         channel_loss = self.channel.loss(message, task_loss, training)
@@ -92,7 +92,7 @@ class Game(Part):
     @nn.compact
     def speak(self, inputs: Array, is_target: Array, length: int) -> Message:
         """The sender's half of one scored round. What is no target is a distractor."""
-        distractors = ~is_target[None] if self.cast(1, 1).sender_distractors else None
+        distractors = ~is_target[None] if self.round_spec(1, 1).sender_distractors else None
         latents = Sender(self.agents, name="sender")(inputs, is_target[None], distractors, False)
         return self.channel.send(latents, length, jnp.ones(()), False)
 
@@ -100,7 +100,7 @@ class Game(Part):
     def speak_of_each(self, inputs: Array, length: int) -> tuple[Array, Array, Array]:
         """Returns the words, their mask and the latent for each input as the only target, with no distractor."""
         targets = jnp.eye(len(inputs), dtype=bool)
-        distractors = jnp.zeros_like(targets) if self.cast(1, 1).sender_distractors else None
+        distractors = jnp.zeros_like(targets) if self.round_spec(1, 1).sender_distractors else None
         latents = Sender(self.agents, name="sender")(inputs, targets, distractors, False)
         message = self.channel.send(latents, length, jnp.ones(()), False)
         return message.words, message.mask, latents
@@ -130,7 +130,7 @@ class Game(Part):
     @nn.nowrap
     def _checks_itself(self) -> bool:
         """A sender that sees a single target has no pool to check its message against."""
-        return self.agents.self_check > 0 and not self.cast(1, 1).same_target
+        return self.agents.self_check > 0 and not self.round_spec(1, 1).same_target
 
     @nn.nowrap
     def learns(self, agent: str, training: bool) -> bool:
@@ -139,7 +139,7 @@ class Game(Part):
 
     @nn.nowrap
     def sees_only_encodings(self) -> bool:
-        """Tells whether scoring may encode each sighting once. A subclass's own `judge` does not inherit the mark."""
+        """Tells whether scoring may encode each observation once. A subclass's own `judge` does not inherit the mark."""
         return type(self).__call__ is Game.__call__ and hasattr(type(self).judge, "by_encodings")
 
     @nn.nowrap

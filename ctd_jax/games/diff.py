@@ -7,7 +7,7 @@ from jax import Array
 
 from ctd_jax.agents import Receiver
 from ctd_jax.functional import labelling_loss
-from ctd_jax.functional.rounds import Cast, View
+from ctd_jax.functional.rounds import RoundSpec, View
 from ctd_jax.games.base import Game, by_encodings
 
 
@@ -17,8 +17,8 @@ class Diff(Game):
     labels_candidates: ClassVar[bool] = True
 
     @staticmethod
-    def cast(targets: int, distractors: int) -> Cast:
-        return Cast(targets, distractors, targets, distractors)
+    def round_spec(targets: int, distractors: int) -> RoundSpec:
+        return RoundSpec(targets, distractors, targets, distractors)
 
     @by_encodings
     def judge(self, meanings: Array, inputs: Array, view: View, training: bool) -> tuple[Array, Array]:

@@ -4,7 +4,7 @@ from jax import Array
 
 from ctd_jax.agents import Receiver
 from ctd_jax.functional import referential_loss
-from ctd_jax.functional.rounds import Cast, View
+from ctd_jax.functional.rounds import RoundSpec, View
 from ctd_jax.games.base import Game, by_encodings
 
 
@@ -12,8 +12,8 @@ class Mref(Game):
     """The receiver picks a target that the sender did not see."""
 
     @staticmethod
-    def cast(targets: int, distractors: int) -> Cast:
-        return Cast(targets, 0, 1, distractors)
+    def round_spec(targets: int, distractors: int) -> RoundSpec:
+        return RoundSpec(targets, 0, 1, distractors)
 
     @by_encodings
     def judge(self, meanings: Array, inputs: Array, view: View, training: bool) -> tuple[Array, Array]:

@@ -1,6 +1,6 @@
 """REF: the classical referential game, in which the receiver must find the one image that the sender saw."""
 
-from ctd_jax.functional.rounds import Cast
+from ctd_jax.functional.rounds import RoundSpec
 from ctd_jax.games.mref import Mref
 
 
@@ -8,5 +8,5 @@ class Ref(Mref):
     """The receiver picks the very image that the sender saw."""
 
     @staticmethod
-    def cast(targets: int, distractors: int) -> Cast:
-        return Cast(1, 0, 1, distractors, same_target=True)
+    def round_spec(targets: int, distractors: int) -> RoundSpec:
+        return RoundSpec(1, 0, 1, distractors, same_target=True)

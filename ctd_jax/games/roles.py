@@ -14,7 +14,7 @@ def with_roles(game: Game, roles: int) -> Game:
             "channel.roles needs a world whose phrases have roles: mnist or relations, without "
             "data.concept_per_place, or a World of your own with `roles`."
         )
-    if game.cast(1, 1).sender_distractors:
+    if game.round_spec(1, 1).sender_distractors:
         raise UserError("channel.roles needs a sender that sees only targets; choose game.kind=mref.")
     own = game.channel
     return game.clone(

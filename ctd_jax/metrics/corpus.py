@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ctd_jax.data.spelling import folded
 from ctd_jax.errors import UserError
-from ctd_jax.spelling import folded
 
 ABSENT = -1
 MAX_LENGTH = 1000

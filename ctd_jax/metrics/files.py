@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from ctd_jax.data.spelling import MISSING, folded, plain
+from ctd_jax.data.table import Table, column_name, read_in_parts, read_table
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 from ctd_jax.metrics.cells import Words, is_nested, printed_sequence, split
 from ctd_jax.metrics.corpus import ABSENT, CodedRows, Sequences, encode, encode_texts
 from ctd_jax.metrics.separators import find_separators, sample_of
-from ctd_jax.spelling import MISSING, folded, plain
-from ctd_jax.table import Table, column_name, read_in_parts, read_table
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment, minimize_scalar
 from scipy.special import expit, log_softmax, softmax
 
-from ctd_jax.concepts import VALUE, Attribute
+from ctd_jax.data.concepts import VALUE, Attribute
 
 NO_WORD = -1
 ENOUGH = 10  # Validation objects with a tag, and without it. A tag with fewer is calibrated on training objects too.

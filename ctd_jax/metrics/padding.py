@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ctd_jax.data.spelling import MISSING, plain
 from ctd_jax.errors import UserError
 from ctd_jax.metrics.corpus import CodedRows, Sequences, encode
-from ctd_jax.spelling import MISSING, plain
 
 USUAL = MISSING | {"0", "-1", "-100", "PAD", "pad", "EOS", "eos"}
 _END = re.compile(r"<(eos|/s)>|\[eos\]", re.IGNORECASE)

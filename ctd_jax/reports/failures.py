@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ctd_jax import metrics
-from ctd_jax.concepts import seeds_differ_in_concepts
+from ctd_jax.data.concepts import seeds_differ_in_concepts
 from ctd_jax.reports.cautions import chance_of
 from ctd_jax.runs.folder import RunFolder
 

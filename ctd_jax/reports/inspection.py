@@ -9,12 +9,12 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from ctd_jax.data.kinds import count_concepts
+from ctd_jax.data.readers.collection import Pictures
+from ctd_jax.data.splits import SPLITS
+from ctd_jax.data.survey import Survey, range_notes, take_survey
 from ctd_jax.files import replacing, writable
 from ctd_jax.settings import DataSettings
-from ctd_jax.worlds.kinds import count_concepts
-from ctd_jax.worlds.readers.collection import Pictures
-from ctd_jax.worlds.splits import SPLITS
-from ctd_jax.worlds.survey import Survey, range_notes, take_survey
 
 SHEET_ROWS, SHEET_COLUMNS = 100, 12
 CELL, GAP, LABEL = 72, 4, 220
@@ -64,8 +64,8 @@ def _contact_sheet(survey: Survey, pictures: Pictures, pixels: np.ndarray | None
         while pen.textlength(label, font) > LABEL - 3 * GAP:
             label = label[: min(len(label) - 2, LABEL)] + "…"
         pen.text((2 * GAP, top + CELL // 2), label, "black", font, anchor="lm")
-        holders = rng.permutation(np.flatnonzero((survey.labels.objects == concept).any(axis=1)))[:SHEET_COLUMNS]
-        for place, row in enumerate(holders.tolist()):
+        concept_index = rng.permutation(np.flatnonzero((survey.labels.objects == concept).any(axis=1)))[:SHEET_COLUMNS]
+        for place, row in enumerate(concept_index.tolist()):
             image = (
                 pictures.thumbnail(row, CELL) if pixels is None else Image.fromarray(pixels[row]).resize((CELL, CELL))
             )

@@ -15,11 +15,11 @@ from ctd_jax.reports.cautions import cautions, chance_of, kept_starts
 from ctd_jax.reports.charts import line_chart
 from ctd_jax.reports.conditions import conditions, protocol_notes
 from ctd_jax.reports.failures import chance_levels, failures_of
-from ctd_jax.reports.lexicon import read_lexicon
 from ctd_jax.reports.published import counterpart_of
 from ctd_jax.reports.spread import confidence_interval, format_spread, score_range
 from ctd_jax.reports.summary import MEANINGS, NAMES, scored_rounds
 from ctd_jax.runs.folder import RunFolder
+from ctd_jax.runs.lexicon import read_lexicon
 from ctd_jax.runs.migrations import CURVES, RESTARTS, config_of, stages_of
 from ctd_jax.runs.stages import label, stage_of
 from ctd_jax.settings import DEFAULTS, flatten
@@ -58,7 +58,7 @@ def write_report(folders: Sequence[RunFolder], out: Path) -> None:
 def template(name: str) -> jinja2.Template:
     """Finds a page of this package, whose macros may be a system's."""
     return jinja2.Environment(
-        loader=jinja2.ChoiceLoader([jinja2.PackageLoader("ctd_jax", place) for place in ("reports", "systems")]),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader("ctd_jax", place) for place in ("reports", "zoo")]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -18,9 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from ctd_jax import registry
 from ctd_jax.errors import UserError
-from ctd_jax.settings import Settings
+from ctd_jax.settings import Settings, registry
 
 PYTHON = f"{sys.implementation.cache_tag}:"  # Bytecode differs between versions.
 _LIBRARIES = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), str(Path(__file__).parents[1]))

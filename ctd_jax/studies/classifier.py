@@ -17,8 +17,8 @@ from ctd_jax.agents.encoders import make_encoder
 from ctd_jax.agents.layers import Dense
 from ctd_jax.functional.vectors import PyTree, mean_where
 from ctd_jax.settings import AgentSettings, Settings
-from ctd_jax.systems.ctd.gallery import inputs_of
-from ctd_jax.worlds import Sightings, World
+from ctd_jax.worlds import Observations, World
+from ctd_jax.zoo.ctd.gallery import inputs_of
 
 STRENGTHS = (0.001, 0.01, 0.1, 1, 10, 100)  # Logistic regression's C.
 RATES = (1, 3)  # Times DECOMPOSE's learning rate, for a network.
@@ -46,7 +46,7 @@ def _all_right(named: np.ndarray, labels: np.ndarray) -> float:
 
 
 def _inputs(world: World, rows: np.ndarray) -> np.ndarray:
-    return inputs_of(world.stimuli, Sightings(rows, rows, rows))
+    return inputs_of(world.stimuli, Observations(rows, rows, rows))
 
 
 def _regression(world: World, training: np.ndarray, validation: np.ndarray, scored: np.ndarray) -> np.ndarray:
@@ -115,7 +115,7 @@ class _Network:
             (variables, moments), (row_key, style_key) = state, jax.random.split(key)
             rows = jax.random.choice(row_key, self._training, (self._settings.decompose.sender_pool,))
             inputs = stimuli.observe(
-                Sightings(rows, jax.random.uniform(style_key, (len(rows), stimuli.style_size)), rows), True
+                Observations(rows, jax.random.uniform(style_key, (len(rows), stimuli.style_size)), rows), True
             )
             labels = jnp.asarray(self._world.objects)[rows]
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from ctd_jax import metrics
 from ctd_jax.settings import Settings
-from ctd_jax.systems.ctd.found import find
-from ctd_jax.systems.ctd.singles import single_objects
 from ctd_jax.worlds import World
+from ctd_jax.zoo.ctd.found import find
+from ctd_jax.zoo.ctd.singles import single_objects
 
 HIDDEN, FEATURES, NOISE = 256, 128, 0.1
 

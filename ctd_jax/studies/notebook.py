@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ctd_jax.config import SMOKE_RECIPE, load_config, to_settings
+from ctd_jax.config.unread import unread_keys
 from ctd_jax.errors import UserError
 from ctd_jax.files import writable, write_text
 from ctd_jax.runs.folder import RunFolder, differences, read_json
@@ -17,12 +18,11 @@ from ctd_jax.studies.cells import Cell, Record
 from ctd_jax.studies.costs import estimate
 from ctd_jax.studies.records import make_record, portable
 from ctd_jax.studies.rows import BASELINE_SEEDS
-from ctd_jax.unread import unread_keys
 
 _QUICK_COCO = {"decompose.targets": 1, "compose.targets": 1}
 
 
-class Notebook:
+class ResultStore:
     """`changes` apply to every cell, and `sources` gives the data that some cells need."""
 
     def __init__(self, out: Path, changes: Mapping[str, Any], sources: Mapping[str, str], quick: bool) -> None:

@@ -3,19 +3,19 @@
 import dataclasses
 from typing import Any
 
-from ctd_jax.engine.scoring import by_key
-from ctd_jax.engine.selection import Selected
-from ctd_jax.engine.store import read_selected
 from ctd_jax.games import Game
 from ctd_jax.games.roles import with_roles
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.migrations import config_of
 from ctd_jax.runs.stages import stage_of
+from ctd_jax.runs.store import read_selected
 from ctd_jax.settings import Settings, of_stored
-from ctd_jax.systems.ctd.experiment import CtdExperiment
-from ctd_jax.systems.ctd.scoring import play_regime, score_transcript, transcribe
-from ctd_jax.systems.ctd.trainer import RoundTrainer
+from ctd_jax.training.scoring import by_key
+from ctd_jax.training.selection import Selected
 from ctd_jax.worlds import World, mnist
+from ctd_jax.zoo.ctd.experiment import CtdExperiment
+from ctd_jax.zoo.ctd.scoring import play_regime, score_transcript, transcribe
+from ctd_jax.zoo.ctd.trainer import RoundTrainer
 
 KEYS = ("acc", "acc_hard", "exact", "exact_ordered", "posdis")
 

@@ -13,7 +13,7 @@ from ctd_jax.studies.peers import PEERS
 from ctd_jax.studies.raven import RAVEN_STUDIES
 from ctd_jax.studies.roles import ROLES
 from ctd_jax.studies.rows import PHRASE_LENGTHS, Row, Study, cell, default_cell, recomposed
-from ctd_jax.systems.ctd.system import paper_rows
+from ctd_jax.zoo.ctd.system import paper_rows
 
 WORLDS = ("thing", "shape", "mnist", "coco", "qrc")
 CHANNELS = ("gumbel", "quantized", "codebook")

@@ -7,7 +7,7 @@ from typing import Any
 from ctd_jax.reports.published import published
 from ctd_jax.studies.cells import Cell
 from ctd_jax.studies.rows import Row, Study
-from ctd_jax.systems.raven.system import WORLD, table5_row
+from ctd_jax.zoo.rule_raven.system import WORLD, table5_row
 
 SEEDS = 2  # For every cell but the default and those that docs/raven.md sets beside it.
 SETS = ("ID", "Inpo-ood", "Expo-ood-L2")

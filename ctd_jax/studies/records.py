@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ctd_jax.engine.scoring import by_key
-from ctd_jax.reports.lexicon import describe_lexicon
 from ctd_jax.runs.folder import RunFolder
+from ctd_jax.runs.lexicon import describe_lexicon
 from ctd_jax.runs.portable import ELSEWHERE, portable
 from ctd_jax.runs.stages import stage_of
 from ctd_jax.studies.cells import Cell, Record
 from ctd_jax.studies.measures import MEASURES
 from ctd_jax.studies.numbers import further_numbers
 from ctd_jax.systems import system_of
+from ctd_jax.training.scoring import by_key
 
 __all__ = ["ELSEWHERE", "make_record", "portable"]
 

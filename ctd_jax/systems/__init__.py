@@ -2,14 +2,14 @@
 
 import importlib
 
-from ctd_jax import registry
+from ctd_jax.settings import registry
 from ctd_jax.systems.base import System
 
 __all__ = ["SYSTEMS", "System", "system_of"]
 
 # The worlds that have a system of their own, each with the module that holds its `SYSTEM`. All others are CtD's.
-SYSTEMS = {"raven": "ctd_jax.systems.raven.system"}
-CTD = "ctd_jax.systems.ctd.system"
+SYSTEMS = {"raven": "ctd_jax.zoo.rule_raven.system"}
+CTD = "ctd_jax.zoo.ctd.system"
 
 
 def system_of(world: str) -> System:

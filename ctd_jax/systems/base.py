@@ -10,9 +10,9 @@ from ctd_jax.runs.folder import RunFolder
 from ctd_jax.settings import DEFAULTS, Settings, check_names, flatten
 
 if TYPE_CHECKING:
-    from ctd_jax.engine.experiment import Experiment
-    from ctd_jax.engine.stage import Stage
     from ctd_jax.games import Game
+    from ctd_jax.runs.experiment import Experiment
+    from ctd_jax.training.stage import Stage
 
 # Whether a rule applies, the keys that are then unread, and why. A bare name has the section of the one before it.
 Rule = tuple[bool, str, str]

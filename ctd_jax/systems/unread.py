@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from ctd_jax import registry
-from ctd_jax.settings import Settings
+from ctd_jax.settings import Settings, registry
 from ctd_jax.systems.base import Rule
 
 LSTM_CHANNELS = ("gumbel", "quantized", "reinforce")

@@ -7,13 +7,13 @@ import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ctd_jax.registry import Registry
 from ctd_jax.settings import Settings
+from ctd_jax.settings.registry import Registry
 
 if TYPE_CHECKING:
-    from ctd_jax.worlds.base import Sightings, Stimuli, World
+    from ctd_jax.worlds.base import Observations, Stimuli, World
 
-__all__ = ["WORLDS", "Sightings", "Stimuli", "World"]
+__all__ = ["WORLDS", "Observations", "Stimuli", "World"]
 
 
 def _loader(name: str) -> Callable[[Settings], "World"]:

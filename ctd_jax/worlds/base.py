@@ -13,22 +13,22 @@ import numpy as np
 from jax import Array
 from PIL.Image import Image
 
-from ctd_jax.concepts import NO_CONCEPT, VALUE, Attribute
+from ctd_jax.data.concepts import NO_CONCEPT, VALUE, Attribute
+from ctd_jax.data.kinds import find_rows
+from ctd_jax.data.readers.pictures import Ranges
+from ctd_jax.data.spelling import plain
+from ctd_jax.data.splits import SPLITS, deal_homes
 from ctd_jax.errors import UserError
-from ctd_jax.functional.deck import Unknown
-from ctd_jax.functional.rounds import Sightings
+from ctd_jax.functional.rounds import Observations
+from ctd_jax.functional.sampler import Unknown
 from ctd_jax.functional.vectors import Data
 from ctd_jax.settings import Json, Settings
-from ctd_jax.spelling import plain
-from ctd_jax.worlds.kinds import find_rows
-from ctd_jax.worlds.readers.pictures import Ranges
-from ctd_jax.worlds.splits import SPLITS, deal_homes
 
 __all__ = [
     "NO_CONCEPT",
     "SPLITS",
     "Data",
-    "Sightings",
+    "Observations",
     "Stimuli",
     "Unknown",
     "World",
@@ -44,7 +44,7 @@ FIRST_PILE = {"train": 0, "validation": 1, "test": 3}
 
 
 class Stimuli(Protocol):
-    """A pytree of a world's arrays that turns sightings into agents' inputs on the device.
+    """A pytree of a world's arrays that turns observations into agents' inputs on the device.
 
     An optional `kind` lets trained agents take more than arrays: `pictures` for images from 0 to 1, `concepts` for
     one-hot vectors, or `photographs` for a backbone's features. An optional `styled_in_training_only` says that a
@@ -54,7 +54,7 @@ class Stimuli(Protocol):
     @property
     def style_size(self) -> int: ...
 
-    def observe(self, sightings: Sightings, training: bool) -> Array: ...
+    def observe(self, observations: Observations, training: bool) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class World:
     @functools.cached_property
     def input_shape(self) -> tuple[int, ...]:
         """The shape of what an agent sees of one object."""
-        one = Sightings(np.zeros(1, np.int32), np.zeros((1, self.stimuli.style_size), "f"), np.zeros(1, np.int32))
+        one = Observations(np.zeros(1, np.int32), np.zeros((1, self.stimuli.style_size), "f"), np.zeros(1, np.int32))
         return jax.eval_shape(lambda stimuli, seen: stimuli.observe(seen, False), self.stimuli, one).shape[1:]
 
     def labelled_in(self, split: str) -> np.ndarray:

@@ -5,12 +5,12 @@ import functools
 
 import numpy as np
 
+from ctd_jax.data.backbones.embedding import embed, identity
+from ctd_jax.data.readers.photographs import MAX_CATEGORIES, read_album
+from ctd_jax.data.splits import LEAST_PHRASES
 from ctd_jax.errors import UserError
 from ctd_jax.settings import Settings
-from ctd_jax.worlds.backbones.embedding import embed, identity
 from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, World, deal_homes, split_phrases
-from ctd_jax.worlds.readers.photographs import MAX_CATEGORIES, read_album
-from ctd_jax.worlds.splits import LEAST_PHRASES
 from ctd_jax.worlds.stimuli import Rows
 
 SPLIT_SIZES = (261, 14, 26)

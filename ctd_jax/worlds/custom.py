@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from ctd_jax.data.readers.collection import Pictures
+from ctd_jax.data.readers.measurements import fit_scaling, standardised
+from ctd_jax.data.survey import Survey, range_notes, take_survey
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 from ctd_jax.settings import DataSettings, Settings
 from ctd_jax.worlds.base import Stimuli, Unknown, World
-from ctd_jax.worlds.readers.collection import Pictures
-from ctd_jax.worlds.readers.measurements import fit_scaling, standardised
 from ctd_jax.worlds.stimuli import Jittered, OneHots, Rows
-from ctd_jax.worlds.survey import Survey, range_notes, take_survey
 
 
 def load(settings: Settings) -> World:
@@ -48,7 +48,7 @@ def _with_pictures(world: World, survey: Survey, pictures: Pictures, data: DataS
     source, changes = f"{len(pictures):,} pictures", dict[str, Any]()
     stimuli: Stimuli
     if backbone := data.backbone:
-        from ctd_jax.worlds.backbones import cache, models, network  # A run from scratch loads no network.
+        from ctd_jax.data.backbones import cache, models, network  # A run from scratch loads no network.
 
         model = models.find_model(backbone)
         stimuli = Rows(cache.features_of(pictures, network.Network(model)), "photographs")

@@ -1,4 +1,4 @@
-"""Two-digit MNIST: the objects are the numbers 00 to 99, in fresh handwriting at each sighting."""
+"""Two-digit MNIST: the objects are the numbers 00 to 99, in fresh handwriting at each observation."""
 
 import dataclasses
 import itertools
@@ -10,10 +10,10 @@ import numpy as np
 from flax import struct
 from jax import Array
 
+from ctd_jax.data.readers.digits import SIDE, Digits, DigitSource, read_digits
 from ctd_jax.errors import UserError
 from ctd_jax.settings import Settings
-from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, Data, Sightings, World, attributes_in_turn
-from ctd_jax.worlds.readers.digits import SIDE, Digits, DigitSource, read_digits
+from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, Data, Observations, World, attributes_in_turn
 
 SPLIT_SIZES = (70, 15, 15)
 HELD_OUT_PAIRS = 7
@@ -37,10 +37,10 @@ class Handwriting:
     def style_size(self) -> int:
         return 3 * self.objects.shape[1]
 
-    def observe(self, sightings: Sightings, training: bool) -> Array:
-        digits = self.objects[sightings.objects]
-        piles = sightings.piles[:, None]
-        styles = sightings.styles.reshape(*digits.shape, 3)
+    def observe(self, observations: Observations, training: bool) -> Array:
+        digits = self.objects[observations.objects]
+        piles = observations.piles[:, None]
+        styles = observations.styles.reshape(*digits.shape, 3)
         counts = self.counts[piles, digits]
         rows = self.starts[piles, digits] + jnp.minimum((styles[..., 0] * counts).astype(jnp.int32), counts - 1)
         margin = (self.images.shape[-1] - SIDE) // 2

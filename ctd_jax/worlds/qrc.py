@@ -12,7 +12,7 @@ from jax import Array
 from ctd_jax.files import cache_folder, replacing
 from ctd_jax.settings import Settings
 from ctd_jax.worlds import thing
-from ctd_jax.worlds.base import Data, Sightings, World
+from ctd_jax.worlds.base import Data, Observations, World
 
 VERSION, SIDE = 3, 29  # The smallest QR code that holds the longest phrase.
 
@@ -24,8 +24,8 @@ class QrCodes:
     packed: Data
     style_size = 0
 
-    def observe(self, sightings: Sightings, training: bool) -> Array:
-        bits = jnp.unpackbits(self.packed[sightings.objects], axis=1, count=SIDE * SIDE)
+    def observe(self, observations: Observations, training: bool) -> Array:
+        bits = jnp.unpackbits(self.packed[observations.objects], axis=1, count=SIDE * SIDE)
         return 2 * bits.reshape(-1, SIDE, SIDE, 1).astype(jnp.float32) - 1
 
 

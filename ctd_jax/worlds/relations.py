@@ -10,7 +10,7 @@ from jax import Array
 
 from ctd_jax.settings import Settings
 from ctd_jax.worlds import shape
-from ctd_jax.worlds.base import Data, Sightings, World, refuse_source
+from ctd_jax.worlds.base import Data, Observations, World, refuse_source
 
 SHAPES = ("circle", "ellipse", "square", "triangle")
 SIZE = (32, 64)
@@ -38,8 +38,8 @@ class Scenes:
     style_size = 12
     kind = "pictures"
 
-    def observe(self, sightings: Sightings, training: bool) -> Array:
-        return jax.vmap(render)(jnp.asarray(self.objects[sightings.objects]), jnp.asarray(sightings.styles))
+    def observe(self, observations: Observations, training: bool) -> Array:
+        return jax.vmap(render)(jnp.asarray(self.objects[observations.objects]), jnp.asarray(observations.styles))
 
 
 def load(settings: Settings) -> World:
@@ -55,7 +55,7 @@ def load(settings: Settings) -> World:
     concepts = (*shape.COLORS, *SHAPES)
     names = [[f"{concepts[colour]} {concepts[form]}" for colour, form in own] for own in np.split(held, 2)]
     return World(
-        source="pairs of shapes drawn afresh at every sighting",
+        source="pairs of shapes drawn afresh at every observation",
         concepts=concepts,
         objects=objects,
         phrases={

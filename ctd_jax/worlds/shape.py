@@ -9,7 +9,7 @@ from jax import Array
 from ctd_jax.settings import Settings
 from ctd_jax.worlds.base import (
     Data,
-    Sightings,
+    Observations,
     World,
     all_combinations,
     attributes_in_turn,
@@ -76,15 +76,15 @@ class Drawings:
     style_size = 6
     kind = "pictures"
 
-    def observe(self, sightings: Sightings, training: bool) -> Array:
-        return jax.vmap(render)(jnp.asarray(self.values[sightings.objects]), jnp.asarray(sightings.styles))
+    def observe(self, observations: Observations, training: bool) -> Array:
+        return jax.vmap(render)(jnp.asarray(self.values[observations.objects]), jnp.asarray(observations.styles))
 
 
 def load(settings: Settings) -> World:
     refuse_source(settings)
     objects = all_combinations(SIZES)
     return World(
-        source="shapes drawn afresh at every sighting",
+        source="shapes drawn afresh at every observation",
         concepts=(*SHAPES, *COLORS, *COLUMNS, *ROWS),
         objects=objects,
         phrases=split_phrases(objects, SPLIT_SIZES, settings.data.seed),

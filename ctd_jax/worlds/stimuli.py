@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from ctd_jax.worlds.base import Data, Sightings
+from ctd_jax.worlds.base import Data, Observations
 
 SHIFT, BRIGHTNESS, TINT = 1 / 12, 0.3, 0.1
 
@@ -21,8 +21,8 @@ class OneHots:
     style_size = 0
     kind = "concepts"
 
-    def observe(self, sightings: Sightings, training: bool) -> Array:
-        return (self.objects[sightings.objects, :, None] == jnp.arange(self.size)).any(axis=1).astype(jnp.float32)
+    def observe(self, observations: Observations, training: bool) -> Array:
+        return (self.objects[observations.objects, :, None] == jnp.arange(self.size)).any(axis=1).astype(jnp.float32)
 
 
 @struct.dataclass
@@ -31,8 +31,8 @@ class WideOneHots(OneHots):
 
     kind = "arrays"
 
-    def observe(self, sightings: Sightings, training: bool) -> Array:
-        seen = self.objects[sightings.objects, :, None] == jnp.arange(self.size)
+    def observe(self, observations: Observations, training: bool) -> Array:
+        seen = self.objects[observations.objects, :, None] == jnp.arange(self.size)
         return seen.reshape(len(seen), -1).astype(jnp.float32)
 
 
@@ -44,8 +44,8 @@ class Rows:
     kind: str = struct.field(pytree_node=False, default="arrays")
     style_size = 0
 
-    def observe(self, sightings: Sightings, training: bool) -> Array:
-        seen = jnp.asarray(self.rows[sightings.objects], jnp.float32)
+    def observe(self, observations: Observations, training: bool) -> Array:
+        seen = jnp.asarray(self.rows[observations.objects], jnp.float32)
         return seen / 255 if self.rows.dtype == jnp.uint8 else seen
 
 
@@ -63,11 +63,11 @@ class Jittered:
     style_size = 6
     styled_in_training_only = True
 
-    def observe(self, sightings: Sightings, training: bool) -> Array:
-        seen = jnp.asarray(self.rows[sightings.objects])
+    def observe(self, observations: Observations, training: bool) -> Array:
+        seen = jnp.asarray(self.rows[observations.objects])
         if not training:
             return seen.astype(jnp.float32) / 255
-        draws, side = self.strength * (2 * sightings.styles - 1), seen.shape[1]
+        draws, side = self.strength * (2 * observations.styles - 1), seen.shape[1]
         margin = math.ceil(self.strength * side * SHIFT)
         corners = margin + jnp.rint(draws[:, :2] * side * SHIFT).astype(jnp.int32)
         framed = jnp.pad(seen, ((0, 0), (margin, margin), (margin, margin), (0, 0)), "edge")

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from ctd_jax.data.kinds import first_of_each
+from ctd_jax.data.splits import SPLITS, hold_out
 from ctd_jax.errors import UserError
 from ctd_jax.settings import Settings
 from ctd_jax.worlds.base import World, all_combinations, attributes_in_turn, refuse_source
-from ctd_jax.worlds.kinds import first_of_each
-from ctd_jax.worlds.splits import SPLITS, hold_out
 from ctd_jax.worlds.stimuli import OneHots
 
 MAX_OBJECTS = 10**6  # A world with more combinations has a random sample of them.

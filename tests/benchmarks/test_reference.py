@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from ctd_jax.systems.ctd.experiment import CtdExperiment
+from ctd_jax.zoo.ctd.experiment import CtdExperiment
 from helpers import observe, settings
 
 torch = pytest.importorskip("torch")
@@ -37,8 +37,8 @@ def test_loss_gradients_and_a_codebook_update_agree_with_pytorch(monkeypatch, na
     config = settings(name, FEW)
     experiment = CtdExperiment(config)
     world, learner = experiment.composite.world, experiment.composite.learner
-    stimuli, deck = jax.device_put((world.stimuli, experiment.composite.decks["train"]))
-    rounds, blend = jax.jit(learner.draw)(KEY, deck)[1], 0.7 if config.training.pooled else 1.0
+    stimuli, sampler = jax.device_put((world.stimuli, experiment.composite.samplers["train"]))
+    rounds, blend = jax.jit(learner.draw)(KEY, sampler)[1], 0.7 if config.training.pooled else 1.0
     rng = np.random.default_rng(0)
     params = jax.tree.map(lambda leaf: random_weights(rng, leaf), experiment.single.variable_shapes["params"])
     stats = jax.tree.map(lambda leaf: np.zeros(leaf.shape, "f"), experiment.single.variable_shapes["stats"])
@@ -60,7 +60,7 @@ def test_loss_gradients_and_a_codebook_update_agree_with_pytorch(monkeypatch, na
         params, stats = jax.tree.map(np.float64, (params, stats))
         (ours, revised), gradients = jax.device_get(jax.jit(jax.value_and_grad(loss, has_aux=True))(params))
 
-    inputs = [tensor(observe(world, view.sightings, training=True)).double() for view in rounds]
+    inputs = [tensor(observe(world, view.observations, training=True)).double() for view in rounds]
     game = Game(config, inputs[0].shape[1:], len(world.concepts)).double()
     for parameter, array in zip(game.parameters(), in_torch_order(params), strict=True):
         parameter.data.copy_(tensor(array))

@@ -10,14 +10,14 @@ from sklearn.datasets import load_digits
 import ctd_jax
 from ctd_jax.agents.slots import role_shares
 from ctd_jax.channels.roles import RoleCodebook
-from ctd_jax.games.deck import make_deck
-from ctd_jax.games.protocol import fixed_rounds
+from ctd_jax.games.sampling.fixed_rounds import fixed_rounds
+from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.metrics.roles import exact_ordered, role_order
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.settings import ChannelSettings
 from ctd_jax.studies.numbers import further_numbers
 from ctd_jax.systems import system_of
-from ctd_jax.worlds import Sightings, mnist, shape
+from ctd_jax.worlds import Observations, mnist, shape
 from helpers import observe, settings, world, write_idx
 
 AXES = np.eye(4, dtype=np.float32)
@@ -90,17 +90,17 @@ def test_twenty_words_name_a_digit_in_a_place_and_keep_the_held_out_numbers():
 
 def test_a_longer_number_is_its_digits_side_by_side():
     styles, pile = np.random.default_rng(0).random((1, 9), np.float32), np.array([3], np.int32)
-    three = observe(mnist.longer_numbers(world("mnist"), 3), Sightings(np.array([297]), styles, pile))
+    three = observe(mnist.longer_numbers(world("mnist"), 3), Observations(np.array([297]), styles, pile))
     assert three.shape == (1, 28, 84, 1)
-    assert (three[:, :, :56] == observe(world("mnist"), Sightings(np.array([29]), styles[:, :6], pile))).all()
-    assert (three[:, :, 28:] == observe(world("mnist"), Sightings(np.array([97]), styles[:, 3:], pile))).all()
+    assert (three[:, :, :56] == observe(world("mnist"), Observations(np.array([29]), styles[:, :6], pile))).all()
+    assert (three[:, :, 28:] == observe(world("mnist"), Observations(np.array([97]), styles[:, 3:], pile))).all()
 
 
 def test_a_relations_first_colour_is_on_the_left():
     own, count = world("relations"), 40
     rng = np.random.default_rng(0)
     numbers = rng.integers(len(own.objects), size=count)
-    pictures = observe(own, Sightings(numbers, rng.random((count, 12), np.float32), np.zeros(count, np.int32)))
+    pictures = observe(own, Observations(numbers, rng.random((count, 12), np.float32), np.zeros(count, np.int32)))
     paints = np.array(list(shape.COLORS.values()))
     for picture, concepts in zip(pictures, own.objects[numbers], strict=True):
         columns = picture.sum(axis=0)[picture.sum(axis=(0, 2)) > 0]
@@ -116,9 +116,9 @@ def test_no_stage_sees_a_held_out_binding_and_hard_distractors_are_swaps():
 
     assert len(held := bindings(own.objects) - bindings(own.phrases["train"])) == 4
     for composite in (False, True):
-        assert not held & bindings(own.objects[make_deck(own, composite, "train", chosen.data).visible])
-    cast = system_of("relations").experiment(chosen).composite.cast
-    rounds = fixed_rounds(make_deck(own, True, "test", chosen.data), cast, "test", 50, 12, 0, hard=True)
+        assert not held & bindings(own.objects[make_sampler(own, composite, "train", chosen.data).visible])
+    spec = system_of("relations").experiment(chosen).composite.spec
+    rounds = fixed_rounds(make_sampler(own, True, "test", chosen.data), spec, "test", 50, 12, 0, hard=True)
     for phrase, candidates in zip(rounds.phrases, own.objects[rounds.receiver.objects], strict=True):
         assert held & bindings(phrase)
         assert (np.sort(candidates) == np.sort(phrase)).all()

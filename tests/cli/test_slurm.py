@@ -12,9 +12,9 @@ import pytest
 import ctd_jax
 from ctd_jax.cli import main
 from ctd_jax.errors import Interrupted
-from ctd_jax.studies import grid as sweep
-from ctd_jax.studies import jobs, slurm
-from ctd_jax.studies.slurm_options import parse_options
+from ctd_jax.sweeps import grid as sweep
+from ctd_jax.sweeps import jobs, slurm
+from ctd_jax.sweeps.slurm_options import parse_options
 from helpers import outputs
 
 COMMANDS = {

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from ctd_jax.cli import main
-from ctd_jax.studies import grid as sweep
-from ctd_jax.studies import jobs
-from ctd_jax.studies.tidy import write_tidy
+from ctd_jax.sweeps import grid as sweep
+from ctd_jax.sweeps import jobs
+from ctd_jax.sweeps.tidy import write_tidy
 from helpers import contents
 
 

@@ -6,17 +6,17 @@ import pytest
 
 import ctd_jax
 from ctd_jax import metrics
-from ctd_jax.concepts import NO_CONCEPT
 from ctd_jax.config import changed
+from ctd_jax.data.concepts import NO_CONCEPT
 from ctd_jax.discovery import discover, discover_with
 from ctd_jax.discovery.labels import reveal_cells, reveal_objects
 from ctd_jax.discovery.whitening import Whitening
-from ctd_jax.games.deck import make_deck
+from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.settings import DiscoverySettings
 from ctd_jax.studies.first_stage import first_stage_cbm, hidden_thing
-from ctd_jax.systems.ctd.found import find, revealed
 from ctd_jax.worlds import WORLDS
 from ctd_jax.worlds.base import attributes_in_turn
+from ctd_jax.zoo.ctd.found import find, revealed
 from helpers import settings, world
 
 SIZES = (2, 3, 5)
@@ -119,23 +119,23 @@ def test_labels_that_are_not_revealed_change_nothing_that_is_trained_on(labels):
         scrambled[rows] = given.objects[rows]
     found, again = find(given, chosen, 0).world, find(dataclasses.replace(given, objects=scrambled), chosen, 0).world
     assert (known >= 0).sum() == 12 * labels and (found.objects == again.objects).all()
-    assert (given.homes[found.stimuli.sightings.objects] == 0).all()
+    assert (given.homes[found.stimuli.observations.objects] == 0).all()
 
 
 def test_the_first_stage_sees_no_held_out_phrase_and_finds_what_a_network_hides():
     given, chosen = hidden(THREE)
     held = {tuple(row) for split in ("validation", "test") for row in given.phrases[split]}
-    assert held and not held & set(map(tuple, given.objects[find(given, chosen, 0).world.stimuli.sightings.objects]))
+    assert held and not held & set(map(tuple, given.objects[find(given, chosen, 0).world.stimuli.observations.objects]))
     assert first_stage_cbm(given, chosen, 0) == 1
 
 
 def test_digits_with_a_few_labels_are_trained_on_alone():
     chosen = settings("mnist", {"decompose.oracle": False, "discovery.labels": 2})
     found, other = (find(world("mnist"), chosen, seed).world for seed in (0, 1))
-    shown = make_deck(found, False, "train", chosen.data).visible
+    shown = make_sampler(found, False, "train", chosen.data).visible
     assert np.bincount(found.objects[shown].ravel()).max() == 2 and found.stimuli.style_size == 0
-    assert (found.objects[shown] == world("mnist").objects[found.stimuli.sightings.objects[shown]]).all()
-    assert set(shown) != set(make_deck(other, False, "train", chosen.data).visible)
+    assert (found.objects[shown] == world("mnist").objects[found.stimuli.observations.objects[shown]]).all()
+    assert set(shown) != set(make_sampler(other, False, "train", chosen.data).visible)
 
 
 def test_the_labels_that_are_revealed_follow_from_both_seeds():
@@ -152,4 +152,4 @@ def test_a_table_whose_cells_are_mostly_empty_has_its_labels_spread_to_all():
     chosen = settings("custom:unlabelled", {"data.source": columns | blanked, "discovery.labels": 1000})
     found = find(WORLDS["custom"](chosen), chosen, 0).world
     wanted = np.column_stack([columns[name] for name in blanked]) + np.array([0, 4, 8])
-    assert len(found.objects) > 600 and (found.objects == wanted[found.stimuli.sightings.objects]).all()
+    assert len(found.objects) > 600 and (found.objects == wanted[found.stimuli.observations.objects]).all()

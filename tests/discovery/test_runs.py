@@ -7,8 +7,8 @@ from PIL import Image
 
 import ctd_jax
 from ctd_jax.cli import main
-from ctd_jax.games.deck import make_deck
-from ctd_jax.games.protocol import rounds_of_one_object
+from ctd_jax.games.sampling.fixed_rounds import rounds_of_one_object
+from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.studies.first_stage import hidden_thing
 from ctd_jax.systems import system_of
 from helpers import DRINKS, settings
@@ -76,8 +76,8 @@ def test_a_flat_folder_of_pictures_gets_a_picture_dictionary(tmp_path, capsys):
 def test_telling_objects_apart_shows_both_agents_one_object_and_never_that_as_a_distractor():
     chosen = settings("custom:unlabelled", SMALL | {"data.source": {"features": COLUMNS["features"]}})
     experiment = system_of("custom").experiment(chosen)
-    deck = make_deck(experiment.world, True, "test", chosen.data)
-    for rounds in rounds_of_one_object(deck, experiment.composite.cast, 200, 0):
+    sampler = make_sampler(experiment.world, True, "test", chosen.data)
+    for rounds in rounds_of_one_object(sampler, experiment.composite.spec, 200, 0):
         target, distractors = np.split(rounds.receiver.objects, [1], axis=1)
         assert (rounds.sender.objects == target).all() and (distractors != target).all()
         assert (experiment.world.homes[rounds.receiver.objects] == 2).all() and len(np.unique(target)) == 90

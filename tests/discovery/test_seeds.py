@@ -74,13 +74,13 @@ def test_each_seed_draws_and_validates_rounds_of_its_own_concepts():
     assert len({len(world.concepts) for world in worlds}) > 1
 
     def draw(key, inputs):
-        return trainer.learner.draw(jax.random.wrap_key_data(key), inputs.deck)
+        return trainer.learner.draw(jax.random.wrap_key_data(key), inputs.sampler)
 
     program = trainer._over_seeds(draw)
     drawn = program(trainer.placement.scatter(trainer.keys(1)), trainer._inputs(made.curriculum["decompose"].stage))
     phrases, rounds = trainer.placement.gather(drawn)
     for row, world in enumerate(worlds):
-        seen = world.objects[rounds.receiver.sightings.objects[row]]
+        seen = world.objects[rounds.receiver.observations.objects[row]]
         assert (rounds.receiver.targets[row] == (seen == phrases[row][:, None, None]).any(axis=-1)).all()
         assert {name for (name,) in trainer.validation_phrases_of(row)} == set(world.concepts)
 

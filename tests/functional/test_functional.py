@@ -43,15 +43,15 @@ def test_the_channel_says_what_the_functions_do():
 @pytest.mark.parametrize("composite", [False, True])
 def test_pooled_rounds_mark_what_fits_their_phrase_for_each_seed(composite):
     objects = np.random.default_rng(0).integers(3, size=(40, 3)) + np.array([0, 3, 6])
-    deck = F.deck_of(objects, composite)
-    draw = jax.jit(jax.vmap(lambda key: F.draw_pooled_rounds(key, deck, F.Cast(2, 0, 1, 5), 8, 0, (32, 16))))
+    sampler = F.sampler_of(objects, composite)
+    draw = jax.jit(jax.vmap(lambda key: F.draw_pooled_rounds(key, sampler, F.RoundSpec(2, 0, 1, 5), 8, 0, (32, 16))))
     asked, (sender, receiver) = jax.device_get(draw(jax.random.split(KEY, 3)))
     for seed in range(3):
         fits = [
             np.array(
                 [
-                    [set(phrase) <= set(one) for one in objects[view.sightings.objects[seed]]]
-                    for phrase in np.array(deck.phrases)[asked[seed]]
+                    [set(phrase) <= set(one) for one in objects[view.observations.objects[seed]]]
+                    for phrase in np.array(sampler.phrases)[asked[seed]]
                 ]
             )
             for view in (sender, receiver)
@@ -64,9 +64,9 @@ def test_pooled_rounds_mark_what_fits_their_phrase_for_each_seed(composite):
 @pytest.mark.parametrize(
     ("objects", "cause"), [([[0.5, 1]], "ids from 0"), ([0, 1], "ids from 0"), ([[0, 1], [0, 2]], "no distractor")]
 )
-def test_a_deck_that_cannot_be_played_is_refused(objects, cause):
+def test_a_sampler_that_cannot_be_played_is_refused(objects, cause):
     with pytest.raises(ValueError, match=cause):
-        F.deck_of(objects)
+        F.sampler_of(objects)
 
 
 def test_it_imports_neither_flax_nor_a_config():

@@ -4,44 +4,44 @@ import pytest
 
 from ctd_jax.functional.rounds import draw_pooled_rounds
 from ctd_jax.games import GAMES
-from ctd_jax.games.balance import balanced, balanced_tour
-from ctd_jax.games.deck import make_deck
+from ctd_jax.games.sampling.balance import balanced, balanced_order
+from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.settings import DataSettings
 from helpers import custom_world, world
 
 
 def test_a_tour_keeps_to_the_chances():
-    tour = balanced_tour(np.array([[0, 2], [0, 3], [1, -1]]), np.array([0.5, 0.3, 0.2]))
+    tour = balanced_order(np.array([[0, 2], [0, 3], [1, -1]]), np.array([0.5, 0.3, 0.2]))
     for start in (0, 17, 2000):
         np.testing.assert_allclose(np.bincount(tour[start : start + 100]), [50, 30, 20], atol=2)
 
 
-def pools(deck):
+def pools(sampler):
     def draw(key):
-        return draw_pooled_rounds(key, deck, GAMES["mref"].cast(20, 20), 32, 6, (72, 64))[1]
+        return draw_pooled_rounds(key, sampler, GAMES["mref"].round_spec(20, 20), 32, 6, (72, 64))[1]
 
-    deck = jax.device_put(deck)
+    sampler = jax.device_put(sampler)
     return jax.vmap(draw)(jax.random.split(jax.random.key(0), 50))
 
 
 @pytest.mark.parametrize("name", ["shape", "mnist"])
 def test_a_balanced_pool_serves_every_round_and_hides_what_is_withheld(name):
-    deck = balanced(make_deck(world(name), False, "train", DataSettings(strict_holdout=True)))
-    for view in pools(deck):
-        assert np.isin(view.sightings.objects, deck.visible).all() and view.targets.any(axis=-1).all()
+    sampler = balanced(make_sampler(world(name), False, "train", DataSettings(strict_holdout=True)))
+    for view in pools(sampler):
+        assert np.isin(view.observations.objects, sampler.visible).all() and view.targets.any(axis=-1).all()
 
 
 def test_a_balanced_pool_spreads_the_colours_evenly_over_each_shape():
-    def unevenness(deck):
-        concepts = deck.objects[np.asarray(pools(deck).sender.sightings.objects)]
+    def unevenness(sampler):
+        concepts = sampler.objects[np.asarray(pools(sampler).sender.observations.objects)]
         return np.var([np.bincount(6 * pool[:, 0] + pool[:, 1] - 5, minlength=30) for pool in concepts])
 
-    deck = make_deck(world("shape"), False, "train", DataSettings())
-    assert unevenness(balanced(deck)) < unevenness(deck) / 3
+    sampler = make_sampler(world("shape"), False, "train", DataSettings())
+    assert unevenness(balanced(sampler)) < unevenness(sampler) / 3
 
 
 def test_a_tour_reaches_each_of_things_100_000_objects():
-    tour = balanced(make_deck(world("thing"), False, "train", DataSettings())).tour
+    tour = balanced(make_sampler(world("thing"), False, "train", DataSettings())).balanced_order
     assert len(set(tour.objects[tour.starts].tolist())) == 100_000
 
 
@@ -49,12 +49,14 @@ def test_a_tour_reaches_each_of_things_100_000_objects():
 def test_pools_draw_every_one_of_many_training_rows(attributes):
     rng = np.random.default_rng(0)
     labels = {f"a{number}": rng.choice(list("xyz"), 8000) for number in range(attributes)}
-    deck = balanced(
-        make_deck(custom_world({"features": rng.random((8000, 2)), **labels}), False, "train", DataSettings())
+    sampler = balanced(
+        make_sampler(custom_world({"features": rng.random((8000, 2)), **labels}), False, "train", DataSettings())
     )
 
     def draw(key):
-        return draw_pooled_rounds(key, jax.device_put(deck), GAMES["mref"].cast(1, 1), 1, 0, (128, 2))[1].sender
+        return draw_pooled_rounds(key, jax.device_put(sampler), GAMES["mref"].round_spec(1, 1), 1, 0, (128, 2))[
+            1
+        ].sender
 
-    drawn = jax.jit(jax.vmap(draw))(jax.random.split(jax.random.key(0), 4000)).sightings.objects
-    assert len(deck.visible) > 6000 and np.array_equal(np.unique(drawn), deck.visible)
+    drawn = jax.jit(jax.vmap(draw))(jax.random.split(jax.random.key(0), 4000)).observations.objects
+    assert len(sampler.visible) > 6000 and np.array_equal(np.unique(drawn), sampler.visible)

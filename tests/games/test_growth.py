@@ -1,21 +1,21 @@
-"""The forms that keep decks small and quick, beside plain ones. benchmarks/tables.py times them."""
+"""The forms that keep samplers small and quick, beside plain ones. benchmarks/tables.py times them."""
 
 import jax
 import numpy as np
 import pytest
 
 from ctd_jax import UserError
-from ctd_jax.functional.deck import holds
-from ctd_jax.functional.rounds import Cast, draw_private_rounds
-from ctd_jax.games import deck as decks
-from ctd_jax.games.balance import TOUR_LENGTH, balanced
-from ctd_jax.games.deck import make_deck
-from ctd_jax.games.holders import Holders
-from ctd_jax.games.protocol import fixed_rounds
+from ctd_jax.data.kinds import find_rows, first_of_each
+from ctd_jax.data.splits import hold_out
+from ctd_jax.functional.rounds import RoundSpec, draw_private_rounds
+from ctd_jax.functional.sampler import holds
+from ctd_jax.games.sampling import samplers as samplers
+from ctd_jax.games.sampling.balance import ORDER_LENGTH, balanced
+from ctd_jax.games.sampling.concept_index import ConceptIndex
+from ctd_jax.games.sampling.fixed_rounds import fixed_rounds
+from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.settings import DataSettings
 from ctd_jax.worlds.base import World
-from ctd_jax.worlds.kinds import find_rows, first_of_each
-from ctd_jax.worlds.splits import hold_out
 from ctd_jax.worlds.stimuli import OneHots
 
 
@@ -38,18 +38,18 @@ def test_rows_are_ordered_and_found_as_numpy_and_a_dict_do(width):
 def test_the_index_agrees_with_a_pass_over_every_object():
     rng = np.random.default_rng(0)
     objects = rng.integers(-1, 4, (300, 3))
-    holders = Holders(objects)
+    concept_index = ConceptIndex(objects)
     for phrase in rng.integers([0, -1, -1], 4, (30, 3)):
-        np.testing.assert_array_equal(holders.of(phrase), holds(phrase, objects))
+        np.testing.assert_array_equal(concept_index.of(phrase), holds(phrase, objects))
         shared = sum(np.minimum((objects == concept).sum(axis=1), (phrase == concept).sum()) for concept in range(4))
-        np.testing.assert_array_equal(holders.shared_with(phrase), shared)
+        np.testing.assert_array_equal(concept_index.shared_with(phrase), shared)
 
 
 @pytest.mark.parametrize(("attributes", "values"), [(64, 2), (2, 200)])
 def test_a_wide_or_many_valued_table_still_gets_a_balanced_tour(attributes, values):
     world = world_of(np.random.default_rng(0).integers(values, size=(2000, attributes)), values)
-    stops = balanced(make_deck(world, False, "train", DataSettings())).tour
-    tour = stops.objects[stops.starts[:TOUR_LENGTH]]
+    stops = balanced(make_sampler(world, False, "train", DataSettings())).balanced_order
+    tour = stops.objects[stops.starts[:ORDER_LENGTH]]
 
     def unevenness(objects):
         stretches = world.objects[objects].reshape(-1, 512 * attributes)
@@ -60,25 +60,25 @@ def test_a_wide_or_many_valued_table_still_gets_a_balanced_tour(attributes, valu
 
 def test_scarce_distractors_are_listed_and_drawn_evenly():
     cells = np.column_stack([np.arange(10_005) < 5, np.arange(10_005) % 5])
-    deck = make_deck(world_of(cells, 5), False, "train", DataSettings())
-    assert deck.rivals.counts.tolist() == [5] + [10_005] * 6
-    rounds = fixed_rounds(deck, Cast(1, 0, 1, 20), "validation", 700, 0, seed=0)
+    sampler = make_sampler(world_of(cells, 5), False, "train", DataSettings())
+    assert sampler.rivals.counts.tolist() == [5] + [10_005] * 6
+    rounds = fixed_rounds(sampler, RoundSpec(1, 0, 1, 20), "validation", 700, 0, seed=0)
     drawn = rounds.receiver.objects[rounds.phrases[:, 0] == 0, 1:]
     np.testing.assert_allclose(np.bincount(drawn.ravel()), [400] * 5, atol=60)
-    phrases, batch = draw_private_rounds(jax.random.key(0), jax.device_put(deck), Cast(1, 0, 1, 4), 64, 0)
-    distractors = np.asarray(batch.receiver.sightings.objects).reshape(5, 64)[1:]
+    phrases, batch = draw_private_rounds(jax.random.key(0), jax.device_put(sampler), RoundSpec(1, 0, 1, 4), 64, 0)
+    distractors = np.asarray(batch.receiver.observations.objects).reshape(5, 64)[1:]
     assert set(distractors[:, np.asarray(phrases) == 0].ravel()) == set(range(5))
 
 
 def test_a_concept_without_distractors_is_refused():
     with pytest.raises(UserError, match="All 6 objects of the train split are 0"):
-        make_deck(world_of(np.column_stack([[0] * 6, np.arange(6) % 2]), 2), False, "train", DataSettings())
+        make_sampler(world_of(np.column_stack([[0] * 6, np.arange(6) % 2]), 2), False, "train", DataSettings())
 
 
 def test_thinned_lists_of_targets_still_hold_their_phrases(monkeypatch):
-    monkeypatch.setattr(decks, "MAX_LISTED", 3 * 1000 * 7)
+    monkeypatch.setattr(samplers, "MAX_LISTED", 3 * 1000 * 7)
     world = world_of(np.random.default_rng(0).integers(3, size=(900, 4)), 3)
-    deck = make_deck(world, True, "train", DataSettings(mixed_lengths=True))
-    assert deck.counts[deck.phrases[:, -1] < 0].max() == 7
-    for phrase, start, count in zip(deck.phrases, deck.starts, deck.counts, strict=True):
-        assert holds(phrase, world.objects[deck.members[start : start + count]]).all()
+    sampler = make_sampler(world, True, "train", DataSettings(mixed_lengths=True))
+    assert sampler.counts[sampler.phrases[:, -1] < 0].max() == 7
+    for phrase, start, count in zip(sampler.phrases, sampler.starts, sampler.counts, strict=True):
+        assert holds(phrase, world.objects[sampler.members[start : start + count]]).all()

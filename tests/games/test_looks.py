@@ -5,17 +5,17 @@ import numpy as np
 import pytest
 
 from ctd_jax.games import GAMES
-from ctd_jax.games.looks import distinct, reusing
 from ctd_jax.games.mref import Mref
-from ctd_jax.systems.ctd.evaluation import Evaluator
-from ctd_jax.systems.ctd.experiment import CtdExperiment
-from ctd_jax.worlds import Sightings
+from ctd_jax.games.sampling.augmentations import distinct, reusing
+from ctd_jax.worlds import Observations
+from ctd_jax.zoo.ctd.evaluation import Evaluator
+from ctd_jax.zoo.ctd.experiment import CtdExperiment
 from helpers import same, settings
 
 
 def test_an_objects_first_looks_come_again_in_turn():
     objects = np.array([[7, 7], [7, 3], [7, 7], [7, 7], [3, 7]])
-    seen = Sightings(objects, np.arange(10.0).reshape(5, 2, 1), np.array([[1, 1]] * 4 + [[2, 1]]))
+    seen = Observations(objects, np.arange(10.0).reshape(5, 2, 1), np.array([[1, 1]] * 4 + [[2, 1]]))
     assert reusing(seen, 3).styles[..., 0].tolist() == [[0, 1], [2, 3], [0, 1], [2, 0], [8, 1]]
     assert reusing(seen, 100).styles[..., 0].tolist() == [[0, 1], [0, 3], [1, 0], [1, 0], [8, 1]]
 
@@ -39,14 +39,14 @@ def test_reuse_keeps_objects_piles_and_targets_and_shows_a_picture_once_in_a_rou
 
 @pytest.mark.usefixtures("quick_compilation")
 @pytest.mark.parametrize(("name", "game"), [("mnist:smoke", "mref"), ("thing:smoke", "diff")])
-def test_looking_encodings_up_plays_as_encoding_every_sighting_does(monkeypatch, name, game):
-    monkeypatch.setattr("ctd_jax.systems.ctd.indexed.TABLE_VALUES", 64 * 61 * 20)  # So that there are several calls.
+def test_looking_encodings_up_plays_as_encoding_every_observation_does(monkeypatch, name, game):
+    monkeypatch.setattr("ctd_jax.zoo.ctd.indexed.TABLE_VALUES", 64 * 61 * 20)  # So that there are several calls.
     overrides = {"game.kind": game, "regimes": "CtD-ZS", "evaluation.rounds": 33}
     trainer = CtdExperiment(settings(name, overrides)).composite
     rng = np.random.default_rng(0)
     variables = jax.tree.map(lambda leaf: rng.normal(0, 0.2, leaf.shape).astype("f"), trainer.blank_variables())
     variables = trainer.placement.scatter(variables | {"stats": jax.tree.map(np.abs, variables["stats"])})
-    plain = Evaluator(trainer.learner.game, trainer.learner.length, trainer.cast.sender_targets, 5, trainer.placement)
+    plain = Evaluator(trainer.learner.game, trainer.learner.length, trainer.spec.sender_targets, 5, trainer.placement)
     play = functools.partial(plain.play, (variables, trainer.placement.scatter(trainer.hyperparameters)))
     assert not isinstance(trainer._evaluator, Evaluator)
     for ours, rounds in zip(trainer.play_scored(variables), trainer.scored_rounds, strict=True):

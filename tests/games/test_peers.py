@@ -10,12 +10,12 @@ from ctd_jax.channels.recurrent import diversity
 from ctd_jax.cli import main
 from ctd_jax.config import changed
 from ctd_jax.functional.rounds import View
-from ctd_jax.games.li_bowling import draw_different
 from ctd_jax.reports.spread import format_spread
 from ctd_jax.runs.revisions import kept_defaults
 from ctd_jax.settings import flatten
 from ctd_jax.studies import measures
 from ctd_jax.systems import system_of
+from ctd_jax.zoo.li_bowling.game import draw_different
 from helpers import settings
 
 KEY = jax.random.key(0)
@@ -29,16 +29,16 @@ def test_the_world_holds_out_its_share_and_training_never_shows_it():
     made = experiment("values", data__values="10, 5,4", data__held_out=0.3)
     phrases = {split: set(map(tuple, own.tolist())) for split, own in made.world.phrases.items()}
     assert [len(own) for own in phrases.values()] == [140, 30, 30] and len(set.union(*phrases.values())) == 200
-    deck = made.composite.decks["train"]
-    assert set(map(tuple, deck.objects[deck.visible].tolist())) == phrases["train"]
+    sampler = made.composite.samplers["train"]
+    assert set(map(tuple, sampler.objects[sampler.visible].tolist())) == phrases["train"]
     assert made.world.names(made.world.objects[-1]) == ["a1=9", "a2=4", "a3=3"]
 
 
 @pytest.mark.parametrize("pooled", [False, True])
 def test_training_draws_phrases_by_the_power_law_and_scoring_evenly(pooled):
     trainer = experiment("values:zipf", data__values="4", game__distractors=2, training__pooled=pooled).composite
-    deck = jax.device_put(trainer.decks["train"])
-    drawn = jax.jit(jax.vmap(lambda key: trainer.learner.draw(key, deck)[0]))(jax.random.split(KEY, 20))
+    sampler = jax.device_put(trainer.samplers["train"])
+    drawn = jax.jit(jax.vmap(lambda key: trainer.learner.draw(key, sampler)[0]))(jax.random.split(KEY, 20))
     np.testing.assert_allclose(np.bincount(drawn.ravel()) / drawn.size, np.array([12, 6, 4, 3]) / 25, atol=0.015)
     assert np.bincount(trainer.scored_rounds[0].phrases[:, 0]).tolist() == [75] * 4
 
@@ -74,11 +74,11 @@ def test_rebuilding_is_cross_entropy_by_attribute_and_needs_every_one_right():
 
 
 def test_li_and_bowlings_candidates_all_differ_and_any_may_meet():
-    deck = jax.device_put(experiment("values:li-bowling", data__values="4,2").composite.decks["train"])
-    rounds = jax.jit(draw_different, static_argnums=(2, 3))(KEY, deck, 4000, 4)[1]
-    candidates = np.asarray(rounds.receiver.sightings.objects).reshape(5, -1)
+    sampler = jax.device_put(experiment("values:li-bowling", data__values="4,2").composite.samplers["train"])
+    rounds = jax.jit(draw_different, static_argnums=(2, 3))(KEY, sampler, 4000, 4)[1]
+    candidates = np.asarray(rounds.receiver.observations.objects).reshape(5, -1)
     assert (np.diff(np.sort(candidates, axis=0), axis=0) > 0).all() and (
-        candidates[0] == rounds.sender.sightings.objects
+        candidates[0] == rounds.sender.observations.objects
     ).all()
     np.testing.assert_allclose(np.bincount(((candidates[1:] - candidates[0]) % 8).ravel())[1:] / 4000, 4 / 7, atol=0.03)
 
@@ -87,11 +87,11 @@ def test_li_and_bowlings_candidates_all_differ_and_any_may_meet():
 def test_li_and_bowlings_step_is_that_of_pytorchs_own_lstm_and_of_the_reference(monkeypatch):
     torch = pytest.importorskip("torch")
     trainer = experiment("values:li-bowling").composite
-    game, (stimuli, deck) = trainer.learner.game, jax.device_put(trainer.data)
-    rounds, draws = jax.jit(trainer.learner.draw)(KEY, deck)[1], np.random.default_rng(0).random((3, 100), "f")
+    game, (stimuli, sampler) = trainer.learner.game, jax.device_put(trainer.data)
+    rounds, draws = jax.jit(trainer.learner.draw)(KEY, sampler)[1], np.random.default_rng(0).random((3, 100), "f")
     rng = np.random.default_rng(1)
     params = jax.tree.map(lambda own: rng.normal(0, 0.2, own.shape).astype("f"), trainer.variable_shapes["params"])
-    candidates = torch.tensor(np.asarray(rounds.receiver.sightings.objects).reshape(5, -1).T).long()
+    candidates = torch.tensor(np.asarray(rounds.receiver.observations.objects).reshape(5, -1).T).long()
 
     def ours(params):
         outcome = game.apply({"params": params}, stimuli, rounds, 2, 1.0, True, rngs={"channel": KEY})

@@ -3,10 +3,10 @@ import pytest
 from scipy.special import expit, softmax
 
 from ctd_jax import UserError
-from ctd_jax.concepts import Attribute, attributes_of
+from ctd_jax.data.concepts import Attribute, attributes_of
+from ctd_jax.data.naming import find_phrase
 from ctd_jax.metrics.glossary import Glossary, Labelled, fit_glossary, named
-from ctd_jax.naming import Namer
-from ctd_jax.worlds.naming import find_phrase
+from ctd_jax.runs.naming import Namer
 
 CONCEPTS = ["size=big", "size=mid", "size=small", "hat"]
 ATTRIBUTES = [Attribute("size", "value", [0, 1, 2]), Attribute("hat", "flag", [3])]

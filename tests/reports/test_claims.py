@@ -11,15 +11,15 @@ import pytest
 import ctd_jax
 from ctd_jax.cli import main
 from ctd_jax.games import GAMES
-from ctd_jax.games.chance import chance_accuracy, chance_binary_accuracy
-from ctd_jax.games.deck import make_deck, shown_in_decompose
-from ctd_jax.games.protocol import fixed_rounds
+from ctd_jax.games.sampling.chance import chance_accuracy, chance_binary_accuracy
+from ctd_jax.games.sampling.fixed_rounds import fixed_rounds
+from ctd_jax.games.sampling.samplers import make_sampler, shown_in_decompose
 from ctd_jax.reports.conditions import protocol_notes
 from ctd_jax.reports.published import counterpart_of
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.settings import DataSettings
 from ctd_jax.studies.papers import STUDIES
-from ctd_jax.systems.ctd.scoring import score_transcript
+from ctd_jax.zoo.ctd.scoring import score_transcript
 from helpers import FAULTS, custom_world, world
 
 TINY = {"num_seeds": 1, "agents.latent": 16, "decompose.steps": 150, "regimes": "D,CtD-ZS", "evaluation.rounds": 300}
@@ -67,8 +67,11 @@ def test_a_study_gives_them_only_for_mnists_harder_rule():
 
 
 def chance_levels(of, composite):
-    known, test = (of.objects, shown_in_decompose(of, DataSettings())), make_deck(of, composite, "test", DataSettings())
-    candidates = fixed_rounds(test, GAMES["mref"].cast(20, 20), "test", 1000, 0, 0).receiver.objects
+    known, test = (
+        (of.objects, shown_in_decompose(of, DataSettings())),
+        make_sampler(of, composite, "test", DataSettings()),
+    )
+    candidates = fixed_rounds(test, GAMES["mref"].round_spec(20, 20), "test", 1000, 0, 0).receiver.objects
     return chance_accuracy(*known, candidates), chance_binary_accuracy(*known, candidates)
 
 

@@ -10,7 +10,7 @@ from ctd_jax.reports.published import published
 from ctd_jax.reports.spread import format_spread
 from ctd_jax.studies import costs
 from ctd_jax.studies.figures import PLOTS
-from ctd_jax.studies.notebook import Notebook
+from ctd_jax.studies.notebook import ResultStore
 from ctd_jax.studies.papers import STUDIES
 from ctd_jax.studies.search import STARTS
 from ctd_jax.studies.tables import OUTDATED, OUTDATED_NOTE
@@ -30,7 +30,7 @@ def test_published_values():
 
 
 def test_a_cells_name_stands_for_one_config_that_holds_its_rows(tmp_path):
-    notebook = Notebook(tmp_path, {}, {"coco": "tfds", "mnist": "tfds"}, quick=False)
+    notebook = ResultStore(tmp_path, {}, {"coco": "tfds", "mnist": "tfds"}, quick=False)
     configs = {}
     for row in ROWS:
         config = notebook.config(row.cell)
@@ -41,7 +41,7 @@ def test_a_cells_name_stands_for_one_config_that_holds_its_rows(tmp_path):
 def test_the_committed_records_are_of_their_cells_with_no_flags():
     cells = [row.cell for row in ROWS if (RESULTS / "cells" / f"{row.cell.name}.json").exists()]
     assert {cell.name for cell in cells} == {path.stem for path in (RESULTS / "cells").iterdir()}
-    assert Notebook(RESULTS, {}, {"coco": "", "mnist": "digits"}, quick=False).pending(cells) == []
+    assert ResultStore(RESULTS, {}, {"coco": "", "mnist": "digits"}, quick=False).pending(cells) == []
 
 
 @pytest.fixture
@@ -54,12 +54,12 @@ def measured(monkeypatch):
 
 def test_a_cost_comes_from_the_row_that_was_measured_with_the_cells_change(tmp_path, measured):
     cell = next(row.cell for row in ROWS if row.cell.name == "thing-codebook-scratch")
-    assert Notebook(tmp_path, {}, {}, quick=False).seconds(cell, [cell]) == 7 + 5 * 1200 * 0.03
+    assert ResultStore(tmp_path, {}, {}, quick=False).seconds(cell, [cell]) == 7 + 5 * 1200 * 0.03
 
 
 def test_a_cost_adds_each_stages_steps_for_each_seed_and_leaves_out_what_is_borrowed(tmp_path, measured):
     lender, borrower = (row.cell for row in STUDIES["table7"].rows[:2])
-    notebook = Notebook(tmp_path, {"num_seeds": 3}, {}, quick=False)
+    notebook = ResultStore(tmp_path, {"num_seeds": 3}, {}, quick=False)
     assert notebook.seconds(borrower, [borrower]) == 7 + 3 * (1000 * 0.002 + 200 * 0.01)
     assert notebook.seconds(borrower, [lender, borrower]) == 7 + 3 * 200 * 0.01
 
@@ -73,7 +73,7 @@ def test_a_baseline_that_had_two_seeds_in_the_first_release_is_outdated_and_not_
     del old["recipe"], old["revision"], old["config"]["data"]["split_mirrors"]
     (tmp_path / "cells").mkdir()
     (tmp_path / "cells" / "mnist-gumbel.json").write_text(json.dumps(old | {"seeds": [0, 1]}))
-    notebook = Notebook(tmp_path, {}, {}, quick=False)
+    notebook = ResultStore(tmp_path, {}, {}, quick=False)
     assert notebook.pending([cell]) == [] and notebook.pending([cell], remake=True) == [cell]
 
 

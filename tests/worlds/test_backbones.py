@@ -8,10 +8,10 @@ from huggingface_hub import hf_hub_download
 from PIL import Image
 
 from ctd_jax import UserError
-from ctd_jax.worlds.backbones import cache
-from ctd_jax.worlds.backbones.models import Model, Preprocessing, find_model
-from ctd_jax.worlds.backbones.network import Network
-from ctd_jax.worlds.readers.collection import Pictures
+from ctd_jax.data.backbones import cache
+from ctd_jax.data.backbones.models import Model, Preprocessing, find_model
+from ctd_jax.data.backbones.network import Network
+from ctd_jax.data.readers.collection import Pictures
 
 DINO = "facebook/dinov2-small"
 

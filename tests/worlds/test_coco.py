@@ -6,12 +6,12 @@ import pytest
 
 import ctd_jax
 from ctd_jax import UserError
+from ctd_jax.data.backbones import embedding, resnet
+from ctd_jax.data.readers.photographs import Album, Photograph, read_album
 from ctd_jax.games import GAMES
-from ctd_jax.games.deck import make_deck
-from ctd_jax.games.protocol import fixed_rounds
+from ctd_jax.games.sampling.fixed_rounds import fixed_rounds
+from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.worlds import coco
-from ctd_jax.worlds.backbones import embedding, resnet
-from ctd_jax.worlds.readers.photographs import Album, Photograph, read_album
 from helpers import settings
 
 BACKBONE = "microsoft/resnet-50"
@@ -36,13 +36,15 @@ def test_a_large_album_gets_table_1s_phrases_and_leaks_no_photograph(monkeypatch
     config = settings("coco")
     world = coco.load(config)
     assert [len(phrases) for phrases in world.phrases.values()] == [261, 14, 26]
-    decks = {split: [make_deck(world, both, split, config.data) for both in (False, True)] for split in world.phrases}
-    shown = [set(single.visible) | set(composite.visible) for single, composite in decks.values()]
+    samplers = {
+        split: [make_sampler(world, both, split, config.data) for both in (False, True)] for split in world.phrases
+    }
+    shown = [set(single.visible) | set(composite.visible) for single, composite in samplers.values()]
     assert sum(map(len, shown)) == len(set.union(*shown))
-    assert {len(kinds[photograph]) for photograph in decks["train"][0].visible} == {1}
-    trained = {kinds[photograph] for photograph in decks["train"][1].visible}
+    assert {len(kinds[photograph]) for photograph in samplers["train"][0].visible} == {1}
+    trained = {kinds[photograph] for photograph in samplers["train"][1].visible}
     assert not any(set(phrase) <= set(kind) for phrase in world.phrases["test"] for kind in trained)
-    rounds = fixed_rounds(decks["test"][1], GAMES["mref"].cast(20, 20), "test", 200, 0, seed=0)
+    rounds = fixed_rounds(samplers["test"][1], GAMES["mref"].round_spec(20, 20), "test", 200, 0, seed=0)
     for phrase, sender, receiver in zip(rounds.phrases, rounds.sender.objects, rounds.receiver.objects, strict=True):
         assert {kinds[photograph] for photograph in (*sender, receiver[0])} == {tuple(phrase)}
         assert not any(set(phrase) <= set(kinds[photograph]) for photograph in receiver[1:])

@@ -7,10 +7,10 @@ from PIL import Image
 import ctd_jax
 from ctd_jax import UserError
 from ctd_jax.cli import main
-from ctd_jax.games.deck import make_deck
-from ctd_jax.systems.ctd.experiment import CtdExperiment
+from ctd_jax.data.readers.pictures import read_picture
+from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.worlds import custom
-from ctd_jax.worlds.readers.pictures import read_picture
+from ctd_jax.zoo.ctd.experiment import CtdExperiment
 from helpers import DRINKS, settings
 from helpers import custom_world as load
 
@@ -43,7 +43,7 @@ def test_no_test_picture_is_trained_on(drawn):
     world = custom.load(config)
     assert world.input_shape == (16, 16, 3) and len(world.concepts) == 11
     seen = {
-        split: {n for composite in (False, True) for n in make_deck(world, composite, split, config.data).visible}
+        split: {n for composite in (False, True) for n in make_sampler(world, composite, split, config.data).visible}
         for split in ("train", "validation", "test")
     }
     assert all(seen[a] and not seen[a] & seen[b] for a, b in itertools.permutations(seen, 2))

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from ctd_jax.worlds import WORLDS, Sightings, qrc, shape
+from ctd_jax.worlds import WORLDS, Observations, qrc, shape
 from helpers import observe, settings, world
 
 
@@ -10,7 +10,7 @@ def look(name, objects, seed=0):
     objects = np.array(objects)
     styles = np.random.default_rng(seed).random((len(objects), world(name).stimuli.style_size), "f")
     names = [[world(name).concepts[concept] for concept in row] for row in world(name).objects[objects]]
-    return observe(world(name), Sightings(objects, styles, 0 * objects)), names
+    return observe(world(name), Observations(objects, styles, 0 * objects)), names
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_every_attribute_of_a_shape_can_be_read_from_its_pixels():
         assert len(fine) / np.prod(cv2.minAreaRect(fine)[1]) == pytest.approx(fills[form], abs=0.1)
 
 
-def test_one_shape_looks_different_at_each_sighting():
+def test_one_shape_looks_different_at_each_observation():
     images = look("shape", [100] * 8)[0]
     assert len({image.tobytes() for image in images}) == 8
     assert np.ptp(images.sum(axis=(1, 2, 3))) > 10
@@ -67,6 +67,6 @@ def test_qr_codes_are_made_once(monkeypatch):
 
 def test_wide_thing_has_a_one_hot_vector_of_54_for_each_attribute():
     wide = WORLDS["thing"](settings("thing", {"data.wide_input": True}))
-    one = Sightings(np.array([12_345]), np.zeros((1, 0)), np.zeros(1, int))
+    one = Observations(np.array([12_345]), np.zeros((1, 0)), np.zeros(1, int))
     assert wide.input_shape == (270,)
     assert np.flatnonzero(wide.stimuli.observe(one, False)).tolist() == [1, 54 + 12, 108 + 23, 162 + 34, 216 + 45]

@@ -6,9 +6,9 @@ import pytest
 from sklearn.datasets import load_wine
 
 from ctd_jax import UserError
+from ctd_jax.data.readers.dataset import read_dataset
+from ctd_jax.data.readers.measurements import fit_scaling, standardised
 from ctd_jax.settings import DataSettings
-from ctd_jax.worlds.readers.dataset import read_dataset
-from ctd_jax.worlds.readers.measurements import fit_scaling, standardised
 from helpers import FAULTS
 from helpers import custom_world as load
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from ctd_jax import UserError
+from ctd_jax.data.readers.digits import read_digits
 from ctd_jax.games import GAMES
-from ctd_jax.games.deck import make_deck
-from ctd_jax.games.protocol import fixed_rounds
-from ctd_jax.worlds import Sightings, mnist
-from ctd_jax.worlds.readers.digits import read_digits
+from ctd_jax.games.sampling.fixed_rounds import fixed_rounds
+from ctd_jax.games.sampling.samplers import make_sampler
+from ctd_jax.worlds import Observations, mnist
 from helpers import observe, settings, world, write_mnist
 
 
@@ -18,10 +18,10 @@ def numbered_world(folder, **data):
     return mnist.load(config), config.data
 
 
-def numbers_seen(world, sightings, training=False):
-    flat = Sightings(*(part.reshape(-1, *part.shape[sightings.objects.ndim :]) for part in sightings))
+def numbers_seen(world, observations, training=False):
+    flat = Observations(*(part.reshape(-1, *part.shape[observations.objects.ndim :]) for part in observations))
     middles = observe(world, flat, training)[:, 14, [14, 42], 0]
-    return np.rint(255 * middles).astype(int).reshape(*sightings.objects.shape, 2)
+    return np.rint(255 * middles).astype(int).reshape(*observations.objects.shape, 2)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -38,20 +38,26 @@ def test_a_pair_and_its_mirror_share_a_split(seed):
 def test_by_default_every_split_has_all_digits_and_training_keeps_the_mirrors_of_held_out_numbers(seed):
     config = settings("mnist", {"data.seed": seed})
     numbers = dataclasses.replace(world("mnist"), phrases=mnist.split_numbers(seed))
-    decks = [make_deck(numbers, True, split, config.data) for split in numbers.phrases]
-    assert [(len(deck.phrases), len(np.unique(deck.phrases))) for deck in decks] == [(70, 10), (15, 10), (15, 10)]
-    assert len(decks[0].visible) == 70 and decks[2].is_distractor(np.array([3, 7]), np.array([7, 3]))
+    samplers = [make_sampler(numbers, True, split, config.data) for split in numbers.phrases]
+    assert [(len(sampler.phrases), len(np.unique(sampler.phrases))) for sampler in samplers] == [
+        (70, 10),
+        (15, 10),
+        (15, 10),
+    ]
+    assert len(samplers[0].visible) == 70 and samplers[2].is_distractor(np.array([3, 7]), np.array([7, 3]))
 
 
 def test_no_digit_is_seen_in_two_splits_or_by_both_agents_of_a_round(tmp_path):
     world, data = numbered_world(tmp_path)
     rng = np.random.default_rng(0)
     objects = rng.integers(100, size=3000)
-    trained = numbers_seen(world, Sightings(objects, rng.random((3000, 6), "f"), 0 * objects), training=True)
+    trained = numbers_seen(world, Observations(objects, rng.random((3000, 6), "f"), 0 * objects), training=True)
     assert (trained % 10 == world.objects[objects]).all()
     seen = {"train": set(trained.flat)}
     for split in ("validation", "test"):
-        rounds = fixed_rounds(make_deck(world, False, split, data), GAMES["mref"].cast(20, 20), split, 60, 6, seed=0)
+        rounds = fixed_rounds(
+            make_sampler(world, False, split, data), GAMES["mref"].round_spec(20, 20), split, 60, 6, seed=0
+        )
         sender, receiver = numbers_seen(world, rounds.sender), numbers_seen(world, rounds.receiver)
         assert (receiver % 10 == world.objects[rounds.receiver.objects]).all()
         assert not any(set(a.flat) & set(b.flat) for a, b in zip(sender, receiver, strict=True))
@@ -74,8 +80,8 @@ def test_the_sample_is_mlxtends_dealt_without_overlap():
 
 def test_digits_shift_in_training_only():
     styles = np.zeros((1, 6), "f")
-    sighting = Sightings(np.array([37]), styles, np.array([0]))
-    still, shifted = observe(world("mnist"), sighting)[0], observe(world("mnist"), sighting, training=True)[0]
+    observation = Observations(np.array([37]), styles, np.array([0]))
+    still, shifted = observe(world("mnist"), observation)[0], observe(world("mnist"), observation, training=True)[0]
     assert still.shape == (28, 56, 1) and still.max() > 0.9
     np.testing.assert_array_equal(shifted[2:, 2:28], still[:-2, :26])
 
@@ -83,8 +89,8 @@ def test_digits_shift_in_training_only():
 def test_the_blank_option_changes_decompose_only(tmp_path):
     world, data = numbered_world(tmp_path, blank_digit=True)
     for composite, digits in ((False, 1), (True, 2)):
-        visible = make_deck(world, composite, "train", data).visible
-        seen = numbers_seen(world, Sightings(visible, np.zeros((len(visible), 6), "f"), 0 * visible))
+        visible = make_sampler(world, composite, "train", data).visible
+        seen = numbers_seen(world, Observations(visible, np.zeros((len(visible), 6), "f"), 0 * visible))
         assert ((seen > 0).sum(axis=1) == digits).all()
 
 

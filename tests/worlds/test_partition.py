@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from ctd_jax import UserError
-from ctd_jax.games.balance import balanced
-from ctd_jax.games.deck import make_deck
+from ctd_jax.data.splits import LEFT_OUT, SPLITS
+from ctd_jax.data.survey import take_survey
+from ctd_jax.games.sampling.balance import balanced
+from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.settings import DataSettings
-from ctd_jax.worlds.splits import LEFT_OUT, SPLITS
-from ctd_jax.worlds.survey import take_survey
 from helpers import DRINKS, FAULTS
 from helpers import custom_world as load
 
@@ -54,8 +54,8 @@ def world_of(frame, keys):
 
 
 def training_rows(world):
-    decks = [make_deck(world, composite, "train", DataSettings()) for composite in (False, world.composes)]
-    return np.union1d(decks[0].visible, decks[1].visible)
+    samplers = [make_sampler(world, composite, "train", DataSettings()) for composite in (False, world.composes)]
+    return np.union1d(samplers[0].visible, samplers[1].visible)
 
 
 @QUICKLY
@@ -90,7 +90,7 @@ def test_every_concept_trains(table):
 def test_every_labelled_training_row_can_be_drawn(table):
     frame, keys = table
     world = world_of(frame, keys)
-    tour = balanced(make_deck(world, False, "train", DataSettings())).tour
+    tour = balanced(make_sampler(world, False, "train", DataSettings())).balanced_order
     stops = set(zip(tour.starts.tolist(), tour.counts.tolist(), strict=True))
     drawable = {row for start, count in stops for row in tour.objects[start : start + count].tolist()}
     of_training_phrases = {tuple(phrase) for phrase in world.phrases["train"].tolist()}
@@ -138,7 +138,7 @@ def test_another_seed_gives_another_split():
 
 def test_a_table_of_attributes_is_held_out_from_decompose_too():
     world = load(DRINKS)
-    trained = set(map(tuple, world.objects[make_deck(world, False, "train", DataSettings()).visible].tolist()))
+    trained = set(map(tuple, world.objects[make_sampler(world, False, "train", DataSettings()).visible].tolist()))
     assert trained == set(map(tuple, world.phrases["train"].tolist())) and len(trained) == 59
 
 

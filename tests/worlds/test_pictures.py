@@ -7,12 +7,12 @@ import pytest
 from PIL import Image
 
 from ctd_jax import UserError
+from ctd_jax.data.backbones import resnet
+from ctd_jax.data.inputs import to_inputs
+from ctd_jax.data.readers.dataset import read_dataset
+from ctd_jax.data.readers.digits import read_digits
+from ctd_jax.data.readers.photographs import read_album
 from ctd_jax.settings import DataSettings
-from ctd_jax.worlds.backbones import resnet
-from ctd_jax.worlds.inputs import to_inputs
-from ctd_jax.worlds.readers.dataset import read_dataset
-from ctd_jax.worlds.readers.digits import read_digits
-from ctd_jax.worlds.readers.photographs import read_album
 from helpers import FAULTS, write_mnist
 
 MASKS = np.zeros((2, 16, 16))

@@ -10,15 +10,18 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from ctd_jax import UserError, given
+from ctd_jax import UserError
+from ctd_jax.data import in_memory
+from ctd_jax.data.readers.dataset import read_dataset
+from ctd_jax.data.table import read_table
 from ctd_jax.settings import DataSettings
-from ctd_jax.table import read_table
-from ctd_jax.worlds.readers.dataset import read_dataset
 from helpers import DRINKS, FAULTS, custom_world
 
 
 def read(source, **keys):
-    return read_dataset(DataSettings(given.hold(source) if given.is_data(source) else str(source), **keys))
+    return read_dataset(
+        DataSettings(in_memory.register_dataset(source) if in_memory.is_data(source) else str(source), **keys)
+    )
 
 
 def write_pictures(folder, paths):

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from ctd_jax import UserError
-from ctd_jax.functional.rounds import Cast, draw_pooled_rounds, draw_private_rounds
-from ctd_jax.games.deck import make_deck
-from ctd_jax.games.protocol import fixed_rounds
+from ctd_jax.data.splits import SPLITS
+from ctd_jax.functional.rounds import RoundSpec, draw_pooled_rounds, draw_private_rounds
+from ctd_jax.games.sampling.fixed_rounds import fixed_rounds
+from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.settings import DataSettings
-from ctd_jax.worlds.splits import SPLITS
 from helpers import custom_world as load
 
 
@@ -24,7 +24,7 @@ def cards(photographs=30):
 
 
 def shown(world, split):
-    return {n for composite in (False, True) for n in make_deck(world, composite, split, DataSettings()).visible}
+    return {n for composite in (False, True) for n in make_sampler(world, composite, split, DataSettings()).visible}
 
 
 def kinds(rows):
@@ -79,7 +79,7 @@ def test_a_mistake_names_its_cause(column, keys, cause):
 def test_an_unknown_cell_makes_neither_a_target_nor_a_distractor(blank):
     frame, names = cards(300).drop(columns="photograph").astype({"number": str}), ["number", "colour", "shape"]
     frame[names] = frame[names].mask(np.random.default_rng(0).random((len(frame), 3)) < blank)
-    world, cast = load(frame), Cast(3, 3, 1, 5)
+    world, spec = load(frame), RoundSpec(3, 3, 1, 5)
     assert len(world.concepts) == 9 and world.composes == (blank < 0.5)
 
     def check(concepts, objects, are_targets):
@@ -87,29 +87,29 @@ def test_an_unknown_cell_makes_neither_a_target_nor_a_distractor(blank):
         cells = [(frame[name][row], value) for (name, value), row in zip(pairs, objects, strict=True)]
         assert cells and all(isinstance(cell, str) and (cell == value) == are_targets for cell, value in cells)
 
-    deck = make_deck(world, False, "train", DataSettings())
+    sampler = make_sampler(world, False, "train", DataSettings())
     partial = frame[names].isna().any(axis=1) & frame.colour.notna() & (world.homes == 0) & world.in_decompose
-    assert partial.sum() > 100 and set(np.flatnonzero(partial)) <= set(deck.members)
+    assert partial.sum() > 100 and set(np.flatnonzero(partial)) <= set(sampler.members)
     for draw, sizes in ((draw_private_rounds, ()), (draw_pooled_rounds, ((48, 48),))):
         phrases, rounds = jax.jit(draw, static_argnums=(2, 3, 4, 5)[: 3 + len(sizes)])(
-            jax.random.key(0), deck, cast, 24, 0, *sizes
+            jax.random.key(0), sampler, spec, 24, 0, *sizes
         )
         for view, (mask, are_targets) in itertools.product(rounds, (("targets", True), ("distractors", False))):
             numbers, places = np.nonzero(getattr(view, mask))
-            check(deck.phrases[phrases][numbers, 0], np.asarray(view.sightings.objects)[places], are_targets)
+            check(sampler.phrases[phrases][numbers, 0], np.asarray(view.observations.objects)[places], are_targets)
     for hard in (False, True):
-        scored = fixed_rounds(make_deck(world, False, "test", DataSettings()), cast, "test", 50, 0, 0, hard)
+        scored = fixed_rounds(make_sampler(world, False, "test", DataSettings()), spec, "test", 50, 0, 0, hard)
         check(scored.phrases[:, 0], scored.receiver.objects[:, 0], True)
         check(scored.phrases.repeat(5), scored.receiver.objects[:, 1:].ravel(), False)
     if world.composes:
-        assert frame.iloc[make_deck(world, True, "train", DataSettings()).visible].notna().all(axis=None)
+        assert frame.iloc[make_sampler(world, True, "train", DataSettings()).visible].notna().all(axis=None)
 
 
 def test_a_concept_that_no_object_is_known_to_lack_is_not_asked_for():
     frame = cards().assign(part=lambda own: np.where(own.photograph < 3, "test", "train")).drop(columns="photograph")
     frame["colour"] = frame.colour.mask((frame.part == "test") & (frame.colour != "a"))
     world = load(frame, split="part")
-    asked = world.names(make_deck(world, False, "test", DataSettings()).phrases[:, 0])
+    asked = world.names(make_sampler(world, False, "test", DataSettings()).phrases[:, 0])
     assert len(asked) == 6 and not any(name.startswith("colour") for name in asked)
 
 

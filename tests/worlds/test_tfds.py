@@ -5,9 +5,9 @@ import shutil
 import numpy as np
 import pytest
 
+from ctd_jax.data.readers.digits import read_digits
+from ctd_jax.data.readers.photographs import read_album
 from ctd_jax.worlds import mnist
-from ctd_jax.worlds.readers.digits import read_digits
-from ctd_jax.worlds.readers.photographs import read_album
 from helpers import settings, write_mnist
 
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from ctd_jax import UserError
+from ctd_jax.data.naming import find_concepts
+from ctd_jax.data.readers import dataset
+from ctd_jax.data.readers.dataset import begin_reading, read_dataset
+from ctd_jax.data.spelling import look_alikes
 from ctd_jax.settings import DataSettings
-from ctd_jax.spelling import look_alikes
-from ctd_jax.worlds.naming import find_concepts
-from ctd_jax.worlds.readers import dataset
-from ctd_jax.worlds.readers.dataset import begin_reading, read_dataset
 from helpers import FAULTS
 from helpers import custom_world as load
 

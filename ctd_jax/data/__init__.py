@@ -1,0 +1,1 @@
+"""Users' files: readers, splits and backbones. Nothing here loads JAX until features are needed."""

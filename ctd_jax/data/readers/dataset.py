@@ -1,0 +1,218 @@
+"""Reads a user's objects from any source: their labels, their splits, and their pictures or features if any."""
+
+import functools
+import itertools
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ctd_jax.data import in_memory, workbook
+from ctd_jax.data.readers import columns, folders, given_splits
+from ctd_jax.data.readers.cells import AUTO, Reader, distinct_cells
+from ctd_jax.data.readers.collection import Pictures
+from ctd_jax.data.readers.doubts import refuse_doubts
+from ctd_jax.data.readers.input_columns import read_inputs
+from ctd_jax.data.readers.limits import (
+    MAX_ATTRIBUTES,
+    MAX_CONCEPTS,
+    MAX_INPUT_BYTES,
+    MAX_ROWS,
+    check_concepts,
+    check_rows,
+)
+from ctd_jax.data.readers.measurements import Ranges, choose_ranges, read_numbers
+from ctd_jax.data.readers.roles import Roles, assign_roles, selection_of
+from ctd_jax.data.readers.tags import Tags, read_tags
+from ctd_jax.data.spelling import column_name, folded
+from ctd_jax.data.table import Selection, Table, read_in_parts
+from ctd_jax.errors import UserError
+from ctd_jax.files import user_path
+from ctd_jax.settings import DataSettings
+
+__all__ = ["MAX_INPUT_BYTES", "MAX_ROWS", "Dataset", "Pictures", "begin_reading", "read_dataset"]
+
+
+class Dataset(NamedTuple):
+    """A user's objects, as they were given.
+
+    Attributes:
+        attributes: each object's value of each attribute. An empty text is unknown.
+        inputs: is called once the labels have passed their checks. It gives byte images, or float features.
+        bins: the ranges of the attributes that are measurements.
+        measured: the columns that `inputs` gives, if it gives any. They may hold NaN.
+        groups, splits: each object's group, and the index of its split, where the user gave them.
+        name: returns what to call an object.
+        from_paths: whether `data.pattern` read the labels.
+        size: the number of objects.
+        notes: what the reader made of the source, for a run and `ctd inspect` to print.
+        settled: the attributes that the user or the file vouches for, so that they need no advice.
+    """
+
+    attributes: dict[str, list[str]]
+    inputs: Callable[[], np.ndarray] | None
+    tags: Mapping[str, Tags] = MappingProxyType({})
+    bins: Mapping[str, Ranges] = MappingProxyType({})
+    measured: Sequence[str] = ()
+    groups: np.ndarray | None = None
+    splits: np.ndarray | None = None
+    name: Callable[[int], str] = str
+    from_paths: bool = False
+    size: int = 0
+    notes: Sequence[str] = ()
+    settled: Collection[str] = ()
+
+
+def read_dataset(data: DataSettings) -> Dataset:
+    return begin_reading(data)()
+
+
+def begin_reading(data: DataSettings) -> Callable[[], Dataset]:
+    """Refuses at once a data set whose size or first rows are past a limit, and returns what reads the rest."""
+    if not data.source:
+        raise UserError("The world custom needs your objects; give --config.data.source=objects.csv, or a folder.")
+    base, selection = user_path(data.source), selection_of(data)._replace(max_rows=MAX_ROWS)
+    if data.sheet and base.suffix.lower() not in workbook.SUFFIXES:
+        raise UserError(f"data.sheet names a sheet, but data.source is {data.source}, which is no spreadsheet.")
+    parts: Iterator[Table] = iter(())
+    if base.is_dir():
+        table = folders.read_folder(base, data, selection)
+    elif data.pattern:
+        raise UserError(f"data.pattern names the parts of paths, but data.source is {data.source}, which is no folder.")
+    else:
+        parts = open_table(data.source, selection, data.image_column)
+        table, base = next(parts), base.parent
+    arrays = [name for name, cells in table.columns.items() if isinstance(cells, np.ndarray)]
+
+    def check() -> Roles:
+        roles = assign_roles(table, data, next(iter(arrays), "image" if "image" in table.columns else ""))
+        is_scaled = roles.inputs not in ("", "features") and not (data.backbone or roles.features)
+        check_rows(table.path, len(table.lines), 3 * data.image_size**2 if is_scaled else 0)
+        _check_concepts(
+            {name: distinct_cells(table, name) for name in roles.values if name not in roles.bins}, len(table.lines)
+        )
+        return roles
+
+    def finish() -> Dataset:
+        checked = len(table.lines)
+        for _ in parts:
+            if len(table.lines) > 4 * checked:
+                checked = len(table.lines)
+                check()
+        return _dataset(table, check(), data, base)
+
+    check()
+    return finish
+
+
+def open_table(source: str, selection: Selection, picture_column: str = "") -> Iterator[Table]:
+    """Yields one table as it grows, from a file of any format or from memory."""
+    path, picture_column = user_path(source), column_name(picture_column)
+    if source.startswith(in_memory.PREFIX):
+        return columns.from_columns(
+            columns.IN_MEMORY, in_memory.registered_dataset(source), picture_column, selection.only
+        )
+    if path.suffix.lower() in (".npz", ".h5", ".hdf5"):
+        return columns.from_archive(path, picture_column, selection.only)
+    if path.suffix.lower() == ".parquet":
+        return columns.from_parquet(path, picture_column, selection.only)
+    return read_in_parts(path, selection)
+
+
+def read_measurements(table: Table, names: Sequence[str], missing: str = AUTO) -> np.ndarray:
+    """Reads the columns that trained agents take as input. `missing` is their run's `data.missing`."""
+    if absent := [name for name in names if name not in table.columns]:
+        raise UserError(f"{table.path} has no column {absent[0]}; these agents read {', '.join(names)}.")
+    return _features(Reader(table, missing), names)
+
+
+def _features(reader: Reader, names: Sequence[str]) -> np.ndarray:
+    return np.column_stack([read_numbers(reader, name, "data.features") for name in names])
+
+
+def _dataset(table: Table, roles: Roles, data: DataSettings, base: Path) -> Dataset:
+    reader = Reader(table, data.missing)
+    attributes, bins, tags = _labels(reader, roles, data)
+    paths = table.columns[roles.inputs] if roles.inputs and table.path != base else []
+    if not all(isinstance(path, str) for path in paths):
+        paths = []
+    splits, split_notes = given_splits.read_splits(table, roles.split, paths, bool(data.split))
+    groups = given_splits.read_groups(table, roles.group, splits) if roles.group else None
+
+    rows = np.arange(len(table.lines))
+    if splits is not None:
+        kept, dropped = given_splits.drop_unlabelled_splits(splits, _labelled(attributes, tags, len(rows)))
+        if dropped:
+            split_notes += dropped
+            rows, splits = rows[kept], splits[kept]
+            groups = None if groups is None else np.unique(groups[kept], return_inverse=True)[1]
+            attributes = {name: list(itertools.compress(values, kept)) for name, values in attributes.items()}
+            tags = {name: Tags(list(itertools.compress(cells, kept)), flag) for name, (cells, flag) in tags.items()}
+
+    inputs: Callable[[], np.ndarray] | None = None
+    input_notes: list[str] = []
+    if roles.features:
+        inputs = _features(reader, roles.features)[rows].view
+    elif roles.inputs:
+        is_certain = roles.inputs in ("image", column_name(data.image_column))
+        inputs, input_notes = read_inputs(table, roles.inputs, rows, base, data.image_size, is_certain)
+    lines = np.array(table.lines)[rows]
+    return Dataset(
+        attributes,
+        inputs,
+        tags,
+        bins,
+        measured=roles.features,
+        groups=groups,
+        splits=splits,
+        name=inputs.names.__getitem__ if isinstance(inputs, Pictures) else lambda row: f"row {lines[row]}",
+        from_paths=bool(data.pattern),
+        size=len(rows),
+        notes=list(dict.fromkeys([*table.notes, *roles.notes, *input_notes, *split_notes, *reader.notes])),
+        settled={*roles.settled, *table.classes},
+    )
+
+
+def _labels(
+    reader: Reader, roles: Roles, data: DataSettings
+) -> tuple[dict[str, list[str]], dict[str, Ranges], dict[str, Tags]]:
+    """Empties each attribute's column once it is read, to keep memory low."""
+    table = reader.table
+    tags = {name: read_tags(reader, name, data.empty_tags) for name in roles.tags}
+    attributes, bins = {}, {}
+    for name in roles.values:
+        if name in roles.bins:
+            numbers = read_numbers(reader, name, "data.bins")
+            bins[name] = choose_ranges(name, roles.bins[name], numbers)
+            attributes[name] = bins[name].of(numbers)
+        else:
+            attributes[name] = reader.values(name)
+        if name not in (*roles.features, roles.group, roles.split):
+            table.columns[name] = []
+    uncut = {name: values for name, values in attributes.items() if name not in bins}
+    refuse_doubts(table, uncut, tags, roles.settled, bool(data.pattern))
+    return attributes, bins, tags
+
+
+def _labelled(attributes: Mapping[str, list[str]], tags: Mapping[str, Tags], count: int) -> np.ndarray:
+    """Marks the objects of which anything is known."""
+    known = np.full(count, False)
+    for values in attributes.values():
+        known |= np.fromiter(map(bool, values), bool, count)
+    for cells, _ in tags.values():
+        known |= np.fromiter((cell is not None for cell in cells), bool, count)
+    return known
+
+
+def _check_concepts(distinct: Mapping[str, set[Any]], rows: int) -> None:
+    """Two spellings are one value, but telling so is slow, and it matters only where a limit is near."""
+    varying = {name: values for name, cells in distinct.items() if len(values := cells - {None, ""}) > 1}
+    if len(varying) > MAX_ATTRIBUTES or sum(map(len, varying.values())) > MAX_CONCEPTS:
+        form = functools.cache(lambda value: folded(str(value)))
+        sizes = {}
+        for name, values in varying.items():
+            counted = list(itertools.islice(values, 5 * MAX_CONCEPTS))
+            sizes[name] = len(values) - len(counted) + len(set(map(form, counted)))
+        check_concepts(sizes, rows)

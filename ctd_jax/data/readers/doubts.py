@@ -1,0 +1,93 @@
+"""Refuses a column that could be read in two ways. Naming it in `data.attributes` takes it as it is."""
+
+import collections
+import re
+from collections.abc import Collection, Mapping
+
+from ctd_jax.data.delimited import is_unnamed
+from ctd_jax.data.readers.cells import are_flags
+from ctd_jax.data.readers.limits import MAX_CONCEPTS
+from ctd_jax.data.readers.measurements import as_number
+from ctd_jax.data.readers.recognition import is_named_as_id, is_named_as_label, numbers_classes
+from ctd_jax.data.readers.split_names import NUMBERED, SPLIT, split_of
+from ctd_jax.data.readers.tags import Tags, are_lists
+from ctd_jax.data.spelling import RARER, folded, look_alikes
+from ctd_jax.data.table import Table
+from ctd_jax.errors import UserError
+
+FEW_VALUES = 8  # So few may well be concepts, even if each occurs once.
+MANY_VALUES = 50  # A column with more values, where the rest have few, may say where an object came from.
+SLIPS = 2  # A near twin of a common value is likely mistyped if it occurs no more often.
+_FILE = re.compile(r".+\.(wav|mp3|flac|ogg|mp4|avi|npy|npz|pt|txt|json|heic|dcm|svg|pdf)|https?://.+", re.IGNORECASE)
+_ORIGIN = re.compile("photo|video|scene|session|speaker|subject|patient|participant|user|writer|source|batch")
+_PICK = "or pick the other columns with data.attributes"
+
+
+def refuse_doubts(
+    table: Table,
+    attributes: Mapping[str, list[str]],
+    tags: Mapping[str, Tags],
+    settled: Collection[str],
+    from_paths: bool,
+) -> None:
+    """`attributes` are those that are not cut into ranges, and `settled` the columns that are beyond doubt."""
+    counts = {name: collections.Counter(filter(None, values)) for name, values in attributes.items()}
+    is_alone = len(table.columns) == 1
+    for name, values in counts.items():
+        if name in settled or name in table.classes or len(values) < 2:
+            continue
+        others = max((len(rest) for other, rest in counts.items() if other != name), default=len(values))
+        if doubt := _doubt(name, set(values), len(table.lines), others, is_alone):
+            raise UserError(f"In {table.path}, {doubt}. Naming it in data.attributes makes its values concepts.")
+    for name, (cells, is_flag) in tags.items():
+        if not is_flag:
+            counts[name] = collections.Counter(tag for cell in cells for tag in cell or ())
+    for name, values in counts.items():
+        if name not in settled and name not in table.classes and len(values) <= MAX_CONCEPTS:
+            _refuse_look_alikes(table, name, values, from_paths)
+
+
+def _doubt(name: str, values: set[str], rows: int, others: int, is_alone: bool) -> str:
+    """`others` is the most values that another attribute has."""
+    size = f"{len(values):,} values in {rows:,} rows"
+    are_numbers = all(as_number(value.replace(",", ".")) is not None for value in values)
+    if not are_numbers and are_lists(values):
+        return f"{name} looks like lists of tags. Name it in data.tags"
+    if is_unnamed(name):
+        return f"a column has no name, and is called {name!r}. Give it one, {_PICK}"
+    if _may_be_splits(name, values):
+        return f"{name} may say which objects are for training. Name it in data.split, {_PICK}"
+    if all(map(_FILE.fullmatch, values)):
+        return f"{name} names files that are no pictures on this disk. Give their features as an array, {_PICK}"
+    if is_alone or is_named_as_label(name):
+        return ""
+    if len(values) > max(rows / 2, FEW_VALUES):
+        if are_numbers:
+            return f"{name} may be an id or a measurement, with {size}. Name it in data.bins or data.features, {_PICK}"
+        return f"{name} looks like an id, with {size}. Name it in data.group, {_PICK}"
+    stands_out = len(values) > max(MANY_VALUES, 10 * others)
+    are_codes = all(re.search(r"\d", value) for value in values) and not numbers_classes(values)
+    if is_named_as_id(name) or (stands_out and (are_codes or _ORIGIN.search(name))):
+        return f"{name} may say where an object came from, with {size}. Name it in data.group, {_PICK}"
+    return ""
+
+
+def _may_be_splits(name: str, values: set[str]) -> bool:
+    if name in (SPLIT, "partition"):
+        return all(value in NUMBERED or split_of(value) is not None for value in map(folded, values))
+    return bool(re.match(r"is[\W_]", name)) and split_of(name) is not None and are_flags(values)
+
+
+def _refuse_look_alikes(table: Table, name: str, counts: Mapping[str, int], from_paths: bool) -> None:
+    """Values that differ by one character and are both in use, as horse and house, are taken to be meant."""
+    for how, one, other in look_alikes(counts):
+        rarer, commoner = sorted((counts[one], counts[other]))
+        if how == "by one character" and not (rarer <= SLIPS and RARER * rarer <= commoner):
+            continue
+        cure = "spell them alike"
+        if how == "by a plural" and from_paths:
+            cure = f"write {{{name}}}[s] in data.pattern"
+        raise UserError(
+            f"In {table.path}, the values {one!r} and {other!r} of {name} differ only {how}. If they are one concept, "
+            f"{cure}. If they are two, name {name} in data.attributes."
+        )

@@ -1,0 +1,260 @@
+"""Reads a folder of pictures as a table: from its metadata files if it has any, and otherwise from its paths."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from PIL import Image
+
+from ctd_jax.data.readers import columns
+from ctd_jax.data.readers.limits import check_rows
+from ctd_jax.data.readers.patterns import Pattern, composed
+from ctd_jax.data.readers.recognition import NONE
+from ctd_jax.data.readers.split_names import (
+    SPLIT,
+    TRAIN,
+    Folders,
+    Place,
+    are_paired,
+    find_places,
+    shared_depth,
+    split_of,
+)
+from ctd_jax.data.spelling import column_name, folded
+from ctd_jax.data.table import Selection, Table, read_in_parts
+from ctd_jax.errors import UserError
+from ctd_jax.settings import DataSettings
+
+METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+FILE_NAME = "file_name"  # As Hugging Face's ImageFolder calls it.
+UNREADABLE = (".heic", ".heif", ".dng", ".cr2", ".nef", ".arw", ".svg", ".dcm")  # Pictures that Pillow cannot open.
+CONVERT = "Convert them to JPEG or PNG."
+_NOT_PICTURES = (".h5", ".hdf", ".mpg", ".mpeg", ".ps", ".eps", ".bufr", ".grib")  # Pillow knows these too.
+_NO_CLASS = {"", "images", "imgs", "data", "all", "unknown", "unlabeled", "unlabelled"}
+
+
+class Listing(NamedTuple):
+    """Paths within a folder, with forward slashes, in order. An `unreadable` picture has no readable namesake."""
+
+    pictures: list[str]
+    metadata: list[str]
+    unreadable: list[str]
+
+
+def list_folder(folder: Path) -> Listing:
+    """Looks in all subfolders, linked ones too, but not in hidden ones."""
+    readable = {suffix for suffix, kind in Image.registered_extensions().items() if kind in Image.OPEN}
+    readable -= set(_NOT_PICTURES)
+    pictures, metadata, unreadable = [], [], []
+    for path in _files(folder, "", ()):
+        suffix = os.path.splitext(path)[1].lower()
+        if suffix in readable:
+            pictures.append(path)
+        elif suffix in UNREADABLE:
+            unreadable.append(path)
+        elif os.path.basename(path).lower() in METADATA:
+            metadata.append(path)
+        check_rows(folder, len(pictures), 0)
+    if not pictures:
+        raise UserError(
+            f"{folder} holds no pictures" + (f" but such as {unreadable[0]}. {CONVERT}" if unreadable else ".")
+        )
+    stems = {os.path.splitext(path)[0] for path in pictures} if unreadable else set()
+    return Listing(pictures, metadata, [path for path in unreadable if os.path.splitext(path)[0] not in stems])
+
+
+def _files(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[str]:
+    if (real := folder.resolve()) in above:
+        return
+    with os.scandir(folder) as entries:
+        shown = sorted((one.name, one.is_dir()) for one in entries if not one.name.startswith((".", "__MACOSX")))
+    for name, is_folder in shown:
+        yield from _files(folder / name, f"{prefix}{name}/", (*above, real)) if is_folder else [prefix + name]
+
+
+def folders_of(path: str) -> Folders:
+    return tuple(path.split("/")[:-1])
+
+
+def read_folder(folder: Path, data: DataSettings, selection: Selection) -> Table:
+    """Returns a table whose column `image`, or the one in `data.image_column`, holds paths within `folder`."""
+    listing = list_folder(folder)
+    if listing.metadata and not data.pattern:
+        return _from_metadata(folder, listing, column_name(data.image_column), selection)
+    if data.image_column:
+        raise UserError(f"data.image_column names a table's column, but {folder} is read by its paths; leave it out.")
+    tops = {folders_of(path)[:1] for path in listing.pictures}
+    if lost := [path for path in listing.unreadable if "/" in path or () in tops]:
+        raise UserError(
+            f"{len(lost):,} pictures of {folder} are in a format that cannot be read, first {lost[0]}. {CONVERT} "
+            "If they are no part of the data, move them."
+        )
+    return _from_paths(folder, listing.pictures, data)
+
+
+def _from_metadata(folder: Path, listing: Listing, picture_column: str, selection: Selection) -> Table:
+    places: dict[str, str] = {}
+    for path in listing.metadata:
+        if (other := places.setdefault(os.path.dirname(path), path)) != path:
+            raise UserError(f"{folder} holds both {other} and {path}; keep one.")
+    tables = [_read_metadata(folder, path, picture_column, selection) for path in listing.metadata]
+    fullest = max(tables, key=lambda table: len(table.columns))
+    joined: dict[str, list[Any]] = {name: [] for name in fullest.columns}
+    for table in tables:
+        is_labelled = len(table.columns) > 1
+        if is_labelled and (odd := table.columns.keys() ^ joined.keys()):
+            raise UserError(
+                f"Only one of {fullest.path} and {table.path} has the column {min(odd)}; give both the same."
+            )
+        for name, cells in joined.items():
+            if fullest.columns[name]:
+                cells += table.columns.get(name) or [None] * len(table.lines)
+    notes = []
+    listed = set(map(composed, joined[picture_column or "image"]))
+    if absent := sorted(set(map(composed, listing.pictures)) - listed):
+        notes.append(f"{len(absent):,} pictures are in no metadata file, so they are left out, first {absent[0]}.")
+    lines = [line for table in tables for line in table.lines]
+    files = [table.path for table in tables for _ in table.lines]
+    return Table(tables[0].path, joined, lines, files, fullest.classes, notes)
+
+
+def _read_metadata(folder: Path, path: str, picture_column: str, selection: Selection) -> Table:
+    """Makes the pictures' paths relative to `folder`."""
+    if selection.only:
+        selection = selection._replace(only=[*selection.only, FILE_NAME])
+    if path.lower().endswith(".parquet"):
+        *_, table = columns.from_parquet(folder / path, picture_column, selection.only)
+    else:
+        *_, table = read_in_parts(folder / path, selection)
+    names = [picture_column] if picture_column else _picture_columns(list(table.columns))
+    if len(names) > 1:
+        raise UserError(f"{table.path} has pictures in {' and '.join(names)}; name one in data.image_column.")
+    if not names or names[0] not in table.columns:
+        raise UserError(
+            f"{table.path} has no column {picture_column or FILE_NAME}; name its pictures' in data.image_column."
+        )
+    files = (str(cell or "").strip().replace("\\", "/") for cell in table.columns.pop(names[0]))
+    place = os.path.dirname(path)
+    table.columns[picture_column or "image"] = [file and Path(place, file).as_posix() for file in files]
+    return table
+
+
+def _picture_columns(names: list[str]) -> list[str]:
+    if FILE_NAME in names:
+        return [FILE_NAME]
+    return [name for name in names if name.endswith(f"_{FILE_NAME}")] or [name for name in names if name == "image"]
+
+
+def _from_paths(folder: Path, pictures: list[str], data: DataSettings) -> Table:
+    pattern = Pattern(data.pattern) if data.pattern else None
+    folders = set(map(folders_of, pictures))
+    places = _places(folder, folders, pattern, data.split)
+    notes = []
+    if places and (outside := [path for path in pictures if folders_of(path) not in places]):
+        notes.append(f"{len(outside):,} pictures are in no split or class, so they are left out, first {outside[0]}.")
+        pictures = [path for path in pictures if folders_of(path) in places]
+    labels: dict[str, list[Any]]
+    if pattern:
+        labels = _read_by_pattern(folder, pictures, pattern, places)
+    else:
+        classes = _classes_in_splits(folder, places) if places else _classes(folders)
+        labels = {"label": [classes[folders_of(path)] for path in pictures]}
+        if data.labels_optional and len(set(labels["label"])) == 1:
+            labels = {}
+        elif not any(labels["label"]):
+            raise UserError(
+                f"{folder} has pictures but no labels. Put each class in a folder, add a metadata.csv, give a table "
+                "as the source, or name the parts of the paths with data.pattern, as in {colour}_{shape}_*.jpg."
+            )
+    if data.split != NONE and len({place.split for place in places.values()}) > 1:
+        labels.setdefault(SPLIT, [places[folders_of(path)].name for path in pictures])
+    files = [folder / path for path in pictures]
+    return Table(folder, labels | {"image": pictures}, [0] * len(pictures), files, notes=notes)
+
+
+def _places(folder: Path, folders: set[Folders], pattern: Pattern | None, split_key: str) -> dict[Folders, Place]:
+    """`data.split` settles a doubt, and so does a pattern, unless there are folders such as train and test."""
+    by_pattern = pattern if not are_paired({name for path in folders for name in path}) else None
+    try:
+        places = find_places(folder, folders, are_labels=True)
+    except UserError:
+        if split_key or by_pattern:
+            return {}
+        raise
+    if by_pattern and all(by_pattern.names_folder(len(place.below)) for place in places.values()):
+        return {}
+    return places
+
+
+def _classes(folders: set[Folders]) -> dict[Folders, str]:
+    """The folders that hold all the pictures are no part of a class's name."""
+    start = shared_depth(folders)
+    return {path: "/".join(path[start:]) for path in folders}
+
+
+def _classes_in_splits(folder: Path, places: Mapping[Folders, Place]) -> dict[Folders, str]:
+    """The class folders lie below the splits' or above them. Training's show which, and how deep they are."""
+    first = min(place.split for place in places.values())
+    training = [place for place in places.values() if place.split == first]
+    above, below = {place.above for place in training}, {place.below for place in training}
+    if len(above) > 1 and len(below) > 1:
+        example = "/".join(max(places))
+        raise UserError(
+            f"{folder} has several folders both above and below its splits, as in {example}. Name those that are "
+            "labels with data.pattern, as in {label} or {kind}/*/{label}."
+        )
+    paths = {path: place.above if len(above) > 1 else place.below for path, place in places.items()}
+    known = above if len(above) > 1 else below
+    if len(known) > 1 and (inner := shared_depth([path[::-1] for path in known])):  # As in train/cat/images.
+        ending = min(known)[-inner:]
+        known = {path[:-inner] for path in known}
+        paths = {path: parts[:-inner] if parts[-inner:] == ending else parts for path, parts in paths.items()}
+    start = shared_depth(known) if len(known) > 1 else max(0, shared_depth(known) - 1)
+    depths = {len(path) - start for path in known}
+    if len(depths) == 1 and (depth := depths.pop()):
+        classes = {path: "/".join(parts[-depth:]) for path, parts in paths.items()}
+    else:
+        classes = {path: "/".join(parts[start:]) for path, parts in paths.items()}
+    unlabelled = _unlabelled_splits(places, classes)
+    return {path: "" if places[path].split in unlabelled else name for path, name in classes.items()}
+
+
+def _unlabelled_splits(places: Mapping[Folders, Place], classes: Mapping[Folders, str]) -> set[int]:
+    """Returns the splits whose pictures lie in no class folder, but at most in one such as test/images."""
+    names: dict[int, set[str]] = {}
+    for path, place in places.items():
+        names.setdefault(place.split, set()).add(folded(classes[path]))
+    trained = names.pop(TRAIN, set()) - {""}
+    return {
+        split
+        for split, found in names.items()
+        if trained and not found & trained and all(name in _NO_CLASS or split_of(name) == split for name in found)
+    }
+
+
+def _read_by_pattern(
+    folder: Path, pictures: Sequence[str], pattern: Pattern, places: Mapping[Folders, Place]
+) -> dict[str, list[str]]:
+    """A split has no labels if it lacks training's class folders, or if the pattern fits none of its files' names."""
+    splits = {path: places[folders_of(path)].split if places else TRAIN for path in pictures}
+    rows, errors = {}, {}
+    for path in pictures:
+        try:
+            rows[path] = pattern.read(folder, path)
+        except UserError as error:
+            if splits[path] == TRAIN:
+                raise
+            errors[path] = error
+    if pattern.has_file:
+        unlabelled = set(splits.values()) - {splits[path] for path in rows}
+    else:
+        below = {path: path[-1] if len(path) > len(place.above) + 1 else "" for path, place in places.items()}
+        unlabelled = _unlabelled_splits(places, below)
+    for path, refusal in errors.items():
+        if splits[path] not in unlabelled:
+            raise refusal
+    return {
+        name: ["" if splits[path] in unlabelled else rows[path][place] for path in pictures]
+        for place, name in enumerate(pattern.names)
+    }

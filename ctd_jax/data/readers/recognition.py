@@ -1,0 +1,142 @@
+"""Recognises the columns that no key names and that are no plain attributes: pictures, splits, ids and measurements."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ctd_jax.data.delimited import PICTURE_SUFFIXES, is_unnamed
+from ctd_jax.data.readers.cells import is_usual_mark, text_of
+from ctd_jax.data.readers.limits import MAX_CONCEPTS
+from ctd_jax.data.readers.measurements import as_number
+from ctd_jax.data.readers.split_names import SPLIT, TRAIN, are_paired, split_of, splits_of
+from ctd_jax.data.spelling import plain
+from ctd_jax.data.table import Table
+from ctd_jax.errors import UserError
+from ctd_jax.settings import DataSettings
+
+NONE = "none"  # In data.split or data.image_column, it says that no column has that role.
+MANY_NUMBERS = 20  # A column with more distinct numbers is a measurement, unless they number classes.
+_ID = re.compile(r"(.*[\W_])?(id|uid|uuid|guid|idx|index|serial|serial[\W_](no\.?|number))|id[\W_].*|#|row(id)?")
+_CAMEL_ID = re.compile(r"(user|item|image|img|object|sample|record|customer|patient|passenger|movie|product)id")
+_LABEL = re.compile(r"(.*[\W_])?(class|classes|labels?|category|species|target)([\W_]?(id|idx|index|name))?")
+_FRACTION = re.compile(r"-?\d*[.,]0*[1-9]\d*")  # Such a cell spares us a slow look at the rest of its column.
+_CODE = re.compile(r"(.*[\W_])?(zip|code|zipcode|postcode|phone|isbn)")
+
+
+class Recognised(NamedTuple):
+    """`no_attributes` are all the columns that were recognised, whether they got a role or are left out."""
+
+    inputs: str
+    split: str
+    no_attributes: list[str]
+    notes: list[str]
+
+
+def may_have_a_role(cell: Any) -> bool:
+    """Tells by one cell whether its column may hold pictures or splits."""
+    return isinstance(cell, str) and (_is_picture(cell) or split_of(cell) is not None)
+
+
+def is_named_as_id(name: str) -> bool:
+    return bool(_ID.fullmatch(name) or _CAMEL_ID.fullmatch(name)) and not is_named_as_label(name)
+
+
+def is_named_as_label(name: str) -> bool:
+    return bool(_LABEL.fullmatch(name))
+
+
+def recognise(table: Table, names: Sequence[str], data: DataSettings, inputs: str, split: str) -> Recognised:
+    """Looks at the columns `names`. `inputs` and `split` are the columns that already have those roles, if any."""
+    names = [name for name in names if is_named_as_id(name) or not _FRACTION.fullmatch(str(table.columns[name][0]))]
+    values = {name: found for name in names if (found := _values(table, name)) is not None}
+    pictures = [name for name, found in values.items() if found and all(map(_is_picture, found))]
+    splits = [name for name, found in values.items() if name not in pictures and _are_splits(name, found)]
+    ids = [name for name in values if name not in (*pictures, *splits) and _is_id(table, name, values[name])]
+    if len(ids) == len(table.columns):  # A table of nothing else lists its concepts.
+        ids = []
+    empty = [name for name, found in values.items() if not found and is_unnamed(name)]
+
+    notes = []
+    if pictures and not (inputs or data.features):
+        if len(pictures) > 1:
+            raise UserError(f"{table.path} has pictures in {' and '.join(pictures)}; name one in data.image_column.")
+        inputs = pictures[0]
+        notes.append(f"The pictures are those of {_called(inputs)}.")
+    if splits and not split:
+        split = splits[0]
+        for other in splits[1:]:
+            if _read_as_splits(table, other) != _read_as_splits(table, split):
+                raise UserError(f"In {table.path}, both {split} and {other} may be the split; name one in data.split.")
+    for what, columns in (("pictures", pictures), ("splits", splits), ("ids", ids)):
+        notes += [f"Left out: {_called(name)}, which holds {what}." for name in columns if name not in (inputs, split)]
+    inputs, split = (name if name in table.columns else "" for name in (inputs, split))
+    return Recognised(inputs, split, [*pictures, *splits, *ids, *empty], notes)
+
+
+def is_measurement(table: Table, name: str) -> bool:
+    """Tells many numbers that measure something from those that number classes or objects."""
+    values = _values(table, name) or set()
+    if len(values) <= MANY_NUMBERS or name in table.classes or is_named_as_id(name) or is_unnamed(name):
+        return False
+    numbers = [number for value in values if (number := as_number(value.replace(",", "."))) is not None]
+    if len(numbers) < 0.9 * len(values):
+        return False
+    if not all(number.is_integer() for number in numbers):
+        return True
+    if is_named_as_label(name) or _CODE.fullmatch(name) or any(re.match(r"0\d", value) for value in values):
+        return False
+    return len(values) < len(table.lines) and not numbers_classes(values)
+
+
+def numbers_classes(values: set[str]) -> bool:
+    """Tells whether these are nearly all the whole numbers from 0 or 1 up to some other."""
+    texts = set(map(plain, values)) - {"-1"}
+    if not texts or not all(text.isdecimal() and len(text) < 10 for text in texts):
+        return False
+    numbers = set(map(int, texts))
+    return min(numbers) <= 1 and len(numbers) >= 0.9 * max(numbers)
+
+
+def _called(name: str) -> str:
+    return f"the column {name!r}"
+
+
+def _values(table: Table, name: str) -> set[str] | None:
+    """Returns the distinct texts that may be values, or None for a column of lists."""
+    try:
+        cells = set(table.columns[name])
+    except TypeError:
+        return None
+    return {text for text in map(text_of, cells) if text and not is_usual_mark(text)}
+
+
+def _is_picture(text: str) -> bool:
+    return text.strip().lower().endswith(PICTURE_SUFFIXES)
+
+
+def _are_splits(name: str, values: set[str]) -> bool:
+    """A column that is mostly train and test counts, so that its other cells are refused and not read as concepts."""
+    if not values or len(values) > MAX_CONCEPTS:
+        return False
+    splits = splits_of(values)
+    if name == SPLIT and len(splits) == len(values):
+        return True
+    return TRAIN in splits.values() and are_paired(values) and 2 * len(splits) > len(values)
+
+
+def _read_as_splits(table: Table, name: str) -> list[int | None]:
+    texts = list(map(text_of, table.columns[name]))
+    return list(map(splits_of(set(texts)).get, texts))
+
+
+def _is_id(table: Table, name: str, values: set[str]) -> bool:
+    """An id differs in every row. It is certain if its name says so, or if it counts the rows."""
+    rows = len(table.lines)
+    if len(values) < rows or rows < 2 or name in table.classes or is_named_as_label(name):
+        return False
+    if is_named_as_id(name):
+        return True
+    if is_unnamed(name):
+        return all(map(str.isdecimal, values))
+    counts = (list(map(str, range(start, start + rows))) for start in (0, 1))
+    return rows > MANY_NUMBERS and any(values.issuperset(count) for count in counts)

@@ -1,0 +1,112 @@
+"""Which part each column of a table plays: by the keys of `data` and, where those are silent, by what it holds."""
+
+import fnmatch
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ctd_jax.data.readers import recognition
+from ctd_jax.data.readers.limits import MAX_ATTRIBUTES
+from ctd_jax.data.readers.recognition import NONE
+from ctd_jax.data.spelling import column_name
+from ctd_jax.data.table import Selection, Table
+from ctd_jax.errors import UserError, suggest
+from ctd_jax.settings import DataSettings, listed
+
+
+class Roles(NamedTuple):
+    """The columns in each role.
+
+    Attributes:
+        values: the attributes of which an object has one value.
+        bins: the rule of each attribute that is cut into ranges.
+        settled: the columns that `data.attributes` names, which are taken as they are.
+        notes: what was made of the columns that no key names.
+    """
+
+    inputs: str
+    group: str
+    split: str
+    values: list[str]
+    bins: dict[str, str]
+    tags: list[str]
+    features: list[str]
+    settled: list[str]
+    notes: list[str]
+
+
+def selection_of(data: DataSettings) -> Selection:
+    """Passes over the columns that are known not to be in use."""
+    names = _named(data)
+    exact = [name for name in names if "*" not in name and name != NONE]
+    only = [*names, "image"] if data.attributes and not any("*" in name for name in names) else []
+    return Selection(only=only, also=recognition.may_have_a_role, named=exact, sheet=data.sheet)
+
+
+def assign_roles(table: Table, data: DataSettings, inputs: str) -> Roles:
+    """`inputs` is the column of pictures or of feature vectors, unless `data.image_column` names another."""
+    single = {key: column_name(getattr(data, key)) for key in ("image_column", "group", "split")}
+    for key, name in single.items():
+        if name and (name != NONE or key == "group"):
+            _found(table, key, [name], ())
+    taken = {*_named(data), inputs}
+    unclaimed = [name for name in table.columns if name not in taken and len(table.columns[name])]
+    found = recognition.recognise(table, unclaimed, data, single["image_column"] or inputs, single["split"])
+    free = [name for name in table.columns if name not in (inputs, *single.values(), *found.no_attributes)]
+    inputs = found.inputs
+
+    chosen = _found(table, "attributes", listed(data.attributes), free)
+    labels = {*chosen, *_found(table, "tags", set(listed(data.tags)) - {"*"}, free)}
+    features = _found(table, "features", listed(data.features), [name for name in free if name not in labels])
+    bins = {name: rule for text, rule in _rules(data).items() for name in _found(table, "bins", [text], free)}
+    named = {*features, *bins, *map(column_name, listed(data.attributes))}
+    tags = _found(table, "tags", listed(data.tags), [name for name in free if name not in named])
+    if both := bins.keys() & set(tags):
+        raise UserError(f"{min(both)} is in both data.bins and data.tags; leave it out of one.")
+    values = [*chosen, *bins] if data.attributes else [name for name in free if name in bins or name not in features]
+    values = [name for name in dict.fromkeys(values) if name not in tags]
+    if inputs in (*values, *tags, *features, single["group"] or None, found.split or None):
+        raise UserError(
+            f"{inputs} in {table.path} is the agents' input, and can be nothing else; leave it out of the other keys."
+        )
+    if leaked := [name for name in (*values, *tags) if name in features and name not in bins]:
+        raise UserError(
+            f"{leaked[0]} is in data.features and is a label too, which would give it away; leave it out of one."
+        )
+    if not (values or tags) and not (data.labels_optional and (inputs or features)):
+        cure = ", or find concepts with --config=custom:unlabelled" if inputs or features else ""
+        raise UserError(f"{table.path} has no attribute; add a column that says something of each object{cure}.")
+
+    notes = found.notes
+    unsettled = [name for name in values if name not in chosen and name not in bins]
+    if measured := [name for name in unsettled if recognition.is_measurement(table, name)]:
+        bins |= dict.fromkeys(measured, "")
+        notes.append(
+            f"Measurements are cut into ranges: {', '.join(measured)}. data.bins sets the cuts, data.features makes "
+            "them the input, and data.attributes keeps each number as a concept."
+        )
+    if inputs and features:
+        notes.append(f"data.features is the input, so {inputs} is not read.")
+    return Roles(inputs, single["group"], found.split, values, bins, tags, features, chosen, notes)
+
+
+def _named(data: DataSettings) -> list[str]:
+    keys = (data.attributes, data.image_column, data.group, data.split, data.tags, data.features, *_rules(data))
+    return [column_name(name) for text in keys for name in listed(text)]
+
+
+def _rules(data: DataSettings) -> dict[str, str]:
+    pairs = (entry.rsplit(":", 1) if ":" in entry else (entry, "") for entry in listed(data.bins))
+    return {name: rule.strip() for name, rule in pairs}
+
+
+def _found(table: Table, key: str, wanted: Iterable[str], free: Iterable[str]) -> list[str]:
+    """A * stands for any text, in the names of the `free` columns."""
+    found = []
+    for name in map(column_name, wanted):
+        matches = [name] if name in table.columns else fnmatch.filter(free, name) if "*" in name else []
+        if not matches:
+            names = list(table.columns)
+            shown = ", ".join(names[:MAX_ATTRIBUTES]) + (" and more" if len(names) > MAX_ATTRIBUTES else "")
+            raise UserError(f"data.{key} names {name!r}, but {table.path} has {shown}.{suggest(name, names)}")
+        found += matches
+    return list(dict.fromkeys(found))

@@ -1,0 +1,297 @@
+"""A finished run's agents, to use without its data set."""
+
+import functools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL.Image import Image
+
+from ctd_jax.data.concepts import attributes_of, seeds_differ_in_concepts
+from ctd_jax.data.inputs import to_inputs
+from ctd_jax.data.naming import find_concepts, find_phrase
+from ctd_jax.errors import UserError, choose
+from ctd_jax.files import accessible
+from ctd_jax.functional.vectors import Data, PyTree
+from ctd_jax.games.each import Speaker, Spoken
+from ctd_jax.metrics.glossary import Glossary
+from ctd_jax.metrics.roles import role_order
+from ctd_jax.runs.claims import other_data
+from ctd_jax.runs.code import require_parts, warn_of_changed_code
+from ctd_jax.runs.experiment import Experiment
+from ctd_jax.runs.folder import RunFolder
+from ctd_jax.runs.lexicon import read_lexicon
+from ctd_jax.runs.naming import Description, Namer, glossary_from
+from ctd_jax.runs.results import Results
+from ctd_jax.runs.stages import rounds_of, stage_of
+from ctd_jax.runs.store import read_selected
+from ctd_jax.settings import of_stored
+from ctd_jax.systems import system_of
+from ctd_jax.training.state import Owner, Owners, join, pair_of, sizes_of, take
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+PART_VALUES = 2**23  # Of the inputs that an agent is given at once.
+
+# Each is an array, a picture or its path, the path of a .npy file, or concepts where those are the input.
+Objects: TypeAlias = Sequence[ArrayLike | Path | Image | Sequence[str]] | Data
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Trained:
+    run: "TrainedRun"
+    seed: int
+
+    @functools.cached_property
+    def variables(self) -> PyTree:
+        """The Flax variables of its seed's whole game."""
+        return join(self.run.owners(self.seed))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.run.folder.path.name}, {self.run.regime}, seed {self.seed}>"
+
+
+class TrainedSender(_Trained):
+    """One seed's sender, from `load`. It has that `run` and its `seed`."""
+
+    @property
+    def own(self) -> Owner:
+        """The parameters and statistics that are the sender's alone."""
+        return self.run.owners(self.seed).sender
+
+    def describe(self, targets: Objects, length: int | None = None, distractors: Objects | None = None) -> list[int]:
+        """Returns the word ids of one message about what `targets` have in common.
+
+        `length` is the run's own by default. A sender of the DIFF game also needs `distractors`.
+        """
+        run, length = self.run, self.run.usual_length if length is None else length
+        run.check_length(length)
+        if bool(run.game.round_spec(1, 1).sender_distractors) != (distractors is not None):
+            raise UserError(
+                f"Give distractors to a sender of the game diff only; this game is {run.settings.game.kind}."
+            )
+        seen = [run.inputs(objects) for objects in (targets, distractors) if objects is not None]
+        is_target = np.arange(sum(map(len, seen))) < len(seen[0])
+        message = run.speak(self.variables, np.concatenate(seen), is_target, length)
+        return np.asarray(message.words[0])[np.asarray(message.mask[0])].tolist()
+
+    def describe_each(
+        self, objects: Objects, by_attribute: bool = False, length: int | None = None
+    ) -> list[Description]:
+        """Describes each object alone, with the name of each word and the sender's confidence in it.
+
+        With `by_attribute` the message has one value of each attribute, and each tag that is likelier than not.
+        Otherwise it is the sender's own, by default as long as a phrase.
+        """
+        spoken = self.run.speak_of_each(self.variables, objects, length)
+        return list(self.run.namer(self.seed).descriptions(spoken.evidence, None if by_attribute else spoken.messages))
+
+    def label(self, objects: Objects) -> "DataFrame":
+        """Returns a row for each object, with a column for each attribute and one for the confidence in each."""
+        return self.run.namer(self.seed).table(self.run.speak_of_each(self.variables, objects).evidence)
+
+
+class TrainedReceiver(_Trained):
+    """One seed's receiver, from `load`. It has that `run` and its `seed`."""
+
+    @property
+    def own(self) -> Owner:
+        """The parameters and statistics that are the receiver's alone."""
+        return self.run.owners(self.seed).receiver
+
+    def scores(self, message: Sequence[int], candidates: Objects) -> list[float]:
+        """Returns how well each candidate fits the message."""
+        run, words = self.run, np.asarray(message)
+        vocabulary, can_end = run.game.channel.vocabulary, run.game.channel.can_end
+        known = words.dtype.kind in "iu" and ((words >= 0) & (words < vocabulary)).all()
+        if words.ndim != 1 or not (known if len(words) else can_end):
+            raise UserError(f"The message is {message!r}; give a list of word ids from 0 to {vocabulary - 1}.")
+        listen = functools.partial(run.listen, self.variables, words.astype(np.int32), run.has_ended(len(words)))
+        return [score for inputs in run.inputs_in_parts(candidates) for score in listen(inputs).tolist()]
+
+    def find(self, phrase: str | Sequence[str], candidates: Objects) -> list[tuple[int, float]]:
+        """Returns each candidate's index and score, the best first, for the words of a phrase such as `red striped`.
+
+        With `channel.roles` the phrase is a lone concept or a whole one, in order, as in `2 9`.
+        """
+        scores = self.scores(self.run.namer(self.seed).message(self.run.concepts_in(phrase, self.seed)), candidates)
+        return sorted(enumerate(scores), key=lambda pair: -pair[1])
+
+    def choose(self, message: Sequence[int], candidates: Objects) -> int:
+        """Returns the index of the candidate that fits the message best."""
+        return int(np.argmax(self.scores(message, candidates)))
+
+
+class Agents(NamedTuple):
+    """One seed's agents. `lexicon` maps a word id to the concept that CBM matched it with in the scored rounds."""
+
+    sender: TrainedSender
+    receiver: TrainedReceiver
+    lexicon: dict[int, str]
+
+    def __repr__(self) -> str:
+        run, seed = self.sender.run, self.sender.seed
+        return f"<Agents of {run.folder.path.name}, {run.regime}, seed {seed}, with {len(self.lexicon)} named words>"
+
+
+class TrainedRun(Mapping[int, Agents]):
+    """Maps each seed that did not diverge to its agents in one regime. Of a population, those are the first pair.
+
+    Attributes:
+        regime: by default the most advanced: the last of your own, or else the first of CtD, CtD-ZS, C/D and D.
+        results: the run's `Results`.
+        settings: its `Settings`, without its curriculum and extensions.
+    """
+
+    def __init__(self, workdir: str | Path, regime: str | None = None) -> None:
+        self.folder = folder = RunFolder(workdir)
+        self.results = results = Results(folder.results())
+        description = folder.description()
+        require_parts(folder.path, description, ("agents.encoder", "channel.kind", "game.kind"))
+        warn_of_changed_code(folder.path, description)
+        self.settings, self._system = of_stored(description["config"]), system_of(results["config"]["world"])
+        self._data = description["data"]  # Unlike the results, it follows a backbone that has moved.
+        self.regime = regime or folder.main_regime()
+        diverged = choose("The regime", self.regime, results["diverged"])
+        self._rows = {seed: row for row, seed in enumerate(results["seeds"]) if seed not in diverged}
+        self.rounds = rounds_of(results, self.regime)
+        self.game, self.length = self._system.trained_game(self.settings, results["data"], self.rounds)
+        if not self.game.channel.has_words:
+            raise UserError(f"The channel {self.settings.channel.kind} has no words; read {folder.path}/results.json.")
+        self._owners = read_selected(folder.checkpoint(stage_of(results, self.regime)["name"]), self.game).owners
+        self._lexicons: dict[int, dict[int, str]] = {}
+        self._namers: dict[int, Namer] = {}
+        self._speaker = functools.cache(functools.partial(Speaker, self.game))
+        self.speak = jax.jit(functools.partial(self.game.apply_exactly, method="speak"), static_argnums=3)
+        self.listen = jax.jit(functools.partial(self.game.apply_exactly, method="listen"), static_argnums=2)
+
+    @property
+    def usual_length(self) -> int:
+        """The length of its rounds' messages, or of a phrase where empty cells left it no phrase to train on."""
+        data = self.results["data"]
+        lacked_phrases = "unknown_cells" in data and list(self.results["regimes"]) == ["D"]
+        return self.game.channel.longest_message(data["phrase_length"]) if lacked_phrases else self.length
+
+    def owners(self, seed: int, sender: int = 0, receiver: int = 0) -> Owners:
+        """Returns a seed's sender, receiver and codebook as arrays. The numbers pick members of a population."""
+        for name, member, size in zip(("sender", "receiver"), (sender, receiver), sizes_of(self._owners), strict=True):
+            if not 0 <= member < size:
+                raise UserError(f"There is no {name} {member}; this run has {size}, numbered from 0.")
+        return take(pair_of(self._owners, sender, receiver), self._rows[seed])
+
+    def population(self, seed: int) -> dict[str, np.ndarray]:
+        """Returns a seed's `[senders, receivers]` matrix `cross_play` and, of several senders, their `alikeness`."""
+        if not (matrices := self.folder.population(self.regime)):
+            raise UserError(
+                f"{self.folder.path} has a lone pair in {self.regime}; see ctd_jax.cross_play for its seeds."
+            )
+        return {name: np.array(rows) for name, rows in matrices[str(seed)].items()}
+
+    def lexicon(self, seed: int) -> dict[int, str]:
+        """Returns the concept that CBM matches with each of a seed's words."""
+        if seed not in self._lexicons:
+            self._lexicons[seed] = read_lexicon(self.folder, self.regime, seed)
+        return dict(self._lexicons[seed])
+
+    def inputs(self, objects: Objects) -> np.ndarray:
+        """Returns objects as the arrays that the agents see."""
+        inputs = to_inputs(objects, self._data, self.settings.data.backbone, self.settings.data.missing)
+        return self._system.checked_inputs(inputs, self.settings)
+
+    def inputs_in_parts(self, objects: Objects) -> Iterator[np.ndarray]:
+        """Is `inputs`, for any number of pictures: it scales only so many at a time."""
+        size = max(1, PART_VALUES // math.prod(self.results["data"]["input_shape"]))
+        listed: Any = objects
+        if (
+            self.results["data"]["input_kind"] != "pictures"
+            or not isinstance(objects, list | tuple | np.ndarray)
+            or not len(objects)
+        ):
+            listed = self.inputs(objects)
+            return (listed[start : start + size] for start in range(0, len(listed), size))
+        return (self.inputs(listed[start : start + size]) for start in range(0, len(listed), size))
+
+    def namer(self, seed: int) -> Namer:
+        """Returns what reads a seed's words about single objects."""
+        if seed not in self._namers:
+            data, singles = self.results["data"], self.folder.singles(self.regime)
+            if seeds_differ_in_concepts(data):
+                data = data["found"]["seeds"][str(seed)]
+            glossary = (
+                Glossary(**singles["glossaries"][str(seed)])
+                if singles
+                else glossary_from(self.lexicon(seed), data["concepts"])
+            )
+            self._namers[seed] = Namer(glossary, data["concepts"], attributes_of(data))
+        return self._namers[seed]
+
+    def concepts_in(self, phrase: str | Sequence[str], seed: int) -> list[int]:
+        """Returns the ids of a phrase's concepts, in the order in which a seed's sender says them."""
+        namer, roles = self.namer(seed), self.game.agents.roles
+        if not roles:
+            return sorted(find_phrase(phrase, namer.concepts, namer.attributes))
+        concepts, length = find_concepts(phrase, namer.concepts), self.results["data"]["phrase_length"]
+        if len(concepts) == 1:
+            return concepts
+        if len(concepts) != length or self.rounds == "single":
+            raise UserError(f"With channel.roles, give one concept, or all {length} in order to a composite regime.")
+        rounds = self.folder.transcript(self.regime, seed)
+        order = role_order([row["message"] for row in rounds], [row["phrase"] for row in rounds], roles)
+        return np.reshape(concepts, (roles, -1))[order].ravel().tolist()
+
+    def speak_of_each(self, variables: PyTree, objects: Objects, length: int | None = None) -> Spoken:
+        """Returns a message for each object, by default as long as a phrase, and its nearness to each word."""
+        if not self._system.names_objects:
+            raise UserError(f"The senders of {self.settings.world} do not describe single objects; use `describe`.")
+        length = self.game.channel.longest_message(self.results["data"]["phrase_length"]) if length is None else length
+        self.check_length(length)
+        parts = [self._speaker(length)(variables, inputs) for inputs in self.inputs_in_parts(objects)]
+        return Spoken(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def check_length(self, length: int) -> None:
+        """Raises `UserError` if the sender cannot say so many words."""
+        if length < 1:
+            raise UserError(f"The length is {length}; a message has at least one word.")
+        self.game.channel.check_length(length)
+
+    def has_ended(self, length: int) -> bool:
+        """Tells whether a message of so many words has an end token after them."""
+        return self.game.channel.can_end and length < self.length
+
+    def experiment(self, seed: int | None = None) -> Experiment:
+        """Loads the run's data, which its agents alone do not need. With a `seed`, it is a run of just that one."""
+        require_parts(self.folder.path, self.folder.description(), ("world",))
+        settings = self.settings if seed is None else replace(self.settings, first_seed=seed, num_seeds=1)
+        experiment = self._system.experiment(settings)
+        if not experiment.same_data(self.results["data"]):
+            raise other_data(self.folder)
+        return experiment
+
+    def __repr__(self) -> str:
+        return f"<TrainedRun {self.folder.path.name}, {self.regime}, {len(self)} seeds>"
+
+    def __getitem__(self, seed: int) -> Agents:
+        if seed not in self._rows:
+            raise KeyError(seed)
+        return Agents(TrainedSender(self, seed), TrainedReceiver(self, seed), self.lexicon(seed))
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+
+@accessible()
+def load(workdir: str | Path, regime: str | None = None) -> TrainedRun:
+    """Opens a finished run: `load(workdir)[seed]` has that seed's `sender`, `receiver` and `lexicon`.
+
+    It needs no data set, and changes none of JAX's settings.
+    """
+    return TrainedRun(workdir, regime)

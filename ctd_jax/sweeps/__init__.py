@@ -1,0 +1,1 @@
+"""Grids over config keys, run here or on Slurm, and their tables."""

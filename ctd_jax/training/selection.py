@@ -1,0 +1,88 @@
+"""Which of its validated states each seed keeps."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from ctd_jax.functional.vectors import PyTree
+from ctd_jax.training.played import Played
+from ctd_jax.training.state import OwnerOf, Owners, from_arrays, join, pair_of, sizes_of, split, to_arrays, with_members
+
+STANDARD_ERRORS = 2  # Accuracies that are closer than this count as equal.
+
+
+class Selected(NamedTuple):
+    """Each seed's best state on validation, on the host."""
+
+    owners: Owners
+    step: np.ndarray
+    loss: np.ndarray
+    diverged: np.ndarray
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, PyTree]) -> "Selected":
+        return cls(from_arrays(arrays["owners"]), arrays["step"], arrays["loss"], arrays["diverged"])
+
+    @classmethod
+    def of(cls, variables: PyTree, owner_of: OwnerOf, diverged: np.ndarray) -> "Selected":
+        """Returns Flax variables that come from elsewhere as an outcome for a stage to start from."""
+        return cls(
+            with_members(split(variables, owner_of)),
+            np.zeros(len(diverged), np.int32),
+            np.zeros(len(diverged)),
+            diverged,
+        )
+
+    def to_arrays(self) -> dict[str, PyTree]:
+        return self._asdict() | {"owners": to_arrays(self.owners)}
+
+    @property
+    def variables(self) -> PyTree:
+        """The game's Flax variables, with a leading seed axis. A population gives its first pair's."""
+        return self.variables_of(0, 0)
+
+    def variables_of(self, sender: int, receiver: int) -> PyTree:
+        """Is `variables` for any pair. Numbers past the last member start again from the first."""
+        senders, receivers = sizes_of(self.owners)
+        return join(pair_of(self.owners, sender % senders, receiver % receivers))
+
+
+def selection_loss(played: Played, select_by: str) -> np.ndarray:
+    task, codebook = played.task_loss.mean(axis=1), played.channel_loss.mean(axis=1)
+    return {"task": task, "codebook": codebook}.get(select_by, task + codebook)
+
+
+def rivals_the_best(accuracies: np.ndarray, rounds: int) -> np.ndarray:
+    """Marks the `[seeds, validations]` accuracies, each over `rounds` rounds, that are within noise of a seed's best.
+
+    The standard error is Agresti and Coull's, which does not vanish at an accuracy of 1.
+    """
+    best = accuracies.max(axis=1, keepdims=True)
+    smoothed = (best * rounds + 2) / (rounds + 4)
+    return accuracies >= best - STANDARD_ERRORS * np.sqrt(smoothed * (1 - smoothed) / (rounds + 4))
+
+
+def keep_better(
+    best: Selected,
+    owners: Owners,
+    step: int,
+    loss: np.ndarray,
+    old_qualifies: np.ndarray | bool = True,
+    new_qualifies: np.ndarray | bool = True,
+) -> Selected:
+    """Replaces the state of each seed whose loss has fallen, and marks each seed whose numbers are not finite.
+
+    A state that qualifies beats one that does not, whatever their losses.
+    """
+    finite = [np.isfinite(leaf).reshape(len(loss), -1).all(axis=1) for leaf in (loss, *jax.tree.leaves(owners))]
+    diverged = best.diverged | ~np.all(finite, axis=0)
+    better = (loss < np.where(old_qualifies, best.loss, np.inf)) & new_qualifies & ~diverged
+    kept = where_seeds(better, (owners, step, loss), (best.owners, best.step, best.loss))
+    return Selected(kept[0], kept[1], kept[2], diverged)
+
+
+def where_seeds(chosen: np.ndarray, new: PyTree, old: PyTree) -> PyTree:
+    """Takes the `chosen` seeds from `new`, and the others from `old`."""
+    return jax.tree.map(lambda one, other: np.where(chosen.reshape(-1, *[1] * (other.ndim - 1)), one, other), new, old)

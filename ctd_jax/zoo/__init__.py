@@ -1,0 +1,1 @@
+"""One folder for each paper, with its game, agents, curriculum and tables."""

@@ -1,0 +1,117 @@
+"""CtD, as the rest of the package sees it. Imports no JAX."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ctd_jax.data.readers.limits import MAX_ATTRIBUTES
+from ctd_jax.errors import UserError
+from ctd_jax.settings import Settings
+from ctd_jax.systems import SYSTEMS
+from ctd_jax.systems.base import Rule, Stored, System
+from ctd_jax.systems.protocol import follows_protocol
+from ctd_jax.zoo.ctd import unread
+
+if TYPE_CHECKING:
+    from ctd_jax.games import Game
+    from ctd_jax.training.stage import Stage
+    from ctd_jax.zoo.ctd.experiment import CtdExperiment
+
+REGIMES = ("D", "CtD-ZS", "CtD", "C/D")
+# On MNIST the paper's figures suggest that 73 is a distractor for 37, and that the numbers are split at random.
+HARDER_RULE = {"data.mirror_distractors": True, "data.split_mirrors": True}
+EASIER_RULE = dict.fromkeys(HARDER_RULE, False)
+
+
+class Ctd(System):
+    regimes = REGIMES
+    foreign = tuple(f"{world}." for world in SYSTEMS)  # Another system's keys are in a section named after its world.
+    teaching = "teach"
+    names_objects = True
+
+    def experiment(self, *runs: Settings) -> "CtdExperiment":
+        from ctd_jax.zoo.ctd.experiment import CtdExperiment
+
+        if runs[0].has_oracle:
+            return CtdExperiment(*runs)
+        from ctd_jax.zoo.ctd.unlabelled import UnlabelledExperiment
+
+        return UnlabelledExperiment(*runs)
+
+    def curriculum(self, settings: Settings) -> list["Stage"]:
+        from ctd_jax.zoo.ctd.curriculum import curriculum
+
+        return curriculum(settings)
+
+    def trained_game(self, settings: Settings, data: Stored, rounds: str) -> tuple["Game", int]:
+        from ctd_jax.games import game_on
+
+        game = game_on(settings, data)
+        return game, 1 if rounds == "single" else game.channel.message_length(data["phrase_length"])
+
+    def check(self, settings: Settings) -> None:
+        super().check(settings)
+        if settings.compose.load == "encoder":
+            raise UserError(f"compose.load=encoder needs the world {' or '.join(SYSTEMS)}, not {settings.world}.")
+        for name, batch in (("decompose", settings.decompose), ("compose", settings.compose)):
+            settings.training.check_pools(name, batch)
+        if "C/D" in settings.regime_names:
+            _check_scratch(settings)
+        if not settings.has_oracle:
+            _check_discovery(settings)
+
+    def unread(self, settings: Settings, regimes: Sequence[str], inputs: str) -> Iterable[Rule]:
+        return unread.rules(settings, regimes, inputs)
+
+    def chance(self, config: Stored) -> float:
+        return 1 / (1 + config["game"]["distractors"])
+
+    def played(self, config: Stored) -> str:
+        return f"Game {config['game']['kind']}, channel {config['channel']['kind']}"
+
+    def scored_rounds(self, results: Stored) -> str:
+        return "{rounds:,} {split} rounds".format(**results["config"]["evaluation"])
+
+    def published_rows(self, results: Stored, regime: str) -> Iterator[tuple[str, ...]]:
+        config, data = results["config"], results["data"]
+        required = {"channel.num_words": 0, "channel.message_length": 0, "compose.load": "all"}
+        if config["world"] == "mnist" and regime != "D":
+            required |= HARDER_RULE
+        is_theirs = config["data"]["source"] in ("", "sample", "tfds") or data.get("is_the_papers", False)
+        if not (is_theirs and follows_protocol(results, required)):
+            return iter(())
+        return paper_rows(config["world"], config["game"]["kind"], config["channel"]["kind"], regime)
+
+
+def _check_scratch(settings: Settings) -> None:
+    batch = settings.scratch.batch(settings.compose)
+    if settings.training.overfills_pools(batch):
+        raise UserError(
+            f"C/D has {batch.rounds} rounds a step and pools of {batch.sender_pool} and {batch.receiver_pool}, but "
+            "every round needs a target in each pool; lower scratch.rounds_factor, or raise the pools."
+        )
+
+
+def _check_discovery(settings: Settings) -> None:
+    own, length = settings.discovery, settings.channel.message_length
+    if settings.data.mixed_lengths:
+        raise UserError("Without an oracle every phrase has one length; leave out data.mixed_lengths.")
+    if not own.labels and not 0 < length <= MAX_ATTRIBUTES:
+        raise UserError(
+            "decompose.oracle=False must be told how many concepts an object has; "
+            f"set channel.message_length to a number from 1 to {MAX_ATTRIBUTES}."
+        )
+    if not own.labels and 0 < own.concepts < 2 * length:
+        raise UserError(
+            f"discovery.concepts is {own.concepts}, but {length} attributes have at least {2 * length}; raise it, or "
+            "lower channel.message_length."
+        )
+
+
+def paper_rows(world: str, game: str, channel: str, regime: str) -> Iterator[tuple[str, ...]]:
+    """Table 2, which averages five seeds, comes before Table 4."""
+    return (
+        (source, world, channel, regime) for source in {"mref": ("table2", "table4"), "diff": ("table5",)}.get(game, ())
+    )
+
+
+SYSTEM = Ctd()

@@ -1,0 +1,1 @@
+"""Ease of teaching (Li and Bowling, 2019)."""

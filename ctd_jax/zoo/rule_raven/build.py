@@ -1,0 +1,88 @@
+"""Builds the games that a config of the world `raven` asks for, and refuses those that cannot be."""
+
+from dataclasses import replace
+
+from ctd_jax.channels import CHANNELS, Channel
+from ctd_jax.errors import UserError, choose
+from ctd_jax.settings import Settings
+from ctd_jax.settings.registry import with_options
+from ctd_jax.zoo.rule_raven.channels import Gru, Silent
+from ctd_jax.zoo.rule_raven.games import Decomposing, Pretraining, Reasoning
+from ctd_jax.zoo.rule_raven.problems import CANDIDATES
+from ctd_jax.zoo.rule_raven.rules import ATTRIBUTES, JOINT, PRETRAINING, RULES
+from ctd_jax.zoo.rule_raven.splits import WITHHELD
+
+VOCABULARY, MESSAGE_LENGTH = 15, 6  # The first row of Table 5.
+
+
+def expo_level(settings: Settings) -> str:
+    """Returns the regime whose rules the run withholds."""
+    levels = [level for level in WITHHELD if level in settings.regime_names]
+    if len(levels) > 1:
+        raise UserError(f"regimes holds both {' and '.join(levels)}, which withhold different rules; run each alone.")
+    return levels[0] if levels else "Expo-ood-L2"
+
+
+def trained_concepts(settings: Settings) -> tuple[tuple[int, int], ...]:
+    """Returns each attribute and rule that joint training shows together."""
+    withheld = WITHHELD[expo_level(settings)]
+    return tuple((place, rule) for place, name in enumerate(withheld) for rule in JOINT if RULES[rule] != name)
+
+
+def make_gru(settings: Settings, vocabulary: int) -> Gru:
+    """`vocabulary` counts the end token, as the paper does."""
+    size = settings.raven.row_size
+    own = replace(settings.channel, hidden=settings.raven.hidden or size, end_token=True)
+    return Gru(own, vocabulary - 1, size, settings.raven.samples, settings.raven.closing_token)
+
+
+def joint_game(settings: Settings) -> tuple[Reasoning, int]:
+    """Returns the game of the second stage, and its message length."""
+    own = settings.channel
+    if settings.raven.blank_table and not (settings.raven.small_start or settings.raven.ramp):
+        raise UserError(
+            "Without raven.small_start or raven.ramp, g passes no gradient to a blank table; "
+            "set one of them, or raven.blank_table=False."
+        )
+    if own.kind == "reinforce" and own.num_words == 1:
+        raise UserError("channel.num_words is 1, which leaves only the end token; raise it, or use the channel silent.")
+    channels: dict[str, tuple[Channel, int]] = {
+        "reinforce": (make_gru(settings, own.num_words or VOCABULARY), MESSAGE_LENGTH),
+        **{name: (_codebook(settings, name), len(ATTRIBUTES)) for name, kind in CHANNELS.items() if kind.has_codebook},
+        "silent": (Silent(own, 0, settings.raven.row_size), 0),
+    }
+    if own.kind in CHANNELS.added() and not CHANNELS[own.kind].has_codebook:
+        raise UserError(
+            f"You have registered the channel {own.kind}, but of added channels rule-RAVEN takes only codebooks."
+        )
+    channel, usual_length = choose("channel.kind", own.kind, channels)
+    channel.check_length(length := channel.message_length(usual_length))
+    return Reasoning(settings.agents, channel, settings.raven), length
+
+
+def first_game(settings: Settings, joint: Reasoning) -> Reasoning | None:
+    """Returns the game of the first stage, if the channel has one."""
+    channel = joint.channel
+    if channel.has_codebook:
+        if settings.decompose.rounds < 2 * CANDIDATES:
+            raise UserError(f"decompose.rounds is {settings.decompose.rounds}; give at least {2 * CANDIDATES}.")
+        return Decomposing(joint.agents, channel, joint.raven, trained_concepts(settings), settings.decompose.targets)
+    if not channel.has_words:
+        if settings.compose.init_from:
+            raise UserError("compose.init_from is set, but the channel silent has no first stage; leave it out.")
+        return None
+    needed = len(PRETRAINING) + 1
+    if channel.vocabulary + 1 < needed and settings.compose.load == "all":
+        raise UserError(
+            f"compose.load=all carries over an h that names {len(PRETRAINING)} rules, so channel.num_words must be at "
+            f"least {needed}; raise it, or set compose.load=encoder."
+        )
+    # An h that is left behind need not have the channel's words, so every vocabulary can share one first stage.
+    shared = settings.raven.shared_pretraining and settings.compose.load != "all"
+    vocabulary = VOCABULARY if shared else max(channel.vocabulary + 1, needed)
+    return Pretraining(joint.agents, make_gru(settings, vocabulary), joint.raven)
+
+
+def _codebook(settings: Settings, name: str) -> Channel:
+    words = CHANNELS[name].words_for(settings.channel, len(trained_concepts(settings)))
+    return with_options(CHANNELS[name], settings.options_of(name))(settings.channel, words, settings.agents.latent)

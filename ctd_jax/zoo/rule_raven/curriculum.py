@@ -1,0 +1,56 @@
+"""rule-RAVEN's two stages."""
+
+import functools
+
+import numpy as np
+
+from ctd_jax.settings import RavenSettings, Settings, listed
+from ctd_jax.training.selection import Selected
+from ctd_jax.training.stage import SENDERS_HALF, Restart, Stage
+from ctd_jax.zoo.rule_raven.build import first_game, joint_game
+from ctd_jax.zoo.rule_raven.order import senders_orders
+from ctd_jax.zoo.rule_raven.system import REGIMES
+
+FIRST, JOINT = "first", "joint"
+PASS_MARK = 0.7  # A pre-training that names fewer of the validation rules has failed.
+ORDERED = 0.5  # So has one whose `value_order` is lower.
+# What each value of `compose.load` leaves behind. `encoder` keeps the sender's f and g.
+RESETS = {"all": (), "encoder": (SENDERS_HALF, "receiver", "codebook"), "codebook": ("sender", "receiver")}
+
+
+def curriculum(settings: Settings) -> list[Stage]:
+    """The continuous start belongs to the stage in which both agents are new."""
+    first, second, share = settings.decompose, settings.compose, settings.training.continuous_share
+    game, raven = joint_game(settings)[0], settings.raven
+    decomposes, has_first = game.channel.has_codebook, first_game(settings, game) is not None
+    scored = ("ID",) if settings.evaluation.split == "validation" else REGIMES
+    pretraining = Stage(
+        "decompose",
+        FIRST,
+        round(first.steps * raven.pretraining_factor),
+        first.learning_rate,
+        first.validations,
+        freeze=listed(first.freeze),
+        continuous_share=share if decomposes else 0.0,
+        streams=(0, 1),
+        restart=Restart(raven.restarts, functools.partial(_failed, raven)) if raven.restarts else None,
+    )
+    joint = Stage(
+        "compose",
+        JOINT,
+        second.steps,
+        second.learning_rate,
+        second.validations,
+        start="decompose" if has_first else None,
+        reset=RESETS[second.load] if has_first else (),
+        freeze=listed(second.freeze),
+        regimes={regime: regime for regime in scored if regime in settings.regime_names},
+        continuous_share=0.0 if decomposes else share,
+        streams=(0, 2),
+    )
+    return [pretraining, joint] if has_first else [joint]
+
+
+def _failed(settings: RavenSettings, selected: Selected, accuracy: np.ndarray) -> np.ndarray:
+    orders = np.array(senders_orders(settings, selected), float)
+    return (accuracy < PASS_MARK) | (orders < ORDERED)

@@ -1,0 +1,43 @@
+import jax
+import numpy as np
+
+from ctd_jax.training import programs
+from ctd_jax.training.placement import Placement
+from ctd_jax.zoo.ctd.experiment import CtdExperiment
+from helpers import settings
+from marks import SEVERAL_DEVICES
+
+
+def test_a_rehearsal_compiles_the_first_program_and_runs_nothing():
+    traces, reached = [], []
+    program = programs.Program(lambda x: traces.append(x.shape) or 2 * x, {}, donate=False)
+    with programs.compiling_ahead() as rehearse:
+        rehearse(lambda: reached.append(program(np.zeros(2, "f"))))
+        assert (traces, reached) == ([(2,)], [])
+        assert program(np.ones(2, "f")).tolist() == [2, 2]
+    assert program(np.ones(3, "f")).tolist() == [2, 2, 2]
+    assert traces == [(2,), (3,)]
+
+
+def test_flags_that_xla_does_not_know_are_left_out():
+    assert programs.for_cpu({"xla_no_such_flag": True}) == {}
+    assert programs.for_cpu(programs.PLAIN) == (programs.PLAIN if jax.default_backend() == "cpu" else {})
+
+
+@SEVERAL_DEVICES
+def test_a_lone_seed_is_computed_once():
+    placement, seen = Placement(1, "auto", 1), []
+    program = placement.over_seeds(lambda own, _: jax.debug.callback(seen.append, own) or own + 1)
+    assert placement.gather(program(placement.scatter(np.array([4])), ())).tolist() == [5]
+    jax.effects_barrier()
+    assert (placement.mesh.size, len(seen)) == (2, 1)
+
+
+def test_deterministic_reaches_the_compiler(monkeypatch):
+    given = []
+    monkeypatch.setattr("ctd_jax.training.placement.Program", lambda function, flags, donate: given.append(flags))
+    for asked in (False, True):
+        trainer = CtdExperiment(settings("thing:smoke", {"training.deterministic": asked, "regimes": "D"})).single
+        trainer.placement.over_seeds(print)
+    assert [flags.get("xla_gpu_deterministic_ops") for flags in given] == [None, True]
+    assert programs.Program(lambda x: x + 1, given[1], donate=False)(1) == 2

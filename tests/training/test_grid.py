@@ -1,0 +1,82 @@
+import itertools
+
+import jax
+import numpy as np
+import pytest
+from flax.traverse_util import flatten_dict
+
+import ctd_jax
+from ctd_jax.channels import CHANNELS
+from ctd_jax.games import GAMES
+from ctd_jax.training.state import join, lone_pair
+from ctd_jax.zoo.ctd.experiment import CtdExperiment
+from helpers import settings
+
+
+def run(workdir, overrides, name="thing:smoke"):
+    return ctd_jax.run(ctd_jax.load_config(name, {"num_seeds": 1, **overrides}), workdir)
+
+
+def pairs():
+    """The quick pairs hold every channel in MREF, every game with a bag of words, and an LSTM with an end token."""
+    for game, channel in itertools.product(GAMES, CHANNELS):
+        quick = game == "mref" or channel == "codebook" or (game, channel) == ("diff", "gumbel")
+        if game != "li-bowling" or channel == "reinforce":  # It refuses the others.
+            yield pytest.param(game, channel, marks=() if quick else pytest.mark.slow)
+
+
+@pytest.mark.parametrize(("game", "channel"), list(pairs()))
+def test_every_game_trains_both_agents_through_every_channel(quick_compilation, game, channel):
+    overrides = {"game.kind": game, "channel.kind": channel, "channel.end_token": game in ("ref", "diff")}
+    config = settings("thing:smoke", {"num_seeds": 1, "regimes": "C/D", **overrides})
+    stage, trainer, hyperparameters = CtdExperiment(config).curriculum["scratch"]
+    rng = np.random.default_rng(0)
+    variables = jax.tree.map(lambda leaf: rng.uniform(-0.2, 0.2, (1, *leaf.shape)).astype("f"), trainer.variable_shapes)
+    state, logs = trainer.train(
+        stage, trainer.placement.scatter(trainer.initial_state(stage, variables)), hyperparameters, 2
+    )
+    assert np.isfinite(list(logs.values())).all()
+    owners = trainer.placement.gather(state.owners)
+    # Adam's second moment shows a gradient. Parameters would not: code words also move by being normalised.
+    layers = {path[:2] for owner in owners for path in flatten_dict(owner.params)}
+    reached = {path[:2] for owner in owners for path, nu in flatten_dict(owner.optimiser[0].nu).items() if nu.max() > 0}
+    assert reached == layers and bool(owners.codebook.params) == (channel == "codebook")
+    assert owners.sender.params and owners.receiver.params
+    played = trainer.play(trainer.placement.scatter(join(lone_pair(owners))), trainer.validation_rounds)
+    assert played.scores.shape == (1, 20, 21) and np.isfinite(played.scores).all()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "least"),
+    [
+        ({"channel.kind": "gumbel"}, 0.5),
+        ({"channel.kind": "quantized"}, 0.5),
+        ({"channel.kind": "reinforce", "channel.entropy_bonus": 0.1, "decompose.learning_rate": 2e-3}, 0.3),
+        ({"channel.kind": "continuous"}, 0.95),
+        ({"channel.ema": True}, 0.9),
+        ({"game.kind": "ref"}, 0.4),
+        ({"game.kind": "diff"}, 0.9),
+        ({"game.kind": "recon"}, 0.4),
+    ],
+    ids=str,
+)
+@pytest.mark.slow
+def test_each_channel_and_game_learns_far_above_chance(tmp_path, overrides, least):
+    scores = run(tmp_path, {"regimes": "D", "decompose.steps": 600, **overrides})["regimes"]["D"]
+    assert scores["acc"][0] >= least
+    assert (scores["cbm"] == [None]) == (overrides.get("channel.kind") == "continuous")
+    assert (scores["acc_binary"] != [None]) == (overrides.get("game.kind") == "diff")
+
+
+@pytest.mark.slow
+def test_reinforce_learns_thing_with_its_defaults(tmp_path):
+    scores = run(tmp_path, {"channel.kind": "reinforce"}, "thing")["regimes"]
+    assert min(scores["D"]["acc"] + scores["CtD"]["acc"]) > 0.88  # Without its recipe it is near 0.3.
+
+
+@pytest.mark.parametrize("name", ["thing", pytest.param("mnist", marks=pytest.mark.slow)])
+def test_the_published_recipe_runs(tmp_path, name):
+    short = {"decompose.steps": 2, "decompose.validations": 1, "decompose.rounds": 2, "regimes": "D"}
+    few = {"decompose.targets": 2, "game.distractors": 2, "evaluation.rounds": 10, "evaluation.validation_rounds": 10}
+    results = run(tmp_path, short | few, f"{name}:paper")
+    assert results["diverged"] == {"D": []} and results["regimes"]["D"]["message_length"] == [1]
