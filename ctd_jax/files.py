@@ -4,7 +4,6 @@ import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from ctd_jax.errors import UserError
 
@@ -21,7 +20,7 @@ def cache_folder() -> Path:
 
 @contextlib.contextmanager
 def accessible() -> Iterator[None]:
-    """Turns the system's refusal of a path, as of a folder that may not be entered, into an error that names it."""
+    """Turns an `OSError` about a path, such as a folder without permission, into a `UserError` that names it."""
     try:
         yield
     except OSError as error:
@@ -34,6 +33,7 @@ def accessible() -> Iterator[None]:
 
 @contextlib.contextmanager
 def writable(path: Path) -> Iterator[None]:
+    """Turns an `OSError` in the block into a `UserError` that says that `path` cannot be written."""
     try:
         yield
     except OSError as error:
@@ -42,7 +42,7 @@ def writable(path: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a draft to write, which takes the place of `path` if the block succeeds."""
+    """Yields a temporary path to write to, which atomically replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.getpid()}.{path.name}")
     try:
@@ -57,6 +57,6 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
-def as_text(value: Any) -> Any:
+def as_text(value: object) -> object:
     """Keeps a spreadsheet from reading text as a formula."""
     return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 SECONDS_BETWEEN_LINES = 10
-FEW = 16  # So little work is over before a bar could be read.
+MIN_FOR_BAR = 16  # A shorter job gets no progress bar.
 
 
 class Progress:
@@ -50,11 +50,11 @@ def logging_to_stderr() -> Iterator[None]:
 @contextlib.contextmanager
 def logging_once() -> Iterator[None]:
     """Shows each line only the first time, where many runs would say the same."""
-    said: set[str] = set()
+    shown: set[str] = set()
 
     def is_new(record: logging.LogRecord) -> bool:
-        new = record.getMessage() not in said
-        said.add(record.getMessage())
+        new = record.getMessage() not in shown
+        shown.add(record.getMessage())
         return new
 
     with contextlib.ExitStack() as restore:
@@ -72,11 +72,11 @@ def recording_warnings() -> Iterator[list[str]]:
     class Recorder(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             texts.append(record.getMessage().removeprefix("warning: "))
-            if not heard and logging.lastResort:  # Python calls on that one only where there is no other handler.
+            if not has_handlers and logging.lastResort:  # Adding this handler turns off Python's default one.
                 logging.lastResort.handle(record)
 
     log = logging.getLogger("ctd_jax")
-    heard = log.hasHandlers()
+    has_handlers = log.hasHandlers()
     log.addHandler(recorder := Recorder(logging.WARNING))
     try:
         yield texts
@@ -86,7 +86,15 @@ def recording_warnings() -> Iterator[list[str]]:
 
 @contextlib.contextmanager
 def counting(title: str, total: int) -> Iterator[Callable[[], None]]:
-    """Yields what to call after each of `total` pieces of work. Stderr gets a bar, or a line now and then if piped."""
+    """Shows progress on stderr: a bar on a terminal, and otherwise a line now and then.
+
+    Args:
+        title: what the work is.
+        total: the number of pieces of work.
+
+    Yields:
+        A function to call after each piece.
+    """
     import rich.progress
     from rich.console import Console
 
@@ -97,7 +105,7 @@ def counting(title: str, total: int) -> Iterator[Callable[[], None]]:
         rich.progress.MofNCompleteColumn(),
         rich.progress.TimeRemainingColumn(),
     )
-    shown, last_line = total > FEW, time.monotonic()
+    shown, last_line = total > MIN_FOR_BAR, time.monotonic()
     with rich.progress.Progress(
         *columns, console=console, transient=True, disable=not (shown and console.is_terminal)
     ) as bar:

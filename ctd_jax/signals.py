@@ -1,12 +1,15 @@
-"""The signals that stop a run, and holding them back until there is a good moment. Imports no JAX."""
+"""The signals that stop a run, and deferring them until it can stop safely. Imports no JAX."""
 
 import contextlib
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NoReturn
+from types import FrameType
+from typing import NoReturn, TypeAlias
 
 from ctd_jax.errors import Interrupted
+
+Handler: TypeAlias = Callable[[int, FrameType | None], object] | int | None  # As `signal.getsignal` returns it.
 
 
 class Held:
@@ -14,21 +17,21 @@ class Held:
 
     def __init__(self) -> None:
         self.pending: list[int] = []
-        self.handlers: dict[int, Any] = {}  # Those from before the hold.
+        self.handlers: dict[int, Handler] = {}  # Those that were installed before.
 
-    def note(self, number: int, _: Any) -> None:
-        """A second Ctrl-C does not wait."""
+    def note(self, number: int, _: FrameType | None) -> None:
+        """Records a signal. A second Ctrl-C raises at once."""
         if number == signal.SIGINT and number in self.pending:
             raise Interrupted(number)
         self.pending.append(int(number))
 
     def act_on(self, numbers: Iterable[int]) -> None:
-        """Raises `Interrupted`, unless submitit has the signal. It outlives SIGTERM, to requeue its job on SIGUSR2."""
+        """Raises `Interrupted`, or calls submitit's handler, which ignores SIGTERM and requeues on SIGUSR2."""
         for number in numbers:
-            self.pending = [other for other in self.pending if other != number]
+            self.pending = [waiting for waiting in self.pending if waiting != number]
             if not _is_submitits(handler := self.handlers.get(number)):
                 raise Interrupted(number)
-            handler(number, None)  # type: ignore[misc]
+            handler(number, None)  # type: ignore[misc, operator]
 
 
 _holds: list[Held] = []
@@ -38,7 +41,7 @@ _holds: list[Held] = []
 def interrupting() -> Iterator[None]:
     """Makes SIGTERM and SIGHUP raise `Interrupted`, as Ctrl-C raises `KeyboardInterrupt`."""
 
-    def interrupt(number: int, _: Any) -> NoReturn:
+    def interrupt(number: int, _: FrameType | None) -> NoReturn:
         raise Interrupted(number)
 
     with _handled_by(interrupt, [number for number in _stopping() if number != signal.SIGINT]):
@@ -47,7 +50,7 @@ def interrupting() -> Iterator[None]:
 
 @contextlib.contextmanager
 def holding() -> Iterator[Held]:
-    """Holds signals back, and at the end acts on those that remain. Within another hold, it is that one."""
+    """Defers signals until the block ends, and then acts on those that remain. Nested blocks share the outermost."""
     if threading.current_thread() is not threading.main_thread():
         yield Held()
         return
@@ -66,18 +69,18 @@ def holding() -> Iterator[Held]:
 
 
 def _stopping() -> list[int]:
-    """Under `nohup`, SIGHUP stays ignored."""
+    """Returns the signals that stop a run. Under `nohup`, SIGHUP stays ignored."""
     hangs_up = hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN
     return [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if hangs_up else [])]
 
 
-def _is_submitits(handler: Any) -> bool:
+def _is_submitits(handler: Handler) -> bool:
     return str(getattr(handler, "__module__", "")).startswith("submitit.")
 
 
 @contextlib.contextmanager
-def _handled_by(handler: Callable[[int, Any], None], numbers: Iterable[int]) -> Iterator[dict[int, Any]]:
-    previous = {number: signal.signal(number, handler) for number in numbers}
+def _handled_by(handler: Handler, numbers: Iterable[int]) -> Iterator[dict[int, Handler]]:
+    previous: dict[int, Handler] = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield previous
     finally:

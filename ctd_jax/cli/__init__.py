@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Protocol
 
 import ctd_jax
 from ctd_jax import signals
@@ -16,7 +16,16 @@ from ctd_jax.errors import Interrupted, UserError
 from ctd_jax.files import accessible
 from ctd_jax.progress import logging_to_stderr
 
-COMMANDS: dict[str, Any] = {
+
+class Command(Protocol):
+    """A module or a class. Its docstring is the command's help."""
+
+    def add_flags(self, parser: argparse.ArgumentParser) -> None: ...
+
+    def main(self, flags: argparse.Namespace, rest: list[str]) -> int | None: ...
+
+
+COMMANDS: dict[str, Command] = {
     "inspect": inspect,
     "run": run,
     "resume": resume,
@@ -33,6 +42,14 @@ COMMANDS: dict[str, Any] = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one `ctd` command.
+
+    Args:
+        argv: the arguments after the program's name. By default they are those of this process.
+
+    Returns:
+        The exit status: 0 for success, 2 for a user's mistake, or 128 plus the number of a signal that stopped it.
+    """
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and stream.errors != "backslashreplace":
             stream.reconfigure(errors="backslashreplace")  # A terminal that lacks a letter shows its escape.

@@ -23,7 +23,7 @@ class Describe:
 
     @staticmethod
     def add_flags(parser: argparse.ArgumentParser) -> None:
-        _add_run(parser)
+        _add_run_flags(parser)
         parser.add_argument("objects", nargs="+", metavar="OBJECT", help=OBJECT)
         parser.add_argument("--each", action="store_true", help="a message for each object")
         parser.add_argument("--confidence", action="store_true", help="with the sender's confidence in each word")
@@ -34,26 +34,26 @@ class Describe:
 
     @staticmethod
     def main(flags: argparse.Namespace, rest: list[str]) -> None:
-        alone = [name for name in ("csv", "by_attribute", "confidence") if getattr(flags, name)]
-        if alone and (flags.distractors or (flags.length is not None and alone != ["confidence"])):
-            other = "distractors" if flags.distractors else "length"
-            raise UserError(f"--{other} has no use with --{alone[0].replace('_', '-')}; leave one out.")
-        agents = _agents(flags, rest)
-        given = gather(flags.objects, agents.sender.run)
-        if alone and not flags.each and len(given.objects) > 1:
-            raise UserError(f"--{alone[0].replace('_', '-')} is about single objects; add --each.")
+        per_object = [name for name in ("csv", "by_attribute", "confidence") if getattr(flags, name)]
+        if per_object and (flags.distractors or (flags.length is not None and per_object != ["confidence"])):
+            conflict = "distractors" if flags.distractors else "length"
+            raise UserError(f"--{conflict} has no use with --{per_object[0].replace('_', '-')}; leave one out.")
+        agents = _load_agents(flags, rest)
+        inputs = gather(flags.objects, agents.sender.run)
+        if per_object and not flags.each and len(inputs.objects) > 1:
+            raise UserError(f"--{per_object[0].replace('_', '-')} is about single objects; add --each.")
         if flags.csv:
-            _write_labels(agents, given, flags.csv)
-        elif alone or (flags.each and given.names != flags.objects and not flags.distractors):
-            described = agents.sender.describe_each(given.objects, flags.by_attribute, flags.length)
-            for name, (words, concepts, confidences) in zip(given.names, described, strict=True):
-                _say(name * flags.each, words, map("{} ({:.2f})".format, concepts, confidences))
+            _write_labels(agents, inputs, flags.csv)
+        elif per_object or (flags.each and inputs.names != flags.objects and not flags.distractors):
+            described = agents.sender.describe_each(inputs.objects, flags.by_attribute, flags.length)
+            for name, (words, concepts, confidences) in zip(inputs.names, described, strict=True):
+                _print_message(name * flags.each, words, map("{} ({:.2f})".format, concepts, confidences))
         else:
             distractors = flags.distractors and gather(flags.distractors, agents.sender.run).objects
-            groups = [[one] for one in given.objects] if flags.each else [given.objects]
-            for name, targets in zip(given.names, groups, strict=False):
+            groups = [[item] for item in inputs.objects] if flags.each else [inputs.objects]
+            for name, targets in zip(inputs.names, groups, strict=False):
                 words = agents.sender.describe(targets, flags.length, distractors)
-                _say(name * flags.each, words, (agents.lexicon.get(word, "?") for word in words))
+                _print_message(name * flags.each, words, (agents.lexicon.get(word, "?") for word in words))
 
 
 class Find:
@@ -61,7 +61,7 @@ class Find:
 
     @staticmethod
     def add_flags(parser: argparse.ArgumentParser) -> None:
-        _add_run(parser)
+        _add_run_flags(parser)
         parser.add_argument("objects", nargs="+", metavar="OBJECT", help=OBJECT)
         parser.add_argument("phrase", metavar="PHRASE", help='concepts or their values, as in "red striped"')
         parser.add_argument("--top", type=int, metavar="N", help="only the best N")
@@ -70,10 +70,10 @@ class Find:
     def main(flags: argparse.Namespace, rest: list[str]) -> None:
         if flags.top is not None and flags.top < 1:
             raise UserError(f"--top is {flags.top}; give at least 1.")
-        receiver = _agents(flags, rest).receiver
-        given = gather(flags.objects, receiver.run)
-        for row, score in receiver.find(flags.phrase, given.objects)[: flags.top]:
-            print(given.names[row], f"{score:.3f}", sep="\t")
+        receiver = _load_agents(flags, rest).receiver
+        inputs = gather(flags.objects, receiver.run)
+        for row, score in receiver.find(flags.phrase, inputs.objects)[: flags.top]:
+            print(inputs.names[row], f"{score:.3f}", sep="\t")
 
 
 class Choose:
@@ -81,16 +81,16 @@ class Choose:
 
     @staticmethod
     def add_flags(parser: argparse.ArgumentParser) -> None:
-        _add_run(parser)
+        _add_run_flags(parser)
         parser.add_argument("candidates", nargs="+", metavar="OBJECT", help=OBJECT)
         parser.add_argument("--message", required=True, help='word ids between spaces, as in "3 7"')
 
     @staticmethod
     def main(flags: argparse.Namespace, rest: list[str]) -> None:
         words = _word_ids(flags.message)
-        receiver = _agents(flags, rest).receiver
-        given = gather(flags.candidates, receiver.run)
-        print(given.names[receiver.choose(words, given.objects)])
+        receiver = _load_agents(flags, rest).receiver
+        inputs = gather(flags.candidates, receiver.run)
+        print(inputs.names[receiver.choose(words, inputs.objects)])
 
 
 class Name:
@@ -98,24 +98,24 @@ class Name:
 
     @staticmethod
     def add_flags(parser: argparse.ArgumentParser) -> None:
-        _add_run(parser)
+        _add_run_flags(parser)
         parser.add_argument("words", nargs="*", metavar="WORD", help="word ids; the whole lexicon by default")
 
     @staticmethod
     def main(flags: argparse.Namespace, rest: list[str]) -> None:
-        words, lexicon = _word_ids(" ".join(flags.words)), _agents(flags, rest).lexicon
+        words, lexicon = _word_ids(" ".join(flags.words)), _load_agents(flags, rest).lexicon
         for word in words or lexicon:
             print(word, lexicon.get(word, "?"), sep="\t")
 
 
-def _add_run(parser: argparse.ArgumentParser) -> None:
+def _add_run_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workdir", metavar="DIR", help="a finished run")
     parser.add_argument("--seed", type=int, help="the first by default")
     parser.add_argument("--regime", help="by default the first that the run has of CtD, CtD-ZS, C/D and D")
     overrides.add_extensions(parser)
 
 
-def _agents(flags: argparse.Namespace, rest: list[str]) -> "ctd_jax.Agents":
+def _load_agents(flags: argparse.Namespace, rest: list[str]) -> "ctd_jax.Agents":
     if rest:
         raise UserError(f"{rest[0]} is not a flag of this command; put flags after the objects or words.")
     load_extensions(flags.extensions)
@@ -129,18 +129,18 @@ def _agents(flags: argparse.Namespace, rest: list[str]) -> "ctd_jax.Agents":
     return run[seed]
 
 
-def _say(name: str, words: list[int], gloss: Iterable[str]) -> None:
+def _print_message(name: str, words: list[int], gloss: Iterable[str]) -> None:
     print(*[name] * bool(name), " ".join(map(str, words)), ", ".join(gloss), sep="\t")
 
 
-def _write_labels(agents: "ctd_jax.Agents", given: Objects, path: Path) -> None:
-    """A file that is there is replaced only if it is labels like these, and not a user's own."""
+def _write_labels(agents: "ctd_jax.Agents", inputs: Objects, path: Path) -> None:
+    """Writes a table of labels. It replaces a file only if that holds such a table too."""
     data = agents.sender.run.results["data"]
     first = "image" if data["input_kind"] in ("pictures", "photographs") else "row" if "features" in data else "object"
     if path.is_file() and path.stat().st_size and b"_confidence" not in path.read_bytes().partition(b"\n")[0]:
         raise UserError(f"{path} holds something other than labels from `ctd describe`; give --csv a new name.")
-    table = agents.sender.label(given.objects)
-    table.insert(0, first, given.within, allow_duplicates=True)
+    table = agents.sender.label(inputs.objects)
+    table.insert(0, first, inputs.within, allow_duplicates=True)
     write_text(
         path, table.map(as_text).rename(columns=as_text).to_csv(index=False, float_format="%.4f", lineterminator="\n")
     )
@@ -148,7 +148,7 @@ def _write_labels(agents: "ctd_jax.Agents", given: Objects, path: Path) -> None:
 
 
 def _word_ids(message: str) -> list[int]:
-    """Takes `3 7`, a summary's `w3 w7` or `w3 w7 = gloss`, a transcript's `[3, 7]`, and a line of `ctd describe`."""
+    """Parses `3 7`, a summary's `w3 w7` or `w3 w7 = gloss`, a transcript's `[3, 7]`, and a line of `ctd describe`."""
     fields = message.partition(" = ")[0].split("\t")
     words = re.sub(r"[][,]", " ", fields[-2:][0]).split()
     for word in words:

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
 
 import ctd_jax
 from ctd_jax.errors import UserError
@@ -10,14 +12,29 @@ from ctd_jax.files import user_path
 
 
 class Objects(NamedTuple):
-    """`names` are as they were typed, and `within` relative to the folder if there was just one."""
+    """The objects on a command line.
 
-    objects: list[Any]
+    Attributes:
+        objects: each one as loaded agents take it: a path, a text or a row of measurements.
+        names: each one's name, as it was typed.
+        within: each one's name within its folder or table, if only one was given. Otherwise the same as `names`.
+    """
+
+    objects: list[object]
     names: list[str]
     within: list[str]
 
 
 def gather(arguments: Sequence[str], run: "ctd_jax.TrainedRun") -> Objects:
+    """Expands a command's arguments into objects: a folder into its pictures, and a table into its rows.
+
+    Args:
+        arguments: paths, or concepts between commas.
+        run: the run whose agents will see them.
+
+    Returns:
+        The objects and their names.
+    """
     from ctd_jax.data.readers.dataset import open_table, read_measurements
     from ctd_jax.data.table import Selection
 
@@ -26,7 +43,7 @@ def gather(arguments: Sequence[str], run: "ctd_jax.TrainedRun") -> Objects:
         path = user_path(argument)
         if data["input_kind"] in ("pictures", "photographs") and path.is_dir():
             within = _pictures_in(argument)
-            objects: Any = [path / name for name in within]
+            objects: Sequence[object] | np.ndarray = [path / name for name in within]
             names = list(map(str, objects))
         elif "features" in data and path.suffix != ".npy":
             measured = data["features"]["names"]

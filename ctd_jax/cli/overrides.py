@@ -16,7 +16,14 @@ def add_extensions(parser: argparse.ArgumentParser) -> None:
 
 
 def parse_overrides(arguments: Sequence[str]) -> dict[str, str]:
-    """Takes `--config.KEY=VALUE`, `--config.KEY VALUE`, and a bare `--config.KEY` for True."""
+    """Parses the flags that set config keys.
+
+    Args:
+        arguments: each is `--config.KEY=VALUE`, `--config.KEY VALUE`, or a bare `--config.KEY` for True.
+
+    Returns:
+        Each key's value, as text.
+    """
     overrides = {}
     pending = list(arguments)
     while pending:

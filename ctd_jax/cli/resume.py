@@ -18,4 +18,4 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def main(flags: argparse.Namespace, rest: list[str]) -> None:
     changes = overrides.parse_overrides(rest)
     load_extensions(flags.extensions)
-    run.shown(flags, lambda progress: ctd_jax.resume(flags.workdir, progress, changes))
+    run.run_with_progress(flags, lambda progress: ctd_jax.resume(flags.workdir, progress, changes))

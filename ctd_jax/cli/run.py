@@ -39,12 +39,12 @@ def main(flags: argparse.Namespace, rest: list[str]) -> None:
     config = ctd_jax.load_config(flags.config, overrides.parse_overrides(rest))
     gc.set_threshold(100_000)  # Importing and tracing make millions of objects that last; collecting costs a second.
     _refuse_too_much_data(to_settings(config))
-    shown(flags, lambda progress: ctd_jax.run(config, flags.workdir, progress))
+    run_with_progress(flags, lambda progress: ctd_jax.run(config, flags.workdir, progress))
 
 
-def shown(flags: argparse.Namespace, run: Callable[[Progress], object]) -> None:
-    """Shows a run's progress, and then its summary."""
-    with _joined(flags) as leads:
+def run_with_progress(flags: argparse.Namespace, run: Callable[[Progress], object]) -> None:
+    """Calls `run` with a progress display, and then prints its summary."""
+    with _process_group(flags) as leads:
         console = Console(markup=False, highlight=False, emoji=False, quiet=not leads)
         with display(console) as progress:
             run(progress)
@@ -55,9 +55,9 @@ def shown(flags: argparse.Namespace, run: Callable[[Progress], object]) -> None:
 
 
 def _refuse_too_much_data(settings: Settings) -> None:
-    """Importing JAX takes seconds, which a file that is past a limit need not wait for.
+    """Checks a file's size before JAX is imported, which takes seconds.
 
-    A pipe can be read only once, and Parquet and spreadsheets only whole.
+    It skips a pipe, which can be read only once, and Parquet and spreadsheets, which can be read only whole.
     """
     path = user_path(settings.data.source)
     if settings.world == "custom" and path.is_file() and path.suffix.lower() not in (".parquet", *workbook.SUFFIXES):
@@ -67,7 +67,7 @@ def _refuse_too_much_data(settings: Settings) -> None:
 
 
 @contextlib.contextmanager
-def _joined(flags: argparse.Namespace) -> Iterator[bool]:
+def _process_group(flags: argparse.Namespace) -> Iterator[bool]:
     """Joins the other processes if there are any, and yields whether this is the first."""
     place = (flags.coordinator, flags.num_processes, flags.process_id)
     if place == (None, None, None) and not flags.distributed:

@@ -97,15 +97,15 @@ def _from_arrays(flags: argparse.Namespace) -> tuple["CodedRows", "CodedRows", b
 
 
 def _from_table(flags: argparse.Namespace) -> tuple["CodedRows", "CodedRows", bool | None]:
-    """A transcript leaves nothing in doubt: its words and concepts are just those that its run scored."""
+    """Reads a table. A run's transcript is taken exactly as it is, with no guess about padding or spelling."""
     from ctd_jax.metrics.files import is_transcript, read_corpus
     from ctd_jax.metrics.padding import without_padding
 
     if flags.phrases is not None:
         raise UserError("--phrases is for an .npz file; name a table's columns with --phrase.")
     columns = _phrase_columns(flags)
-    ours = columns == ["phrase"] and is_transcript(flags.file)
-    missing: list[str] | None = [] if ours else None
+    from_run = columns == ["phrase"] and is_transcript(flags.file)
+    missing: list[str] | None = [] if from_run else None
     if flags.missing is not None:
         missing = [mark.strip() for mark in flags.missing.split(",")]
     messages, phrases = read_corpus(
@@ -115,12 +115,12 @@ def _from_table(flags: argparse.Namespace) -> tuple["CodedRows", "CodedRows", bo
         phrase=columns,
         phrase_separator=flags.phrase_separator,
         missing=missing,
-        fold=not ours,
+        fold=not from_run,
     )
-    if flags.end_token is not None or not (ours or flags.no_end_token):
+    if flags.end_token is not None or not (from_run or flags.no_end_token):
         messages = without_padding(flags.file, messages, phrases, flags.end_token)
-    if flags.shared is None and (ours or len(columns) > 1):
-        return messages, phrases, ours
+    if flags.shared is None and (from_run or len(columns) > 1):
+        return messages, phrases, from_run
     return messages, phrases, flags.shared
 
 
@@ -128,15 +128,15 @@ def _as_concepts(path: Path, phrases: "CodedRows", shared: bool | None) -> tuple
     """Refuses phrases that are no concepts, or that can be read in two ways."""
     from ctd_jax.metrics.corpus import CodedRows
     from ctd_jax.metrics.meanings import as_number, refuse_pictures, refuse_written_measurements
-    from ctd_jax.metrics.places import decode_one_hot, doubtful_values
+    from ctd_jax.metrics.places import ambiguous_values, decode_one_hot
 
     if shared is None and (decoded := decode_one_hot(phrases.sequences)):
         return CodedRows(decoded), True
     refuse_pictures([list(map(as_number, phrases[0]))], declared=shared is not None)
     refuse_written_measurements(phrases, "phrases")
-    if shared is None and (doubtful := doubtful_values(phrases.sequences)):
+    if shared is None and (ambiguous := ambiguous_values(phrases.sequences)):
         raise UserError(
-            f"In {path}, {doubtful[0]!r} stands at several places of the phrases. Give --by-place if each place is an "
+            f"In {path}, {ambiguous[0]!r} stands at several places of the phrases. Give --by-place if each place is an "
             "attribute with its values, or --shared-concepts if it is one concept at all of them, as a digit is."
         )
     return phrases, shared is not False

@@ -15,14 +15,14 @@ def number_contents(contents: Iterable[bytes]) -> np.ndarray:
 
 
 def number_vectors(rows: np.ndarray) -> np.ndarray:
-    """Is `number_contents` for rows of numbers. It takes -0 for 0, and all NaN for one value."""
+    """Does what `number_contents` does for rows of numbers. -0 counts as 0, and all NaNs as one value."""
     if rows.dtype.kind == "f":
         return number_contents(np.where(np.isnan(row), np.inf, row + 0).astype("<f8").tobytes() for row in rows)
     return number_contents(row.tobytes() for row in rows)
 
 
 def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Gives one number to objects that are linked by a number of either kind: the lowest of their `first`.
+    """Merges two groupings. Objects that are linked through either get one number, the lowest of their `first`.
 
     >>> joined(np.array([4, 3, 3, 1]), np.array([0, 0, 1, 2])).tolist()
     [3, 3, 3, 1]

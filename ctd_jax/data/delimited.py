@@ -63,7 +63,7 @@ def rows_of(path: Path, content: bytes, delimiter: str, strict: bool) -> Iterato
 
 
 def row_starts(content: bytes, header: int) -> Iterator[bytes]:
-    """Yields the lines below the header that begin a row with something in it. It is quick, since it splits none."""
+    """Yields the first line of each non-blank row below the header. It is quick, since it splits no cells."""
     blank, quoted, lines = f"{DELIMITERS} \r\n".encode(), False, itertools.islice(io.BytesIO(content), header, None)
     for line in lines:
         if not quoted and line.lstrip(blank):
@@ -73,9 +73,19 @@ def row_starts(content: bytes, header: int) -> Iterator[bytes]:
 
 
 def find_layout(path: Path, content: bytes, needed: Sequence[str], named: Sequence[str]) -> Layout:
-    """The header must name the `needed` columns. `named` are others that the user expects."""
+    """Infers a table's delimiter and header from its first rows.
+
+    Args:
+        path: names the file in errors.
+        content: the file's bytes.
+        needed: the columns that the header must name.
+        named: other columns that the user expects, which help to find the header.
+
+    Returns:
+        The delimiter, and the header's line and names.
+    """
     samples = {mark: _sample(rows_of(path, content, mark, strict=False)) for mark in DELIMITERS}
-    delimiter = max(DELIMITERS, key=lambda mark: _fit(samples[mark], needed))
+    delimiter = max(DELIMITERS, key=lambda mark: _delimiter_score(samples[mark], needed))
     rows = samples[delimiter]
     if all(len(cells) == 1 for _, cells in rows):
         spaced = _sample(rows_of(path, content, SPACES, strict=False))
@@ -122,7 +132,7 @@ def _sample(rows: Iterator[Row]) -> list[Row]:
     return taken
 
 
-def _fit(rows: list[Row], needed: Sequence[str]) -> tuple[bool, int, int]:
+def _delimiter_score(rows: list[Row], needed: Sequence[str]) -> tuple[bool, int, int]:
     """Ranks a delimiter by whether it shows the needed names, then by how many rows it splits alike."""
     named = not needed or any(set(needed) <= set(map(column_name, cells)) for _, cells in rows)
     widths = collections.Counter(len(cells) for _, cells in rows if len(cells) > 1)
@@ -174,7 +184,7 @@ def _header_of_lists(rows: list[Row], named: Sequence[str]) -> Row | None:
 
 
 def _header(path: Path, rows: list[Row], needed: Sequence[str]) -> Row:
-    """Passes over titles and notes. The first column may lack a name, as an index does."""
+    """Finds the header, skipping titles and notes. The first column may lack a name, as an index does."""
     filled = collections.Counter(place for _, cells in rows for place, cell in enumerate(cells) if cell)
     in_use = [place for place, count in filled.items() if 2 * count >= len(rows) and place > 0]
     in_use = in_use or [place for place, count in filled.items() if count > 1 and place > 0]  # Most cells are empty.

@@ -2,45 +2,55 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from PIL import Image
 
 from ctd_jax.errors import UserError
 
+Frame: TypeAlias = Any  # A DataFrame, or a mapping from names to columns.
+Columns: TypeAlias = list[tuple[str, np.ndarray]]  # Each one's name and cells.
+
 PREFIX = "memory:"
-_held: dict[str, list[tuple[str, np.ndarray]]] = {}
+_registered: dict[str, Columns] = {}
 
 
 def is_data(value: object) -> bool:
-    """Tells a DataFrame, or a mapping from names to columns, from the value of any other key."""
+    """Tells whether a value is a DataFrame or a mapping from names to columns."""
     return isinstance(value, Mapping) or (hasattr(value, "columns") and hasattr(value, "items"))
 
 
-def register_dataset(data: Any) -> str:
-    """Keeps a DataFrame or a mapping of columns for as long as the process lives, and returns its `data.source`."""
+def register_dataset(data: Frame) -> str:
+    """Keeps data in memory for as long as the process lives, so that a config can refer to them.
+
+    Args:
+        data: a DataFrame, or a mapping from names to columns.
+
+    Returns:
+        The value to give to `data.source`.
+    """
     if not is_data(data):
         raise UserError(f"The data are a {type(data).__name__}; give a DataFrame, or a dict from names to columns.")
     columns, digest = columns_of(data), hashlib.sha256()
     for name, values in columns:
         digest.update(repr(name).encode())
-        _feed(digest, values)
-    _held[source := PREFIX + digest.hexdigest()[:16]] = columns
+        _hash_into(digest, values)
+    _registered[source := PREFIX + digest.hexdigest()[:16]] = columns
     return source
 
 
-def registered_dataset(source: str) -> list[tuple[str, np.ndarray]]:
-    if source not in _held:
+def registered_dataset(source: str) -> Columns:
+    if source not in _registered:
         raise UserError(
             f"data.source is {source}: data that a program gave in memory, and that this process lacks. Give them "
             "again, as in ctd_jax.run(config, workdir, data=frame). A sweep needs them in a file."
         )
-    return _held[source]
+    return _registered[source]
 
 
-def columns_of(data: Any) -> list[tuple[str, np.ndarray]]:
-    """A DataFrame's index is a column too, unless it only numbers the rows."""
+def columns_of(data: Frame) -> Columns:
+    """Lists the columns. A DataFrame's index is one too, unless it only numbers the rows."""
     if isinstance(data, np.lib.npyio.NpzFile):
         raise UserError("The data are an open .npz file; give its path as data.source.")
     columns = [(str(name), as_column(values)) for name, values in data.items()]
@@ -60,14 +70,14 @@ def as_column(values: Any) -> np.ndarray:
     return np.asarray(values)
 
 
-def _feed(digest: Any, value: Any) -> None:
+def _hash_into(digest: "hashlib._Hash", value: object) -> None:
     if isinstance(value, Image.Image):
         digest.update(repr((value.mode, value.size, value.getpalette())).encode() + value.tobytes())
     elif not isinstance(value, np.ndarray):
         digest.update(repr(value).encode())
     elif value.dtype == object:
         for cell in value.ravel():
-            _feed(digest, cell)
+            _hash_into(digest, cell)
     else:
         digest.update(repr((value.dtype.str, value.shape)).encode())
         digest.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8))

@@ -1,15 +1,17 @@
-"""Turns a user's objects into what a trained agent saw in its world, given only the run's record of that world."""
+"""Turns a user's objects into inputs for trained agents, using only what the run stored about its world."""
 
 import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from PIL import Image
 
 from ctd_jax.data import in_memory
+from ctd_jax.data.concepts import DataRecord
+from ctd_jax.data.in_memory import Frame
 from ctd_jax.data.naming import find_concepts
 from ctd_jax.data.readers import pictures
 from ctd_jax.data.readers.collection import Pictures
@@ -23,22 +25,35 @@ if TYPE_CHECKING:
     from ctd_jax.data.backbones.network import Network
 
 
-def to_inputs(objects: Any, data: Mapping[str, Any], backbone: str, missing: str = "auto") -> np.ndarray:
-    """Each of `objects` is an array, a picture or its path, the path of a .npy array, or a list of concepts.
+UserObject: TypeAlias = Any  # An array, a picture, a path, or the names of concepts.
 
-    Measurements are given as they were in the table, and may also be a DataFrame or a dict of columns.
+
+def to_inputs(
+    objects: Sequence[UserObject] | Frame, data: DataRecord, backbone: str, missing: str = "auto"
+) -> np.ndarray:
+    """Prepares objects exactly as the run's world did.
+
+    Args:
+        objects: each is an array, a picture or its path, the path of a .npy array, or a list of concepts. Measurements
+            are given as they were in the table, and may also be a DataFrame or a dict of columns.
+        data: the `data` section of the run's results.
+        backbone: the run's `data.backbone`, which is used if `data` names none.
+        missing: the run's `data.missing`.
+
+    Returns:
+        `[objects, *input_shape]` inputs in single precision.
     """
     if "features" in data and in_memory.is_data(objects):
-        columns = [(str(name), in_memory.as_column(own)) for name, own in objects.items()]
+        columns = [(str(name), in_memory.as_column(values)) for name, values in objects.items()]
         *_, table = from_columns(IN_MEMORY, columns, "", data["features"]["names"])
         objects = read_measurements(table, data["features"]["names"], missing)
     if isinstance(objects, str | os.PathLike) or not hasattr(objects, "__len__") or not len(objects):
         raise UserError("Give a list of at least one object, even where there is only one.")
     shape, kind = tuple(data["input_shape"]), data["input_kind"]
-    ranges = {pictures.BYTES: (0.0, 255.0)} | {depth: tuple(own) for depth, own in data.get("ranges", {}).items()}
-    inputs = [_read_array(user_path(one)) if _names_an_array(one, kind) else one for one in objects]
+    ranges = {pictures.BYTES: (0.0, 255.0)} | {depth: tuple(values) for depth, values in data.get("ranges", {}).items()}
+    inputs = [_read_array(user_path(item)) if _names_an_array(item, kind) else item for item in objects]
     if kind == "concepts":
-        inputs = [_one_hots(one, data["concepts"]) for one in inputs]
+        inputs = [_one_hots(item, data["concepts"]) for item in inputs]
     elif kind == "pictures":
         inputs = _pictures(inputs, shape, ranges)
     elif kind == "photographs":
@@ -50,50 +65,52 @@ def to_inputs(objects: Any, data: Mapping[str, Any], backbone: str, missing: str
     return standardised(np.array(inputs), data["features"]) if "features" in data else np.array(inputs, np.float32)
 
 
-def _names_an_array(one: Any, kind: str) -> bool:
-    """A concept may end in .npy too."""
-    if not isinstance(one, str | os.PathLike) or Path(one).suffix != ".npy":
+def _names_an_array(item: UserObject, kind: str) -> bool:
+    """Tells the path of a .npy file from a concept whose name ends in .npy."""
+    if not isinstance(item, str | os.PathLike) or Path(item).suffix != ".npy":
         return False
-    return not (kind == "concepts" and isinstance(one, str) and "=" in one) or os.path.exists(user_path(one))
+    return not (kind == "concepts" and isinstance(item, str) and "=" in item) or os.path.exists(user_path(item))
 
 
-def _one_hots(one: Any, concepts: list[str]) -> Any:
-    if isinstance(one, str) or any(isinstance(part, str) for part in np.ravel(one)):
-        return np.isin(np.arange(len(concepts)), find_concepts(one, concepts))
-    return one
+def _one_hots(item: UserObject, concepts: list[str]) -> UserObject:
+    if isinstance(item, str) or any(isinstance(part, str) for part in np.ravel(item)):
+        return np.isin(np.arange(len(concepts)), find_concepts(item, concepts))
+    return item
 
 
-def _pictures(objects: Sequence[Any], shape: tuple[int, ...], ranges: pictures.Ranges) -> list[Any]:
+def _pictures(objects: Sequence[UserObject], shape: tuple[int, ...], ranges: pictures.Ranges) -> list[UserObject]:
     """An array of the right shape within 0–1 is taken as it is, unless training read such values otherwise."""
     black, white = ranges.get(pictures.NUMBERS, (0, 1))
 
-    def ready(one: Any) -> bool:
-        if isinstance(one, str | os.PathLike | Image.Image) or black < 0 or white < 1:
+    def ready(item: UserObject) -> bool:
+        if isinstance(item, str | os.PathLike | Image.Image) or black < 0 or white < 1:
             return False
-        pixels = np.asarray(one)
+        pixels = np.asarray(item)
         return pixels.shape == shape and pixels.dtype.kind == "f" and bool(0 <= pixels.min() <= pixels.max() <= 1)
 
-    rest = [number for number, one in enumerate(objects) if not ready(one)]
-    fitted = dict(zip(rest, _collected(objects, rest).fitted(shape, ranges) / np.float32(255), strict=True))
-    return [fitted.get(number, one) for number, one in enumerate(objects)]
+    to_read = [number for number, item in enumerate(objects) if not ready(item)]
+    fitted = dict(zip(to_read, _collected(objects, to_read).fitted(shape, ranges) / np.float32(255), strict=True))
+    return [fitted.get(number, item) for number, item in enumerate(objects)]
 
 
-def _features(objects: Sequence[Any], backbone: Mapping[str, Any], ranges: pictures.Ranges) -> list[Any]:
-    """A vector is taken for features already."""
-    rest = [n for n, one in enumerate(objects) if isinstance(one, str | os.PathLike | Image.Image) or np.ndim(one) > 1]
-    if not rest:
+def _features(objects: Sequence[UserObject], backbone: DataRecord, ranges: pictures.Ranges) -> list[UserObject]:
+    """Passes pictures through the backbone. A vector is taken to be features already."""
+    to_read = [
+        n for n, item in enumerate(objects) if isinstance(item, str | os.PathLike | Image.Image) or np.ndim(item) > 1
+    ]
+    if not to_read:
         return list(objects)
     from ctd_jax.data.backbones.cache import features_of  # Only agents that see photographs load a network.
 
-    collected = _collected(objects, rest)
+    collected = _collected(objects, to_read)
     collected.choose_ranges(ranges)
-    features = dict(zip(rest, features_of(collected, _network(**backbone)), strict=True))
-    return [features.get(number, one) for number, one in enumerate(objects)]
+    features = dict(zip(to_read, features_of(collected, _network(**backbone)), strict=True))
+    return [features.get(number, item) for number, item in enumerate(objects)]
 
 
 @functools.lru_cache(1)
 def _network(name: str, digest: str = "", whole: bool = False) -> "Network":
-    """Takes what a run says of its backbone. One that does not say `whole` was trained on central crops."""
+    """Loads a run's backbone from its record. A record without `whole` is of a run on central crops."""
     from ctd_jax.data.backbones import models, network
 
     model = models.find_model(name) if whole else models.find_model(name).cropping()
@@ -102,7 +119,7 @@ def _network(name: str, digest: str = "", whole: bool = False) -> "Network":
     return network.Network(model)
 
 
-def _collected(objects: Sequence[Any], numbers: list[int]) -> Pictures:
+def _collected(objects: Sequence[UserObject], numbers: list[int]) -> Pictures:
     paths = {number: user_path(objects[number]) for number in numbers if isinstance(objects[number], str | os.PathLike)}
     names = [str(objects[number]) if number in paths else f"Object {number + 1}" for number in numbers]
     return Pictures([paths.get(number, objects[number]) for number in numbers], names)

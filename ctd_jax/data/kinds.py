@@ -22,7 +22,15 @@ def first_of_each(rows: np.ndarray) -> np.ndarray:
 
 
 def find_rows(rows: np.ndarray, table: np.ndarray) -> np.ndarray:
-    """Returns the last index of each row in `table`, or -1."""
+    """Looks rows up in a table.
+
+    Args:
+        rows: `[n, width]` integers.
+        table: `[m, width]` integers.
+
+    Returns:
+        `[n]`, the last index of each row in `table`, or -1.
+    """
     if not len(table):
         return np.full(len(rows), -1)
     wanted, listed = number_rows(rows, table)

@@ -12,10 +12,15 @@ _BETWEEN = re.compile(r"[, ]+|$")
 
 
 def find_concepts(names: str | Sequence[str], concepts: Sequence[str]) -> list[int]:
-    """Returns the ids of concepts that are listed, or are in one text between commas or spaces, or in a JSON list.
+    """Reads the concepts that a user named. Case matters only where two concepts differ in nothing else.
 
-    A concept may itself hold commas and spaces, and may be escaped as an ASCII terminal shows it. Case matters
-    only where two concepts differ in nothing else.
+    Args:
+        names: a list, a JSON list, or one text with commas or spaces between names. A name may itself hold commas and
+            spaces, and may be escaped as an ASCII terminal shows it.
+        concepts: the name of each concept id.
+
+    Returns:
+        The concepts' ids, in the order given.
 
     >>> find_concepts("size=small, city=Paris, France", ["city=Paris", "city=Paris, France", "size=small"])
     [2, 1]
@@ -36,7 +41,7 @@ def find_concepts(names: str | Sequence[str], concepts: Sequence[str]) -> list[i
 
 
 def find_phrase(phrase: str | Sequence[str], concepts: Sequence[str], attributes: Sequence[Attribute]) -> list[int]:
-    """Is `find_concepts`, where a value that only one attribute has may stand alone.
+    """Does what `find_concepts` does, but a value that only one attribute has needs no `attribute=` before it.
 
     >>> attributes = [Attribute("n", "value", [0]), Attribute("tint", "value", [1])]
     >>> find_phrase("Dark red 2", ["n=2", "tint=dark red"], attributes)
@@ -57,8 +62,10 @@ def find_phrase(phrase: str | Sequence[str], concepts: Sequence[str], attributes
             raise UserError(f"{word!r} is not a concept of this run, as {concepts[0]!r} is.{suggest(word, meanings)}")
         found.append(_only_one(name, meant, concepts))
     for attribute in attributes:
-        if attribute.kind == VALUE and len(rivals := sorted(set(found) & set(attribute.concepts))) > 1:
-            raise UserError(f"No object has both {concepts[rivals[0]]} and {concepts[rivals[1]]}; ask for one.")
+        if attribute.kind == VALUE and len(conflicting := sorted(set(found) & set(attribute.concepts))) > 1:
+            raise UserError(
+                f"No object has both {concepts[conflicting[0]]} and {concepts[conflicting[1]]}; ask for one."
+            )
     return list(dict.fromkeys(found))
 
 
@@ -69,7 +76,7 @@ def _only_one(name: str, meant: set[int], concepts: Sequence[str]) -> int:
 
 
 def _names(given: str | Sequence[str], exact: Collection[str], any_case: Collection[str]) -> list[str]:
-    """Cuts a text into known names. Where no reading uses it up, the last is what follows the furthest reading."""
+    """Cuts a text into known names. If that fails, the last item is the text after the longest run of known ones."""
     if not isinstance(given, str):
         return list(map(str, given)) or [""]
     try:
@@ -79,13 +86,13 @@ def _names(given: str | Sequence[str], exact: Collection[str], any_case: Collect
         pass
     text = plain(given)
     gaps = list(_BETWEEN.finditer(text))
-    readings: dict[int, list[str]] = {0: []}  # By where they end.
+    parses: dict[int, list[str]] = {0: []}  # By the position at which they end.
     for start in range(len(text)):
-        for gap in gaps if start in readings else ():
+        for gap in gaps if start in parses else ():
             name = text[start : gap.start()]
             if name and (name in exact or folded(name) in any_case):
-                readings.setdefault(gap.end(), [*readings[start], name])
-    end = max(readings)
+                parses.setdefault(gap.end(), [*parses[start], name])
+    end = max(parses)
     if text and end == len(text):
-        return readings[end]
-    return [*readings[end], text[end:].split(",")[0]]
+        return parses[end]
+    return [*parses[end], text[end:].split(",")[0]]

@@ -13,7 +13,7 @@ RARE = 5  # A concept with fewer training objects cannot be told apart from what
 FEW_PHRASES = 10
 
 
-def scarcities(concepts: Sequence[str], objects: np.ndarray, splits: Partition) -> Iterator[str]:
+def scarcity_warnings(concepts: Sequence[str], objects: np.ndarray, splits: Partition) -> Iterator[str]:
     training = splits.shown if splits.homes is None else splits.shown & (splits.homes == 0)
     counts = count_concepts(objects if training.all() else objects[training], len(concepts))
     if rare := [f"{concept} ({count})" for concept, count in zip(concepts, counts, strict=True) if count < RARE]:

@@ -5,7 +5,7 @@ import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from rapidfuzz.distance import OSA
@@ -13,14 +13,14 @@ from rapidfuzz.process import cdist
 
 # What pandas, NumPy, R, SQL and spreadsheets write for a missing value.
 MISSING = frozenset({"nan", "NaN", "NAN", "NaT", "NA", "<NA>", "N/A", "n/a", "#N/A", "None", "null", "NULL", "?"})
-RARER = 5  # A value that is this many times rarer than a near twin is likely a slip.
+RARER = 5  # A value that is this many times rarer than a nearly equal one is probably a typo.
 _INVISIBLE = dict.fromkeys(map(ord, "\x00\u00ad\u200b\u2060\ufeff"))
 _OTHER_WIDTHS = re.compile("[\uff01-\uffee]+")
 _WHOLE = re.compile(r"(-?\d+)\.0*")
 
 
 def plain(text: str) -> str:
-    """Returns the one form of all the ways to write a value.
+    """Normalises white space, Unicode and whole numbers, so that all the ways to write a value become one.
 
     >>> [plain(text) for text in ("2.0", "-0.", "cafe\\u0301", "dark\\u00a0 red", "007", "1.10")]
     ['2', '0', 'café', 'dark red', '007', '1.10']
@@ -31,7 +31,7 @@ def plain(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    """Returns what all spellings of one concept share. They may also differ in case and in width.
+    """Does what `plain` does, and also removes differences of case and of character width.
 
     >>> [folded(text) for text in ("Coffee", "COFFEE ", "\\uff43offee", "x\\u00b2")]
     ['coffee', 'coffee', 'coffee', 'x²']
@@ -41,6 +41,7 @@ def folded(text: str) -> str:
 
 @functools.lru_cache(4096)
 def column_name(text: str) -> str:
+    """Normalises the name of a column: in lower case, with single spaces."""
     return " ".join(unicodedata.normalize("NFC", text).split()).lower()
 
 
@@ -64,39 +65,39 @@ def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
     return usual
 
 
-def respellings(distinct: Iterable[str]) -> dict[str, str]:
-    """Maps each value that occurs in several forms to its plain one. A value with a single form keeps it."""
-    forms = collections.defaultdict(list)
-    for text in distinct:
-        forms[plain(text)].append(text)
-    return {text: form for form, texts in forms.items() if len(texts) > 1 for text in texts}
+def similar_spellings(counts: Mapping[str, int]) -> Iterator[tuple[str, str, str]]:
+    """Finds pairs of values that may be one concept, misspelt.
 
+    Args:
+        counts: how often each value occurs.
 
-def look_alikes(counts: Mapping[str, int]) -> Iterator[tuple[str, str, str]]:
-    """Yields how two of these concepts differ, and the two, where that may be an accident. `counts` has their uses."""
+    Yields:
+        How the two differ, in words, and the two values.
+    """
     values = sorted(counts)
     bare = [_unaccented(value.casefold()) for value in values]
     digits = np.unique([" ".join(re.findall(r"-?\d+", value)) for value in values], return_inverse=True)[1]
     near = (cdist(bare, bare, scorer=OSA.distance, score_cutoff=1) <= 1) & (digits[:, None] == digits)
     places = {text: place for place, text in enumerate(bare)}
-    plurals = {(place, places[own]) for place, text in enumerate(bare) for own in _plurals(text) if own in places}
+    plurals = {
+        (place, places[plural]) for place, text in enumerate(bare) for plural in _plurals(text) if plural in places
+    }
     plurals = {(min(pair), max(pair)) for pair in plurals}
     for first, second in sorted(plurals | set(map(tuple, np.argwhere(np.triu(near, 1)).tolist()))):
-        one, other = values[first], values[second]
+        value_a, value_b = values[first], values[second]
+        rarer, commoner = sorted((counts[value_a], counts[value_b]))
         if bare[first] == bare[second]:
-            yield "by an accent", one, other
+            yield "by an accent", value_a, value_b
         elif _words(bare[first]) == _words(bare[second]):
-            yield "by a space, hyphen or underscore", one, other
+            yield "by a space, hyphen or underscore", value_a, value_b
         elif (first, second) in plurals:
-            yield "by a plural", one, other
-        elif _is_a_slip(
-            bare[first], bare[second], RARER * min(counts[one], counts[other]) <= max(counts[one], counts[other])
-        ):
-            yield "by one character", one, other
+            yield "by a plural", value_a, value_b
+        elif _is_a_typo(bare[first], bare[second], RARER * rarer <= commoner):
+            yield "by one character", value_a, value_b
     numbers = sorted((float(value), value) for value in values if re.fullmatch(r"[-+]?\d{0,15}[.]?\d{1,15}", value))
-    for (number, one), (next_number, other) in itertools.pairwise(numbers):
+    for (number, value_a), (next_number, value_b) in itertools.pairwise(numbers):
         if number == next_number:
-            yield "in how a number is written", one, other
+            yield "in how a number is written", value_a, value_b
 
 
 def _plurals(text: str) -> set[str]:
@@ -108,13 +109,13 @@ def _words(text: str) -> list[str]:
     return re.split(r"(?<=\w)[ _-](?=\w)", text)
 
 
-def _is_a_slip(one: str, other: str, one_is_rare: bool) -> bool:
+def _is_a_typo(first: str, second: str, one_is_rare: bool) -> bool:
     """Codes such as "type a" and "type b", and rhymes such as "pink" and "mink", are usually meant."""
-    words = sorted(set(re.split(r"[\W_]+", one)) ^ set(re.split(r"[\W_]+", other)), key=len)
+    words = sorted(set(re.split(r"[\W_]+", first)) ^ set(re.split(r"[\W_]+", second)), key=len)
     if not words:
         return True
     if words == [""]:  # A stray full stop, or a grade such as A+.
-        return one_is_rare and min(len(one), len(other)) > 2
+        return one_is_rare and min(len(first), len(second)) > 2
     likely = len(words[-1]) > 3 and (len(words) != 2 or words[0][:1] == words[1][:1])
     return likely or (one_is_rare and len(words[-1]) > 2)
 

@@ -1,46 +1,61 @@
 """The three splits, and how the built-in worlds fill them. `partition` splits a user's data. Imports no JAX."""
 
+from typing import TypeAlias
+
 import numpy as np
 
-from ctd_jax.data.concepts import NO_CONCEPT
+from ctd_jax.data.concepts import NO_CONCEPT, ConceptIds
 from ctd_jax.data.kinds import count_concepts, find_rows, number_rows
 
 SPLITS = ("train", "validation", "test")
-SPLIT_NAMES = {
-    name: home
-    for home, names in enumerate(("0 train training", "1 validation val valid dev", "2 test testing"))
-    for name in names.split()
-}
+TRAIN, VALIDATION, TEST = range(len(SPLITS))
 HELD_OUT_SHARE = 0.1  # Of the phrases, for validation and again for test.
 LEAST_PHRASES = 2  # Per split: one to ask for, and one to distract.
 LEFT_OUT = -1  # In place of a split, for an object that is in none.
 
-Phrases = dict[str, np.ndarray]
+Phrases: TypeAlias = dict[str, ConceptIds]  # Each split's [phrases, length] concept ids.
+SplitIds: TypeAlias = np.ndarray  # [n], an index into SPLITS for each object or phrase, or -1 for none.
 
 
-def padded(phrases: np.ndarray, width: int) -> np.ndarray:
+def padded(phrases: ConceptIds, width: int) -> ConceptIds:
     missing = width - phrases.shape[1]
     return np.pad(phrases, ((0, 0), (0, missing)), constant_values=NO_CONCEPT) if missing else phrases
 
 
-def deal_homes(objects: np.ndarray, phrases: Phrases, deal: tuple[int, ...], seed: int) -> np.ndarray:
-    """Gives each picture one split: its phrase's if that is held out, or else the next in `deal`, kind by kind."""
+def assign_splits(objects: ConceptIds, phrases: Phrases, cycle: tuple[int, ...], seed: int) -> SplitIds:
+    """Assigns each object to one split.
+
+    Args:
+        objects: `[objects, attributes]` concept ids.
+        phrases: each split's phrases. An object with a held-out phrase goes to that phrase's split.
+        cycle: the splits that the other objects of each combination go to, in turn.
+        seed: shuffles the objects.
+
+    Returns:
+        `[objects]` indices into `SPLITS`.
+    """
     shuffled = np.random.default_rng(seed).permutation(len(objects))
-    kinds, lengths = number_rows(objects)[0], (objects != NO_CONCEPT).sum(axis=1)
-    homes = np.empty(len(objects), np.int32)
-    homes[shuffled[np.lexsort((kinds[shuffled], lengths[shuffled]))]] = np.resize(deal, len(objects))
-    for home in (1, 2):
-        homes[find_rows(objects, padded(phrases[SPLITS[home]], objects.shape[1])) >= 0] = home
-    return homes
+    combinations, lengths = number_rows(objects)[0], (objects != NO_CONCEPT).sum(axis=1)
+    split_ids = np.empty(len(objects), np.int32)
+    split_ids[shuffled[np.lexsort((combinations[shuffled], lengths[shuffled]))]] = np.resize(cycle, len(objects))
+    for split in (VALIDATION, TEST):
+        split_ids[find_rows(objects, padded(phrases[SPLITS[split]], objects.shape[1])) >= 0] = split
+    return split_ids
 
 
-def hold_out(phrases: np.ndarray, seed: int, count: int = 0) -> Phrases:
-    """Holds out random phrases of a generated world, but never the last that would teach a concept.
+def hold_out(phrases: ConceptIds, seed: int, count: int = 0) -> Phrases:
+    """Holds out random phrases of a generated world, but never the last training phrase that has a concept.
 
-    Validation and test share `count` of them, or by default have a tenth each.
+    Args:
+        phrases: `[phrases, length]` concept ids.
+        seed: fixes the choice.
+        count: how many validation and test get together. By default each gets a tenth.
+
+    Returns:
+        Each split's phrases.
     """
     shuffled = np.random.default_rng(seed).permutation(phrases)
-    remaining, wanted = count_concepts(phrases), count or 2 * quota(len(phrases))
+    remaining, wanted = count_concepts(phrases), count or 2 * held_out_count(len(phrases))
     held: list[int] = []
     for row, phrase in enumerate(shuffled):
         if len(held) >= wanted:
@@ -52,6 +67,6 @@ def hold_out(phrases: np.ndarray, seed: int, count: int = 0) -> Phrases:
     return {"train": np.delete(shuffled, held, axis=0), "validation": shuffled[held[::2]], "test": shuffled[held[1::2]]}
 
 
-def quota(phrases: int) -> int:
+def held_out_count(phrases: int) -> int:
     """Returns how many of so many phrases validation holds out. Test holds out as many."""
     return max(LEAST_PHRASES, round(HELD_OUT_SHARE * phrases))

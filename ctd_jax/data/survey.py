@@ -1,4 +1,4 @@
-"""What a user's data come to before any training: concepts, objects and splits. Imports no JAX.
+"""Turns a user's data into concepts, objects and splits, ready for training. Imports no JAX.
 
 Each value of each attribute is a concept, and so is each tag. Each combination that occurs is a phrase.
 """
@@ -21,7 +21,7 @@ from ctd_jax.data.readers.dataset import Dataset, read_dataset
 from ctd_jax.data.readers.limits import MAX_ATTRIBUTES, MAX_CONCEPTS
 from ctd_jax.data.readers.pictures import USUAL_WHITES
 from ctd_jax.data.readers.tags import Tags
-from ctd_jax.data.splits import LEAST_PHRASES, LEFT_OUT, SPLITS
+from ctd_jax.data.splits import LEAST_PHRASES, LEFT_OUT, SPLITS, SplitIds
 from ctd_jax.errors import UserError
 from ctd_jax.settings import DataSettings
 
@@ -45,17 +45,24 @@ class Survey:
 
 
 def take_survey(data: DataSettings) -> Survey:
-    """Logs the warnings that the labels call for. It fetches no backbone."""
+    """Reads, numbers and splits a user's data, and logs warnings about its labels. It fetches no backbone.
+
+    Args:
+        data: the config's `data` section.
+
+    Returns:
+        The labels, inputs and splits, with notes for the user.
+    """
     dataset = read_dataset(data)
     counts = _counts(dataset) if dataset.attributes or dataset.tags else {}
     attributes, concepts = _numbered(counts, dataset.tags)
     labels = Labels(attributes, concepts, *_encoded(dataset, counts, attributes))
     as_given = {name: values for name, values in counts.items() if name not in dataset.bins}
-    _warn(advice.odd_values(as_given, dataset))
+    _warn(advice.value_warnings(as_given, dataset))
     inputs, contents = _read_inputs(dataset, pretrained=bool(data.backbone))
     splits = partition(labels, contents, dataset.groups, dataset.splits, data.seed)
     if concepts:
-        _warn(scarcity.scarcities(concepts, labels.objects, splits))
+        _warn(scarcity.scarcity_warnings(concepts, labels.objects, splits))
     else:
         _check_sizes(np.asarray(splits.homes)[~splits.repeats])
     notes = (*_attribute_notes(dataset, counts, labels.unknown), *_split_notes(dataset, labels, contents, splits))
@@ -87,43 +94,43 @@ def range_notes(pictures: Pictures) -> Iterator[str]:
             yield f"Pictures ({depth}): {black:g} is black and {white:g} is white"
 
 
-def _check_sizes(homes: np.ndarray) -> None:
-    sizes = [int((homes == home).sum()) for home in range(len(SPLITS))]
+def _check_sizes(split_ids: SplitIds) -> None:
+    sizes = [int((split_ids == split).sum()) for split in range(len(SPLITS))]
     if min(sizes) < LEAST_PHRASES:
         raise UserError(
-            f"The {SPLITS[np.argmin(sizes)]} split gets {min(sizes)} of the {len(homes):,} objects, and telling "
+            f"The {SPLITS[np.argmin(sizes)]} split gets {min(sizes)} of the {len(split_ids):,} objects, and telling "
             f"objects apart needs {LEAST_PHRASES}; add data."
         )
 
 
 def _counts(dataset: Dataset) -> Counts:
-    """Leaves out what every object has, and what none has."""
+    """Counts each attribute's values. It leaves out those that every object has, or that none has."""
     counts: Counts = {}
     for name, column in dataset.attributes.items():
-        seen = collections.Counter(column)
-        order = dataset.bins[name].names if name in dataset.bins else sorted(seen)
-        counts[name] = {value: seen[value] for value in order if value and value in seen}
-    constant = [name for name, own in counts.items() if len(own) < 2]
+        occurrences = collections.Counter(column)
+        order = dataset.bins[name].names if name in dataset.bins else sorted(occurrences)
+        counts[name] = {value: occurrences[value] for value in order if value and value in occurrences}
+    constant = [name for name, values in counts.items() if len(values) < 2]
     for name, tags in dataset.tags.items():
         known = [cell for cell in tags.cells if cell is not None]
-        seen = collections.Counter(itertools.chain.from_iterable(known))
-        counts[name] = {tag: count for tag, count in sorted(seen.items()) if count < len(known)}
-        constant += [f"{name}={tag}" for tag in seen.keys() - counts[name].keys()] if counts[name] else [name]
+        occurrences = collections.Counter(itertools.chain.from_iterable(known))
+        counts[name] = {tag: count for tag, count in sorted(occurrences.items()) if count < len(known)}
+        constant += [f"{name}={tag}" for tag in occurrences.keys() - counts[name].keys()] if counts[name] else [name]
     if not counts.keys() - constant:
         raise UserError(f"Every object has the same {listing(counts)}, so there is nothing to say; add data.")
     if constant:
         logging.getLogger(__name__).warning(
             "warning: left out, since every object has the same value: %s.", listing(sorted(constant))
         )
-    return {name: own for name, own in counts.items() if name not in constant}
+    return {name: values for name, values in counts.items() if name not in constant}
 
 
 def _numbered(counts: Counts, tags: Mapping[str, Tags]) -> tuple[tuple[Attribute, ...], tuple[str, ...]]:
     attributes, concepts = [], list[str]()
-    for name, own in counts.items():
+    for name, values in counts.items():
         kind = VALUE if name not in tags else FLAG if tags[name].is_flag else TAGS
-        attributes.append(Attribute(name, kind, list(range(len(concepts), len(concepts) + len(own)))))
-        concepts += [name] if kind == FLAG else [f"{name}={value}" for value in own]
+        attributes.append(Attribute(name, kind, list(range(len(concepts), len(concepts) + len(values)))))
+        concepts += [name] if kind == FLAG else [f"{name}={value}" for value in values]
     if len(concepts) > MAX_CONCEPTS:
         largest = max(counts, key=lambda name: len(counts[name]))
         raise UserError(
@@ -134,7 +141,7 @@ def _numbered(counts: Counts, tags: Mapping[str, Tags]) -> tuple[tuple[Attribute
 
 
 def _encoded(dataset: Dataset, counts: Counts, attributes: tuple[Attribute, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """Empties the data set's attributes as it goes, to keep memory low."""
+    """Returns the `objects` and `unknown` of `Labels`. It empties `dataset.attributes`, to keep memory low."""
     size = dataset.size
     valued = sum(attribute.kind == VALUE for attribute in attributes)
     objects, unknown = np.empty((size, valued), np.int32), np.empty((size, len(attributes)), bool)
@@ -162,18 +169,18 @@ def _encoded(dataset: Dataset, counts: Counts, attributes: tuple[Attribute, ...]
     if tagged:
         objects = np.pad(objects, ((0, 0), (0, lengths.max() - valued)), constant_values=NO_CONCEPT)
         places = np.full(size, valued)
-        for concept, concept_index in enumerate(tagged, attributes[valued].concepts[0]):
-            objects[concept_index, places[concept_index]] = concept
-            places[concept_index] += 1
+        for concept, with_tag in enumerate(tagged, attributes[valued].concepts[0]):
+            objects[with_tag, places[with_tag]] = concept
+            places[with_tag] += 1
     return objects, unknown
 
 
 def _attribute_notes(dataset: Dataset, counts: Counts, unknown: np.ndarray) -> Iterator[str]:
     yield from dataset.notes
     flags = [name for name in counts if name in dataset.tags and dataset.tags[name].is_flag]
-    for (name, own), blanks in zip(counts.items(), unknown.sum(axis=0).tolist(), strict=True):
+    for (name, value_counts), blanks in zip(counts.items(), unknown.sum(axis=0).tolist(), strict=True):
         if name not in flags:
-            values = dataset.bins.get(name) or "any of " * (name in dataset.tags) + listing(own)
+            values = dataset.bins.get(name) or "any of " * (name in dataset.tags) + listing(value_counts)
             yield f"{name}: {values}" + f" (unknown for {blanks:,} objects)" * bool(blanks)
     if flags:
         yield f"Present or absent: {listing(flags)}"
@@ -182,22 +189,22 @@ def _attribute_notes(dataset: Dataset, counts: Counts, unknown: np.ndarray) -> I
 
 
 def _split_notes(dataset: Dataset, labels: Labels, contents: np.ndarray | None, splits: Partition) -> Iterator[str]:
-    homes = splits.homes
-    if homes is not None:
-        yield "Objects: " + ", ".join(f"{(homes == n).sum():,} {split}" for n, split in enumerate(SPLITS))
+    split_ids = splits.homes
+    if split_ids is not None:
+        yield "Objects: " + ", ".join(f"{(split_ids == n).sum():,} {split}" for n, split in enumerate(SPLITS))
         if dataset.groups is not None:
-            sizes = (len(np.unique(dataset.groups[homes == n])) for n in range(len(SPLITS)))
+            sizes = (len(np.unique(dataset.groups[split_ids == n])) for n in range(len(SPLITS)))
             yield "Groups: " + ", ".join(f"{size:,} {split}" for size, split in zip(sizes, SPLITS, strict=True))
-        if dataset.splits is not None and (taken := sorted(set(homes[homes > dataset.splits].tolist()))):
-            yield f"No row is marked {' or '.join(SPLITS[home] for home in taken)}, so some training rows are."
-        if len(left_out := np.flatnonzero(homes == LEFT_OUT)):
+        if dataset.splits is not None and (taken := sorted(set(split_ids[split_ids > dataset.splits].tolist()))):
+            yield f"No row is marked {' or '.join(SPLITS[split_id] for split_id in taken)}, so some training rows are."
+        if len(left_out := np.flatnonzero(split_ids == LEFT_OUT)):
             yield (
                 f"{len(left_out):,} objects, such as {dataset.name(int(left_out[0]))}, have a copy in a later split. "
                 "They are left out, and the later copies stay."
             )
         elif contents is not None and (copies := len(contents) - len(np.unique(contents))):
             yield f"{copies:,} objects are copies of another's input. Copies share a split."
-    withheld = ~splits.shown & (~labels.whole if homes is None else homes == 0)
+    withheld = ~splits.shown & (~labels.whole if split_ids is None else split_ids == 0)
     if count := int((withheld & labels.whole).sum()):
         yield f"{count:,} of the training objects have a held-out phrase, and no stage trains on them."
     if count := int((withheld & ~labels.whole).sum()):

@@ -8,7 +8,7 @@ import logging
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from ctd_jax.data import delimited, workbook
 from ctd_jax.data.delimited import Row
@@ -16,8 +16,7 @@ from ctd_jax.data.spelling import column_name
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 
-__all__ = ["MAX_BYTES", "PART_CELLS", "Selection", "Table", "column_name", "read_in_parts", "read_table"]
-
+Cell: TypeAlias = Any  # Text, a bool, None where it is missing, or a list or dict of those. An input may be a picture.
 MAX_BYTES = 2 * 10**9
 PART_CELLS = 100_000
 _NULL = " Write null where a value is unknown."
@@ -37,12 +36,12 @@ class Selection(NamedTuple):
 
     needed: Sequence[str] = ()
     only: Sequence[str] = ()
-    also: Callable[[Any], bool] | None = None
+    also: Callable[[Cell], bool] | None = None
     named: Sequence[str] = ()
     sheet: str = ""
     max_rows: int | None = None
 
-    def takes(self, name: str, first_cell: Any) -> bool:
+    def takes(self, name: str, first_cell: Cell) -> bool:
         if self.needed:
             return name in self.needed
         return not self.only or name in self.only or bool(self.also and self.also(first_cell))
@@ -52,14 +51,19 @@ EVERYTHING = Selection()
 
 
 class Table(NamedTuple):
-    """`columns` has lower-case names, and no cells for a column that was not asked for. `lines` numbers the rows.
+    """A table, column by column.
 
-    A table that was joined from several files has each row's in `files`. `classes` are the columns that the file itself
-    declares to hold classes, and `notes` say what was made of the file.
+    Attributes:
+        path: where it came from.
+        columns: the cells of each column, by its lower-case name. A column that was not asked for has none.
+        lines: each row's line in its file.
+        files: each row's file, if the table was joined from several.
+        classes: the columns that the file itself declares to hold classes.
+        notes: how the file was interpreted, for the user.
     """
 
     path: Path
-    columns: dict[str, list[Any]]
+    columns: dict[str, list[Cell]]
     lines: list[int]
     files: Sequence[Path] = ()
     classes: Collection[str] = ()
@@ -75,7 +79,16 @@ class Table(NamedTuple):
 
 
 def read_table(path: str | Path, needed: Sequence[str] = ()) -> Table:
-    """Reads the columns that have names. The header is the first row that names all `needed` ones, or all in use."""
+    """Reads a whole table.
+
+    Args:
+        path: a spreadsheet, or a CSV, TSV or JSON file.
+        needed: the columns to read. The header is the first row that names them all. By default every named column is
+            read.
+
+    Returns:
+        The table, with every cell as text.
+    """
     *_, table = read_in_parts(path, Selection(needed))
     for note in table.notes:
         logging.getLogger(__name__).warning("note: %s", note)
@@ -84,7 +97,15 @@ def read_table(path: str | Path, needed: Sequence[str] = ()) -> Table:
 
 
 def read_in_parts(path: str | Path, selection: Selection = EVERYTHING) -> Iterator[Table]:
-    """Yields one table again and again as it grows, so that a caller can refuse it early. The last is whole."""
+    """Reads a table a part at a time, so that a caller can refuse it early.
+
+    Args:
+        path: a spreadsheet, or a CSV, TSV or JSON file.
+        selection: what to read of it.
+
+    Yields:
+        The same table again and again, as it grows. The last time it is whole.
+    """
     path = user_path(path)
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -107,7 +128,7 @@ def read_in_parts(path: str | Path, selection: Selection = EVERYTHING) -> Iterat
     yield table
 
 
-def _check_rows(path: Path, rows: Iterable[Any], limit: int) -> None:
+def _check_rows(path: Path, rows: Iterable[object], limit: int) -> None:
     if next(itertools.islice(rows, limit, None), None) is not None:
         raise UserError(f"{path} has more rows than the limit of {limit:,}; take a sample.")
 
@@ -136,27 +157,33 @@ def _json_objects(table: Table, content: bytes, selection: Selection) -> Iterato
             yield table
 
 
-def _records(path: Path, content: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
+def _records(path: Path, content: bytes) -> Iterator[tuple[int, dict[str, Cell]]]:
     """Takes an object on each line, or one array of them."""
 
-    def named(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    def named(pairs: list[tuple[str, Cell]]) -> dict[str, Cell]:
         record = {column_name(key): value for key, value in pairs}
         if len(record) < len(pairs):
             raise KeyError(collections.Counter(column_name(key) for key, _ in pairs).most_common(1)[0][0])
         return record
 
-    numbers: dict[str, Any] = {"parse_int": str, "parse_float": lambda text: repr(float(text))}
-    decoder = json.JSONDecoder(**numbers, parse_constant=lambda _: None, object_pairs_hook=named)
+    decoder = json.JSONDecoder(
+        parse_int=str,
+        parse_float=lambda text: repr(float(text)),
+        parse_constant=lambda _: None,
+        object_pairs_hook=named,
+    )
     is_array = content[:1000].decode("utf-8-sig", "ignore").lstrip().startswith("[")
     count, lines = 0, delimited.lines_of(content)
     for number, text in enumerate([lines.read()] if is_array else lines, 1):
+        if not text.strip():
+            continue
         try:
-            parsed = decoder.decode(text) if text.strip() else ()
+            parsed = decoder.decode(text)
         except KeyError as error:
             raise UserError(f"{path}, row {number}: two keys are named {error}; rename one.") from error
         except (ValueError, RecursionError) as error:
             number, parsed = getattr(error, "lineno", 1) if is_array else number, None
-        for record in parsed if is_array and isinstance(parsed, list) else () if parsed == () else [parsed]:
+        for record in parsed if is_array and isinstance(parsed, list) else [parsed]:
             if not isinstance(record, dict):
                 raise UserError(
                     f"{path}, row {number}: each line must be one JSON object, or the file an array of them."
@@ -176,7 +203,7 @@ def _delimited(table: Table, content: bytes, selection: Selection) -> Iterator[T
     places = {name: place for place, name in enumerate(names) if name in selection.needed or not selection.needed}
     table.columns.update({name: [] for name in places})
     titles = list(filter(None, header))
-    is_telling = len(titles) > 1 and not delimited.are_numbered(titles)
+    has_distinctive_header = len(titles) > 1 and not delimited.are_numbered(titles)
 
     def data() -> Iterator[Row]:
         for line, cells in delimited.rows_of(path, content, delimiter, strict=True):
@@ -187,8 +214,8 @@ def _delimited(table: Table, content: bytes, selection: Selection) -> Iterator[T
                     f"{path}, row {line}: it has {len(cells)} cells, and the header in row {start} has {width}. "
                     f"Remove a row that is not data, and put quotes around a cell that holds {delimiter!r}."
                 )
-            again = cells[width - 1].lower() == header[-1] and list(map(column_name, cells[:width])) == header
-            if not (again and is_telling):  # The header comes again where files were joined.
+            repeats_header = cells[width - 1].lower() == header[-1] and list(map(column_name, cells[:width])) == header
+            if not (repeats_header and has_distinctive_header):  # The header comes again where files were joined.
                 yield line, cells
 
     rows, kept = data(), None

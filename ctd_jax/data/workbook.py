@@ -5,10 +5,13 @@ import io
 import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ctd_jax.data.spelling import column_name, folded
 from ctd_jax.errors import UserError, extra
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 HEADER_ROWS = 200  # Within which a sheet's header is looked for.
@@ -17,14 +20,14 @@ HEADER_ROWS = 200  # Within which a sheet's header is looked for.
 def as_csv(
     path: Path, content: bytes, sheet: str = "", needed: Sequence[str] = (), named: Sequence[str] = ()
 ) -> tuple[bytes, list[str]]:
-    """Rows keep their numbers. A cell that is merged over several rows fills them all.
+    """Converts one sheet to CSV. Rows keep their numbers, and a cell that is merged over several rows fills them all.
 
     Args:
-        path: names the file in messages.
+        path: names the file in errors.
         content: the file's bytes.
         sheet: the sheet that `data.sheet` names.
-        needed: the columns of a caller that has no such key.
-        named: the columns that the user spoke of.
+        needed: the columns that the sheet must have, for a caller without `data.sheet`.
+        named: the columns that the config names, which help to find the sheet.
 
     Returns:
         The CSV, and a note if other sheets were left out.
@@ -33,7 +36,7 @@ def as_csv(
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = {name: found for name in book.sheet_names if (found := book.get_sheet_by_name(name)).height}
-        hidden = [one.name for one in book.sheets_metadata if one.visible != calamine.SheetVisibleEnum.Visible]
+        hidden = [entry.name for entry in book.sheets_metadata if entry.visible != calamine.SheetVisibleEnum.Visible]
     except calamine.CalamineError as error:
         raise UserError(f"{path} cannot be read ({error}); save it again as .xlsx or as CSV.") from error
     if not sheets:
@@ -59,13 +62,13 @@ def as_csv(
     return text.getvalue().encode(), notes
 
 
-def _with_the_table(sheets: Mapping[str, Any], hidden: Sequence[str], columns: Sequence[str]) -> list[str]:
+def _with_the_table(sheets: Mapping[str, "CalamineSheet"], hidden: Sequence[str], columns: Sequence[str]) -> list[str]:
     """Passes over sheets that are hidden, that have one row, or that lack the columns which another has."""
     names = [name for name in sheets if name not in hidden and sheets[name].height > 1] or list(sheets)
     return [name for name in names if _has_columns(sheets[name], columns)] or names
 
 
-def _has_columns(sheet: Any, columns: Sequence[str]) -> bool:
+def _has_columns(sheet: "CalamineSheet", columns: Sequence[str]) -> bool:
     rows = sheet.to_python(nrows=HEADER_ROWS)
     return any(set(columns) <= {column_name(_text(cell)) for cell in row} for row in rows)
 

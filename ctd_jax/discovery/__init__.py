@@ -1,4 +1,4 @@
-"""Finds concepts in feature vectors, with no labels or with a few. This is ours, not the paper's."""
+"""Finds concepts in feature vectors, with no labels or with a few. This method is not in the paper."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -15,7 +15,13 @@ from ctd_jax.settings import DiscoverySettings
 
 
 class Finder(NamedTuple):
-    """`concepts_of` gives `[objects, length]` ids below `total`. `sizes` are those of its attributes, if it has any."""
+    """Assigns the discovered concepts to objects.
+
+    Attributes:
+        concepts_of: maps `[objects, size]` features to `[objects, length]` concept ids.
+        total: the number of concepts.
+        sizes: how many values each attribute has. It is empty for a baseline, which finds no attributes.
+    """
 
     concepts_of: Callable[[np.ndarray], np.ndarray]
     total: int
@@ -28,9 +34,18 @@ def most_concepts(length: int, settings: DiscoverySettings) -> int:
 
 
 def discover(features: np.ndarray, length: int, settings: DiscoverySettings) -> Finder:
-    """Returns what gives `length` concepts to any object like these.
+    """Finds concepts without labels.
 
-    Without a cap, ours chooses one. A baseline cannot, and has as many units as ours finds concepts.
+    `settings.concepts` caps their number. Without it, the method `attributes` chooses a cap. A baseline cannot, so it
+    gets as many units as that method finds concepts.
+
+    Args:
+        features: `[objects, size]`.
+        length: how many concepts to give each object.
+        settings: the config's `discovery` section.
+
+    Returns:
+        What assigns the concepts to these objects, or to new ones.
     """
     cap = settings.concepts
     if not cap:
@@ -48,7 +63,17 @@ def discover(features: np.ndarray, length: int, settings: DiscoverySettings) -> 
 
 
 def discover_with(features: np.ndarray, known: np.ndarray, sizes: Sequence[int], settings: DiscoverySettings) -> Finder:
-    """Is `discover` for attributes of these `sizes`. `known` is `[objects, attributes]`: a value's index, or -1."""
+    """Finds the values of known attributes from a few labels.
+
+    Args:
+        features: `[objects, size]`.
+        known: `[objects, attributes]`, the index of a value within its attribute, or -1 where there is no label.
+        sizes: how many values each attribute has.
+        settings: the config's `discovery` section.
+
+    Returns:
+        What assigns the concepts to these objects, or to new ones.
+    """
     cap = settings.concepts or 2 * sum(sizes)
     whitening, rng = _prepared(features, cap, settings)
     points = whitening(features)

@@ -1,4 +1,4 @@
-"""Two usual ways to find units in features. Each returns what gives points a strength for each of `count` units."""
+"""Two usual ways to find units in features: k-means and a sparse autoencoder."""
 
 from collections.abc import Callable
 
@@ -12,18 +12,18 @@ from sklearn.cluster import KMeans
 from ctd_jax.functional.vectors import PyTree, unit
 from ctd_jax.settings import DiscoverySettings
 
-Strengths = Callable[[np.ndarray], np.ndarray]
+Strengths = Callable[[np.ndarray], np.ndarray]  # From [objects, components] points to [objects, units] activations.
 STEPS, BATCH, RATE = 3000, 256, 1e-2
 
 
 def k_means(points: np.ndarray, count: int, settings: DiscoverySettings) -> Strengths:
-    """The nearer a centre, the stronger. It keeps the best of ten starts."""
+    """Fits `count` centres, the best of ten starts. A unit's activation is minus the distance to its centre."""
     fitted = KMeans(min(count, len(points)), n_init=10, random_state=settings.seed).fit(points)
     return lambda rows: -fitted.transform(rows)
 
 
 def autoencoder(points: np.ndarray, count: int, settings: DiscoverySettings) -> Strengths:
-    """One layer of ReLUs rebuilds the points through unit vectors, with an L1 penalty of `discovery.sparsity`."""
+    """Fits an autoencoder with `count` ReLUs, a decoder of unit vectors and an L1 penalty of `discovery.sparsity`."""
     optimiser = optax.adam(optax.cosine_decay_schedule(RATE, STEPS))
 
     def loss(weights: PyTree, rows: Array) -> Array:

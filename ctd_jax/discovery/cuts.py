@@ -9,7 +9,7 @@ SEARCH_STEPS, POLISH_STEPS = 12, 16
 
 
 class Cuts(NamedTuple):
-    """`sides` is `[cuts, objects]`, and marks the smaller side of each."""
+    """`sides` is `[cuts, objects]`, and marks the smaller side of each cut. `crispness` is `[cuts]`."""
 
     sides: np.ndarray
     crispness: np.ndarray
@@ -21,31 +21,43 @@ def crispness(points: np.ndarray, sides: np.ndarray) -> np.ndarray:
     >>> crispness(np.array([[-1.0], [-1.0], [1.0], [1.0]]), np.array([[0, 0, 1, 1], [0, 1, 0, 1]])).round(2).tolist()
     [1.0, -1.75]
     """
-    shares, pulls = _moments(points, sides)
-    explained, by_chance = (own / (shares * (1 - shares)) for own in ((pulls**2).sum(axis=1), _bell(shares) ** 2))
+    shares, moments = _moments(points, sides)
+    explained, by_chance = (
+        variance / (shares * (1 - shares)) for variance in ((moments**2).sum(axis=1), _density_at_quantile(shares) ** 2)
+    )
     return (explained - by_chance) / (1 - by_chance)
 
 
 def search(
     points: np.ndarray, guide: np.ndarray, variances: np.ndarray, shares: np.ndarray, rng: np.random.Generator
 ) -> Cuts:
-    """Starts a cut for each of `shares`: that share of the objects, which lie furthest towards a random one.
+    """Searches for cuts from random starts.
 
-    A cut first moves among `guide`, which is the points or what is unexplained of them, and heeds only a random number
-    of leading components, since a concept is easier to stumble on in few. It then settles among `points`, in all.
+    A cut starts with the objects that lie furthest towards a random one. It first moves within `guide`, using a random
+    number of leading components, since a concept is easier to find in few. It then settles within `points`, using all.
+
+    Args:
+        points: `[objects, components]` whitened features.
+        guide: the points, or what is still unexplained of them.
+        variances: `[components]`, before whitening.
+        shares: `[cuts]`, the share of the objects with which each cut starts.
+        rng: draws the starts.
+
+    Returns:
+        One cut for each start.
     """
     points, guide = points.astype(np.float32), guide.astype(np.float32)
     ranks = (len(variances) ** rng.uniform(0.5, 1, len(shares))).astype(int) - 1
-    heeded = (variances / (variances + variances[ranks, None])).astype(np.float32)
-    reach = (guide[rng.integers(len(guide), size=len(shares))] * heeded) @ guide.T
-    sides = reach > (reach.std(axis=1) * norm.isf(shares))[:, None]
+    weights = (variances / (variances + variances[ranks, None])).astype(np.float32)
+    projections = (guide[rng.integers(len(guide), size=len(shares))] * weights) @ guide.T
+    sides = projections > (projections.std(axis=1) * norm.isf(shares))[:, None]
     for _ in range(SEARCH_STEPS):
-        sides = _moved(guide, sides, heeded)
+        sides = _two_means_step(guide, sides, weights)
     return settled(points, sides)
 
 
 def halves(noise: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Returns both halves of each of `[groups, objects]`, across the line along which its `noise` spreads most."""
+    """Halves each of `[groups, objects]` along the first principal component of its `noise`. Returns both sides."""
     sides = []
     for group in groups:
         along = noise @ np.linalg.eigh(noise[group].T @ noise[group])[1][:, -1]
@@ -57,22 +69,22 @@ def settled(points: np.ndarray, sides: np.ndarray) -> Cuts:
     """Moves each cut into the gap that is next to it."""
     points = points.astype(np.float32)
     for _ in range(POLISH_STEPS):
-        sides = _moved(points, sides, np.float32(1))
+        sides = _two_means_step(points, sides, np.float32(1))
     sides ^= sides.mean(axis=1, keepdims=True) > 0.5
     return Cuts(sides, crispness(points, sides))
 
 
-def _moved(points: np.ndarray, sides: np.ndarray, weights: np.ndarray | np.floating) -> np.ndarray:
+def _two_means_step(points: np.ndarray, sides: np.ndarray, weights: np.ndarray | np.floating) -> np.ndarray:
     """One step of 2-means: each cut goes half-way between the means of its sides."""
-    shares, pulls = _moments(points, sides)
-    normals = pulls * weights
-    return normals @ points.T > ((normals * pulls).sum(axis=1) * (1 / shares - 1 / (1 - shares)) / 2)[:, None]
+    shares, moments = _moments(points, sides)
+    normals = moments * weights
+    return normals @ points.T > ((normals * moments).sum(axis=1) * (1 / shares - 1 / (1 - shares)) / 2)[:, None]
 
 
 def _moments(points: np.ndarray, sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    marks, least = sides.astype(points.dtype), 1 / len(points)
-    return marks.mean(axis=1).clip(least, 1 - least), marks @ points / len(points)
+    indicators, least = sides.astype(points.dtype), 1 / len(points)
+    return indicators.mean(axis=1).clip(least, 1 - least), indicators @ points / len(points)
 
 
-def _bell(shares: np.ndarray) -> np.ndarray:
+def _density_at_quantile(shares: np.ndarray) -> np.ndarray:
     return norm.pdf(norm.ppf(shares))

@@ -4,13 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ctd_jax.data.concepts import NO_CONCEPT, Attribute
+from ctd_jax.data.concepts import NO_CONCEPT, Attribute, ConceptIds
 
 
 def reveal_cells(
-    objects: np.ndarray, attributes: Sequence[Attribute], count: int, rng: np.random.Generator
+    objects: ConceptIds, attributes: Sequence[Attribute], count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Returns `[objects, attributes]`: a value's index in up to `count` random cells of each concept, and else -1."""
+    """Reveals a few labels of each concept, and hides the rest.
+
+    Args:
+        objects: `[objects, attributes]` concept ids.
+        attributes: the concepts of each column.
+        count: the most labels to reveal per concept.
+        rng: picks them.
+
+    Returns:
+        `[objects, attributes]`: the index of a value within its attribute, or -1 where it is hidden.
+    """
     known = np.full(objects.shape, -1)
     for column, cells, attribute in zip(known.T, objects.T, attributes, strict=True):
         for value, concept in enumerate(attribute.concepts):
@@ -18,8 +28,8 @@ def reveal_cells(
     return known
 
 
-def reveal_objects(objects: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Returns the numbers of random objects, among which no concept occurs more than `count` times."""
+def reveal_objects(objects: ConceptIds, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Returns the ids of random objects, among which no concept occurs more than `count` times."""
     room, chosen = np.full(objects.max() + 1, count), []
     for row in rng.permutation(len(objects)).tolist():
         concepts, times = np.unique(objects[row][objects[row] != NO_CONCEPT], return_counts=True)

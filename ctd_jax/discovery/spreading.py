@@ -6,28 +6,41 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from sklearn.linear_model import RidgeCV
 
-from ctd_jax.discovery.additive import Model, one_hots, refined
+from ctd_jax.discovery.additive import Model, Points, Values, one_hots, refined
 from ctd_jax.discovery.whitening import Whitening
 
 REFINEMENTS = 10
 
 
-def spread_labels(
-    points: np.ndarray, whitening: Whitening, known: np.ndarray, sizes: Sequence[int], found: np.ndarray
-) -> Model:
-    """Each attribute becomes whichever of three does best on its labels, in this order where they tie.
+def spread_labels(points: Points, whitening: Whitening, known: Values, sizes: Sequence[int], found: Values) -> Model:
+    """Labels every object from a few labels.
 
-    They are a found attribute; a regression on the labels, settled into the gaps; and that regression as it is, which
-    is judged by leaving each label out.
+    Each attribute takes whichever of three guesses agrees best with its labels, and the earliest in a tie. The first is
+    an attribute that was found without labels. The second is a regression on the labels, refined by hard EM. The third
+    is that regression as it is, which is judged by leave-one-out accuracy.
+
+    Args:
+        points: `[objects, components]` whitened features.
+        whitening: the whitening that gave them.
+        known: `[objects, attributes]` labels, with -1 where there is none.
+        sizes: how many values each attribute has.
+        found: `[objects, attributes]` values that were found without labels.
+
+    Returns:
+        The additive model of the labelled attributes.
     """
     softened = points * whitening.variances**0.25
     fits = [_regression(softened, labels, size) for labels, size in zip(known.T, sizes, strict=True)]
     settled = refined(points, np.column_stack([guess for guess, _ in fits]), sizes, REFINEMENTS)
-    renamed = [[_renamed(own, labels, size) for own in found.T] for labels, size in zip(known.T, sizes, strict=True)]
-    agreement = [[_agreement(own, labels) for own in row] for row, labels in zip(renamed, known.T, strict=True)]
+    renamed = [
+        [_renamed(column, labels, size) for column in found.T] for labels, size in zip(known.T, sizes, strict=True)
+    ]
+    agreement = [[_agreement(column, labels) for column in row] for row, labels in zip(renamed, known.T, strict=True)]
     columns = []
     for place, partner in enumerate(linear_sum_assignment(agreement, maximize=True)[1]):
-        choices = [(own, _agreement(own, known[:, place])) for own in (renamed[place][partner], settled[:, place])]
+        choices = [
+            (column, _agreement(column, known[:, place])) for column in (renamed[place][partner], settled[:, place])
+        ]
         chosen = max([*choices, fits[place]], key=lambda choice: choice[1])[0]
         columns.append(np.where(known[:, place] >= 0, known[:, place], chosen))
     return Model.of(points, np.column_stack(columns), sizes)
@@ -44,11 +57,11 @@ def _regression(points: np.ndarray, labels: np.ndarray, size: int) -> tuple[np.n
 
 
 def _renamed(column: np.ndarray, labels: np.ndarray, size: int) -> np.ndarray:
-    """Calls found values by the labels that they meet most: one to one as far as that goes."""
-    meetings = np.zeros((column.max() + 1, size))
-    np.add.at(meetings, (column[labels >= 0], labels[labels >= 0]), 1)
-    names = meetings.argmax(axis=1)
-    values, matched = linear_sum_assignment(meetings, maximize=True)
+    """Renames found values to the labels that they most often occur with, one to one where that is possible."""
+    cooccurrences = np.zeros((column.max() + 1, size))
+    np.add.at(cooccurrences, (column[labels >= 0], labels[labels >= 0]), 1)
+    names = cooccurrences.argmax(axis=1)
+    values, matched = linear_sum_assignment(cooccurrences, maximize=True)
     names[values] = matched
     return names[column]
 

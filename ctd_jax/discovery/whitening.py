@@ -11,6 +11,8 @@ NEGLIGIBLE = 1e-7  # Of the largest variance. Smaller components are rounding.
 
 
 class Whitening(NamedTuple):
+    """PCA whitening. A call maps `[objects, size]` features to `[objects, components]` points."""
+
     mean: np.ndarray
     axes: np.ndarray
     variances: np.ndarray  # As shares of their sum.
@@ -32,5 +34,5 @@ class Whitening(NamedTuple):
         return self._replace(axes=self.axes[:, :rank], variances=self.variances[:rank] / self.variances[:rank].sum())
 
     def scaled(self, features: np.ndarray) -> np.ndarray:
-        """Returns the components in their own proportions, with a mean variance of 1."""
+        """Returns the components unwhitened, but scaled to a mean variance of 1."""
         return self(features) * np.sqrt(self.variances * len(self.variances))

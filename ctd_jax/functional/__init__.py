@@ -1,7 +1,8 @@
-"""The codebook, the games' losses and pooled rounds, as pure functions of arrays.
+"""The codebook, the games' losses and the drawing of rounds, as pure functions of arrays.
 
-They need no config, run folder or Flax module, and all but `sampler_of` work under `jit` and `vmap`. The package's own
-channels and games call these same functions.
+They need no config, run folder or Flax module, and all but `sampler_of` work under `jit` and `vmap`. The built-in
+channels and games call these same functions. Equations and sections are numbered as in the paper "Composition through
+Decomposition".
 """
 
 from ctd_jax.functional.codebook import (

@@ -13,12 +13,12 @@ from ctd_jax.functional.vectors import mean_where, narrowed, straight_through, w
 
 
 class Quantised(NamedTuple):
-    """Latents said in words.
+    """The result of replacing latents by code words.
 
     Attributes:
         ids: `[..., length]` word ids.
-        vectors: `[..., length, size]` code words. Each passes its gradient straight to its latent.
-        loss: `[...]`, equation 1, in at least single precision. It alone moves the code words.
+        vectors: `[..., length, size]` code words. Each passes its gradient straight through to its latent.
+        loss: `[...]`, equation 1, in at least single precision. The code words get a gradient only from this.
     """
 
     ids: Array
@@ -27,7 +27,15 @@ class Quantised(NamedTuple):
 
 
 def init_words(key: Array, num_words: int, size: int) -> Array:
-    """Returns `[num_words, size]` code words, uniform within ±1/`num_words`.
+    """Initialises a codebook, uniformly within ±1/`num_words`.
+
+    Args:
+        key: a JAX random key.
+        num_words: the size of the vocabulary.
+        size: the dimension of a code word.
+
+    Returns:
+        `[num_words, size]` code words.
 
     >>> init_words(jax.random.key(0), 10, 64).shape
     (10, 64)
@@ -35,9 +43,19 @@ def init_words(key: Array, num_words: int, size: int) -> Array:
     return jax.random.uniform(key, (num_words, size), minval=-1 / num_words, maxval=1 / num_words)
 
 
-@functools.partial(jax.jit, static_argnames="length")  # Fused, the differences of a whole batch are never stored.
+# Under jit, XLA fuses the sum and never stores the differences of a whole batch.
+@functools.partial(jax.jit, static_argnames="length")
 def nearest_words(latent: Array, codebook: Array, length: int, live: Array | None = None) -> Array:
-    """Returns the ids of the `length` code words closest to `latent`, closest first. Those not `live` come last.
+    """Finds the code words that are closest to one latent, by L2 distance.
+
+    Args:
+        latent: `[size]`.
+        codebook: `[num_words, size]`.
+        length: how many words to return.
+        live: `[num_words]`, true for the words in use. The others are ranked last.
+
+    Returns:
+        `[length]` word ids, closest first.
 
     >>> nearest_words(jnp.array([0.9]), jnp.array([[0.0], [1.0], [5.0]]), 2).tolist()
     [1, 0]
@@ -50,9 +68,17 @@ def nearest_words(latent: Array, codebook: Array, length: int, live: Array | Non
 def codebook_loss(
     latent: Array, words: Array, dictionary: Array | float, commitment: Array | float, mask: Array | None = None
 ) -> Array:
-    """Equation 1 with a weight on each term, averaged over dimensions and over the message's words within `mask`.
+    """Computes the vector-quantisation loss of one message (equation 1).
 
-    A message without any word has a loss of 0.
+    Args:
+        latent: `[size]`.
+        words: `[length, size]`, the code words that were chosen for it.
+        dictionary: weight of the term that pulls the words to the latent.
+        commitment: weight of the term that pulls the latent to the words.
+        mask: `[length]`, true for the words that count. By default all do.
+
+    Returns:
+        A scalar, averaged over dimensions and words. It is 0 for a message without any word.
 
     >>> codebook_loss(jnp.array([1.0]), jnp.array([[3.0]]), dictionary=1.0, commitment=0.25).item()
     5.0
@@ -78,17 +104,20 @@ def quantise(
     commitment: Array | float = 0.25,
     blend: Array | float = 1.0,
 ) -> Quantised:
-    """Says each of `[..., size]` latents with its `length` nearest code words.
+    """Replaces each latent by its `length` nearest code words, with a straight-through gradient.
 
     Distances are L2. For cosine, pass `unit(latents)` and `unit(codebook)`.
 
     Args:
-        latents: what to say.
+        latents: `[..., size]`.
         codebook: `[num_words, size]`.
         length: words per message, at most `num_words`.
         dictionary: weight of the term that pulls words to latents.
         commitment: weight of the term that pulls latents to words, the paper's β2.
-        blend: below 1, the vectors lie only this share of the way from latent to word, and commitment shrinks alike.
+        blend: how far the returned vectors lie from the latent (0) towards the word (1). It also scales `commitment`.
+
+    Returns:
+        The words' ids, their vectors and the codebook's loss.
 
     >>> said = quantise(jnp.array([[0.75, 0.0]]), jnp.array([[0.0, 1.0], [1.0, 0.0]]))
     >>> said.ids.tolist(), said.vectors.tolist(), said.loss.tolist()
@@ -108,7 +137,17 @@ def quantise_as(
     commitment: Array | float = 0.25,
     blend: Array | float = 1.0,
 ) -> Quantised:
-    """Is `quantise` with `[..., length]` ids that were chosen otherwise. Only words within `mask` count in the loss.
+    """Does what `quantise` does, for words that the caller has chosen.
+
+    Args:
+        ids: `[..., length]` word ids.
+        latents: `[..., size]`.
+        codebook: `[num_words, size]`.
+        mask: `[..., length]`, true for the words that count in the loss. By default all do.
+        dictionary, commitment, blend: as in `quantise`.
+
+    Returns:
+        The same ids, their vectors and the codebook's loss.
 
     >>> ids, mask = jnp.array([0, 1]), jnp.array([True, False])
     >>> quantise_as(ids, jnp.array([1.0]), jnp.array([[3.0], [9.0]]), mask).loss.item()
@@ -120,13 +159,21 @@ def quantise_as(
 
     for _ in ids.shape[:-1]:
         loss = jax.vmap(loss)
-    words = widened(codebook)[ids]  # So a word's gradient is also summed in single precision.
+    words = widened(codebook)[ids]  # Widening before the lookup also sums a word's gradient in single precision.
     vectors = narrowed(straight_through(latents[..., None, :], words, blend), latents, codebook)
     return Quantised(ids, vectors, loss(latents, words, mask))
 
 
 def count_words(ids: Array, num_words: int, mask: Array | None = None) -> Array:
-    """Returns how often each of `[..., length]` messages says each word within `mask`, as `[..., num_words]`.
+    """Turns messages into bags of words.
+
+    Args:
+        ids: `[..., length]` word ids.
+        num_words: the size of the vocabulary.
+        mask: `[..., length]`, true for the words that count. By default all do.
+
+    Returns:
+        `[..., num_words]`: how often each message has each word.
 
     >>> count_words(jnp.array([[2, 0, 2]]), 3).tolist()
     [[1.0, 0.0, 2.0]]

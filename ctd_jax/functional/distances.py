@@ -1,7 +1,7 @@
 """Distances and cosines between latents and words, in at least single precision.
 
-The quick form of a squared distance is |a|² - 2a·b + |b|². Far from the origin it rounds the distance away, so the
-functions that use it first move the origin among the vectors.
+A squared distance is quickest to compute as |a|² - 2a·b + |b|². Far from the origin, rounding errors swamp that
+difference, so the functions that use it first centre the vectors.
 """
 
 import chex
@@ -13,12 +13,20 @@ from ctd_jax.functional.vectors import unit, widened
 
 
 def exact_product(left: Array, right: Array) -> Array:
-    """Returns `left @ right`, without the shorter floats that an accelerator would use for it."""
+    """Returns `left @ right` at full precision. By default an accelerator would round the inputs."""
     return jnp.matmul(widened(left), widened(right), precision="highest")
 
 
 def squared_distances(codebook: Array, latents: Array) -> Array:
-    """Returns `[words, latents]` squared L2 distances."""
+    """Computes the squared L2 distance of every word from every latent.
+
+    Args:
+        codebook: `[words, size]`.
+        latents: `[latents, size]`.
+
+    Returns:
+        `[words, latents]` distances.
+    """
     chex.assert_rank([codebook, latents], 2)
     origin = jax.lax.stop_gradient(widened(latents).mean(axis=0))
     codebook, latents = codebook - origin, latents - origin
@@ -27,9 +35,15 @@ def squared_distances(codebook: Array, latents: Array) -> Array:
 
 
 def nearness(latent: Array, words: Array, live: Array | None = None) -> Array:
-    """Returns minus each word's squared distance from `latent`, up to a constant, or -inf for a word not `live`.
+    """Scores words by how near they are to one latent. Under `vmap` this is one matrix product for all latents.
 
-    Under `vmap` it is one matrix product for all latents.
+    Args:
+        latent: `[size]`.
+        words: `[words, size]`.
+        live: `[words]`, true for the words in use. By default all are.
+
+    Returns:
+        `[words]`: minus each word's squared distance, up to a constant, or -inf for a word that is not in use.
     """
     chex.assert_rank([latent, words], [1, 2])
     live = jnp.ones(len(words), bool) if live is None else live

@@ -1,6 +1,7 @@
-"""The games' task losses. Each takes `[..., candidates]` scores with masks, and returns one value per round.
+"""The games' task losses. Each takes a receiver's scores for the candidates, and returns one value per round.
 
-A loss is in at least single precision. A candidate that no mask marks has no part in it, whatever its score.
+A loss is in at least single precision. A candidate that is neither a target nor a distractor is ignored, whatever its
+score.
 """
 
 import jax
@@ -9,23 +10,39 @@ from jax import Array
 
 from ctd_jax.functional.vectors import mean_where, widened
 
-NO_SCORE = -1e30  # With -inf, a round without distractors would have no gradient but NaN.
+NO_SCORE = -1e30  # Stands for -inf, which would give a round without distractors a NaN gradient.
 
 
 def referential_loss(scores: Array, targets: Array, distractors: Array) -> Array:
-    """Equation 2 for each target against the round's distractors, averaged over its targets.
+    """Computes the cross-entropy of each target against the round's distractors (equation 2).
+
+    Args:
+        scores: `[..., candidates]` logits.
+        targets: `[..., candidates]`, true for a target.
+        distractors: `[..., candidates]`, true for a distractor.
+
+    Returns:
+        `[...]`, the mean over each round's targets.
 
     >>> targets = jnp.array([True, False])
     >>> round(referential_loss(jnp.zeros(2), targets, ~targets).item(), 3)  # log 2
     0.693
     """
     scores = widened(scores)
-    rivals = jax.nn.logsumexp(jnp.where(distractors, scores, NO_SCORE), axis=-1, keepdims=True)
-    return mean_where(jax.nn.softplus(rivals - jnp.where(targets, scores, 0)), targets)
+    distractor_score = jax.nn.logsumexp(jnp.where(distractors, scores, NO_SCORE), axis=-1, keepdims=True)
+    return mean_where(jax.nn.softplus(distractor_score - jnp.where(targets, scores, 0)), targets)
 
 
 def labelling_loss(scores: Array, targets: Array, distractors: Array) -> Array:
-    """Equation 4, with targets and distractors weighing half each however many a pool holds.
+    """Computes the binary cross-entropy of calling each candidate a target or not (equation 4).
+
+    Args:
+        scores: `[..., candidates]` logits.
+        targets: `[..., candidates]`, true for a target.
+        distractors: `[..., candidates]`, true for a distractor.
+
+    Returns:
+        `[...]`. Targets and distractors each make up half of it, however many there are.
 
     >>> targets = jnp.array([True, False, False])
     >>> round(labelling_loss(jnp.array([0.0, -99.0, -99.0]), targets, ~targets).item(), 3)  # Half of log 2
@@ -36,7 +53,14 @@ def labelling_loss(scores: Array, targets: Array, distractors: Array) -> Array:
 
 
 def reconstruction_loss(scores: Array, targets: Array) -> Array:
-    """Equation 3, where a candidate's score is minus its squared distance from the reconstruction.
+    """Computes the squared error of reconstructing the targets (equation 3).
+
+    Args:
+        scores: `[..., candidates]`, minus each candidate's squared distance from the reconstruction.
+        targets: `[..., candidates]`, true for a target.
+
+    Returns:
+        `[...]`, the mean over each round's targets.
 
     >>> reconstruction_loss(jnp.array([-4.0, -9.0]), jnp.array([True, False])).item()
     4.0

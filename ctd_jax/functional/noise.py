@@ -7,7 +7,15 @@ from ctd_jax.functional.vectors import widened
 
 
 def other_words(words: Array, usable: Array, uniform: Array) -> Array:
-    """Returns for each word another of those that `usable` marks, all being equally likely.
+    """Replaces each word by a different one, chosen uniformly.
+
+    Args:
+        words: `[...]` word ids.
+        usable: `[num_words]`, true for the words to choose from.
+        uniform: `[...]` draws from 0 to 1.
+
+    Returns:
+        `[...]` word ids.
 
     >>> other_words(jnp.array([0, 0, 3]), jnp.array([True, False, True, True]), jnp.array([0.2, 0.7, 0.2])).tolist()
     [2, 3, 0]
@@ -18,13 +26,20 @@ def other_words(words: Array, usable: Array, uniform: Array) -> Array:
 
 
 def arrival_order(said: Array, dropped: Array, shuffled: Array, uniform: Array) -> Array:
-    """Returns `[rounds, length]` places in the order in which they arrive. Dropped ones come last.
+    """Works out the order in which words arrive when a channel drops some and shuffles others.
 
-    The words that were `said` change places in the `[rounds]` messages that are `shuffled`. An end token follows them.
+    Args:
+        said: `[rounds, length]`, true for the words before the end token. Only these are shuffled.
+        dropped: `[rounds, length]`, true for the words that are lost.
+        shuffled: `[rounds]`, true for the messages whose words change places.
+        uniform: `[rounds, length]` draws from 0 to 1.
+
+    Returns:
+        `[rounds, length]` positions in the sent message, in order of arrival. Dropped ones come last.
 
     >>> said, dropped = jnp.array([[True, True, True, False]]), jnp.array([[False, True, False, False]])
     >>> arrival_order(said, dropped, jnp.array([True]), jnp.array([[0.9, 0.1, 0.5, 0.0]])).tolist()
     [[2, 0, 3, 1]]
     """
-    places = jnp.where(said & shuffled[:, None], widened(uniform), 1 + jnp.arange(said.shape[1]))
-    return jnp.argsort(jnp.where(dropped, jnp.inf, places), axis=1)
+    sort_keys = jnp.where(said & shuffled[:, None], widened(uniform), 1 + jnp.arange(said.shape[1]))
+    return jnp.argsort(jnp.where(dropped, jnp.inf, sort_keys), axis=1)

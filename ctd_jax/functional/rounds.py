@@ -11,7 +11,13 @@ from ctd_jax.functional.vectors import Data
 
 
 class Observations(NamedTuple):
-    """Objects as an agent meets them: ids `[n]`, uniform draws `[n, style_size]` that fix their looks, piles `[n]`."""
+    """Which objects an agent sees, and how they are rendered. A world's `Stimuli` turn these into inputs.
+
+    Attributes:
+        objects: `[n]` object ids.
+        styles: `[n, style_size]` uniform draws, which fix each augmentation or rendering.
+        piles: `[n]`, the subset of images to take each from, in a world that keeps several. Training uses subset 0.
+    """
 
     objects: Data
     styles: Data
@@ -19,9 +25,14 @@ class Observations(NamedTuple):
 
 
 class View(NamedTuple):
-    """What one agent sees in a batch: `n` observations, and `[rounds, n]` masks of their part in each round.
+    """What one agent sees in a batch of rounds.
 
     Observation `i` is drawn for round `i % rounds`, targets first, so observation `r` is a target of round `r`.
+
+    Attributes:
+        observations: the `n` observations of the whole batch.
+        targets: `[rounds, n]`, true where an observation is a target of a round.
+        distractors: `[rounds, n]`, true where it is a distractor.
     """
 
     observations: Observations
@@ -50,16 +61,26 @@ class RoundSpec(NamedTuple):
 
 
 def private_view(observations: Observations, rounds: int, targets: int) -> View:
-    """Returns the view in which each round has only the observations drawn for it."""
+    """Returns the view in which a round has only the observations drawn for it: `targets`, and then distractors."""
     index = jnp.arange(len(observations.objects))
-    own = index % rounds == jnp.arange(rounds)[:, None]
-    return View(observations, own & (index < rounds * targets), own & (index >= rounds * targets))
+    in_round = index % rounds == jnp.arange(rounds)[:, None]
+    return View(observations, in_round & (index < rounds * targets), in_round & (index >= rounds * targets))
 
 
 def draw_private_rounds(
     key: Array, sampler: RoundSampler, spec: RoundSpec, rounds: int, style_size: int
 ) -> tuple[Array, Rounds]:
-    """The published recipe: every round has its own images. Returns the phrases' indices and the rounds.
+    """Draws a batch in which every round has its own images, as in the paper.
+
+    Args:
+        key: a JAX random key.
+        sampler: the phrases and objects to draw from, on the device.
+        spec: how many targets and distractors each agent sees.
+        rounds: the batch size.
+        style_size: uniform draws per observation, for noise or rendering; 0 for none.
+
+    Returns:
+        `[rounds]` indices into `sampler.phrases`, and the rounds.
 
     >>> from ctd_jax.functional import sampler_of
     >>> _, rounds = draw_private_rounds(jax.random.key(0), sampler_of([[0, 2], [1, 3]]), RoundSpec(3, 0, 1, 5), 2, 0)
@@ -74,9 +95,11 @@ def draw_private_rounds(
     def observations(key: Array, targets: int, distractors: int) -> Observations:
         target_key, distractor_key = jax.random.split(key)
         draws = jax.random.uniform(target_key, (rounds * (targets + distractors), 1 + style_size))
-        objects = _targets(sampler, jnp.tile(phrases, targets), draws[: rounds * targets, 0])
+        objects = _draw_targets(sampler, jnp.tile(phrases, targets), draws[: rounds * targets, 0])
         if distractors:
-            objects = jnp.concatenate([objects, _distractors(distractor_key, sampler, jnp.tile(phrases, distractors))])
+            objects = jnp.concatenate(
+                [objects, _draw_distractors(distractor_key, sampler, jnp.tile(phrases, distractors))]
+            )
         return Observations(objects, draws[:, 1:], jnp.zeros_like(objects))
 
     sender = observations(sender_key, spec.sender_targets, spec.sender_distractors)
@@ -98,24 +121,26 @@ def draw_pooled_rounds(
     *,
     self_check: bool = False,
 ) -> tuple[Array, Rounds]:
-    """The fast recipe: each agent has one pool of images, in which a round's targets are the others' distractors.
+    """Draws a batch whose rounds share one pool of images per agent, so that far fewer images are encoded.
 
-    The sender sees up to its spec's share of the pool. The receiver plays every target against every distractor.
+    One round's targets are the other rounds' distractors. The sender sees at most as many of them as `spec` says. The
+    receiver plays every target in its pool against every distractor.
 
     Args:
-        key: a JAX key.
-        sampler: what to draw from, on the device.
-        spec: who sees what.
-        rounds: how many to draw, at most the size of each pool.
+        key: a JAX random key.
+        sampler: the phrases and objects to draw from, on the device.
+        spec: how many targets and distractors each agent sees.
+        rounds: the batch size, at most the size of each pool.
         style_size: uniform draws per observation, for noise or rendering; 0 for none.
         pools: the sizes of the sender's pool and the receiver's.
-        self_check: marks all the distractors in the pool of a sender that is shown none, for a loss that it has.
+        self_check: if `spec` gives the sender no distractors, marks all those in its pool anyway, for use in a loss.
 
     Returns:
-        Each round's index into `sampler.phrases`, and the rounds.
+        `[rounds]` indices into `sampler.phrases`, and the rounds.
 
     >>> from ctd_jax.functional import sampler_of
-    >>> _, rounds = draw_pooled_rounds(jax.random.key(0), sampler_of([[0, 2], [1, 3]]), RoundSpec(3, 0, 1, 5), 4, 0, (16, 8))
+    >>> sampler = sampler_of([[0, 2], [1, 3]])
+    >>> _, rounds = draw_pooled_rounds(jax.random.key(0), sampler, RoundSpec(3, 0, 1, 5), 4, 0, (16, 8))
     >>> rounds.sender.targets.shape, rounds.receiver.distractors.shape
     ((4, 16), (4, 8))
     """
@@ -127,11 +152,11 @@ def draw_pooled_rounds(
     phrases = pick_phrases(sampler, round_draws[:, 0])
 
     def pool(draws: Array) -> Observations:
-        objects = _targets(sampler, jnp.resize(phrases, (len(draws),)), draws[:, 0])
+        objects = _draw_targets(sampler, jnp.resize(phrases, (len(draws),)), draws[:, 0])
         if sampler.balanced_order is not None and not spec.same_target:
-            tour = sampler.balanced_order
-            stops = (_below(draws[0, 0], len(tour.starts)) + jnp.arange(len(draws))) % len(tour.starts)
-            objects = tour.objects[tour.starts[stops] + _below(draws[:, 0], tour.counts[stops])]
+            order = sampler.balanced_order
+            positions = (_to_index(draws[0, 0], len(order.starts)) + jnp.arange(len(draws))) % len(order.starts)
+            objects = order.objects[order.starts[positions] + _to_index(draws[:, 0], order.counts[positions])]
         return Observations(objects, draws[:, 1 : 1 + style_size], jnp.zeros_like(objects))
 
     def view(observations: Observations) -> View:
@@ -144,7 +169,7 @@ def draw_pooled_rounds(
         return phrases, Rounds(private_view(sender, rounds, 1), receiver_view)
     _, targets, distractors = view(sender)
     targets = _at_most(targets, spec.sender_targets, round_draws[:, 1])
-    if sampler.mixed:  # A longer phrase's targets would bring its other concepts along.
+    if sampler.mixed:  # Targets drawn for a longer phrase fit too, but they share its further concepts.
         targets = private_view(sender, rounds, spec.sender_targets).targets
     if spec.sender_distractors or not self_check:
         distractors = _at_most(distractors, spec.sender_distractors, round_draws[:, 1])
@@ -153,30 +178,28 @@ def draw_pooled_rounds(
 
 def pick_phrases(sampler: RoundSampler, uniform: Array) -> Array:
     """Turns uniform draws into indices of the sampler's phrases."""
-    return (
-        _below(uniform, len(sampler.phrases))
-        if sampler.bounds is None
-        else jnp.searchsorted(sampler.bounds, uniform, "right")
-    )
+    if sampler.bounds is None:
+        return _to_index(uniform, len(sampler.phrases))
+    return jnp.searchsorted(sampler.bounds, uniform, "right")
 
 
-def _below(uniform: Array, count: Array | int) -> Array:
+def _to_index(uniform: Array, count: Array | int) -> Array:
     """Turns uniform draws into whole numbers below `count`."""
     return jnp.minimum((uniform * count).astype(jnp.int32), count - 1)
 
 
-def _targets(sampler: RoundSampler, phrases: Array, uniform: Array) -> Array:
-    return sampler.members[sampler.starts[phrases] + _below(uniform, sampler.counts[phrases])]
+def _draw_targets(sampler: RoundSampler, phrases: Array, uniform: Array) -> Array:
+    return sampler.members[sampler.starts[phrases] + _to_index(uniform, sampler.counts[phrases])]
 
 
-def _distractors(key: Array, sampler: RoundSampler, phrases: Array) -> Array:
-    """Draws for each phrase one visible object that fails it, by rejection."""
-    rivals = sampler.rivals_of(phrases)
+def _draw_distractors(key: Array, sampler: RoundSampler, phrases: Array) -> Array:
+    """Draws one distractor for each phrase, by rejection sampling."""
+    lists = sampler.distractor_lists(phrases)
 
     def redraw(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         key, objects, done = carry
         key, draw_key = jax.random.split(key)
-        fresh = rivals.objects[rivals.starts + _below(jax.random.uniform(draw_key, phrases.shape), rivals.counts)]
+        fresh = lists.objects[lists.starts + _to_index(jax.random.uniform(draw_key, phrases.shape), lists.counts)]
         objects = jnp.where(done, objects, fresh)
         return key, objects, sampler.distracts(sampler.phrases[phrases], objects)
 
@@ -185,12 +208,12 @@ def _distractors(key: Array, sampler: RoundSampler, phrases: Array) -> Array:
 
 
 def _share_targets(sender: Observations, receiver: Observations) -> Observations:
-    return jax.tree.map(lambda seen, rest: rest.at[: len(seen)].set(seen), sender, receiver)
+    return jax.tree.map(lambda shared, rest: rest.at[: len(shared)].set(shared), sender, receiver)
 
 
 def _at_most(mask: Array, limit: int, uniform: Array) -> Array:
-    """Keeps in each row a run of at most `limit` marks, which starts at a random one and wraps around."""
+    """Keeps at most `limit` true entries in each row: consecutive ones from a random start, wrapping around."""
     ranks = jnp.cumsum(mask, axis=1)
     totals = ranks[:, -1:]
-    places = ranks - 1 - _below(uniform[:, None], totals)
+    places = ranks - 1 - _to_index(uniform[:, None], totals)
     return mask & (jnp.where(places < 0, places + totals, places) < limit)

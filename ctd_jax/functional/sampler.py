@@ -1,4 +1,7 @@
-"""A sampler: the phrases that rounds may ask for, and the objects that they may show."""
+"""The table from which rounds are drawn: the phrases that they may ask for, and the objects that they may show.
+
+A concept is one value of an attribute, such as red. A phrase is the concepts that a round's targets have in common.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
@@ -9,12 +12,12 @@ from numpy.typing import ArrayLike
 
 from ctd_jax.data.concepts import NO_CONCEPT
 
-EitherArray: TypeAlias = Any  # The same code runs on NumPy's on the host, and on JAX's within a step.
+EitherArray: TypeAlias = Any  # A NumPy array on the host, or a JAX array in a step. The same code runs on both.
 
 _STATIC = {"static": True}
 
 
-class Rivals(NamedTuple):
+class DistractorLists(NamedTuple):
     """The distractors of `phrases[p]` are among `objects[starts[p]:][:counts[p]]`."""
 
     objects: EitherArray
@@ -23,7 +26,7 @@ class Rivals(NamedTuple):
 
 
 class BalancedOrder(NamedTuple):
-    """An order in which to show objects. Stop `s` shows any one of `objects[starts[s]:][:counts[s]]`."""
+    """An order of objects that mixes concepts evenly. Position `p` shows any of `objects[starts[p]:][:counts[p]]`."""
 
     objects: EitherArray
     starts: EitherArray
@@ -31,7 +34,12 @@ class BalancedOrder(NamedTuple):
 
 
 class Unknown(NamedTuple):
-    """`cells` is `[objects, attributes]`, true where nobody has said. `attribute_of` gives each concept's column."""
+    """The labels that are missing.
+
+    Attributes:
+        cells: `[objects, attributes]`, true where an object's attribute has no label.
+        attribute_of: `[concepts]`, each concept's column in `cells`.
+    """
 
     cells: EitherArray
     attribute_of: EitherArray
@@ -40,14 +48,24 @@ class Unknown(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class RoundSampler:
-    """A pytree from which rounds are drawn. The targets of `phrases[p]` are `members[starts[p]:][:counts[p]]`.
+    """A pytree from which rounds are drawn.
 
-    Distractors come from `visible`, or from `rivals` if some phrase has few.
-    A `mixed` sampler has phrases of every length, padded with -1.
-    With a `balanced_order`, a pool is a stretch of it in place of independent draws.
-    With `bounds`, which cut the numbers from 0 to 1 into a stretch for each phrase, some are drawn more often.
-    Only a sampler of single concepts has anything `unknown`.
-    The methods take NumPy or JAX arrays of concept ids, and broadcast over all but the last axis.
+    Its methods take NumPy or JAX arrays of concept ids, and broadcast over all but the last axis.
+
+    Attributes:
+        objects: `[objects, attributes]` concept ids of the whole world.
+        visible: the ids of the objects that rounds may show.
+        phrases: `[phrases, length]` concept ids.
+        members, starts, counts: the targets of `phrases[p]` are the objects `members[starts[p]:][:counts[p]]`.
+        composite: whether a phrase describes a whole object. Otherwise it is a single concept.
+        mirror_distractors: whether an object with a phrase's concepts in another order, as 73 for 37, is a distractor.
+        mixed: whether there are phrases of every length, padded with `NO_CONCEPT`.
+        objects_are_images: whether an object is one fixed input, and not a class that is rendered anew each time.
+        balanced_order: if given, a pool is a run of this order in place of independent draws.
+        rivals: lists of distractors, if some phrase has few. Otherwise distractors are drawn from `visible`.
+        unknown: the missing labels. Only a sampler of single concepts has any.
+        bounds: `[phrases - 1]` cumulative probabilities, if phrases are not drawn uniformly.
+        swaps_are_hard: whether the hard distractors are the objects with a phrase's concepts in other roles.
     """
 
     objects: np.ndarray
@@ -61,7 +79,7 @@ class RoundSampler:
     mixed: bool = field(default=False, metadata=_STATIC)
     objects_are_images: bool = field(default=False, metadata=_STATIC)
     balanced_order: BalancedOrder | None = None
-    rivals: Rivals | None = None
+    rivals: DistractorLists | None = None
     unknown: Unknown | None = None
     bounds: np.ndarray | None = None
     swaps_are_hard: bool = field(default=False, metadata=_STATIC)
@@ -71,14 +89,14 @@ class RoundSampler:
         """What its phrases are, in words."""
         return "composite" if self.composite else "single-concept"
 
-    def rivals_of(self, phrases: EitherArray) -> Rivals:
-        """Returns where to look for a distractor, for each of these indices of phrases."""
+    def distractor_lists(self, phrases: EitherArray) -> DistractorLists:
+        """Returns the objects among which to look for a distractor, for each of these indices into `self.phrases`."""
         if self.rivals is None:
-            return Rivals(self.visible, 0, len(self.visible))
-        return Rivals(self.rivals.objects, self.rivals.starts[phrases], self.rivals.counts[phrases])
+            return DistractorLists(self.visible, 0, len(self.visible))
+        return DistractorLists(self.rivals.objects, self.rivals.starts[phrases], self.rivals.counts[phrases])
 
     def is_target(self, phrase: EitherArray, concepts: EitherArray) -> EitherArray:
-        """A composite phrase's target has just its concepts, in its order. A single concept's may have others."""
+        """Tests objects' concepts against a phrase. A whole composite phrase must equal them, in order."""
         if not self.composite:
             return holds(phrase, concepts)
         length = phrase.shape[-1]
@@ -86,11 +104,11 @@ class RoundSampler:
         return whole | (phrase[..., -1] == NO_CONCEPT) & holds(phrase, concepts) if self.mixed else whole
 
     def is_distractor(self, phrase: EitherArray, concepts: EitherArray) -> EitherArray:
-        """A mirror, as 73 is of 37, holds the phrase's concepts, so it is a distractor only on request."""
+        """Marks the objects that fail a phrase. Its concepts in another order fail only under `mirror_distractors`."""
         return ~(self.is_target(phrase, concepts) if self.mirror_distractors else holds(phrase, concepts))
 
     def distracts(self, phrase: EitherArray, objects: EitherArray) -> EitherArray:
-        """Is `is_distractor` for object ids. An object must be known to lack the concept."""
+        """Does what `is_distractor` does, for object ids. An object whose label is missing is not a distractor."""
         fails = self.is_distractor(phrase, self.objects[objects])
         if self.unknown is None:
             return fails
@@ -107,9 +125,14 @@ def holds(phrase: EitherArray, concepts: EitherArray) -> EitherArray:
 
 
 def sampler_of(objects: ArrayLike, composite: bool = False) -> RoundSampler:
-    """Returns, on the device, the sampler of `[objects, attributes]` concept ids. One id is one concept in any column.
+    """Builds a sampler from a table of objects.
 
-    Its phrases are the single concepts or, if `composite`, the distinct objects.
+    Args:
+        objects: `[objects, attributes]` concept ids from 0 up. An id means the same concept in every column.
+        composite: whether the phrases are the distinct rows of `objects`. Otherwise they are the single concepts.
+
+    Returns:
+        The sampler, on the default device.
 
     >>> sampler_of([[0, 2], [0, 3], [1, 2]]).counts.tolist()
     [2, 1, 2, 1]
@@ -119,15 +142,15 @@ def sampler_of(objects: ArrayLike, composite: bool = False) -> RoundSampler:
         raise ValueError(f"objects must be [objects, attributes] ids from 0 up, not {table.dtype} {table.shape}.")
     table, rows = table.astype(np.int32), np.arange(len(table), dtype=np.int32)
     if composite:
-        asked, owners = table, rows
+        asked, object_ids = table, rows
     else:
         pairs = np.unique(np.column_stack([table.ravel(), rows.repeat(table.shape[1])]), axis=0)
-        asked, owners = pairs[:, :1], pairs[:, 1]
-    phrases, which, counts = np.unique(asked, axis=0, return_inverse=True, return_counts=True)
+        asked, object_ids = pairs[:, :1], pairs[:, 1]
+    phrases, phrase_ids, counts = np.unique(asked, axis=0, return_inverse=True, return_counts=True)
     bags = len(np.unique(np.sort(phrases), axis=0))
     if bags == 1 or counts.max() == len(table):
         raise ValueError(f"Every object fits the phrase {phrases[counts.argmax()]}, which leaves it no distractor.")
-    members, counts = owners[np.argsort(which.ravel(), kind="stable")], counts.astype(np.int32)
+    members, counts = object_ids[np.argsort(phrase_ids.ravel(), kind="stable")], counts.astype(np.int32)
     return jax.device_put(
         RoundSampler(table, rows, phrases, members, counts.cumsum() - counts, counts, composite, False)
     )

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-Data: TypeAlias = Array | np.ndarray  # Made on the host, and moved to a device with its pytree.
+Data: TypeAlias = Array | np.ndarray  # An array that is made on the host, and later moved to a device.
 PyTree: TypeAlias = Any
 
 
@@ -18,12 +18,18 @@ def widened(values: Array) -> Array:
 
 
 def narrowed(result: Array, *inputs: Array) -> Array:
-    """Returns a result that was computed from `widened` inputs in the floating-point type of those inputs."""
+    """Casts a result that was computed from `widened` inputs back to the floating-point type of those inputs."""
     return result.astype(jnp.result_type(*inputs, float))
 
 
 def unit(vectors: Array) -> Array:
-    """Scales vectors to length 1 along the last axis; zero stays zero.
+    """Normalises vectors to an L2 length of 1.
+
+    Args:
+        vectors: `[..., size]`.
+
+    Returns:
+        `[..., size]`. A zero vector stays zero.
 
     >>> unit(jnp.array([[0.0, -2.0], [0.0, 0.0]])).round(3).tolist()
     [[0.0, -1.0], [0.0, 0.0]]
@@ -33,7 +39,15 @@ def unit(vectors: Array) -> Array:
 
 
 def straight_through(soft: Array, hard: Array, blend: Array | float = 1.0) -> Array:
-    """Returns `soft` moved the share `blend` of the way to `hard`, with the gradient of `soft`.
+    """Applies the straight-through estimator: the value of `hard` with the gradient of `soft`.
+
+    Args:
+        soft: the array that receives the gradient.
+        hard: its discrete counterpart, which must broadcast against it.
+        blend: how far the value lies from `soft` (0) towards `hard` (1).
+
+    Returns:
+        An array of their broadcast shape.
 
     >>> [x.item() for x in jax.value_and_grad(lambda x: straight_through(x, jnp.round(x)))(1.75)]
     [2.0, 1.0]
@@ -42,7 +56,15 @@ def straight_through(soft: Array, hard: Array, blend: Array | float = 1.0) -> Ar
 
 
 def masked_mean(mask: Array, rows: Array, product: Callable[[Array, Array], Array] = jnp.matmul) -> Array:
-    """Returns for each row of `mask` the mean of the `rows` that it marks, as one matrix product.
+    """Averages several subsets of rows with one matrix product.
+
+    Args:
+        mask: `[subsets, n]`, true for the rows in each subset.
+        rows: `[n, size]`.
+        product: the matrix product to use.
+
+    Returns:
+        `[subsets, size]` means. That of an empty subset is 0.
 
     >>> masked_mean(jnp.array([[True, True], [False, True]]), jnp.array([[1.0], [3.0]])).tolist()
     [[2.0], [3.0]]
@@ -53,7 +75,14 @@ def masked_mean(mask: Array, rows: Array, product: Callable[[Array, Array], Arra
 
 
 def mean_where(values: Array, mask: Array) -> Array:
-    """Averages over the last axis where `mask` is true; 0 where it never is. The other values may be anything.
+    """Averages the masked entries of the last axis.
+
+    Args:
+        values: `[..., n]`. Those outside the mask may be anything, even NaN.
+        mask: `[..., n]`, true for the entries that count.
+
+    Returns:
+        `[...]` means, or 0 where no entry counts.
 
     >>> mean_where(jnp.array([1.0, 3.0, 9.0]), jnp.array([True, True, False])).item()
     2.0

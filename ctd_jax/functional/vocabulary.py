@@ -1,6 +1,7 @@
-"""A vocabulary that sizes itself: words split, merge and retire, without labels. This is ours, not the paper's.
+"""A vocabulary that finds its own size without labels, as words split, merge and retire.
 
-Shapes stay fixed, with a mask of the live words. Each function changes at most one word.
+Shapes stay fixed, and a mask marks the live words: those in use. Each function adds or removes at most one word. This
+method is not in the paper.
 """
 
 from typing import NamedTuple
@@ -19,19 +20,35 @@ class Vocabulary(NamedTuple):
 
 
 def retire(vocabulary: Vocabulary, threshold: Array | float) -> Vocabulary:
-    """Retires the least used word if it has under `threshold` of an even share, unless it is the last."""
+    """Removes the least used word if it is rare, unless it is the last.
+
+    Args:
+        vocabulary: the words, their usage and which are live.
+        threshold: a word is rare if its usage is below `threshold` over the number of live words.
+
+    Returns:
+        The new vocabulary.
+    """
     words, usage, live = vocabulary
     rare = widened(usage) * live.sum() < threshold
-    idle = _only(jnp.where(live, usage, jnp.inf).argmin(), live) & rare & (live.sum() > 1)
+    idle = _one_hot_mask(jnp.where(live, usage, jnp.inf).argmin(), live) & rare & (live.sum() > 1)
     return Vocabulary(words, usage, live & ~idle)
 
 
 def merge(vocabulary: Vocabulary, cosine: Array | float) -> Vocabulary:
-    """Joins the two most alike words at their mean by usage, if their cosine is above `cosine`."""
+    """Replaces the two most similar words by their mean, weighted by usage.
+
+    Args:
+        vocabulary: the words, their usage and which are live.
+        cosine: the similarity above which two words merge.
+
+    Returns:
+        The new vocabulary.
+    """
     words, usage, live = vocabulary
-    alike = jnp.where(jnp.triu(live[:, None] & live, 1), cosines(words, words), -jnp.inf)
-    first, second = jnp.divmod(alike.argmax(), len(words))
-    kept, dropped = (_only(word, live) & (alike.max() > cosine) for word in (first, second))
+    similarities = jnp.where(jnp.triu(live[:, None] & live, 1), cosines(words, words), -jnp.inf)
+    first, second = jnp.divmod(similarities.argmax(), len(words))
+    kept, dropped = (_one_hot_mask(word, live) & (similarities.max() > cosine) for word in (first, second))
     total = usage[first] + usage[second]
     share = usage[second] / jnp.maximum(widened(total), 1e-12)
     joined = narrowed(words[first] + (widened(words[second]) - words[first]) * share, words)
@@ -39,13 +56,22 @@ def merge(vocabulary: Vocabulary, cosine: Array | float) -> Vocabulary:
 
 
 def split(vocabulary: Vocabulary, latents: Array, cosine: Array | float) -> Vocabulary:
-    """Wakes a word at the latent least like any live word, if that cosine is below `cosine` and there is room."""
+    """Adds a word at the latent that is least similar to any live word, if there is room.
+
+    Args:
+        vocabulary: the words, their usage and which are live.
+        latents: `[batch, size]`.
+        cosine: the similarity below which a latent gets a new word.
+
+    Returns:
+        The new vocabulary.
+    """
     words, usage, live = vocabulary
-    fits = jnp.where(live, cosines(latents, words), -jnp.inf).max(axis=1)
-    born = _only(live.argmin(), live) & ~live & (fits.min() < cosine)
-    words = jnp.where(born[:, None], latents[fits.argmin()], words)
-    return Vocabulary(words, narrowed(jnp.where(born, 1 / (live.sum() + 1), usage), usage), live | born)
+    similarities = jnp.where(live, cosines(latents, words), -jnp.inf).max(axis=1)
+    added = _one_hot_mask(live.argmin(), live) & ~live & (similarities.min() < cosine)
+    words = jnp.where(added[:, None], latents[similarities.argmin()], words)
+    return Vocabulary(words, narrowed(jnp.where(added, 1 / (live.sum() + 1), usage), usage), live | added)
 
 
-def _only(word: Array, live: Array) -> Array:
+def _one_hot_mask(word: Array, live: Array) -> Array:
     return jnp.arange(len(live)) == word

@@ -10,7 +10,7 @@ from ctd_jax.errors import UserError, choose
 from ctd_jax.metrics.agreement import alikeness
 from ctd_jax.metrics.alignment import context_independence
 from ctd_jax.metrics.comparison import Comparison, compare
-from ctd_jax.metrics.corpus import ABSENT, CodedRows, Sequences, encode, row_ids
+from ctd_jax.metrics.corpus import ABSENT, CodedRows, Sequences, Tensor, encode, row_ids
 from ctd_jax.metrics.information import adjusted_mutual_information, bosdis, posdis
 from ctd_jax.metrics.matching import best_matching, matching_scores
 from ctd_jax.metrics.meanings import (
@@ -21,7 +21,7 @@ from ctd_jax.metrics.meanings import (
     refuse_pictures,
     starts_with_bits,
 )
-from ctd_jax.metrics.places import decode_one_hot, doubtful_values, moving_values
+from ctd_jax.metrics.places import ambiguous_values, decode_one_hot, values_at_several_places
 from ctd_jax.metrics.reconstruction import reconstruction_errors
 from ctd_jax.metrics.topography import DISTANCES, topsim, vector_topsim
 from ctd_jax.metrics.variation import information, variation
@@ -45,17 +45,20 @@ def score(
     shared_concepts: bool | None = None,
     end_token: Hashable = None,
     distance: str = "hamming",
-) -> dict[str, float | None]:
-    """Returns every language metric, with None for one that is undefined. docs/metrics.md defines them.
+) -> Scores:
+    """Scores a language on every metric that docs/metrics.md defines.
 
     Args:
         messages: one sequence of words per round. Words are any hashable values, and lengths may differ.
-        phrases: one sequence of concepts per round; place j is attribute j.
-        shared_concepts: whether a value is the same concept at every place, as a digit is, or False where each
-            attribute numbers its values. It must be given if a value stands at several places and could be either.
+        phrases: one sequence of concepts per round, which says what the message is about. Place j is attribute j.
+        shared_concepts: True if a value is the same concept at every place, as a digit is. False if each attribute
+            numbers its own values. It must be given if a value stands at several places and could be either.
         end_token: a word that is dropped, with all that follows it.
-        distance: topsim's, between phrases. With `euclidean`, `manhattan` or `cosine`, a phrase is measurements or a
-            picture, and only `topsim`, `num_words` and `num_messages` are returned.
+        distance: the distance between phrases in topsim. With `euclidean`, `manhattan` or `cosine`, a phrase is
+            measurements or a picture, and only `topsim`, `num_words` and `num_messages` are returned.
+
+    Returns:
+        Each metric by its name, with None for one that is undefined on these rounds.
 
     >>> phrases = [["red", "star"], ["red", "ring"], ["blue", "star"], ["blue", "ring"]]
     >>> scores = score([[0, 2], [3, 0], [1, 2], [1, 3]], phrases)
@@ -78,7 +81,7 @@ def score(
             rest = thread.submit(_all_but_independence, words, concepts)
             independence, (before, after) = context_independence(words, concepts), rest.result()
     scores = {**before, "ci": independence, **after}
-    if np.ptp(concepts.lengths) and moving_values(concepts):  # Place j of such a phrase is not attribute j.
+    if np.ptp(concepts.lengths) and values_at_several_places(concepts):  # Place j of such a phrase is not attribute j.
         scores |= dict.fromkeys(NEED_ATTRIBUTES)
     return scores
 
@@ -86,7 +89,13 @@ def score(
 def lexicon(
     messages: Rows, phrases: Rows, *, shared_concepts: bool | None = None, end_token: Hashable = None
 ) -> dict[Hashable, Hashable]:
-    """Returns the concept that CBM matches with each word; a word without a match is left out.
+    """Matches words one to one with concepts, as concept best matching (CBM) does.
+
+    Args:
+        messages, phrases, shared_concepts, end_token: as in `score`.
+
+    Returns:
+        Each word's concept. A word without a match is left out.
 
     >>> lexicon([["a"], ["b"], ["b"], ["c"]], [["red"], ["blue"], ["blue"], ["blue"]])
     {'a': 'red', 'b': 'blue'}
@@ -97,7 +106,7 @@ def lexicon(
 
 
 def _all_but_independence(words: Sequences, concepts: Sequences) -> tuple[Scores, Scores]:
-    """Returns the scores that are listed before it, and those after it."""
+    """Returns the scores that `score` lists before context independence, and those that it lists after."""
     message_ids, phrase_ids = row_ids(words.codes), row_ids(concepts.codes)
     ami, ami_max = adjusted_mutual_information(message_ids, phrase_ids)
     before = {
@@ -141,15 +150,15 @@ def _corpus(messages: Rows, phrases: Rows, shared: bool | None, end_token: Hasha
     if not concepts.symbols:
         raise UserError("There is nothing to score: no phrase holds a concept.")
     _check_size(words, concepts)
-    if shared is None and (doubtful := doubtful_values(concepts)):
+    if shared is None and (ambiguous := ambiguous_values(concepts)):
         raise UserError(
-            f"{doubtful[0]!r} stands at several places of the phrases. Pass shared_concepts=True if it is one concept "
+            f"{ambiguous[0]!r} stands at several places of the phrases. Pass shared_concepts=True if it is one concept "
             "at all of them, as a digit is, or shared_concepts=False if each place is an attribute with its values."
         )
     return words, concepts
 
 
-def _concepts(phrases: Any, shared: bool | None) -> Sequences:
+def _concepts(phrases: Tensor, shared: bool | None) -> Sequences:
     if not hasattr(phrases, "ndim") and not isinstance(phrases, CodedRows):
         phrases = list(phrases)
     if (shared is None or float_matrix(phrases[:1]) is not None) and starts_with_bits(phrases):

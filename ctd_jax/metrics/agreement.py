@@ -13,27 +13,32 @@ from ctd_jax.metrics.topography import as_texts
 
 
 def alikeness(languages: Sequence[Iterable[object]], ordered: bool = True) -> np.ndarray:
-    """Returns `[senders, senders]`: the mean of 1 − the edit distance of two messages over the longer one's length.
+    """Measures how similar the messages of each pair of senders are.
 
-    Each language has a message for each of the same rounds. If words are not `ordered`, it is the share of the longer
-    message's words that the other has too.
+    Args:
+        languages: for each sender, its message in each of the same rounds.
+        ordered: if true, two messages score 1 minus their edit distance over the longer one's length. If false, they
+            score the share of the longer one's words that the other has too.
+
+    Returns:
+        `[senders, senders]` mean similarities, from 0 to 1.
 
     >>> alikeness([[[0, 1], [2, 3]], [[1, 0], [2, 4]]], ordered=False).tolist()
     [[1.0, 0.75], [0.75, 1.0]]
     """
-    listed = [list(own) for own in languages]
+    listed = [list(language) for language in languages]
     if len(counts := set(map(len, listed))) != 1 or 0 in counts:
         raise UserError(f"The languages have {sorted(counts)} messages; give each sender's for the same rounds.")
     messages, rounds = encode(itertools.chain(*listed), "messages"), len(listed[0])
     texts = np.array(as_texts(messages), object).reshape(len(listed), rounds)
     bags, lengths = messages.bags(), messages.lengths.reshape(texts.shape)
-    alike = np.eye(len(listed))
-    for one, other in itertools.combinations(range(len(listed)), 2):
-        longer = np.maximum(lengths[one], lengths[other])
+    similarities = np.eye(len(listed))
+    for i, j in itertools.combinations(range(len(listed)), 2):
+        longer = np.maximum(lengths[i], lengths[j])
         if ordered:
-            unlike = cpdist(texts[one], texts[other], scorer=Levenshtein.distance)
+            distances = cpdist(texts[i], texts[j], scorer=Levenshtein.distance)
         else:
-            first, second = (bags[own * rounds : (own + 1) * rounds] for own in (one, other))
-            unlike = longer - first.minimum(second).sum(axis=1)
-        alike[one, other] = alike[other, one] = 1 - np.mean(unlike / longer.clip(1))
-    return alike
+            first, second = (bags[sender * rounds : (sender + 1) * rounds] for sender in (i, j))
+            distances = longer - first.minimum(second).sum(axis=1)
+        similarities[i, j] = similarities[j, i] = 1 - np.mean(distances / longer.clip(1))
+    return similarities

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 Words = list[str | None]  # None is padding.
 
-SURE_SEPARATORS = ",;|"
-DOUBTFUL_SEPARATORS = ".-_/:+"  # These are also found within words, as in dark-red.
+CERTAIN_SEPARATORS = ",;|"
+POSSIBLE_SEPARATORS = ".-_/:+"  # These are also found within words, as in dark-red.
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _WRAPPED = rf"[\w.]+\((?P<wrapped>{_QUOTED}|[^\s,()\[\]]+)(?:,[^()]*)?\)"  # As in np.int64(3) and tensor(3).
 _BARE = rf"""(?:b(?=['"]))?(?P<bare>{_QUOTED}|[^\s,()\[\]{{}}]+)"""
@@ -45,34 +45,34 @@ def is_nested(cell: str) -> bool:
 
 
 def split(cell: str, separator: str) -> Words:
-    """A space stands for any white space, and an empty separator makes each character a word."""
+    """Cuts a cell into words. A space means any white space, and an empty separator cuts it into characters."""
     if separator in (" ", ""):
         return list(map(sys.intern, cell.split() if separator else "".join(cell.split())))
     return [sys.intern(word.strip()) or None for word in cell.split(separator)]
 
 
-def sure_separator(cells: Sequence[str]) -> str:
+def certain_separator(cells: Sequence[str]) -> str:
     """Returns the mark that stands between the words of a column, or a space if there is no other."""
     spaced = [cell for cell in cells if len(cell.split(maxsplit=1)) > 1]
-    for mark in SURE_SEPARATORS:
+    for mark in CERTAIN_SEPARATORS:
         marked = sum(mark in cell for cell in cells)
         if marked > sum(mark not in cell for cell in spaced) and not _is_a_word(mark, spaced):
             return mark
     return " "
 
 
-def doubtful_separator(cells: Sequence[str]) -> str:
+def possible_separator(cells: Sequence[str]) -> str:
     """Returns a mark that stands within most of a column's cells, where each is a single word, or else nothing."""
     if any(len(cell.split(maxsplit=1)) > 1 for cell in cells):
         return ""
-    counts = {mark: sum(mark in cell[1:-1] for cell in cells) for mark in DOUBTFUL_SEPARATORS}
+    counts = {mark: sum(mark in cell[1:-1] for cell in cells) for mark in POSSIBLE_SEPARATORS}
     return next((mark for mark, count in counts.items() if count and 2 * count >= len(cells)), "")
 
 
 def recombines(cells: Sequence[str], mark: str) -> bool:
-    """Tells whether the parts at both ends of the cells vary and recur, as words do.
+    """Tells whether cutting the cells at `mark` gives first and last parts that vary and recur, as words do.
 
-    Those of `msg_17`, `3.0`, `colour_red` and `0.2841` do not.
+    The parts of `msg_17`, `3.0`, `colour_red` and `0.2841` do not.
     """
     parts = [cell.split(mark) for cell in set(cells) if mark in cell[1:-1]]
     return all(1 < len({part[end] for part in parts}) <= 0.75 * len(parts) for end in (0, -1))

@@ -11,7 +11,7 @@ RESAMPLES = 10_000
 
 
 class Comparison(NamedTuple):
-    """The first condition's mean less the second's, and the ends of its interval."""
+    """The first condition's mean minus the second's, and the ends of its confidence interval."""
 
     difference: float
     low: float
@@ -21,15 +21,18 @@ class Comparison(NamedTuple):
 def compare(
     first: Iterable[float | None], second: Iterable[float | None], *, paired: bool = False, confidence: float = 0.95
 ) -> Comparison:
-    """Returns the difference of two conditions' means, with a percentile bootstrap interval. It repeats exactly.
+    """Estimates the difference of two conditions' means, with a percentile bootstrap interval.
 
-    With fewer than about ten seeds, such an interval is too narrow.
+    The same scores always give the same interval. With fewer than about ten seeds, it is too narrow.
 
     Args:
         first: a score for each seed, as in `results["regimes"]["CtD"]["acc"]`. A diverged seed's None is left out.
         second: the same for the other condition.
         paired: whether the n-th scores belong together, as those of two regimes of one run do.
         confidence: the interval's level.
+
+    Returns:
+        The difference and its interval.
 
     >>> compare([0.75, 1.0, None], [0.5, 0.5, 0.5])
     Comparison(difference=0.375, low=0.25, high=0.5)
@@ -41,14 +44,14 @@ def compare(
         raise UserError(f"confidence is {confidence}; give a share, such as 0.95.")
     if paired and len(samples[0]) != len(samples[1]):
         raise UserError(f"Paired conditions need as many seeds each, not {len(samples[0])} and {len(samples[1])}.")
-    samples = [own[~np.isnan(sum(samples) if paired else own)] for own in samples]
+    samples = [scores[~np.isnan(sum(samples) if paired else scores)] for scores in samples]
     if (fewest := min(map(len, samples))) < 2:
         raise UserError(f"A condition has {fewest} scores; an interval needs at least two.")
 
-    def difference(one: np.ndarray, other: np.ndarray, axis: int = -1) -> np.ndarray:
-        return one.mean(axis) - other.mean(axis)
+    def difference(left: np.ndarray, right: np.ndarray, axis: int = -1) -> np.ndarray:
+        return left.mean(axis) - right.mean(axis)
 
-    found = stats.bootstrap(
+    bootstrap = stats.bootstrap(
         samples,
         difference,
         n_resamples=RESAMPLES,
@@ -58,7 +61,7 @@ def compare(
         method="percentile",
         random_state=np.random.default_rng(0),
     )
-    return Comparison(float(difference(samples[0], samples[1])), *map(float, found.confidence_interval))
+    return Comparison(float(difference(samples[0], samples[1])), *map(float, bootstrap.confidence_interval))
 
 
 def _scores(values: Iterable[float | None], name: str) -> np.ndarray:

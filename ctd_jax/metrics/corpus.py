@@ -3,7 +3,7 @@
 import collections
 import itertools
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +15,9 @@ ABSENT = -1
 MAX_LENGTH = 1000
 MAX_PLACES = 2 * 10**8  # Rounds times the longest row.
 PART_ROWS, PART_PAIRS = 10_000, 2**18  # Work goes in parts that stay in the cache.
+
+Tensor: TypeAlias = Any  # A NumPy, JAX or PyTorch array, a DataFrame, or nested lists.
+Row: TypeAlias = Any  # One round's words or concepts, in any kind of sequence.
 
 
 class Sequences(NamedTuple):
@@ -32,7 +35,7 @@ class Sequences(NamedTuple):
         return bags_of(self.codes, len(self.symbols))
 
 
-class CodedRows(Sequence[Any]):
+class CodedRows(Sequence[Row]):
     """Rows that are encoded already. Each reads as a list, which is made only when it is asked for."""
 
     def __init__(self, sequences: Sequences) -> None:
@@ -41,11 +44,11 @@ class CodedRows(Sequence[Any]):
     def __len__(self) -> int:
         return len(self.sequences.codes)
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: int | slice) -> Row:
         codes = self.sequences.codes[index].tolist()
         return list(map(self._spelled, codes)) if isinstance(index, slice) else self._spelled(codes)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[list[Hashable]]:
         return itertools.chain.from_iterable(
             self[start : start + PART_ROWS] for start in range(0, len(self), PART_ROWS)
         )
@@ -55,18 +58,19 @@ class CodedRows(Sequence[Any]):
         return [symbols[code] for code in codes if code != ABSENT]
 
 
-def meetings(messages: Sequences, phrases: Sequences) -> np.ndarray:
+def cooccurrences(messages: Sequences, phrases: Sequences) -> np.ndarray:
     """Returns `[words, concepts]`: how often each pair shares a round."""
     shape = len(messages.symbols) + 1, len(phrases.symbols) + 1  # The first row and column take the padding.
     counts = np.zeros(shape[0] * shape[1], np.int64)
     step = max(1, PART_PAIRS // (messages.codes.shape[1] * phrases.codes.shape[1]))
     for start in range(0, len(messages.codes), step):
-        words, concepts = (own.codes[start : start + step] + np.int64(1) for own in (messages, phrases))
+        words, concepts = (rows.codes[start : start + step] + np.int64(1) for rows in (messages, phrases))
         np.add.at(counts, (words[:, :, None] * shape[1] + concepts[:, None]).ravel(), 1)
     return counts.reshape(shape)[1:, 1:]
 
 
 def bags_of(codes: np.ndarray, symbols: int) -> sparse.csr_array:
+    """Turns `[rounds, length]` codes into sparse `[rounds, symbols]` counts."""
     present = codes != ABSENT
     ends, used = np.append(0, present.sum(axis=1).cumsum()).astype(np.int32), codes[present].astype(np.int32)
     bags = sparse.csr_array((np.ones(len(used), np.int64), used, ends), (len(codes), symbols))
@@ -74,8 +78,18 @@ def bags_of(codes: np.ndarray, symbols: int) -> sparse.csr_array:
     return bags
 
 
-def encode(rows: Iterable[Any], name: str, by_place: bool = False, end_token: Hashable = None) -> Sequences:
-    """Numbers the values of `rows`. With `by_place`, a symbol is a (place, value) pair. None is padding."""
+def encode(rows: Iterable[Row], name: str, by_place: bool = False, end_token: Hashable = None) -> Sequences:
+    """Gives each distinct word or concept a code, in order of first occurrence.
+
+    Args:
+        rows: one sequence of hashable values per round, or an array. None is padding.
+        name: `messages` or `phrases`, for errors. A phrase may have padding only at its end.
+        by_place: makes a symbol a (place, value) pair, so that equal values at two places differ.
+        end_token: a value that is dropped, with all that follows it.
+
+    Returns:
+        The padded codes and the symbols that they stand for.
+    """
     if isinstance(rows, CodedRows) and end_token is None and not by_place:
         return rows.sequences
     listed = [_as_list(row, name) for row in (_from_tensor(rows, name) if hasattr(rows, "ndim") else rows)]
@@ -100,7 +114,7 @@ def encode(rows: Iterable[Any], name: str, by_place: bool = False, end_token: Ha
 
 
 def encode_texts(texts: Sequence[str], name: str) -> Sequences:
-    """Is `encode` for words between white space, without a list for each text. No text may hold a null character."""
+    """Does what `encode` does for words between white space, but faster. No text may hold a null character."""
     numbers: dict[Hashable, int] = collections.defaultdict(itertools.count().__next__, {"\0": ABSENT})
     parts = (" \0 ".join([*texts[start : start + PART_ROWS], ""]).split() for start in range(0, len(texts), PART_ROWS))
     flat = np.fromiter(map(numbers.__getitem__, itertools.chain.from_iterable(parts)), np.int32)
@@ -110,7 +124,7 @@ def encode_texts(texts: Sequence[str], name: str) -> Sequences:
 
 
 def row_ids(codes: np.ndarray) -> np.ndarray:
-    """Numbers the distinct rows from 0. It packs columns into one number for as long as they fit, to sort less."""
+    """Numbers the distinct rows from 0. To sort less, it packs as many columns as fit into one integer."""
     ids, bound = np.zeros(len(codes), np.int64), 1
     for column in codes.T:
         base = int(column.max()) + 2
@@ -125,7 +139,7 @@ def row_ids(codes: np.ndarray) -> np.ndarray:
 
 
 def distinct_rows(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the index of one row of each kind, and the kind of every row."""
+    """Returns the index of one copy of each distinct row, and each row's index into those."""
     ids = row_ids(codes)
     rows = np.empty(ids.max() + 1, np.int64)
     rows[ids] = np.arange(len(ids))
@@ -153,7 +167,7 @@ def _unpadded(row: list[Hashable], name: str) -> list[Hashable]:
     return kept
 
 
-def _from_tensor(tensor: Any, name: str) -> list[Any]:
+def _from_tensor(tensor: Tensor, name: str) -> list[Row]:
     """Takes EGG's shapes: `[rounds]`, `[rounds, length]`, and one-hot or relaxed `[rounds, length, vocabulary]`."""
     if hasattr(tensor, "to_numpy"):
         tensor = tensor.to_numpy()  # Iterating a data frame would give its column names.
@@ -166,13 +180,13 @@ def _from_tensor(tensor: Any, name: str) -> list[Any]:
 
 
 def _refuse_misspelt(end_token: Hashable, rows: list[list[Hashable]]) -> None:
-    """An end token that no message holds is no mistake, since all may have run to their limit. `"0"` for 0 is one."""
+    """Refuses an end token such as `"0"` for 0. Any other may be absent, as all messages may have the full length."""
     for word in dict.fromkeys(map(repr, itertools.chain.from_iterable(rows))):
         if folded(word.strip("'")) == folded(str(end_token)):
             raise UserError(f"No message holds the end token {end_token!r}; give end_token={word}, or leave it out.")
 
 
-def _as_list(row: Any, name: str) -> list[Hashable]:
+def _as_list(row: Row, name: str) -> list[Hashable]:
     if not isinstance(row, list):
         row = row.tolist() if hasattr(row, "tolist") else row
         if isinstance(row, str | bytes) or not isinstance(row, Iterable):

@@ -11,7 +11,7 @@ import numpy as np
 from ctd_jax.errors import UserError
 from ctd_jax.metrics.corpus import CodedRows, encode
 from ctd_jax.metrics.meanings import is_softmax
-from ctd_jax.metrics.padding import undecided_end
+from ctd_jax.metrics.padding import ambiguous_end_error
 from ctd_jax.metrics.places import column_names, hot_columns
 
 MEANINGS = ("sender_input", "labels")
@@ -53,14 +53,17 @@ def read_interaction(
     shared: bool | None = None,
     zero_ends: bool | None = None,
 ) -> tuple[CodedRows, CodedRows, bool | None]:
-    """Returns the messages, their phrases, and whether a value is one concept at every place, if that is known.
+    """Reads the messages and phrases of an EGG interaction.
 
     Args:
         path: an .npz file.
-        meaning: the array of the phrases.
+        meaning: the name of the array that holds the phrases.
         measured: whether its rows are measurements, and not concepts.
         shared: whether a value is one concept at every place, if the user has said.
         zero_ends: whether word 0 ends a message, if the user has said.
+
+    Returns:
+        The messages, their phrases, and `shared` as far as the user or the file settles it.
     """
     arrays = _arrays(path, ("message", meaning))
     words, meanings = arrays["message"], arrays[meaning]
@@ -101,19 +104,19 @@ def _arrays(path: Path, needed: tuple[str, ...]) -> dict[str, np.ndarray]:
     return {name: array.astype(np.int8) if array.dtype == bool else array for name, array in arrays.items()}
 
 
-def _lengths(words: np.ndarray, given: np.ndarray | None, zero_ends: bool | None, path: Path) -> np.ndarray:
-    """Returns how many words of each message count. `given` is EGG's `message_length`, which counts a final 0."""
+def _lengths(words: np.ndarray, stored: np.ndarray | None, zero_ends: bool | None, path: Path) -> np.ndarray:
+    """Returns how many words of each message count. `stored` is EGG's `message_length`, which counts a final 0."""
     width = words.shape[1]
     before_zero = ((words == 0).cumsum(axis=1) == 0).sum(axis=1)
-    if given is None:
+    if stored is None:
         if zero_ends is None and width > 1 and not words.all():
-            raise undecided_end(f"{path} has no message_length that would show whether 0 ends a message", "0")
+            raise ambiguous_end_error(f"{path} has no message_length that would show whether 0 ends a message", "0")
         return before_zero if zero_ends else np.full(len(words), width)
-    if given.size != len(words) or given.min() < 0 or given.max() > width + 1e-3:
+    if stored.size != len(words) or stored.min() < 0 or stored.max() > width + 1e-3:
         raise UserError(f"In {path}, message_length must hold a number from 0 to {width} for each round.")
-    if (given != np.rint(given)).any():  # Gumbel's are means over where a message may stop.
+    if (stored != np.rint(stored)).any():  # With Gumbel-softmax, EGG stores expected lengths.
         return np.full(len(words), width) if zero_ends is False else before_zero
-    lengths = given.ravel().astype(np.int64)
+    lengths = stored.ravel().astype(np.int64)
     if zero_ends is None:
         zero_ends = _zero_ends(lengths, before_zero, width, path)
     return np.minimum(lengths, before_zero) if zero_ends else lengths
@@ -127,7 +130,9 @@ def _zero_ends(lengths: np.ndarray, before_zero: np.ndarray, width: int, path: P
     if (lengths == width).all() and has_zero.any() and not has_zero.all():
         if width == 1:
             return False
-        raise undecided_end(f"In {path}, every message has the full length, and some have 0 at the last place", "0")
+        raise ambiguous_end_error(
+            f"In {path}, every message has the full length, and some have 0 at the last place", "0"
+        )
     return True
 
 

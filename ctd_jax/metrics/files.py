@@ -3,14 +3,13 @@
 import json
 import logging
 import shlex
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from ctd_jax.data.spelling import MISSING, folded, plain
-from ctd_jax.data.table import Table, column_name, read_in_parts, read_table
+from ctd_jax.data.spelling import MISSING, column_name, folded, plain
+from ctd_jax.data.table import Cell, Table, read_in_parts, read_table
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 from ctd_jax.metrics.cells import Words, is_nested, printed_sequence, split
@@ -30,25 +29,29 @@ def read_corpus(
     missing: Collection[str] | None = None,
     fold: bool = True,
 ) -> tuple[CodedRows, CodedRows]:
-    """Returns a table's messages and phrases. A cell is a list, a printed one, or words between separators.
+    """Reads a table's messages and phrases. A cell is a list, a printed list, or words between separators.
 
     Args:
         path: the table.
-        separator: what stands between words. It is found from the cells by default.
+        separator: what stands between words. By default it is inferred from the cells.
         message: the column of the messages.
         phrase: the column of the phrases, or several that each hold one value.
         phrase_separator: what stands between concepts.
-        missing: the marks of an unknown concept, whose rounds are left out. By default the usual marks are refused.
+        missing: the values that mean an unknown concept. Their rounds are left out. By default a value such as NA is
+            refused, since it could be either.
         fold: whether concepts that differ only in case or width are one.
+
+    Returns:
+        The messages and the phrases, one of each per round.
     """
     message, phrase = column_name(message), [column_name(name) for name in phrase]
     table = _read_columns(user_path(path), [message, *phrase])
     message_cells = table.columns[message]
     phrase_cells = table.columns[phrase[0]] if len(phrase) == 1 else _joined(table, phrase)
-    message_form, phrase_form = sample_of(message_cells), sample_of(phrase_cells)
-    message_mark, phrase_mark = find_separators(table.path, message_form, phrase_form, separator, phrase_separator)
-    messages = _column(table, "message", message_cells, message_form.printed, message_mark)
-    phrases = _column(table, "phrase", phrase_cells, phrase_form.printed, phrase_mark)
+    message_sample, phrase_sample = sample_of(message_cells), sample_of(phrase_cells)
+    message_mark, phrase_mark = find_separators(table.path, message_sample, phrase_sample, separator, phrase_separator)
+    messages = _column(table, "message", message_cells, message_sample.printed, message_mark)
+    phrases = _column(table, "phrase", phrase_cells, phrase_sample.printed, phrase_mark)
     if not (lengths := phrases.lengths).all():
         raise table.error(int(lengths.argmin()), "the phrase is empty; fill it in or remove the row.")
     messages, phrases = _known_rounds(table, messages, phrases, missing)
@@ -85,14 +88,14 @@ def _read_columns(path: Path, names: Sequence[str]) -> Table:
 
 
 def _column_names(path: Path) -> list[str]:
-    """Returns none for a file that is no table, or that cannot be read a second time."""
+    """Returns an empty list for a file that is not a table, or that cannot be read twice, such as a pipe."""
     try:
         return list(next(read_in_parts(path)).columns) if path.is_file() else []
     except UserError:
         return []
 
 
-def _joined(table: Table, names: Sequence[str]) -> list[list[Any]]:
+def _joined(table: Table, names: Sequence[str]) -> list[list[Cell]]:
     for name in names:
         for row, cell in enumerate(table.columns[name]):
             if not isinstance(cell, str | bool) or cell == "":
@@ -132,7 +135,7 @@ def _subset(rows: Sequences, kept: np.ndarray, name: str) -> Sequences:
 def _merged(rows: Sequences, form: Callable[[str], str]) -> Sequences:
     """Gives one code to the values that have the same `form`. They keep the first one's spelling."""
     forms = [form(str(value)) for value in rows.symbols]
-    spellings: dict[str, Any] = {}
+    spellings: dict[str, Hashable] = {}
     for key, value in zip(forms, rows.symbols, strict=True):
         spellings.setdefault(key, value)
     if len(spellings) == len(forms):
@@ -141,14 +144,14 @@ def _merged(rows: Sequences, form: Callable[[str], str]) -> Sequences:
     return Sequences(np.array([*map(codes.get, forms), ABSENT], np.int32)[rows.codes], list(spellings.values()))
 
 
-def _column(table: Table, name: str, cells: list[Any], printed: bool, mark: str) -> Sequences:
-    spaced = not printed and mark == " " and set(map(type, cells)) == {str}
+def _column(table: Table, name: str, cells: list[Cell], printed: bool, separator: str) -> Sequences:
+    spaced = not printed and separator == " " and set(map(type, cells)) == {str}
     if spaced and not any(map("".join(cells).__contains__, "[(\0")):  # The usual file needs no checks.
         return encode_texts(cells, f"{name}s")
-    return encode([_words(table, name, row, cell, printed, mark) for row, cell in enumerate(cells)], f"{name}s")
+    return encode([_words(table, name, row, cell, printed, separator) for row, cell in enumerate(cells)], f"{name}s")
 
 
-def _words(table: Table, name: str, row: int, cell: Any, printed: bool, mark: str) -> list[str]:
+def _words(table: Table, name: str, row: int, cell: Cell, printed: bool, separator: str) -> list[str]:
     words: Words | None
     if isinstance(cell, list) and not any(isinstance(word, list | dict) for word in cell):
         words = [json.dumps(word) if isinstance(word, bool) else word for word in cell]
@@ -157,7 +160,7 @@ def _words(table: Table, name: str, row: int, cell: Any, printed: bool, mark: st
     elif printed and cell.strip():
         words = printed_sequence(cell.strip())
     else:
-        words = None if ("[" in cell or "(" in cell) and is_nested(cell) else split(cell, mark)
+        words = None if ("[" in cell or "(" in cell) and is_nested(cell) else split(cell, separator)
     if words is None or ("..." in words and printed):
         raise table.error(
             row, f"the {name} is {cell[:40]!r}, which is not one whole printed list; write its words between spaces."

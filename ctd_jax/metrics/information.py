@@ -46,16 +46,33 @@ def expected_mutual_information(first_sizes: np.ndarray, second_sizes: np.ndarra
 
 
 def posdis(messages: Sequences, phrases: Sequences) -> float | None:
-    """Equation 6. Having no word at a place counts as one more value of that place."""
+    """Computes positional disentanglement (equation 6): how far each place of a message tells of one attribute.
+
+    Args:
+        messages, phrases: the encoded corpus. Having no word at a place counts as one more value of that place.
+
+    Returns:
+        A score from 0 to 1, or None if no place or no attribute varies.
+    """
     attributes = [(column, entropy(column)) for column in varying(phrases)]
     places = varying(messages)
     entropies = np.array([entropy(place) for place in places])
-    information = [own + entropies - [entropy(place, column) for place in places] for column, own in attributes]
+    information = [
+        column_entropy + entropies - [entropy(place, column) for place in places]
+        for column, column_entropy in attributes
+    ]
     return _mean_gap(information, entropies)
 
 
 def bosdis(messages: Sequences, phrases: Sequences) -> float | None:
-    """Equation 7, over the words whose count varies between messages."""
+    """Computes bag-of-symbols disentanglement (equation 7): how far each word's count tells of one attribute.
+
+    Args:
+        messages, phrases: the encoded corpus.
+
+    Returns:
+        A score from 0 to 1 over the words whose count varies, or None if no count or no attribute does.
+    """
     bags = messages.bags().tocoo()
     entropies = _count_entropies(bags, np.zeros(bags.shape[0], np.int64))
     information = [entropy(column) + entropies - _count_entropies(bags, column + 1) for column in varying(phrases)]
@@ -64,6 +81,7 @@ def bosdis(messages: Sequences, phrases: Sequences) -> float | None:
 
 
 def varying(sequences: Sequences) -> list[np.ndarray]:
+    """Returns the columns of codes that are not constant."""
     return [column for column in sequences.codes.T if column.min() != column.max()]
 
 
@@ -86,7 +104,7 @@ def _count_entropies(bags: sparse.coo_array, column: np.ndarray) -> np.ndarray:
         return np.zeros(words)
     totals, most = np.bincount(column), int(bags.data.max()) + 1
     keys = (bags.col * np.int64(len(totals)) + column[bags.row]) * most + bags.data
-    cells, counts = tally(keys)
+    cells, counts = count_keys(keys)
     used = np.bincount(cells // (most * len(totals)), surprise(counts), words)
     cells, first = np.unique(cells // most, return_index=True)
     (word, value), counts = np.divmod(cells, len(totals)), np.add.reduceat(counts, first)
@@ -95,7 +113,7 @@ def _count_entropies(bags: sparse.coo_array, column: np.ndarray) -> np.ndarray:
     return used + unused
 
 
-def tally(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def count_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns the distinct keys in order, and their counts. Small keys need no sorting."""
     if keys.max() > len(keys):
         return np.unique(keys, return_counts=True)

@@ -3,16 +3,15 @@
 import numbers
 import re
 from collections.abc import Hashable, Iterable
-from typing import Any
 
 import numpy as np
 
 from ctd_jax.errors import UserError
-from ctd_jax.metrics.corpus import ABSENT, MAX_LENGTH, CodedRows, Sequences, encode, row_ids
+from ctd_jax.metrics.corpus import ABSENT, MAX_LENGTH, CodedRows, Sequences, Tensor, encode, row_ids
 
 MAX_LEVELS = 64  # Fractions that take more values than this at one place are measurements.
-PIXELS = 64  # So many numbers in a phrase are taken for pixels or one-hot vectors, unless the caller says otherwise,
-SURELY_PIXELS = 256  # and so many whatever the caller says.
+PIXELS = 64  # A phrase of this many numbers is taken for pixels, unless the caller says that they are concepts.
+SURELY_PIXELS = 256  # A phrase of this many is taken for pixels in any case.
 CURE = (
     "Give concepts, such as class ids. For topsim alone, choose a distance between them: "
     "distance='euclidean' in Python, or --distance=euclidean."
@@ -21,7 +20,7 @@ SAMPLE = 20_000  # Rounds of a file that are looked at for measurements.
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 
 
-def as_vectors(rows: Iterable[Any]) -> np.ndarray:
+def as_vectors(rows: Iterable[Tensor]) -> np.ndarray:
     """Returns `[rounds, numbers]`. A round's numbers may have any shape, as a picture's do."""
     try:
         listed = [_plain_array(row) for row in rows] if not hasattr(rows, "ndim") else _plain_array(rows)
@@ -33,8 +32,8 @@ def as_vectors(rows: Iterable[Any]) -> np.ndarray:
     return vectors.reshape(len(vectors), -1)
 
 
-def refuse_pictures(phrases: Any, declared: bool) -> None:
-    """Looks at the shape of the first phrase. `declared` is whether the caller has said how its values are shared."""
+def refuse_pictures(phrases: Tensor, declared: bool) -> None:
+    """Refuses phrases that look like pixels. `declared` is whether the caller has given `shared_concepts`."""
     first = phrases if hasattr(phrases, "ndim") else phrases[:1]
     try:
         sample = np.asarray(_plain_array(first[:100]) if hasattr(first, "ndim") else list(map(_plain_array, first)))
@@ -43,7 +42,8 @@ def refuse_pictures(phrases: Any, declared: bool) -> None:
     if sample.dtype.kind not in "biuf" or sample.ndim < 2 or not sample.size:
         return
     one_hot = sample.ndim == 3 and sample.min() >= 0 and np.allclose(sample.sum(axis=2), 1, atol=1e-2)
-    if sample.shape[1] >= (SURELY_PIXELS if declared else PIXELS) if sample.ndim == 2 else not one_hot:
+    max_numbers = SURELY_PIXELS if declared else PIXELS
+    if (sample.ndim == 2 and sample.shape[1] >= max_numbers) or (sample.ndim > 2 and not one_hot):
         raise UserError(
             f"Each phrase is an array of shape {sample.shape[1:]}, which looks like a picture, features or one-hot "
             f"vectors. {CURE}"
@@ -51,20 +51,20 @@ def refuse_pictures(phrases: Any, declared: bool) -> None:
 
 
 def refuse_measurements(sequences: Sequences, name: str, values: Iterable[Hashable]) -> None:
-    """`values` stands for each symbol. Fractions pass as a few levels that recur, such as sizes 0.5 and 1.5."""
-    fractions = np.array([isinstance(one, numbers.Real) and one % 1 != 0 for one in values] + [False])
+    """Refuses continuous `values`, one for each symbol. A few fractions that recur, as sizes 0.5 and 1.5, pass."""
+    fractions = np.array([isinstance(value, numbers.Real) and value % 1 != 0 for value in values] + [False])
     if not fractions.any():
         return
-    codes, kinds = sequences.codes, int(row_ids(sequences.codes).max()) + 1
+    codes, distinct = sequences.codes, int(row_ids(sequences.codes).max()) + 1
     levels = [len(np.unique(column[column != ABSENT])) for column in codes.T if fractions[column].any()]
-    each_tells_all = len(levels) > 2 and min(levels) == kinds
-    if max(levels) > min(MAX_LEVELS, len(codes) / 2) or each_tells_all:
+    each_identifies_row = len(levels) > 2 and min(levels) == distinct
+    if max(levels) > min(MAX_LEVELS, len(codes) / 2) or each_identifies_row:
         cure = CURE if name == "phrases" else "Give word ids, such as the argmax of each word's vector."
         raise UserError(f"The {name} hold continuous values, and these scores count equal ones. {cure}")
 
 
 def refuse_written_measurements(rows: CodedRows, name: str) -> None:
-    """Is `refuse_measurements` for a file, where every value is text."""
+    """Does what `refuse_measurements` does for a file, where every value is text."""
     sample = encode(rows[:: max(1, len(rows) // SAMPLE)], name)
     refuse_measurements(sample, name, map(as_number, sample.symbols))
 
@@ -80,7 +80,7 @@ def is_softmax(rows: np.ndarray) -> bool:
     return bool(rows.min() >= 0 and np.allclose(rows.sum(axis=1), 1, atol=1e-2))
 
 
-def starts_with_bits(phrases: Any) -> bool:
+def starts_with_bits(phrases: Tensor) -> bool:
     """Tells whether the first phrase is a vector of zeros and ones."""
     first = phrases[:1]
     try:
@@ -90,13 +90,13 @@ def starts_with_bits(phrases: Any) -> bool:
     return row.ndim == 2 and row.dtype.kind in "biuf" and row.size <= MAX_LENGTH and bool(np.isin(row, (0, 1)).all())
 
 
-def float_matrix(rows: Any) -> np.ndarray | None:
+def float_matrix(rows: Tensor) -> np.ndarray | None:
     """Returns an array or a tensor of floats with two axes as NumPy's, and None for anything else."""
     if getattr(rows, "ndim", 0) != 2 or "float" not in str(getattr(rows, "dtype", "")):
         return None
     return np.asarray(_plain_array(rows), float)
 
 
-def _plain_array(values: Any) -> Any:
-    """A tensor with a gradient, or on an accelerator, is no array to NumPy."""
+def _plain_array(values: Tensor) -> Tensor:
+    """Converts a PyTorch tensor, which NumPy cannot take if it has a gradient or is on an accelerator."""
     return values.detach().cpu().double().numpy() if hasattr(values, "detach") else values

@@ -19,7 +19,19 @@ log = logging.getLogger(__name__)
 
 
 def without_padding(path: Path, messages: CodedRows, phrases: CodedRows, end_token: str | None) -> CodedRows:
-    """Cuts each message at `end_token`. Tokens that say what they are, as `<eos>` and `<pad>` do, need no naming."""
+    """Cuts each message at its end token, and drops padding. Tokens such as `<eos>` and `<pad>` are recognised.
+
+    Args:
+        path: names the file in errors.
+        messages, phrases: the file's rounds. The phrases help to tell padding from a word.
+        end_token: the word that the user named, if any.
+
+    Returns:
+        The messages with only their words.
+
+    Raises:
+        UserError: if no message has `end_token`, or if there is no end token but some word looks like one.
+    """
     words = list(map(str, messages.sequences.symbols))
     ends, fillers = set(filter(_END.fullmatch, words)), set(filter(_FILLER.fullmatch, words))
     if ends or fillers:
@@ -33,11 +45,11 @@ def without_padding(path: Path, messages: CodedRows, phrases: CodedRows, end_tok
         cut = (itertools.takewhile(lambda word: word not in ends, message) for message in messages)
         messages = CodedRows(encode(([word for word in message if word not in fillers] for message in cut), "messages"))
     if not ends and (word := _likely_padding(messages.sequences, phrases.sequences)) is not None:
-        raise undecided_end(f"In {path}, {word!r} only ever ends a message", word)
+        raise ambiguous_end_error(f"In {path}, {word!r} only ever ends a message", word)
     return messages
 
 
-def undecided_end(cause: str, word: str) -> UserError:
+def ambiguous_end_error(cause: str, word: str) -> UserError:
     return UserError(
         f"{cause}. Give --end-token={shlex.quote(word)} if it is an end token or padding, or --no-end-token if it is "
         "a word."
@@ -45,7 +57,7 @@ def undecided_end(cause: str, word: str) -> UserError:
 
 
 def _likely_padding(messages: Sequences, phrases: Sequences) -> str | None:
-    """Looks among the words that no other word ever follows."""
+    """Returns a word that looks like padding or an end token, among those that no other word ever follows."""
     codes, lengths = messages.codes, messages.lengths
     if codes.shape[1] == 1:
         return None

@@ -11,7 +11,7 @@ _WITH_ATTRIBUTE = re.compile(r"[^\W\d][^=:]*[=:].+")  # As in colour=red.
 _CODE = re.compile(r"[-+.\d]+|.|\w\d+|yes|no|true|false", re.IGNORECASE)  # These mean nothing without their attribute.
 
 
-def moving_values(phrases: Sequences) -> list[Hashable]:
+def values_at_several_places(phrases: Sequences) -> list[Hashable]:
     """Returns the values that stand at more than one place."""
     places = np.zeros(len(phrases.symbols), int)
     for column in phrases.codes.T:
@@ -19,18 +19,18 @@ def moving_values(phrases: Sequences) -> list[Hashable]:
     return [phrases.symbols[code] for code in np.flatnonzero(places > 1)]
 
 
-def doubtful_values(phrases: Sequences) -> list[Hashable]:
-    """Returns the values that may be one concept at all of their places, or another one at each.
+def ambiguous_values(phrases: Sequences) -> list[Hashable]:
+    """Returns the values that could be one concept at all of their places, or a different one at each.
 
-    There is no doubt about a value that names its attribute. Nor is there about a name in lists of tags, which differ
-    in length and never hold a value twice.
+    A value that names its attribute, as `colour=red` does, is never ambiguous. Nor is a name in lists of tags, which
+    differ in length and never hold a value twice.
 
-    >>> doubtful_values(encode([["yes", "no"], ["yes", "yes"]], "phrases"))
+    >>> ambiguous_values(encode([["yes", "no"], ["yes", "yes"]], "phrases"))
     ['yes']
-    >>> doubtful_values(encode([["red", "star"], ["star"]], "phrases"))
+    >>> ambiguous_values(encode([["red", "star"], ["star"]], "phrases"))
     []
     """
-    values = [value for value in moving_values(phrases) if not _WITH_ATTRIBUTE.fullmatch(str(value))]
+    values = [value for value in values_at_several_places(phrases) if not _WITH_ATTRIBUTE.fullmatch(str(value))]
     if values and np.ptp(phrases.lengths) and phrases.bags().max() == 1:
         return [value for value in values if _CODE.fullmatch(str(value))]
     return values

@@ -9,9 +9,14 @@ MAX_CONCEPTS = 2000  # The fit inverts a matrix of this size.
 
 
 def reconstruction_errors(messages: Sequences, phrases: Sequences) -> dict[str, float | None]:
-    """Returns the share of the messages' variance that no sum of one vector per concept explains.
+    """Measures the share of the messages' variance that no sum of one vector per concept explains.
 
-    A message is a one-hot vector for each place under `tre`, and its words' counts under `tre_bag`.
+    Args:
+        messages, phrases: the encoded corpus.
+
+    Returns:
+        `tre`, for which a message is a one-hot vector at each place, and `tre_bag`, for which it is its words' counts.
+        They are None if the messages never vary, or there are over `MAX_CONCEPTS` concepts.
     """
     rounds, words = len(phrases.codes), len(messages.symbols)
     if len(phrases.symbols) > MAX_CONCEPTS or not words:

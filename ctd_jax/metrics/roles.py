@@ -1,4 +1,7 @@
-"""Whether messages give each concept its role. A phrase and a message are each cut into one equal stretch per role."""
+"""Whether messages give each concept its role, as the tens and the units of a number.
+
+A phrase and a message are each cut into equal segments, one for each role.
+"""
 
 from collections.abc import Hashable, Sequence
 
@@ -12,7 +15,13 @@ Rows = Sequence[Sequence[Hashable]]
 
 
 def role_order(messages: Rows, phrases: Rows, roles: int) -> list[int]:
-    """Returns the role that each stretch of a message is most often about. A language may read from the right.
+    """Finds the order in which a language gives the roles. It may read from the right.
+
+    Args:
+        messages, phrases, roles: as in `exact_ordered`.
+
+    Returns:
+        For each segment of a message, the role that it is most often about.
 
     >>> role_order([[7, 3], [3, 7], [3, 3]], ["ab", "ba", "aa"], 2)
     [1, 0]
@@ -21,9 +30,18 @@ def role_order(messages: Rows, phrases: Rows, roles: int) -> list[int]:
 
 
 def exact_ordered(messages: Rows, phrases: Rows, roles: int) -> float:
-    """Returns the share of messages in which each stretch, read through CBM's matching, is just its role's concepts.
+    """Measures how many messages name exactly the right concepts in the right roles.
 
-    One order of the roles holds for all rounds. Within a stretch the order is free.
+    Words are translated by concept best matching. One order of the roles holds for all rounds, and within a segment the
+    order is free.
+
+    Args:
+        messages: one sequence of words per round.
+        phrases: one sequence of concepts per round, all of the same length.
+        roles: the number of segments, which must divide that length.
+
+    Returns:
+        The share of rounds in which every segment is right.
 
     >>> exact_ordered([[3, 7], [3, 7], [3, 3], [7, 7]], ["ab", "ba", "aa", "bb"], 2)
     0.75
@@ -37,9 +55,9 @@ def _order(agreement: np.ndarray) -> np.ndarray:
 
 
 def _agreement(messages: Rows, phrases: Rows, roles: int) -> np.ndarray:
-    """Returns `[rounds, stretches, roles]`. Phrases have one length, and a message of another agrees with nothing."""
+    """Returns `[rounds, segments, roles]`, true where they match. A message of the wrong length matches nothing."""
     said, asked = encode(messages, "messages"), encode(list(map(list, phrases)), "phrases")
     length, glosses = asked.codes.shape[1], np.append(best_matching(said, asked), -1)[said.codes]
     glosses = np.pad(glosses, ((0, 0), (0, length)))[:, :length]
-    stretches, parts = (np.sort(own.reshape(len(own), roles, -1)) for own in (glosses, asked.codes))
-    return (stretches[:, :, None] == parts[:, None]).all(axis=-1) & (said.lengths == length)[:, None, None]
+    segments, parts = (np.sort(codes.reshape(len(codes), roles, -1)) for codes in (glosses, asked.codes))
+    return (segments[:, :, None] == parts[:, None]).all(axis=-1) & (said.lengths == length)[:, None, None]

@@ -4,10 +4,11 @@ import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from ctd_jax.data.table import Cell
 from ctd_jax.errors import UserError
-from ctd_jax.metrics.cells import doubtful_separator, printed_sequence, recombines, split, sure_separator
+from ctd_jax.metrics.cells import certain_separator, possible_separator, printed_sequence, recombines, split
 
 SAMPLE = 2000  # Cells from which a column's form is found.
 log = logging.getLogger(__name__)
@@ -17,7 +18,7 @@ class Sample(NamedTuple):
     """Some cells of a column. `texts` are those that need a separator, and `lists` those that do not."""
 
     texts: list[str]
-    lists: list[list[Any]]
+    lists: list[list[Cell]]
     printed: bool = False
 
     def holds(self, mark: str) -> bool:
@@ -30,8 +31,8 @@ class Sample(NamedTuple):
         return max(self.lengths(mark), default=0) > 1
 
 
-def sample_of(cells: Sequence[Any]) -> Sample:
-    """A column is of printed lists if all its cells are, or if one holds several words. `[UNK]` alone is a word."""
+def sample_of(cells: Sequence[Cell]) -> Sample:
+    """Samples a column. It holds printed lists if all cells are such, or one has several words. `[UNK]` is a word."""
     cells = cells[:: max(1, len(cells) // SAMPLE)]
     texts = [cell.strip() for cell in cells if isinstance(cell, str) and cell.strip()]
     lists = [cell for cell in cells if isinstance(cell, list)]
@@ -44,29 +45,44 @@ def sample_of(cells: Sequence[Any]) -> Sample:
 def find_separators(
     path: Path, messages: Sample, phrases: Sample, given: str | None, given_for_phrases: str | None
 ) -> tuple[str, str]:
-    """Returns the messages' separator and the phrases'. `given` is the phrases' too, if they hold it."""
-    for_messages, for_phrases = _assign(path, messages, phrases, given, given_for_phrases)
-    message_mark = sure_separator(messages.texts) if for_messages is None else for_messages
-    phrase_mark = sure_separator(phrases.texts) if for_phrases is None else for_phrases
+    """Infers the separators that the user has not given.
 
-    # A mark such as a hyphen parts words if the parts recur as words do, and the other column has several words too.
-    message_doubt = _doubt(messages, message_mark) if for_messages is None else ""
-    phrase_doubt = _doubt(phrases, phrase_mark) if for_phrases is None and not _are_numbers(phrases.texts) else ""
-    if message_doubt:
-        if not phrase_doubt and not phrases.has_several(phrase_mark):
-            raise _undecided(path, "message", messages, message_doubt, "--separator")
-        message_mark = message_doubt
+    Args:
+        path: names the file in errors.
+        messages, phrases: a sample of each column.
+        given: `--separator`. It applies to the phrases too, if they hold it.
+        given_for_phrases: `--phrase-separator`.
+
+    Returns:
+        The messages' separator and the phrases'.
+
+    Raises:
+        UserError: if the cells can be read in two ways.
+    """
+    for_messages, for_phrases = _assign(path, messages, phrases, given, given_for_phrases)
+    message_mark = certain_separator(messages.texts) if for_messages is None else for_messages
+    phrase_mark = certain_separator(phrases.texts) if for_phrases is None else for_phrases
+
+    # A hyphen or the like is a separator if its parts recur as words do, and the other column has several words too.
+    message_guess = _ambiguous_separator(messages, message_mark) if for_messages is None else ""
+    phrase_guess = (
+        _ambiguous_separator(phrases, phrase_mark) if for_phrases is None and not _are_numbers(phrases.texts) else ""
+    )
+    if message_guess:
+        if not phrase_guess and not phrases.has_several(phrase_mark):
+            raise _ambiguity_error(path, "message", messages, message_guess, "--separator")
+        message_mark = message_guess
         log.info("note: each message is split at %r; --separator=' ' keeps it whole.", message_mark)
-    if phrase_doubt:
+    if phrase_guess:
         if given == " " or not messages.has_several(message_mark):
-            raise _undecided(path, "phrase", phrases, phrase_doubt, "--phrase-separator")
-        phrase_mark = phrase_doubt
+            raise _ambiguity_error(path, "phrase", phrases, phrase_guess, "--phrase-separator")
+        phrase_mark = phrase_guess
         log.info("note: each phrase is split at %r; --phrase-separator=' ' keeps it whole.", phrase_mark)
 
     if for_messages is None and not messages.has_several(message_mark) and not _are_ids(messages.texts):
-        mark = doubtful_separator(messages.texts)
+        mark = possible_separator(messages.texts)
         if mark or phrases.has_several(phrase_mark):
-            raise _undecided(path, "message", messages, mark, "--separator")
+            raise _ambiguity_error(path, "message", messages, mark, "--separator")
     return message_mark, phrase_mark
 
 
@@ -89,7 +105,7 @@ def _assign(
 
 def _better_separator(path: Path, phrases: Sample, given: str) -> str:
     """Of two marks in the phrases, the separator is the one that gives them all the same length."""
-    found = sure_separator(phrases.texts)
+    found = certain_separator(phrases.texts)
     if found == given or not phrases.has_several(found):
         return given
     even = [mark for mark in (given, found) if len(phrases.lengths(mark)) == 1]
@@ -101,9 +117,9 @@ def _better_separator(path: Path, phrases: Sample, given: str) -> str:
     return even[0]
 
 
-def _doubt(column: Sample, mark: str) -> str:
-    doubt = "" if column.has_several(mark) else doubtful_separator(column.texts)
-    return doubt if doubt and recombines(column.texts, doubt) else ""
+def _ambiguous_separator(column: Sample, mark: str) -> str:
+    guess = "" if column.has_several(mark) else possible_separator(column.texts)
+    return guess if guess and recombines(column.texts, guess) else ""
 
 
 def _are_numbers(texts: Sequence[str]) -> bool:
@@ -122,7 +138,7 @@ def _are_ids(texts: Sequence[str]) -> bool:
     return all(names) and len({name[1] for name in names if name}) == 1
 
 
-def _undecided(path: Path, name: str, column: Sample, mark: str, flag: str) -> UserError:
+def _ambiguity_error(path: Path, name: str, column: Sample, mark: str, flag: str) -> UserError:
     example = next(text for text in column.texts if len(text) > 1 and mark in text)
     parts = "word" if name == "message" else "concept"
     several = f"{mark!r} stands between {parts}s" if mark else f"each character is a {parts}"

@@ -1,9 +1,9 @@
 """Topographic similarity: whether close phrases get close messages."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist, cpdist
 
@@ -20,19 +20,27 @@ DISTANCES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
 
 
 def topsim(messages: Sequences, phrases: Sequences) -> float | None:
-    """Spearman correlation of phrases' Hamming distance with messages' edit distance over their mean length."""
+    """Computes topographic similarity, with Hamming distance between phrases.
+
+    Args:
+        messages, phrases: the encoded corpus.
+
+    Returns:
+        Spearman's correlation of the phrases' distances with the messages' edit distances over their mean length. It is
+        None if either distance never varies.
+    """
     columns = np.ascontiguousarray(phrases.codes.T)
     return _correlation(messages, lambda first, second: sum(column[first] != column[second] for column in columns))
 
 
 def numeric_topsim(messages: Sequences, numbers: np.ndarray) -> float | None:
-    """The same for `[rounds, n]` small whole numbers, whose distance is the sum of their absolute differences."""
+    """Computes `topsim` for `[rounds, n]` small integers, with Manhattan distance between them."""
     columns = np.ascontiguousarray(numbers.T, np.int32)
     return _correlation(messages, lambda first, second: sum(abs(column[first] - column[second]) for column in columns))
 
 
 def vector_topsim(messages: Sequences, vectors: np.ndarray, name: str) -> float | None:
-    """The same for `[rounds, n]` measurements, under one of `DISTANCES`."""
+    """Computes `topsim` for `[rounds, n]` measurements, with the distance `name` of `DISTANCES`."""
     if name == "cosine":
         if not (norms := np.linalg.norm(vectors, axis=1, keepdims=True)).all():
             raise UserError(f"Phrase {norms.argmin() + 1} is all zeros, and has no cosine; choose another distance.")
@@ -40,14 +48,14 @@ def vector_topsim(messages: Sequences, vectors: np.ndarray, name: str) -> float 
 
     def order(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         blocks = np.array_split(np.arange(len(first)), 1 + len(first) * vectors.shape[1] // BLOCK_VALUES)
-        distances = np.concatenate([DISTANCES[name](vectors[first[own]], vectors[second[own]]) for own in blocks])
+        distances = np.concatenate([DISTANCES[name](vectors[first[block]], vectors[second[block]]) for block in blocks])
         scale = 1.0 if name == "cosine" else distances.max(initial=0) or 1.0
         return np.unique((distances / scale).round(12), return_inverse=True)[1]  # Rounding must not break ties.
 
     return _correlation(messages, order)
 
 
-def _correlation(messages: Sequences, distance: Callable[[np.ndarray, np.ndarray], Any]) -> float | None:
+def _correlation(messages: Sequences, distance: Callable[[np.ndarray, np.ndarray], ArrayLike]) -> float | None:
     count, lengths = len(messages.codes), messages.lengths
     if count * (count - 1) // 2 <= MAX_PAIRS:
         first, second = np.triu_indices(count, k=1)
@@ -70,7 +78,7 @@ def _correlation(messages: Sequences, distance: Callable[[np.ndarray, np.ndarray
 
 
 def as_texts(messages: Sequences) -> list[str]:
-    """A word becomes a character. Padding becomes the zeros that NumPy drops from the end of a text."""
+    """Turns each word into one character, for rapidfuzz. Padding becomes trailing zeros, which NumPy drops."""
     return np.ascontiguousarray(messages.codes + 1, np.uint32).view(f"U{messages.codes.shape[1]}").ravel().tolist()
 
 

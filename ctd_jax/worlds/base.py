@@ -1,4 +1,4 @@
-"""What every world provides: objects, their concepts, phrase splits and a way to look at an object."""
+"""What every world provides: objects, their concepts, the splits of its phrases, and the agents' inputs."""
 
 import functools
 import hashlib
@@ -6,90 +6,83 @@ import itertools
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 import jax
 import numpy as np
 from jax import Array
 from PIL.Image import Image
 
-from ctd_jax.data.concepts import NO_CONCEPT, VALUE, Attribute
+from ctd_jax.data.concepts import NO_CONCEPT, VALUE, Attribute, ConceptIds
 from ctd_jax.data.kinds import find_rows
 from ctd_jax.data.readers.pictures import Ranges
 from ctd_jax.data.spelling import plain
-from ctd_jax.data.splits import SPLITS, deal_homes
+from ctd_jax.data.splits import SPLITS, Phrases, SplitIds
 from ctd_jax.errors import UserError
 from ctd_jax.functional.rounds import Observations
 from ctd_jax.functional.sampler import Unknown
-from ctd_jax.functional.vectors import Data
+from ctd_jax.functional.vectors import PyTree
 from ctd_jax.settings import Json, Settings
 
-__all__ = [
-    "NO_CONCEPT",
-    "SPLITS",
-    "Data",
-    "Observations",
-    "Stimuli",
-    "Unknown",
-    "World",
-    "all_combinations",
-    "deal_homes",
-    "split_phrases",
-]
+FINGERPRINT_MARK = "2-"  # A prefix that tells a fingerprint from those of format 1.
 
-FINGERPRINT_MARK = "2-"  # Sets a fingerprint apart from those of revision 1.
-
-# Handwriting is dealt into piles. Each held-out split has two, so a round's agents never share a digit.
+# Handwriting is divided into subsets, and this is each split's first. A held-out split has two, so that the agents of
+# a round never see the same image.
 FIRST_PILE = {"train": 0, "validation": 1, "test": 3}
 
 
 class Stimuli(Protocol):
     """A pytree of a world's arrays that turns observations into agents' inputs on the device.
 
-    An optional `kind` lets trained agents take more than arrays: `pictures` for images from 0 to 1, `concepts` for
-    one-hot vectors, or `photographs` for a backbone's features. An optional `styled_in_training_only` says that a
-    scored object always looks the same, so that it is encoded once.
+    It may have two more attributes. `kind` tells loaded agents what else to accept besides arrays: `pictures` for
+    images from 0 to 1, `concepts` for one-hot vectors, or `photographs` for a backbone's features.
+    `styled_in_training_only` says that objects are augmented only in training, so that scoring encodes each one once.
     """
 
     @property
-    def style_size(self) -> int: ...
+    def style_size(self) -> int:
+        """How many uniform draws one observation needs, for noise or rendering. It may be 0."""
 
-    def observe(self, observations: Observations, training: bool) -> Array: ...
+    def observe(self, observations: Observations, training: bool) -> Array:
+        """Returns the `[n, *input_shape]` inputs of `n` observations. It is called under `jit`."""
 
 
 @dataclass(frozen=True)
 class World:
-    """A world on the host.
+    """A data set of objects and their concepts, on the host.
+
+    A concept is one value of an attribute, such as red. A composite phrase is the concepts that describe an object.
 
     Attributes:
         source: where the data came from, in words.
         concepts: the name of each concept id.
         objects: `[objects, attributes]` concept ids, padded with `NO_CONCEPT`.
         phrases: for each split, its composite phrases as `[phrases, length]` concept ids.
-        stimuli: what agents see of an object.
-        in_decompose, in_compose: which objects each stage may show; all by default.
-        homes: for objects that are photographs, the index in `SPLITS` of the only split that may show each, or -1.
+        stimuli: turns objects into the agents' inputs.
+        in_decompose, in_compose: `[objects]`, true for those that each stage may show. By default all may be shown.
+        homes: `[objects]`, the index in `SPLITS` of the only split that may show each, or -1. It is for objects that
+            are fixed inputs, such as photographs.
         notes: lines to print before training.
-        ranges: the values that were read as black and white, for each depth of picture.
-        computed_from: for stimuli that round differently by machine, returns a digest of what they come from.
+        ranges: the pixel values that were read as black and white, for each bit depth.
+        computed_from: returns a digest of what the stimuli are computed from, if they round differently by machine.
         attributes: the columns that the concepts came from, if there were any.
-        unknown: which attributes of which objects nobody has labelled. COMPOSE must not show those objects.
-        reading: what trained agents need to read new objects, which a run keeps with what it says of its data.
-        name_of, thumbnail: return what to call an object, and its picture.
+        unknown: the labels that are missing. COMPOSE must not show those objects.
+        reading: what trained agents need in order to read new objects. A run stores it under `data` in its results.
+        name_of, thumbnail: return an object's name and its picture, given its id.
         holds_out: if false, every split has all the phrases, and training sees them.
-        roles: a phrase is so many equal stretches of concepts, as the two digits of a number are.
+        roles: the number of equal parts of a phrase whose order matters, such as the two digits of a number.
         swaps_are_hard: objects with a phrase's concepts in other roles are distractors, and are the only hard ones.
         paper_protocol: DECOMPOSE may show held-out combinations, as in the paper, unless `data.strict_holdout` is set.
     """
 
     source: str
     concepts: tuple[str, ...]
-    objects: np.ndarray
-    phrases: dict[str, np.ndarray]
+    objects: ConceptIds
+    phrases: Phrases
     stimuli: Stimuli
     in_decompose: np.ndarray | bool = True
     in_compose: np.ndarray | bool = True
-    homes: np.ndarray | None = None
+    homes: SplitIds | None = None
     notes: tuple[str, ...] = ()
     ranges: Ranges = field(default_factory=dict)
     computed_from: Callable[[], str] | None = None
@@ -105,7 +98,7 @@ class World:
 
     @property
     def composes(self) -> bool:
-        """Whether there are composite phrases in every split. Without them only D applies."""
+        """Whether every split has composite phrases. Without them, only DECOMPOSE can run."""
         return (self.phrase_length > 1 or not self.holds_out) and all(map(len, self.phrases.values()))
 
     @property
@@ -115,15 +108,15 @@ class World:
     @functools.cached_property
     def input_shape(self) -> tuple[int, ...]:
         """The shape of what an agent sees of one object."""
-        one = Observations(np.zeros(1, np.int32), np.zeros((1, self.stimuli.style_size), "f"), np.zeros(1, np.int32))
-        return jax.eval_shape(lambda stimuli, seen: stimuli.observe(seen, False), self.stimuli, one).shape[1:]
+        first = Observations(np.zeros(1, np.int32), np.zeros((1, self.stimuli.style_size), "f"), np.zeros(1, np.int32))
+        return jax.eval_shape(lambda stimuli, batch: stimuli.observe(batch, False), self.stimuli, first).shape[1:]
 
     def labelled_in(self, split: str) -> np.ndarray:
-        """Returns the objects of a split's own that have some label. Of training's, those that a stage may show."""
-        own = (self.homes == SPLITS.index(split)) & (self.unknown is None or ~self.unknown.cells.all(axis=1))
+        """Returns the ids of a split's objects that have some label. In `train`, only those that a stage may show."""
+        labelled = (self.homes == SPLITS.index(split)) & (self.unknown is None or ~self.unknown.cells.all(axis=1))
         if self.attributes and split == "train":
-            own &= self.in_decompose | (find_rows(self.objects, self.phrases[split]) >= 0)
-        return np.flatnonzero(own)
+            labelled &= self.in_decompose | (find_rows(self.objects, self.phrases[split]) >= 0)
+        return np.flatnonzero(labelled)
 
     def names(self, concepts: np.ndarray) -> list[str]:
         """Returns the names of a phrase's or an object's concepts."""
@@ -131,24 +124,24 @@ class World:
 
     def fingerprint(self) -> str:
         """Returns a digest of the data, its names and its splits, which tells whether two runs saw the same world."""
-        seen = np.frombuffer(self.computed_from().encode(), np.uint8) if self.computed_from else self.stimuli
+        inputs = np.frombuffer(self.computed_from().encode(), np.uint8) if self.computed_from else self.stimuli
         names = np.frombuffer(json.dumps(list(map(plain, self.concepts))).encode(), np.uint8)
         strict = np.ones(1, bool) if self._strict_by_phrase else None
-        return FINGERPRINT_MARK + _digest((self.objects, self.phrases, seen, self.homes, names, self.unknown, strict))
+        return FINGERPRINT_MARK + _digest((self.objects, self.phrases, inputs, self.homes, names, self.unknown, strict))
 
     def had_unmarked_fingerprint(self, stored: Mapping[str, Json]) -> bool:
-        """Tells whether this is the world of a run of revision 1, whose fingerprint had no names and all stimuli."""
+        """Tells whether a run of format 1 saw this world. Its fingerprint covered all the stimuli, and no names."""
         if self._strict_by_phrase or list(map(plain, stored["concepts"])) != list(map(plain, self.concepts)):
             return False
         return stored["fingerprint"] == _digest((self.objects, self.phrases, self.stimuli, self.homes))
 
     @property
     def _strict_by_phrase(self) -> bool:
-        """Whether DECOMPOSE leaves out objects for their phrases alone, which no other field of the digest shows."""
+        """Whether DECOMPOSE withholds objects by their phrases alone. Nothing else in the fingerprint shows this."""
         return self.homes is None and self.holds_out and self.composes and not self.paper_protocol
 
 
-def _digest(arrays: Any) -> str:
+def _digest(arrays: PyTree) -> str:
     digest = hashlib.sha256()
     for array in jax.tree.leaves(arrays):
         digest.update(np.ascontiguousarray(array).data)
@@ -156,13 +149,20 @@ def _digest(arrays: Any) -> str:
 
 
 def refuse_source(settings: Settings) -> None:
-    """Stops a generated world from seeming to have trained on someone's data."""
+    """Refuses `data.source` in a generated world, which would otherwise ignore it in silence."""
     if settings.data.source:
         raise UserError(f"The world {settings.world} is generated and takes no data.source; leave that key out.")
 
 
-def all_combinations(sizes: tuple[int, ...]) -> np.ndarray:
-    """Returns every object with one value per attribute. Concepts are numbered attribute by attribute."""
+def all_combinations(sizes: tuple[int, ...]) -> ConceptIds:
+    """Lists every object that has one value of each attribute.
+
+    Args:
+        sizes: how many values each attribute has.
+
+    Returns:
+        `[prod(sizes), len(sizes)]` concept ids. Each attribute's ids follow those of the attribute before it.
+    """
     values = np.indices(sizes).reshape(len(sizes), -1).T
     return (values + np.cumsum((0, *sizes[:-1]))).astype(np.int32)
 
@@ -175,7 +175,16 @@ def attributes_in_turn(sizes: Mapping[str, int]) -> tuple[Attribute, ...]:
     )
 
 
-def split_phrases(phrases: np.ndarray, sizes: tuple[int, int, int], seed: int) -> dict[str, np.ndarray]:
-    """Deals disjoint random sets of phrases to training, validation and test."""
+def split_phrases(phrases: ConceptIds, sizes: tuple[int, int, int], seed: int) -> Phrases:
+    """Splits phrases at random into disjoint sets for training, validation and test.
+
+    Args:
+        phrases: `[phrases, length]` concept ids.
+        sizes: how many each split gets. Any further phrases are left out.
+        seed: fixes the split.
+
+    Returns:
+        The phrases of `train`, `validation` and `test`, as `World.phrases` takes them.
+    """
     shuffled = np.random.default_rng(seed).permutation(phrases)
     return dict(zip(SPLITS, np.split(shuffled, np.cumsum(sizes)), strict=False))

@@ -1,9 +1,8 @@
-"""A user's own objects: their survey, with what the agents see of them."""
+"""A user's own objects: their labels and splits, with the pictures or features that the agents see."""
 
 import dataclasses
 import hashlib
 import logging
-from typing import Any
 
 import numpy as np
 
@@ -12,12 +11,14 @@ from ctd_jax.data.readers.measurements import fit_scaling, standardised
 from ctd_jax.data.survey import Survey, range_notes, take_survey
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
+from ctd_jax.functional.sampler import Unknown
 from ctd_jax.settings import DataSettings, Settings
-from ctd_jax.worlds.base import Stimuli, Unknown, World
+from ctd_jax.worlds.base import Stimuli, World
 from ctd_jax.worlds.stimuli import Jittered, OneHots, Rows
 
 
 def load(settings: Settings) -> World:
+    """Reads the objects in `data.source`. Without pictures or features, the agents see one-hot attributes."""
     if settings.data.tags and settings.data.mixed_lengths:
         raise UserError("With data.tags, phrases already differ in length; leave out data.mixed_lengths.")
     survey = take_survey(settings.data)
@@ -45,7 +46,7 @@ def load(settings: Settings) -> World:
 
 
 def _with_pictures(world: World, survey: Survey, pictures: Pictures, data: DataSettings) -> World:
-    source, changes = f"{len(pictures):,} pictures", dict[str, Any]()
+    source = f"{len(pictures):,} pictures"
     stimuli: Stimuli
     if backbone := data.backbone:
         from ctd_jax.data.backbones import cache, models, network  # A run from scratch loads no network.
@@ -55,23 +56,15 @@ def _with_pictures(world: World, survey: Survey, pictures: Pictures, data: DataS
         digest = hashlib.sha256(model.digest.encode() + b"".join(cache.keys_of(pictures))).hexdigest()
         folder = user_path(backbone)
         name = str(folder.absolute()) if folder.is_dir() else backbone
-        reading = {"backbone": {"name": name, "digest": model.digest, "whole": True}}
-        source, changes = (
-            f"{source}, through {backbone}",
-            {"computed_from": lambda: digest, "reading": {**world.reading, **reading}},
-        )
+        reading = {**world.reading, "backbone": {"name": name, "digest": model.digest, "whole": True}}
+        source = f"{source}, through {backbone}"
+        world = dataclasses.replace(world, computed_from=lambda: digest, reading=reading)
     else:
         pixels = np.asarray(survey.inputs)
         stimuli = Jittered(pixels, data.jitter) if data.jitter else Rows(pixels, "pictures")
     notes = (*world.notes, *range_notes(pictures))
     return dataclasses.replace(
-        world,
-        source=source,
-        stimuli=stimuli,
-        ranges=pictures.ranges,
-        notes=notes,
-        thumbnail=pictures.thumbnail,
-        **changes,
+        world, source=source, stimuli=stimuli, ranges=pictures.ranges, notes=notes, thumbnail=pictures.thumbnail
     )
 
 

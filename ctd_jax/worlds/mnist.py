@@ -10,10 +10,14 @@ import numpy as np
 from flax import struct
 from jax import Array
 
+from ctd_jax.data.concepts import NO_CONCEPT
 from ctd_jax.data.readers.digits import SIDE, Digits, DigitSource, read_digits
+from ctd_jax.data.splits import SPLITS, Phrases
 from ctd_jax.errors import UserError
+from ctd_jax.functional.rounds import Observations
+from ctd_jax.functional.vectors import Data
 from ctd_jax.settings import Settings
-from ctd_jax.worlds.base import NO_CONCEPT, SPLITS, Data, Observations, World, attributes_in_turn
+from ctd_jax.worlds.base import World, attributes_in_turn
 
 SPLIT_SIZES = (70, 15, 15)
 HELD_OUT_PAIRS = 7
@@ -22,9 +26,12 @@ PLACES = ("left", "right")
 
 @struct.dataclass
 class Handwriting:
-    """Digit images sorted by pile and class, with a margin to shift into and a blank one last.
+    """Renders a number as a row of handwritten digits.
 
-    `starts` and `counts` are `[piles, 11]`; the last column, which `NO_CONCEPT` indexes, is the blank.
+    Attributes:
+        objects: `[objects, digits]`, with `NO_CONCEPT` for a blank.
+        images: digit images, sorted by subset and then by class. They are padded for shifting, and the last is blank.
+        starts, counts: `[subsets, 11]`, where each class lies in `images`. `NO_CONCEPT` indexes the last, the blank.
     """
 
     objects: Data
@@ -39,10 +46,10 @@ class Handwriting:
 
     def observe(self, observations: Observations, training: bool) -> Array:
         digits = self.objects[observations.objects]
-        piles = observations.piles[:, None]
+        subsets = observations.piles[:, None]
         styles = observations.styles.reshape(*digits.shape, 3)
-        counts = self.counts[piles, digits]
-        rows = self.starts[piles, digits] + jnp.minimum((styles[..., 0] * counts).astype(jnp.int32), counts - 1)
+        counts = self.counts[subsets, digits]
+        rows = self.starts[subsets, digits] + jnp.minimum((styles[..., 0] * counts).astype(jnp.int32), counts - 1)
         margin = (self.images.shape[-1] - SIDE) // 2
         corners = jnp.asarray(styles[..., 1:] * (2 * margin + 1)).astype(jnp.int32)
         if not training:
@@ -51,13 +58,14 @@ class Handwriting:
         def crop(place: tuple[Array, Array]) -> Array:
             return jax.lax.dynamic_slice(self.images, (place[0], place[1][0], place[1][1]), (1, SIDE, SIDE))[0]
 
-        at_once = None if jax.default_backend() == "cpu" else rows.size  # A CPU copies in turn faster than it gathers.
-        crops = jax.lax.map(crop, (rows.ravel(), corners.reshape(-1, 2)), batch_size=at_once)
+        batch_size = None if jax.default_backend() == "cpu" else rows.size  # On a CPU, a loop of copies beats a gather.
+        crops = jax.lax.map(crop, (rows.ravel(), corners.reshape(-1, 2)), batch_size=batch_size)
         in_a_row = crops.reshape(*digits.shape, SIDE, SIDE).swapaxes(1, 2)
         return in_a_row.reshape(len(digits), SIDE, -1, 1).astype(jnp.float32) / 255
 
 
 def load(settings: Settings) -> World:
+    """Reads the digits in `data.source`. The objects are the 100 numbers, and each digit beside a blank."""
     data = settings.data
     source = read_digits(data.source)
     numbers = list(itertools.product(range(10), repeat=2))
@@ -69,7 +77,7 @@ def load(settings: Settings) -> World:
         concepts=tuple("0123456789"),
         objects=objects,
         phrases=split_numbers(data.seed) if data.split_mirrors else split_with_mirrors(data.seed),
-        stimuli=_handwriting(objects, deal_piles(source, data.seed), data.shift),
+        stimuli=_handwriting(objects, split_into_subsets(source, data.seed), data.shift),
         in_decompose=~is_number if data.blank_digit else is_number,
         in_compose=is_number,
         reading={"is_the_papers": True} if source.is_full_mnist else {},
@@ -96,13 +104,13 @@ def _with_a_concept_per_place(world: World) -> World:
         world,
         concepts=tuple(f"{place}={digit}" for place in PLACES for digit in world.concepts),
         objects=placed(world.objects),
-        phrases={split: placed(own) for split, own in world.phrases.items()},
+        phrases={split: placed(phrases) for split, phrases in world.phrases.items()},
         attributes=attributes_in_turn(dict.fromkeys(PLACES, 10)),
         roles=1,
     )
 
 
-def split_numbers(seed: int) -> dict[str, np.ndarray]:
+def split_numbers(seed: int) -> Phrases:
     """Splits the numbers at random, 70, 15 and 15 as in Table 1, and again until every split has all ten digits."""
     rng, numbers = np.random.default_rng(seed), np.array(list(itertools.product(range(10), repeat=2)), np.int32)
     while True:
@@ -111,8 +119,8 @@ def split_numbers(seed: int) -> dict[str, np.ndarray]:
             return dict(zip(SPLITS, splits, strict=True))
 
 
-def split_with_mirrors(seed: int) -> dict[str, np.ndarray]:
-    """Gives validation and test seven pairs each, with their mirrors, and one double; training gets the other 70."""
+def split_with_mirrors(seed: int) -> Phrases:
+    """Keeps a number in the split of its mirror, as 37 with 73. Validation and test get 7 such pairs and a double."""
     rng = np.random.default_rng(seed)
     pairs = np.split(rng.permutation(list(itertools.combinations(range(10), 2))), [HELD_OUT_PAIRS, 2 * HELD_OUT_PAIRS])
     doubles = np.split(rng.permutation([(digit, digit) for digit in range(10)]), [1, 2])
@@ -122,10 +130,10 @@ def split_with_mirrors(seed: int) -> dict[str, np.ndarray]:
     }
 
 
-def deal_piles(source: DigitSource, seed: int) -> list[list[np.ndarray]]:
-    """Returns the images of each class in the five piles: training, two of validation and two of test.
+def split_into_subsets(source: DigitSource, seed: int) -> list[list[np.ndarray]]:
+    """Returns the images of each class in five subsets: one for training, two for validation and two for test.
 
-    A tenth of each class validates. The source's test set tests, or else another tenth.
+    Validation takes a tenth of each class. Test takes the source's test set, or else another tenth.
     """
     rng = np.random.default_rng(seed)
 
@@ -142,12 +150,12 @@ def deal_piles(source: DigitSource, seed: int) -> list[list[np.ndarray]]:
         validation, train = np.split(images, [tenth])
         test, train = (shuffled(source.test, digit, 2, "test"), train) if source.test else np.split(train, [tenth])
         by_class.append([train, *np.array_split(validation, 2), *np.array_split(test, 2)])
-    return [list(pile) for pile in zip(*by_class, strict=True)]
+    return [list(subset) for subset in zip(*by_class, strict=True)]
 
 
-def _handwriting(objects: np.ndarray, piles: list[list[np.ndarray]], margin: int) -> Handwriting:
-    groups = [images for pile in piles for images in pile]
-    counts = np.array([len(images) for images in groups], np.int32).reshape(len(piles), 10)
+def _handwriting(objects: np.ndarray, subsets: list[list[np.ndarray]], margin: int) -> Handwriting:
+    groups = [images for subset in subsets for images in subset]
+    counts = np.array([len(images) for images in groups], np.int32).reshape(len(subsets), 10)
     starts = counts.cumsum(dtype=np.int32).reshape(counts.shape) - counts
     return Handwriting(
         objects=objects,

@@ -10,9 +10,11 @@ from flax import struct
 from jax import Array
 
 from ctd_jax.files import cache_folder, replacing
+from ctd_jax.functional.rounds import Observations
+from ctd_jax.functional.vectors import Data
 from ctd_jax.settings import Settings
 from ctd_jax.worlds import thing
-from ctd_jax.worlds.base import Data, Observations, World
+from ctd_jax.worlds.base import World
 
 VERSION, SIDE = 3, 29  # The smallest QR code that holds the longest phrase.
 
@@ -36,6 +38,7 @@ def encode(text: str) -> np.ndarray:
 
 
 def load(settings: Settings) -> World:
+    """Returns THING with QR codes for inputs. The codes are made once, and cached."""
     things = thing.load(settings)
     path = cache_folder() / "qrc" / f"thing-version{VERSION}-L.npy"
     if not path.exists():

@@ -6,16 +6,10 @@ import numpy as np
 from flax import struct
 from jax import Array
 
+from ctd_jax.functional.rounds import Observations
+from ctd_jax.functional.vectors import Data
 from ctd_jax.settings import Settings
-from ctd_jax.worlds.base import (
-    Data,
-    Observations,
-    World,
-    all_combinations,
-    attributes_in_turn,
-    refuse_source,
-    split_phrases,
-)
+from ctd_jax.worlds.base import World, all_combinations, attributes_in_turn, refuse_source, split_phrases
 
 SHAPES = ("circle", "ellipse", "square", "rectangle", "triangle")
 COLORS = {
@@ -46,7 +40,7 @@ def render(values: Array, style: Array) -> Array:
 
 
 def draw(shape: Array, color: Array, centre: Array, style: Array, size: tuple[int, int]) -> Array:
-    """Draws a shape about an (x, y) `centre`, on black. Four uniform draws give its radius, aspect, turn and shade."""
+    """Draws a shape about an (x, y) `centre`, on black. `style` draws its radius, aspect, rotation and shade."""
     radius = between(RADII, style[0])
     aspect = jnp.where((shape == 1) | (shape == 3), between(ASPECTS, style[1]), 1.0)
     cos, sin = jnp.cos(2 * jnp.pi * style[2]), jnp.sin(2 * jnp.pi * style[2])

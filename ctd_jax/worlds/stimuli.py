@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from ctd_jax.worlds.base import Data, Observations
+from ctd_jax.functional.rounds import Observations
+from ctd_jax.functional.vectors import Data
 
 SHIFT, BRIGHTNESS, TINT = 1 / 12, 0.3, 0.1
 
@@ -32,8 +33,8 @@ class WideOneHots(OneHots):
     kind = "arrays"
 
     def observe(self, observations: Observations, training: bool) -> Array:
-        seen = self.objects[observations.objects, :, None] == jnp.arange(self.size)
-        return seen.reshape(len(seen), -1).astype(jnp.float32)
+        one_hots = self.objects[observations.objects, :, None] == jnp.arange(self.size)
+        return one_hots.reshape(len(one_hots), -1).astype(jnp.float32)
 
 
 @struct.dataclass
@@ -45,13 +46,13 @@ class Rows:
     style_size = 0
 
     def observe(self, observations: Observations, training: bool) -> Array:
-        seen = jnp.asarray(self.rows[observations.objects], jnp.float32)
-        return seen / 255 if self.rows.dtype == jnp.uint8 else seen
+        inputs = jnp.asarray(self.rows[observations.objects], jnp.float32)
+        return inputs / 255 if self.rows.dtype == jnp.uint8 else inputs
 
 
 @struct.dataclass
 class Jittered:
-    """Shows pictures of bytes as `Rows` does, but in training a little moved, and as if in another light.
+    """Shows pictures as `Rows` does, but augments them in training with a random shift and a change of light.
 
     At a `strength` of 1 a picture moves by up to a twelfth of its side, and its edge is repeated. Its brightness
     changes by up to 30%, and that of each colour by a further 10%.
@@ -64,13 +65,15 @@ class Jittered:
     styled_in_training_only = True
 
     def observe(self, observations: Observations, training: bool) -> Array:
-        seen = jnp.asarray(self.rows[observations.objects])
+        images = jnp.asarray(self.rows[observations.objects])
         if not training:
-            return seen.astype(jnp.float32) / 255
-        draws, side = self.strength * (2 * observations.styles - 1), seen.shape[1]
+            return images.astype(jnp.float32) / 255
+        draws, side = self.strength * (2 * observations.styles - 1), images.shape[1]
         margin = math.ceil(self.strength * side * SHIFT)
         corners = margin + jnp.rint(draws[:, :2] * side * SHIFT).astype(jnp.int32)
-        framed = jnp.pad(seen, ((0, 0), (margin, margin), (margin, margin), (0, 0)), "edge")
-        seen = jax.vmap(lambda one, corner: jax.lax.dynamic_slice(one, (*corner, 0), seen.shape[1:]))(framed, corners)
+        padded = jnp.pad(images, ((0, 0), (margin, margin), (margin, margin), (0, 0)), "edge")
+        images = jax.vmap(lambda image, corner: jax.lax.dynamic_slice(image, (*corner, 0), images.shape[1:]))(
+            padded, corners
+        )
         gains = jnp.exp(BRIGHTNESS * draws[:, 2:3] + TINT * draws[:, 3:]) / 255
-        return jnp.minimum(seen * gains[:, None, None], 1)
+        return jnp.minimum(images * gains[:, None, None], 1)

@@ -19,14 +19,15 @@ def load(settings: Settings) -> World:
     refuse_source(settings)
     concepts = tuple(" ".join(ATTRIBUTES.values()).split())
     objects = all_combinations((10,) * len(ATTRIBUTES))
+    stimuli = OneHots(objects, len(concepts))
+    if settings.data.wide_input:
+        stimuli = WideOneHots(objects, len(concepts) + SPECIAL_WORDS)
     return World(
         source="100,000 generated objects",
         concepts=concepts,
         objects=objects,
         phrases=split_phrases(objects, SPLIT_SIZES, settings.data.seed),
-        stimuli=WideOneHots(objects, len(concepts) + SPECIAL_WORDS)
-        if settings.data.wide_input
-        else OneHots(objects, len(concepts)),
+        stimuli=stimuli,
         attributes=attributes_in_turn(dict.fromkeys(ATTRIBUTES, 10)),
         paper_protocol=True,
     )

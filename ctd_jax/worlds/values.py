@@ -37,7 +37,7 @@ def load(settings: Settings) -> World:
 
 
 def sizes_of(text: str) -> tuple[int, ...]:
-    """Reads `data.values`."""
+    """Parses `data.values`, such as `8,4`, into the number of values of each attribute."""
     parts = [part.strip() for part in text.split(",")]
     if not all(part.isdecimal() and len(part) < 10 and int(part) > 1 for part in parts):
         raise UserError(f"data.values is {text!r}; list how many values each attribute has, at least 2, as in 8,4.")

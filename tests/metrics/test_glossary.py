@@ -32,18 +32,18 @@ def test_the_words_and_their_calibration_are_recovered():
 
 
 def test_a_flawless_sample_leaves_some_doubt():
-    seen = Labelled(np.eye(2)[[0, 1] * 12], np.eye(2, dtype=np.int8)[[0, 1] * 12])
+    sample = Labelled(np.eye(2)[[0, 1] * 12], np.eye(2, dtype=np.int8)[[0, 1] * 12])
     attributes = [Attribute("a", "value", [0, 1])]
-    assert fit_glossary(seen, seen, attributes).confidences(np.eye(2), attributes)[0, 0] == pytest.approx(
+    assert fit_glossary(sample, sample, attributes).confidences(np.eye(2), attributes)[0, 0] == pytest.approx(
         24.5 / 25, abs=1e-4
     )
 
 
 def test_a_concept_without_a_word_is_never_named():
-    seen = drawn(0, 500)
-    glossary = fit_glossary(*[Labelled(seen.evidence[:, [4, 0]], seen.labels)] * 2, ATTRIBUTES)
+    sample = drawn(0, 500)
+    glossary = fit_glossary(*[Labelled(sample.evidence[:, [4, 0]], sample.labels)] * 2, ATTRIBUTES)
     assert glossary.words == [0, 1, -1, -1]
-    assert not named(glossary.confidences(seen.evidence[:, [4, 0]], ATTRIBUTES), ATTRIBUTES)[:, 2:].any()
+    assert not named(glossary.confidences(sample.evidence[:, [4, 0]], ATTRIBUTES), ATTRIBUTES)[:, 2:].any()
 
 
 def test_descriptions_and_labels_of_known_evidence():

@@ -34,7 +34,7 @@ def test_values_that_were_worked_out_by_hand(messages, phrases, expected):
 
 
 def test_synonymy_takes_each_concepts_best_place_and_freedom_each_attributes():
-    messages = [list(own) for own in ("ax", "ay", "xb", "yb")]  # Red comes first, and blue last.
+    messages = [list(text) for text in ("ax", "ay", "xb", "yb")]  # Red comes first, and blue last.
     scores = metrics.score(messages, [phrase[:1] for phrase in PHRASES])
     assert (scores["synonymy"], scores["word_order_freedom"]) == pytest.approx((0, 0.25))
 
@@ -44,7 +44,7 @@ def test_information_and_reconstruction_agree_with_scikit_learn():
     values = rng.integers(4, size=(300, 3))
     words = np.where(rng.random((300, 3)) < 0.7, values, rng.integers(5, size=(300, 3)))
     said = np.arange(3) < rng.integers(1, 4, size=(300, 1))
-    messages = [row[own].tolist() for row, own in zip(words, said, strict=True)]
+    messages = [row[mask].tolist() for row, mask in zip(words, said, strict=True)]
     scores = metrics.score(messages, values, shared_concepts=False)
     shared = mutual_info_score(list(map(str, messages)), list(map(str, values)))
     assert scores["mutual_information"] == pytest.approx(shared / np.log(2))
@@ -63,11 +63,11 @@ def test_alikeness_counts_edits_or_shared_words():
 
 
 def test_a_bootstrap_interval_is_the_normal_one_for_many_seeds_and_pairing_removes_what_they_share():
-    shared, own = np.random.default_rng(0).normal(size=(2, 400))
-    first, second = shared + 1 + own / 10, shared
+    shared, noise = np.random.default_rng(0).normal(size=(2, 400))
+    first, second = shared + 1 + noise / 10, shared
     for paired, variance in ((False, first.var() + second.var()), (True, np.var(first - second))):
         difference, low, high = metrics.compare([*first, None], [*second, np.nan], paired=paired)
-        assert difference == pytest.approx(1 + own.mean() / 10)
+        assert difference == pytest.approx(1 + noise.mean() / 10)
         assert (difference - low, high - difference) == pytest.approx((1.96 * (variance / 400) ** 0.5,) * 2, rel=0.06)
 
 

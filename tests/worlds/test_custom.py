@@ -7,12 +7,16 @@ from PIL import Image
 import ctd_jax
 from ctd_jax import UserError
 from ctd_jax.cli import main
-from ctd_jax.data.readers.pictures import read_picture
+from ctd_jax.data.readers.collection import Pictures
 from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.worlds import custom
 from ctd_jax.zoo.ctd.experiment import CtdExperiment
 from helpers import DRINKS, settings
 from helpers import custom_world as load
+
+
+def read_picture(path, shape):
+    return Pictures([path], [path.name]).fitted(shape)[0]
 
 
 def written(tmp_path, *lines):

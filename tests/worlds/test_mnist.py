@@ -73,9 +73,11 @@ def test_the_sample_is_mlxtends_dealt_without_overlap():
     source = read_digits("sample")
     images, labels = mnist_data()
     assert (source.train.images.reshape(5000, -1) == images).all() and (source.train.labels == labels).all()
-    piles = [{image.tobytes() for images in pile for image in images} for pile in mnist.deal_piles(source, 0)]
-    assert [len(pile) for pile in piles] == [4000, 250, 250, 250, 250]
-    assert len(set.union(*piles)) == 5000
+    subsets = [
+        {image.tobytes() for images in subset for image in images} for subset in mnist.split_into_subsets(source, 0)
+    ]
+    assert [len(subset) for subset in subsets] == [4000, 250, 250, 250, 250]
+    assert len(set.union(*subsets)) == 5000
 
 
 def test_digits_shift_in_training_only():

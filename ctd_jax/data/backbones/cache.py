@@ -1,4 +1,4 @@
-"""Computes each picture's features once. They are kept by the picture's content, whatever its name or its data set."""
+"""Computes each picture's features once. The cache goes by a picture's content, not its name or its data set."""
 
 import hashlib
 import logging
@@ -20,14 +20,22 @@ KEY_BYTES = 16
 
 
 def keys_of(pictures: Pictures) -> list[bytes]:
-    """A picture's features depend on its content, and on which values are black and white."""
-    scales = {depth: repr(tuple(map(float, own))).encode() for depth, own in pictures.ranges.items()}
+    """Returns each picture's cache key: a digest of its content, and of which values are black and white."""
+    scales = {depth: repr(tuple(map(float, bounds))).encode() for depth, bounds in pictures.ranges.items()}
     pairs = zip(pictures.digests, pictures.depths, strict=True)
     return [hashlib.sha256(digest + scales[depth]).digest()[:KEY_BYTES] for digest, depth in pairs]
 
 
 def features_of(pictures: Pictures, network: Network) -> np.ndarray:
-    """Returns `[pictures, size]`. It holds one batch of pixels at a time."""
+    """Reads pictures' features from the cache, and computes and stores the missing ones a batch at a time.
+
+    Args:
+        pictures: the pictures, with their `ranges` chosen.
+        network: the backbone.
+
+    Returns:
+        `[pictures, size]` features in single precision.
+    """
     folder, missing = cache_folder() / "features" / network.model.digest, dict[bytes, list[int]]()
     for row, key in enumerate(keys_of(pictures)):
         missing.setdefault(key, []).append(row)
@@ -35,8 +43,8 @@ def features_of(pictures: Pictures, network: Network) -> np.ndarray:
     for source in (_cached, _computed):
         for keys, features in source(folder, missing, pictures, network):
             table = table if table.size else np.empty((len(pictures), features.shape[1]), np.float32)
-            for key, own in zip(keys, features, strict=True):
-                table[missing.pop(key, [])] = own
+            for key, vector in zip(keys, features, strict=True):
+                table[missing.pop(key, [])] = vector
     return table
 
 

@@ -1,28 +1,26 @@
 """Pretrained DINOv2 (Oquab et al., 2023) as a frozen feature extractor, with Hugging Face's weights."""
 
 import functools
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ctd_jax.data.backbones.models import Model
+from ctd_jax.data.backbones.models import Forward, Model, Weights
 from ctd_jax.errors import UserError
 
-Weights = dict[str, Any]
 CUBIC = -0.75  # PyTorch's bicubic kernel. JAX's and Pillow's is -0.5.
 
 
-def load(model: Model) -> tuple[Callable[[Weights, Array], Array], Weights]:
-    """Returns what gives the normalised class token of each image, and its weights."""
+def load(model: Model) -> tuple[Forward, Weights]:
+    """Returns a function from weights and `[n, side, side, 3]` images to their class tokens, and the weights."""
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
 
     try:
-        stored = {name.removeprefix("dinov2."): own.astype("f") for name, own in load_file(model.weights).items()}
+        stored = {name.removeprefix("dinov2."): array.astype("f") for name, array in load_file(model.weights).items()}
         weights = _arranged(stored, model.config["num_hidden_layers"], model.preprocessing.crop)
         heads, epsilon = model.config["num_attention_heads"], model.config["layer_norm_eps"]
     except (SafetensorError, KeyError, TypeError) as error:
@@ -49,10 +47,11 @@ def _class_tokens(weights: Weights, images: Array, heads: int, epsilon: float) -
     tokens = affine(patches.reshape(count, side * side, -1), (kernel.reshape(-1, len(bias)), bias))
     tokens = jnp.concatenate([jnp.tile(weights["class"], (count, 1, 1)), tokens], axis=1) + weights["places"]
     for block in weights["blocks"]:
-        asking = 1 if block is weights["blocks"][-1] else tokens.shape[1]  # Only the class token is read at the end.
-        rows, tokens = normalised(tokens, block["norm1"]), tokens[:, :asking]
+        # Only the class token is read at the end.
+        num_queries = 1 if block is weights["blocks"][-1] else tokens.shape[1]
+        rows, tokens = normalised(tokens, block["norm1"]), tokens[:, :num_queries]
         keys, values = (split(affine(rows, block[name])) for name in ("key", "value"))
-        queries = split(affine(rows[:, :asking], block["query"])) / keys.shape[-1] ** 0.5
+        queries = split(affine(rows[:, :num_queries], block["query"])) / keys.shape[-1] ** 0.5
         attended = jax.nn.softmax(queries @ keys.swapaxes(2, 3)) @ values
         tokens += affine(attended.swapaxes(1, 2).reshape(tokens.shape), block["output"])
         hidden = affine(normalised(tokens, block["norm2"]), block["fc1"])
@@ -61,7 +60,7 @@ def _class_tokens(weights: Weights, images: Array, heads: int, epsilon: float) -
 
 
 def _arranged(stored: Mapping[str, np.ndarray], depth: int, crop: int) -> Weights:
-    """Each layer scale is folded into the layer before it."""
+    """Rearranges Hugging Face's weights for `_class_tokens`. Each layer scale is folded into the layer before it."""
 
     def layer(name: str, scale: np.ndarray | float = 1.0) -> tuple[np.ndarray, np.ndarray]:
         return np.ascontiguousarray(stored[f"{name}.weight"].T * scale), stored[f"{name}.bias"] * scale

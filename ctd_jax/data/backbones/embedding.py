@@ -1,4 +1,4 @@
-"""Embeds COCO's album, a shard at a time. Its photographs can be read only in order, so its cache goes by position."""
+"""Embeds COCO's photographs, a shard at a time. They can be read only in order, so the cache goes by position."""
 
 import hashlib
 from pathlib import Path
@@ -7,13 +7,11 @@ import numpy as np
 from PIL import Image
 
 from ctd_jax.data.backbones.models import find_model
-from ctd_jax.data.backbones.network import BATCH, Network
+from ctd_jax.data.backbones.network import Network
 from ctd_jax.data.readers.photographs import Album, Photograph
 from ctd_jax.data.readers.pictures import is_blank, open_picture, warn_of_blanks
 from ctd_jax.files import cache_folder, replacing
 from ctd_jax.progress import counting
-
-__all__ = ["BATCH", "SHARD", "embed", "identity", "shard_paths"]
 
 SHARD = 512
 
@@ -32,7 +30,15 @@ def shard_paths(album: Album, backbone: str) -> dict[int, Path]:
 
 
 def embed(album: Album, backbone: str) -> np.ndarray:
-    """Returns `[photographs, size]` features in half precision. The cache keeps them in single precision."""
+    """Computes the features of COCO's photographs, or reads them from the cache.
+
+    Args:
+        album: the photographs.
+        backbone: a model's name on the Hugging Face hub, or its folder.
+
+    Returns:
+        `[photographs, size]` features in half precision. The cache keeps them in single precision.
+    """
     network, shards = Network(find_model(backbone)), shard_paths(album, backbone)
     missing = [start for start, path in shards.items() if not path.exists()]
     if missing:

@@ -3,10 +3,10 @@
 import functools
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from PIL import Image
@@ -16,16 +16,24 @@ from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 from ctd_jax.settings import RESNET
 
+if TYPE_CHECKING:
+    from jax import Array
+
+ModelConfig: TypeAlias = Mapping[str, Any]  # One of the model's JSON files.
+Weights: TypeAlias = dict[str, Any]  # A pytree of arrays.
+Forward: TypeAlias = Callable[[Weights, "Array"], "Array"]  # From [n, side, side, 3] images to [n, size] features.
+
 KINDS = ("resnet", "dinov2")
-LONGEST = 16  # Times a picture's short side. The ends of a longer strip are cut before it is enlarged.
+MAX_ASPECT = 16  # The ends of a more elongated picture are cut off before it is enlarged.
 WARPED_FROM = 384  # ConvNeXt's processor does not crop at this size or above.
 
 
 class Preprocessing(NamedTuple):
     """Makes a square of `crop` pixels from a picture, and normalises it. The defaults are ResNet-50's.
 
-    The square shows the `whole` picture, in its own proportions. Some stored agents were trained on the model's own
-    preprocessing instead, which resizes the short side to `resize` and keeps the middle.
+    With `whole`, the square shows the whole picture in its proportions. Otherwise it is made as the model's own
+    processor does, by resizing the short side to `resize` and keeping the middle. Some stored agents were trained on
+    that.
     """
 
     resize: int = 256
@@ -37,7 +45,7 @@ class Preprocessing(NamedTuple):
     def squared(self, image: Image.Image) -> Image.Image:
         if self.whole:
             return framed(fitted_within(image, self.crop, self.crop), self.crop, self.crop)
-        if max(image.size) > LONGEST * min(image.size):
+        if max(image.size) > MAX_ASPECT * min(image.size):
             image = _centre(image, *(min(side, 2 * min(image.size)) for side in image.size))
         width, height = (self.resize * side // min(image.size) for side in image.size)
         return _centre(resized(image, (width, height)), self.crop, self.crop)
@@ -48,15 +56,15 @@ class Preprocessing(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`config` is the model's config.json."""
+    """A pretrained model's files: the path of its weights, its config.json and its preprocessing."""
 
     weights: Path
-    config: Mapping[str, Any]
+    config: ModelConfig
     preprocessing: Preprocessing
 
     @functools.cached_property
     def digest(self) -> str:
-        """Is the same for one model by name and in any folder."""
+        """A digest of the weights and the preprocessing. It does not depend on where the model was found."""
         with self.weights.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")
         *steps, whole = self.preprocessing
@@ -69,9 +77,21 @@ class Model:
 
 
 def find_model(backbone: str) -> Model:
-    """ResNet-50 needs only its weights, whether by name or in a folder."""
-    weights, folder = find_weights(backbone := backbone or RESNET), user_path(backbone)
-    if not (folder / "config.json").exists() if folder.is_dir() else backbone == RESNET:
+    """Finds a pretrained model's files, and downloads them if needed.
+
+    Args:
+        backbone: a name on the Hugging Face hub, or a folder. An empty text means ResNet-50, which needs only weights.
+
+    Returns:
+        The model. Its weights are not loaded yet.
+
+    Raises:
+        UserError: if a file is missing, or the model is neither a ResNet nor DINOv2.
+    """
+    backbone = backbone or RESNET
+    weights, folder = _find(backbone, "model.safetensors"), user_path(backbone)
+    has_only_weights = not (folder / "config.json").exists() if folder.is_dir() else backbone == RESNET
+    if has_only_weights:
         return Model(weights, {"model_type": "resnet"}, Preprocessing())
     config = _read(backbone, "config.json")
     if (kind := config.get("model_type", config.get("architecture"))) not in KINDS or config.get("use_swiglu_ffn"):
@@ -84,15 +104,10 @@ def find_model(backbone: str) -> Model:
     return Model(weights, config, _preprocessing(backbone, _read(backbone, "preprocessor_config.json")))
 
 
-def find_weights(backbone: str) -> Path:
-    """Returns model.safetensors from a local folder, or from the Hugging Face hub."""
-    return _find(backbone, "model.safetensors")
-
-
 def _find(backbone: str, name: str) -> Path:
+    """Returns one of the model's files, from a local folder or from the Hugging Face hub."""
     from huggingface_hub import hf_hub_download
 
-    backbone = backbone or RESNET
     if (folder := user_path(backbone)).is_dir():
         if not (folder / name).is_file():
             raise UserError(f"data.backbone is {backbone}, which holds no {name}.")
@@ -106,7 +121,7 @@ def _find(backbone: str, name: str) -> Path:
         ) from error
 
 
-def _read(backbone: str, name: str) -> dict[str, Any]:
+def _read(backbone: str, name: str) -> ModelConfig:
     path = _find(backbone, name)
     try:
         return dict(json.loads(path.read_bytes()))
@@ -114,7 +129,7 @@ def _read(backbone: str, name: str) -> dict[str, Any]:
         raise UserError(f"{path} cannot be read ({error}); download the model again.") from error
 
 
-def _preprocessing(backbone: str, config: Mapping[str, Any]) -> Preprocessing:
+def _preprocessing(backbone: str, config: ModelConfig) -> Preprocessing:
     """Takes the settings of ConvNeXt's image processor, which ResNets use, or of BiT's, which DINOv2 does."""
     try:
         side = config["size"]["shortest_edge"] if isinstance(config["size"], dict) else config["size"]

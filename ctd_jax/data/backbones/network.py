@@ -3,21 +3,20 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import jax
 import numpy as np
 from PIL import Image
 
 from ctd_jax.data.backbones import dinov2, resnet
-from ctd_jax.data.backbones.models import Model
+from ctd_jax.data.backbones.models import Forward, Model, Weights
 
 BATCH = 8
-LOADERS: dict[str, Callable[[Model], tuple[Callable[..., Any], Any]]] = {"resnet": resnet.load, "dinov2": dinov2.load}
+LOADERS: dict[str, Callable[[Model], tuple[Forward, Weights]]] = {"resnet": resnet.load, "dinov2": dinov2.load}
 
 
 class Network:
-    """Its weights load on first use."""
+    """Runs a pretrained model. Its weights are loaded on first use."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -30,10 +29,11 @@ class Network:
             count += len(batch)
             jax.block_until_ready(parts[-2:-1])
             with jax.default_matmul_precision("highest"):
-                parts.append(forward(weights, np.stack(batch + batch[-1:] * (BATCH - len(batch)))))
+                padded = np.stack(batch + batch[-1:] * (BATCH - len(batch)))  # One shape, so one compilation.
+                parts.append(forward(weights, padded))
         return np.concatenate(parts)[:count]
 
     @functools.cached_property
-    def _loaded(self) -> tuple[Callable[..., Any], Any]:
+    def _loaded(self) -> tuple[Forward, Weights]:
         forward, weights = LOADERS[self.model.config["model_type"]](self.model)
         return jax.jit(forward), jax.device_put(weights)

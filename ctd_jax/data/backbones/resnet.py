@@ -1,24 +1,16 @@
 """Pretrained ResNet-50 (He et al., 2016) as a frozen feature extractor, with Hugging Face's weights."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import flax.linen as nn
 import jax
 import numpy as np
 from jax import Array
 
-from ctd_jax.data.backbones.models import Model, Preprocessing, find_weights
-from ctd_jax.data.readers.pictures import File, Ranges, choose_ranges, open_picture
+from ctd_jax.data.backbones.models import Forward, Model, Preprocessing, Weights
 from ctd_jax.errors import UserError
 
-__all__ = ["ResNet50", "find_weights", "load", "load_variables", "prepare"]
-
-FEATURES = 2048
 DEPTHS = (3, 4, 6, 3)
-_USUAL = Preprocessing(whole=False)
-RESIZE, CROP, MEAN, STD = _USUAL[:4]
 
 
 class ResNet50(nn.Module):
@@ -43,16 +35,18 @@ class ResNet50(nn.Module):
         return maps.mean(axis=(1, 2))
 
 
-def load(model: Model) -> tuple[Callable[..., Any], dict[str, Any]]:
-    """Returns what gives the pooled features of each image, and its weights."""
+def load(model: Model) -> tuple[Forward, Weights]:
+    """Returns a function from weights and `[n, side, side, 3]` images to their pooled features, and the weights."""
     return ResNet50().apply, load_variables(model.weights)
 
 
-def load_variables(path: Path) -> dict[str, Any]:
+def load_variables(path: Path) -> Weights:
+    """Reads model.safetensors as the variables of `ResNet50`."""
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
 
-    wanted = jax.eval_shape(ResNet50().init, jax.random.key(0), np.zeros((1, CROP, CROP, 3), np.float32))
+    side = Preprocessing().crop
+    wanted = jax.eval_shape(ResNet50().init, jax.random.key(0), np.zeros((1, side, side, 3), np.float32))
     try:
         weights = {name.removeprefix("resnet."): value for name, value in load_file(path).items()}
         variables = {"params": {name: _folded(weights, name) for name in wanted["params"]}}
@@ -73,10 +67,3 @@ def _folded(weights: dict[str, np.ndarray], name: str) -> dict[str, np.ndarray]:
         "kernel": weights[f"{name}.convolution.weight"].transpose(2, 3, 1, 0) * gain,
         "bias": weights[f"{norm}.bias"] - weights[f"{norm}.running_mean"] * gain,
     }
-
-
-def prepare(file: File, ranges: Ranges | None = None) -> np.ndarray:
-    """Reads a photograph with the model's own central crop. Without `ranges`, it is a data set of its own."""
-    picture = open_picture(file)
-    image = picture.image(ranges or choose_ranges([(picture.depth, picture.extremes())]))
-    return _USUAL.normalised(_USUAL.squared(image))

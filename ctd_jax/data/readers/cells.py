@@ -4,10 +4,9 @@ import collections
 import json
 import re
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from ctd_jax.data.spelling import column_name, folded, plain, usual_spellings
-from ctd_jax.data.table import Table
+from ctd_jax.data.table import Cell, Table
 from ctd_jax.errors import UserError
 from ctd_jax.settings import listed
 
@@ -17,8 +16,8 @@ YES, NO = {"1", "true", "yes", "y", "t", "x"}, {"0", "-1", "false", "no", "n", "
 MARKS = {"na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "(null)", "<null>", "\\n", "?"}
 EXACT_MARKS = {"None", "NaT", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!"}
 DASHES = {"-", "--", "\u2013", "\u2014", "."}  # They may also mean none, no or zero.
-# A mark could be a value where half of the column's other values look like this.
-_COMPANY = {
+# A mark of a missing value could be a real value if half of the column's other values match its pattern.
+_SIMILAR_VALUES = {
     "NA": r"[A-Z]{2}|EMEA|APAC|LATAM",
     "Na": r"[A-Z][a-z]?",
     "na": r"[a-z]{2}",
@@ -32,7 +31,7 @@ _COMPANY = {
 _LONGEST_MARK = 8
 
 
-def distinct_cells(table: Table, name: str) -> set[Any]:
+def distinct_cells(table: Table, name: str) -> set[Cell]:
     try:
         return set(table.columns[name])
     except TypeError as error:
@@ -43,8 +42,8 @@ def distinct_cells(table: Table, name: str) -> set[Any]:
         ) from error
 
 
-def text_of(cell: Any) -> str:
-    """What is missing or invisible becomes an empty text."""
+def text_of(cell: Cell) -> str:
+    """Returns a cell as text, which is empty if the cell is missing or invisible."""
     if cell is None:
         return ""
     if not isinstance(cell, str):
@@ -67,8 +66,11 @@ def is_usual_mark(text: str) -> bool:
     return text in EXACT_MARKS or folded(text) in MARKS
 
 
-class Reader:
-    """Reads the columns of one table by `data.missing`, and keeps `notes` of what it made of them."""
+class ColumnReader:
+    """Reads the columns of one table as `data.missing` says, and keeps `notes` of how it interpreted them.
+
+    A mark is a text, such as NA, that stands for a missing value.
+    """
 
     def __init__(self, table: Table, missing: str = AUTO) -> None:
         self.table, self.is_auto = table, missing == AUTO
@@ -99,7 +101,7 @@ class Reader:
         changes |= dict.fromkeys(marks, "")
         return list(map(changes.get, texts, texts)) if changes else texts
 
-    def marks(self, name: str, values: set[str], cells: Sequence[Any]) -> set[str]:
+    def marks(self, name: str, values: set[str], cells: Sequence[Cell]) -> set[str]:
         """Returns those of a column's `values` that mean unknown. `cells` has each row's value, or a tuple of them."""
         if not self.is_auto:
             found = self.listed_marks(name, values)
@@ -113,7 +115,7 @@ class Reader:
                 dashes = set()
             for mark in sorted(found | dashes):
                 if mark in dashes or _could_be_a_value(mark, others):
-                    raise self.doubt(name, mark, cells, others)
+                    raise self.ambiguity_error(name, mark, cells, others)
         for mark in found:
             self._unknown.setdefault(mark, []).append(name)
         return found
@@ -124,7 +126,8 @@ class Reader:
             self._respelt.append(f"In {name}, case and width make no difference: {changed[0]} is {usual[changed[0]]}.")
         return usual
 
-    def doubt(self, name: str, mark: str, cells: Sequence[Any], others: Collection[str]) -> UserError:
+    def ambiguity_error(self, name: str, mark: str, cells: Sequence[Cell], others: Collection[str]) -> UserError:
+        """Returns the error for a mark that could also be a value. It names the first row that has the mark."""
         row = next(row for row, cell in enumerate(cells) if mark in (cell if isinstance(cell, tuple) else (cell,)))
         beside = f" like {' and '.join(sorted(others)[:2])}" if others else ""
         return self.table.error(
@@ -134,7 +137,7 @@ class Reader:
         )
 
     def listed_marks(self, name: str, values: set[str]) -> set[str]:
-        """A mark counts in another case too, unless it could then be a value, as Na could."""
+        """Returns the values that `data.missing` lists. Case is ignored, unless that would catch a value such as Na."""
         marks = {mark for column, mark in self._marks if column in ("", name)}
         any_case = set(map(folded, marks))
         found = {value for value in values if folded(value) in any_case} if marks else set()
@@ -145,15 +148,16 @@ class Reader:
         for mark in sorted(values & {"-1", "-1.0"}):
             others = {plain(value) for value in values if not is_usual_mark(value)} - {"-1"}
             if len(others) > 2 and "0" in others and all(map(str.isdecimal, others)):
-                raise self.doubt(name, mark, texts, others)
+                raise self.ambiguity_error(name, mark, texts, others)
 
 
 def _could_be_a_value(mark: str, others: set[str]) -> bool:
-    """
+    """Tells whether a mark looks like the column's other values, as NA does among country codes.
+
     >>> [_could_be_a_value("NA", others) for others in ({"DE", "FR"}, {"M", "F"}, {"YES", "NO"}, {"red"})]
     [True, False, False, False]
     """
-    if mark not in _COMPANY or are_flags(others):
+    if mark not in _SIMILAR_VALUES or are_flags(others):
         return False
-    company = re.compile(_COMPANY[mark])
-    return 2 * sum(bool(company.fullmatch(value)) for value in others) >= len(others)
+    similar = re.compile(_SIMILAR_VALUES[mark])
+    return 2 * sum(bool(similar.fullmatch(value)) for value in others) >= len(others)

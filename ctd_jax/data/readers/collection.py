@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -30,14 +30,27 @@ from ctd_jax.errors import UserError
 
 THUMBNAIL = 64
 COMPARED_SIDE = 224  # A far larger JPEG is compared at a fraction of its size, which is quicker to decode.
-Blame = Callable[[int, UserError], UserError]  # Adds to an error where that picture was listed.
+T = TypeVar("T")
+PictureSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+# Adds to an error the place where that picture was listed.
+LocateError: TypeAlias = Callable[[int, UserError], UserError]
 
 
 class Pictures:
-    """Holds no pixels that it was not given. A call reads them all, scaled to `side`, and chooses their `ranges`."""
+    """A list of pictures that are decoded on demand, and not kept.
 
-    def __init__(self, kept: Any, names: Sequence[str], side: int = 0, blame: Blame | None = None) -> None:
-        self._kept, self.names, self._side, self._blame = kept, names, side, blame
+    Calling it returns them all as `[pictures, side, side, 3]` bytes. That also sets `ranges`, the values that count as
+    black and white at each bit depth.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[PictureSource] | np.ndarray,
+        names: Sequence[str],
+        side: int = 0,
+        locate_error: LocateError | None = None,
+    ) -> None:
+        self._sources, self.names, self._side, self._locate_error = sources, names, side, locate_error
         self.ranges: dict[str, Range] = {}
 
     def __len__(self) -> int:
@@ -51,19 +64,21 @@ class Pictures:
         return pixels
 
     def open(self, row: int, side: int | None = None) -> Picture:
-        one, name = self._kept[row], self.names[row]
-        if isinstance(one, Image.Image):
-            return self._tried(row, from_image, one, name)
-        if isinstance(one, bytes):
-            return self._tried(row, open_picture, io.BytesIO(one), side, name)
-        if isinstance(one, str | os.PathLike):
-            return self._tried(row, open_picture, one, side)
-        return self._tried(row, from_array, np.asarray(one), name)
+        source, name = self._sources[row], self.names[row]
+        if isinstance(source, Image.Image):
+            return self._read(row, from_image, source, name)
+        if isinstance(source, bytes):
+            return self._read(row, open_picture, io.BytesIO(source), side, name)
+        if isinstance(source, str | os.PathLike):
+            return self._read(row, open_picture, source, side)
+        return self._read(row, from_array, np.asarray(source), name)
 
     def choose_ranges(self, known: Ranges | None = None) -> None:
-        """Decides `ranges` for a pretrained network, which takes 8-bit files as they are. Those are not decoded."""
+        """Sets `ranges` for a pretrained network. It takes 8-bit files as they are, so those need no decoding."""
         deep = (self.open(row) for row, depth in enumerate(self.depths) if depth != BYTES)
-        self.ranges = {BYTES: (0.0, 255.0)} | choose_ranges(((one.depth, one.extremes()) for one in deep), known)
+        self.ranges = {BYTES: (0.0, 255.0)} | choose_ranges(
+            ((picture.depth, picture.extremes()) for picture in deep), known
+        )
 
     def thumbnail(self, row: int, side: int = THUMBNAIL) -> Image.Image:
         image = self.open(row, side).image(self.ranges)
@@ -74,10 +89,10 @@ class Pictures:
     @functools.cached_property
     def depths(self) -> list[str]:
         def depth(row: int) -> str:
-            one = self._kept[row]
-            if isinstance(one, bytes):
-                return self._tried(row, depth_of, io.BytesIO(one), self.names[row])
-            return self._tried(row, depth_of, one) if isinstance(one, str | os.PathLike) else self.open(row).depth
+            source = self._sources[row]
+            if isinstance(source, bytes):
+                return self._read(row, depth_of, io.BytesIO(source), self.names[row])
+            return self._read(row, depth_of, source) if isinstance(source, str | os.PathLike) else self.open(row).depth
 
         return list(map(depth, range(len(self))))
 
@@ -86,15 +101,15 @@ class Pictures:
         """Each picture's content: the bytes of its file if it has one, and otherwise its pixels."""
 
         def content(row: int) -> bytes:
-            if isinstance(one := self._kept[row], bytes | str | os.PathLike):
-                return one if isinstance(one, bytes) else Path(one).read_bytes()
+            if isinstance(source := self._sources[row], bytes | str | os.PathLike):
+                return source if isinstance(source, bytes) else Path(source).read_bytes()
             pixels = self.open(row).pixels
             return f"{pixels.dtype}{pixels.shape}".encode() + pixels.tobytes()
 
         return [hashlib.sha256(content(row)).digest()[:16] for row in range(len(self.depths))]
 
     def pixel_digests(self) -> list[bytes]:
-        """Tells copies from other pictures, whatever their files' formats and metadata. Needs `ranges`."""
+        """Returns digests of the decoded pixels, which find copies in any file format. `ranges` must be set."""
 
         def digests(start: int) -> list[bytes]:
             rows = range(start, min(start + BATCH, len(self)))
@@ -104,10 +119,10 @@ class Pictures:
         with ThreadPoolExecutor() as pool:
             return [digest for batch in pool.map(digests, range(0, len(self), BATCH)) for digest in batch]
 
-    def _tried(self, row: int, read: Callable[..., Any], *arguments: Any) -> Any:
+    def _read(self, row: int, read: Callable[..., T], *arguments: object) -> T:
         try:
             return read(*arguments)
         except UserError as error:
-            if not self._blame:
+            if not self._locate_error:
                 raise
-            raise self._blame(row, error) from error
+            raise self._locate_error(row, error) from error

@@ -6,24 +6,28 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
+from ctd_jax.data.in_memory import Columns
 from ctd_jax.data.readers.limits import MAX_INPUT_BYTES, check_rows
 from ctd_jax.data.readers.matrices import METADATA, by_name, unpack_matrices
 from ctd_jax.data.readers.parquet import read_parquet
 from ctd_jax.data.readers.recognition import may_have_a_role
-from ctd_jax.data.table import PART_CELLS, Table
+from ctd_jax.data.table import PART_CELLS, Cell, Table
 from ctd_jax.errors import UserError, extra
 
 PICTURE_NAMES = ("images", "image", "imgs")
 IN_MEMORY = Path("the data")
 
+Archive: TypeAlias = Mapping[str, ArrayLike]  # An open .npz or HDF5 file.
+
 
 def from_archive(path: Path, picture_column: str, only: Sequence[str]) -> Iterator[Table]:
-    """Pictures and features are read last, since the first rows of the rest may be past a limit."""
+    """Reads an .npz or HDF5 file. Pictures and features come last, after the labels have been checked for size."""
     opened = _npz if path.suffix.lower() == ".npz" else _hdf5
     with opened(path) as archive:
         keys = by_name(path, [(key, key) for key in archive])
@@ -45,11 +49,23 @@ def from_parquet(path: Path, picture_column: str, only: Sequence[str]) -> Iterat
 
 def from_columns(
     path: Path,
-    columns: list[tuple[str, np.ndarray]],
+    columns: Columns,
     picture_column: str,
     only: Sequence[str],
     classes: Collection[str] = (),
 ) -> Iterator[Table]:
+    """Reads named arrays as a table.
+
+    Args:
+        path: names the source in errors.
+        columns: each column's name and cells.
+        picture_column: `data.image_column`, or an empty text to find the input by its name.
+        only: the columns to read, if not all.
+        classes: the columns that the source declares to hold classes.
+
+    Returns:
+        An iterator that gives the table with only its first rows, and then whole.
+    """
     arrays = by_name(path, columns)
     if "features" in arrays and arrays["features"].dtype == object and _holds_vectors(arrays["features"]):
         try:
@@ -73,7 +89,7 @@ def _holds_vectors(column: np.ndarray) -> bool:
 
 
 def _holds_pictures(column: np.ndarray) -> bool:
-    """Tells Pillow's images, and the bytes of files as Hugging Face keeps them."""
+    """Recognises Pillow images, and files' bytes in Hugging Face's form."""
     first = column[0] if column.ndim == 1 and len(column) else None
     return isinstance(first, Image.Image) or (isinstance(first, dict) and first.keys() == {"bytes", "path"})
 
@@ -102,7 +118,7 @@ def _in_parts(
     rows = len(next(iter(kept.values()), ()))
     check_rows(path, rows, 0)
     first = min(rows, max(5, PART_CELLS // max(len(kept), 1)))
-    columns: dict[str, Any] = {name: [] for name in arrays} | {name: np.empty((0, 0)) for name in inputs}
+    columns: dict[str, Cell] = {name: [] for name in arrays} | {name: np.empty((0, 0)) for name in inputs}
     table = Table(path, columns, list(range(first)), classes={*classes, *factors}, notes=notes)
     columns |= {name: _cells(values[:first]) for name, values in kept.items() if values.ndim == 1}
     yield table
@@ -125,26 +141,26 @@ def _is_taken(name: str, values: np.ndarray, only: Sequence[str]) -> bool:
     return values.ndim == 1 and len(values) > 0 and may_have_a_role(_cells(values[:1])[0])
 
 
-def _cells(values: np.ndarray) -> list[Any]:
+def _cells(values: np.ndarray) -> list[Cell]:
     listed = values.tolist()
     if values.dtype == object:
         return list(map(_cell, listed))
-    texts = {one: _cell(one) for one in set(listed)}
+    texts = {value: _cell(value) for value in set(listed)}
     return list(map(texts.get, listed))
 
 
-def _cell(one: Any) -> Any:
+def _cell(value: Cell) -> Cell:
     """Returns text, a list of cells, or None for what is missing."""
-    if isinstance(one, list | tuple | set | np.ndarray):
-        return list(map(_cell, one))
-    if isinstance(one, dict):
-        return one
-    text = one.decode(errors="backslashreplace") if isinstance(one, bytes) else str(one)
-    missing = one is None or (not isinstance(one, str | bytes) and text in ("nan", "NaT", "<NA>"))
+    if isinstance(value, list | tuple | set | np.ndarray):
+        return list(map(_cell, value))
+    if isinstance(value, dict):
+        return value
+    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    missing = value is None or (not isinstance(value, str | bytes) and text in ("nan", "NaT", "<NA>"))
     return None if missing else sys.intern(text)
 
 
-def _array(archive: Mapping[str, Any], key: str, name: str) -> np.ndarray:
+def _array(archive: Archive, key: str, name: str) -> np.ndarray:
     """NumPy refuses to open an array of pickled objects. dSprites' `metadata` is one, and stays unread."""
     try:
         return np.asarray(archive[key])
@@ -162,7 +178,7 @@ def _check_size(path: Path, size: int) -> None:
 
 
 @contextlib.contextmanager
-def _npz(path: Path) -> Iterator[Mapping[str, Any]]:
+def _npz(path: Path) -> Iterator[Archive]:
     try:
         with zipfile.ZipFile(path) as archive:
             _check_size(path, sum(entry.file_size for entry in archive.infolist()))
@@ -177,7 +193,7 @@ def _npz(path: Path) -> Iterator[Mapping[str, Any]]:
 
 
 @contextlib.contextmanager
-def _hdf5(path: Path) -> Iterator[Mapping[str, Any]]:
+def _hdf5(path: Path) -> Iterator[Archive]:
     h5py = extra("h5py", "tables", f"Reading {path.name}")
     try:
         with h5py.File(path, "r") as file:

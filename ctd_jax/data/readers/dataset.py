@@ -5,34 +5,26 @@ import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ctd_jax.data import in_memory, workbook
 from ctd_jax.data.readers import columns, folders, given_splits
-from ctd_jax.data.readers.cells import AUTO, Reader, distinct_cells
+from ctd_jax.data.readers.cells import AUTO, ColumnReader, distinct_cells
 from ctd_jax.data.readers.collection import Pictures
-from ctd_jax.data.readers.doubts import refuse_doubts
+from ctd_jax.data.readers.doubts import refuse_ambiguous_columns
 from ctd_jax.data.readers.input_columns import read_inputs
-from ctd_jax.data.readers.limits import (
-    MAX_ATTRIBUTES,
-    MAX_CONCEPTS,
-    MAX_INPUT_BYTES,
-    MAX_ROWS,
-    check_concepts,
-    check_rows,
-)
+from ctd_jax.data.readers.limits import MAX_ATTRIBUTES, MAX_CONCEPTS, MAX_ROWS, check_concepts, check_rows
 from ctd_jax.data.readers.measurements import Ranges, choose_ranges, read_numbers
 from ctd_jax.data.readers.roles import Roles, assign_roles, selection_of
 from ctd_jax.data.readers.tags import Tags, read_tags
 from ctd_jax.data.spelling import column_name, folded
-from ctd_jax.data.table import Selection, Table, read_in_parts
+from ctd_jax.data.splits import SplitIds
+from ctd_jax.data.table import Cell, Selection, Table, read_in_parts
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 from ctd_jax.settings import DataSettings
-
-__all__ = ["MAX_INPUT_BYTES", "MAX_ROWS", "Dataset", "Pictures", "begin_reading", "read_dataset"]
 
 
 class Dataset(NamedTuple):
@@ -40,15 +32,16 @@ class Dataset(NamedTuple):
 
     Attributes:
         attributes: each object's value of each attribute. An empty text is unknown.
-        inputs: is called once the labels have passed their checks. It gives byte images, or float features.
+        inputs: reads the byte images or float features. It is called only once the labels have passed their checks.
+        tags: the columns that list tags, or say yes or no.
         bins: the ranges of the attributes that are measurements.
         measured: the columns that `inputs` gives, if it gives any. They may hold NaN.
-        groups, splits: each object's group, and the index of its split, where the user gave them.
-        name: returns what to call an object.
+        groups, splits: `[objects]`, each one's group and the index of its split, if the user gave them.
+        name: returns an object's name, given its index.
         from_paths: whether `data.pattern` read the labels.
         size: the number of objects.
-        notes: what the reader made of the source, for a run and `ctd inspect` to print.
-        settled: the attributes that the user or the file vouches for, so that they need no advice.
+        notes: how the source was interpreted, for a run and `ctd inspect` to print.
+        settled: the attributes that the user or the file declares, which get no warnings.
     """
 
     attributes: dict[str, list[str]]
@@ -57,7 +50,7 @@ class Dataset(NamedTuple):
     bins: Mapping[str, Ranges] = MappingProxyType({})
     measured: Sequence[str] = ()
     groups: np.ndarray | None = None
-    splits: np.ndarray | None = None
+    splits: SplitIds | None = None
     name: Callable[[int], str] = str
     from_paths: bool = False
     size: int = 0
@@ -66,11 +59,22 @@ class Dataset(NamedTuple):
 
 
 def read_dataset(data: DataSettings) -> Dataset:
+    """Reads a user's data.
+
+    Args:
+        data: the config's `data` section. Its `source` is a table, an archive, a folder or data in memory.
+
+    Returns:
+        The labels as text, and a function that reads the inputs.
+
+    Raises:
+        UserError: if the source cannot be read, is past a limit, or can be read in two ways.
+    """
     return begin_reading(data)()
 
 
 def begin_reading(data: DataSettings) -> Callable[[], Dataset]:
-    """Refuses at once a data set whose size or first rows are past a limit, and returns what reads the rest."""
+    """Checks a source's size and first rows against the limits, and returns a function that reads the rest."""
     if not data.source:
         raise UserError("The world custom needs your objects; give --config.data.source=objects.csv, or a folder.")
     base, selection = user_path(data.source), selection_of(data)._replace(max_rows=MAX_ROWS)
@@ -125,15 +129,15 @@ def read_measurements(table: Table, names: Sequence[str], missing: str = AUTO) -
     """Reads the columns that trained agents take as input. `missing` is their run's `data.missing`."""
     if absent := [name for name in names if name not in table.columns]:
         raise UserError(f"{table.path} has no column {absent[0]}; these agents read {', '.join(names)}.")
-    return _features(Reader(table, missing), names)
+    return _features(ColumnReader(table, missing), names)
 
 
-def _features(reader: Reader, names: Sequence[str]) -> np.ndarray:
+def _features(reader: ColumnReader, names: Sequence[str]) -> np.ndarray:
     return np.column_stack([read_numbers(reader, name, "data.features") for name in names])
 
 
 def _dataset(table: Table, roles: Roles, data: DataSettings, base: Path) -> Dataset:
-    reader = Reader(table, data.missing)
+    reader = ColumnReader(table, data.missing)
     attributes, bins, tags = _labels(reader, roles, data)
     paths = table.columns[roles.inputs] if roles.inputs and table.path != base else []
     if not all(isinstance(path, str) for path in paths):
@@ -176,7 +180,7 @@ def _dataset(table: Table, roles: Roles, data: DataSettings, base: Path) -> Data
 
 
 def _labels(
-    reader: Reader, roles: Roles, data: DataSettings
+    reader: ColumnReader, roles: Roles, data: DataSettings
 ) -> tuple[dict[str, list[str]], dict[str, Ranges], dict[str, Tags]]:
     """Empties each attribute's column once it is read, to keep memory low."""
     table = reader.table
@@ -192,7 +196,7 @@ def _labels(
         if name not in (*roles.features, roles.group, roles.split):
             table.columns[name] = []
     uncut = {name: values for name, values in attributes.items() if name not in bins}
-    refuse_doubts(table, uncut, tags, roles.settled, bool(data.pattern))
+    refuse_ambiguous_columns(table, uncut, tags, roles.settled, bool(data.pattern))
     return attributes, bins, tags
 
 
@@ -206,8 +210,8 @@ def _labelled(attributes: Mapping[str, list[str]], tags: Mapping[str, Tags], cou
     return known
 
 
-def _check_concepts(distinct: Mapping[str, set[Any]], rows: int) -> None:
-    """Two spellings are one value, but telling so is slow, and it matters only where a limit is near."""
+def _check_concepts(distinct: Mapping[str, set[Cell]], rows: int) -> None:
+    """Checks the number of concepts. Merging spellings is slow, so that is done only if a limit seems to be passed."""
     varying = {name: values for name, cells in distinct.items() if len(values := cells - {None, ""}) > 1}
     if len(varying) > MAX_ATTRIBUTES or sum(map(len, varying.values())) > MAX_CONCEPTS:
         form = functools.cache(lambda value: folded(str(value)))

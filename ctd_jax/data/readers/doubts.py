@@ -8,37 +8,47 @@ from ctd_jax.data.delimited import is_unnamed
 from ctd_jax.data.readers.cells import are_flags
 from ctd_jax.data.readers.limits import MAX_CONCEPTS
 from ctd_jax.data.readers.measurements import as_number
-from ctd_jax.data.readers.recognition import is_named_as_id, is_named_as_label, numbers_classes
+from ctd_jax.data.readers.recognition import are_class_ids, is_named_as_id, is_named_as_label
 from ctd_jax.data.readers.split_names import NUMBERED, SPLIT, split_of
 from ctd_jax.data.readers.tags import Tags, are_lists
-from ctd_jax.data.spelling import RARER, folded, look_alikes
+from ctd_jax.data.spelling import RARER, folded, similar_spellings
 from ctd_jax.data.table import Table
 from ctd_jax.errors import UserError
 
 FEW_VALUES = 8  # So few may well be concepts, even if each occurs once.
 MANY_VALUES = 50  # A column with more values, where the rest have few, may say where an object came from.
-SLIPS = 2  # A near twin of a common value is likely mistyped if it occurs no more often.
+MAX_TYPOS = 2  # A value that is nearly a common one is probably a typo if it occurs no more often than this.
 _FILE = re.compile(r".+\.(wav|mp3|flac|ogg|mp4|avi|npy|npz|pt|txt|json|heic|dcm|svg|pdf)|https?://.+", re.IGNORECASE)
 _ORIGIN = re.compile("photo|video|scene|session|speaker|subject|patient|participant|user|writer|source|batch")
 _PICK = "or pick the other columns with data.attributes"
 
 
-def refuse_doubts(
+def refuse_ambiguous_columns(
     table: Table,
     attributes: Mapping[str, list[str]],
     tags: Mapping[str, Tags],
     settled: Collection[str],
     from_paths: bool,
 ) -> None:
-    """`attributes` are those that are not cut into ranges, and `settled` the columns that are beyond doubt."""
+    """Refuses a column that may be no attribute, or that has two values which may be one concept.
+
+    Args:
+        table: the source, which errors name.
+        attributes: the cells of each attribute that is not cut into ranges.
+        tags: the columns of tags.
+        settled: the columns to accept as they are.
+        from_paths: whether `data.pattern` read the labels, which changes the advice.
+    """
     counts = {name: collections.Counter(filter(None, values)) for name, values in attributes.items()}
     is_alone = len(table.columns) == 1
     for name, values in counts.items():
         if name in settled or name in table.classes or len(values) < 2:
             continue
-        others = max((len(rest) for other, rest in counts.items() if other != name), default=len(values))
-        if doubt := _doubt(name, set(values), len(table.lines), others, is_alone):
-            raise UserError(f"In {table.path}, {doubt}. Naming it in data.attributes makes its values concepts.")
+        most_of_others = max(
+            (len(rest) for other_name, rest in counts.items() if other_name != name), default=len(values)
+        )
+        if reason := _ambiguity(name, set(values), len(table.lines), most_of_others, is_alone):
+            raise UserError(f"In {table.path}, {reason}. Naming it in data.attributes makes its values concepts.")
     for name, (cells, is_flag) in tags.items():
         if not is_flag:
             counts[name] = collections.Counter(tag for cell in cells for tag in cell or ())
@@ -47,8 +57,8 @@ def refuse_doubts(
             _refuse_look_alikes(table, name, values, from_paths)
 
 
-def _doubt(name: str, values: set[str], rows: int, others: int, is_alone: bool) -> str:
-    """`others` is the most values that another attribute has."""
+def _ambiguity(name: str, values: set[str], rows: int, most_of_others: int, is_alone: bool) -> str:
+    """Says why a column may be no attribute, if so. `most_of_others` is the size of the largest other one."""
     size = f"{len(values):,} values in {rows:,} rows"
     are_numbers = all(as_number(value.replace(",", ".")) is not None for value in values)
     if not are_numbers and are_lists(values):
@@ -65,8 +75,8 @@ def _doubt(name: str, values: set[str], rows: int, others: int, is_alone: bool) 
         if are_numbers:
             return f"{name} may be an id or a measurement, with {size}. Name it in data.bins or data.features, {_PICK}"
         return f"{name} looks like an id, with {size}. Name it in data.group, {_PICK}"
-    stands_out = len(values) > max(MANY_VALUES, 10 * others)
-    are_codes = all(re.search(r"\d", value) for value in values) and not numbers_classes(values)
+    stands_out = len(values) > max(MANY_VALUES, 10 * most_of_others)
+    are_codes = all(re.search(r"\d", value) for value in values) and not are_class_ids(values)
     if is_named_as_id(name) or (stands_out and (are_codes or _ORIGIN.search(name))):
         return f"{name} may say where an object came from, with {size}. Name it in data.group, {_PICK}"
     return ""
@@ -79,15 +89,15 @@ def _may_be_splits(name: str, values: set[str]) -> bool:
 
 
 def _refuse_look_alikes(table: Table, name: str, counts: Mapping[str, int], from_paths: bool) -> None:
-    """Values that differ by one character and are both in use, as horse and house, are taken to be meant."""
-    for how, one, other in look_alikes(counts):
-        rarer, commoner = sorted((counts[one], counts[other]))
-        if how == "by one character" and not (rarer <= SLIPS and RARER * rarer <= commoner):
+    """Refuses likely typos. Values such as horse and house pass if both are common."""
+    for how, left, right in similar_spellings(counts):
+        rarer, commoner = sorted((counts[left], counts[right]))
+        if how == "by one character" and not (rarer <= MAX_TYPOS and RARER * rarer <= commoner):
             continue
         cure = "spell them alike"
         if how == "by a plural" and from_paths:
             cure = f"write {{{name}}}[s] in data.pattern"
         raise UserError(
-            f"In {table.path}, the values {one!r} and {other!r} of {name} differ only {how}. If they are one concept, "
+            f"In {table.path}, the values {left!r} and {right!r} of {name} differ only {how}. If they are one concept, "
             f"{cure}. If they are two, name {name} in data.attributes."
         )

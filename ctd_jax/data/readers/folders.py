@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from PIL import Image
 
@@ -13,16 +13,16 @@ from ctd_jax.data.readers.patterns import Pattern, composed
 from ctd_jax.data.readers.recognition import NONE
 from ctd_jax.data.readers.split_names import (
     SPLIT,
-    TRAIN,
     Folders,
-    Place,
+    SplitFolder,
     are_paired,
-    find_places,
+    find_split_folders,
     shared_depth,
     split_of,
 )
 from ctd_jax.data.spelling import column_name, folded
-from ctd_jax.data.table import Selection, Table, read_in_parts
+from ctd_jax.data.splits import TRAIN
+from ctd_jax.data.table import Cell, Selection, Table, read_in_parts
 from ctd_jax.errors import UserError
 from ctd_jax.settings import DataSettings
 
@@ -35,7 +35,7 @@ _NO_CLASS = {"", "images", "imgs", "data", "all", "unknown", "unlabeled", "unlab
 
 
 class Listing(NamedTuple):
-    """Paths within a folder, with forward slashes, in order. An `unreadable` picture has no readable namesake."""
+    """Paths within a folder, sorted and with forward slashes. `unreadable` omits pictures with a readable version."""
 
     pictures: list[str]
     metadata: list[str]
@@ -43,7 +43,7 @@ class Listing(NamedTuple):
 
 
 def list_folder(folder: Path) -> Listing:
-    """Looks in all subfolders, linked ones too, but not in hidden ones."""
+    """Lists the pictures and metadata files in a folder and its subfolders. It follows links, and skips hidden ones."""
     readable = {suffix for suffix, kind in Image.registered_extensions().items() if kind in Image.OPEN}
     readable -= set(_NOT_PICTURES)
     pictures, metadata, unreadable = [], [], []
@@ -68,7 +68,9 @@ def _files(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[str]:
     if (real := folder.resolve()) in above:
         return
     with os.scandir(folder) as entries:
-        shown = sorted((one.name, one.is_dir()) for one in entries if not one.name.startswith((".", "__MACOSX")))
+        shown = sorted(
+            (entry.name, entry.is_dir()) for entry in entries if not entry.name.startswith((".", "__MACOSX"))
+        )
     for name, is_folder in shown:
         yield from _files(folder / name, f"{prefix}{name}/", (*above, real)) if is_folder else [prefix + name]
 
@@ -78,7 +80,16 @@ def folders_of(path: str) -> Folders:
 
 
 def read_folder(folder: Path, data: DataSettings, selection: Selection) -> Table:
-    """Returns a table whose column `image`, or the one in `data.image_column`, holds paths within `folder`."""
+    """Reads a folder of pictures as a table.
+
+    Args:
+        folder: the data set's folder.
+        data: the config's `data` section.
+        selection: the columns to read from metadata files.
+
+    Returns:
+        A table whose column `image`, or the one that `data.image_column` names, holds paths within `folder`.
+    """
     listing = list_folder(folder)
     if listing.metadata and not data.pattern:
         return _from_metadata(folder, listing, column_name(data.image_column), selection)
@@ -94,13 +105,13 @@ def read_folder(folder: Path, data: DataSettings, selection: Selection) -> Table
 
 
 def _from_metadata(folder: Path, listing: Listing, picture_column: str, selection: Selection) -> Table:
-    places: dict[str, str] = {}
+    by_folder: dict[str, str] = {}
     for path in listing.metadata:
-        if (other := places.setdefault(os.path.dirname(path), path)) != path:
-            raise UserError(f"{folder} holds both {other} and {path}; keep one.")
+        if (first := by_folder.setdefault(os.path.dirname(path), path)) != path:
+            raise UserError(f"{folder} holds both {first} and {path}; keep one.")
     tables = [_read_metadata(folder, path, picture_column, selection) for path in listing.metadata]
     fullest = max(tables, key=lambda table: len(table.columns))
-    joined: dict[str, list[Any]] = {name: [] for name in fullest.columns}
+    joined: dict[str, list[Cell]] = {name: [] for name in fullest.columns}
     for table in tables:
         is_labelled = len(table.columns) > 1
         if is_labelled and (odd := table.columns.keys() ^ joined.keys()):
@@ -154,7 +165,7 @@ def _from_paths(folder: Path, pictures: list[str], data: DataSettings) -> Table:
     if places and (outside := [path for path in pictures if folders_of(path) not in places]):
         notes.append(f"{len(outside):,} pictures are in no split or class, so they are left out, first {outside[0]}.")
         pictures = [path for path in pictures if folders_of(path) in places]
-    labels: dict[str, list[Any]]
+    labels: dict[str, list[Cell]]
     if pattern:
         labels = _read_by_pattern(folder, pictures, pattern, places)
     else:
@@ -173,11 +184,11 @@ def _from_paths(folder: Path, pictures: list[str], data: DataSettings) -> Table:
     return Table(folder, labels | {"image": pictures}, [0] * len(pictures), files, notes=notes)
 
 
-def _places(folder: Path, folders: set[Folders], pattern: Pattern | None, split_key: str) -> dict[Folders, Place]:
-    """`data.split` settles a doubt, and so does a pattern, unless there are folders such as train and test."""
+def _places(folder: Path, folders: set[Folders], pattern: Pattern | None, split_key: str) -> dict[Folders, SplitFolder]:
+    """Finds the split folders. If they are ambiguous, `data.split` or a pattern makes them ordinary folders."""
     by_pattern = pattern if not are_paired({name for path in folders for name in path}) else None
     try:
-        places = find_places(folder, folders, are_labels=True)
+        places = find_split_folders(folder, folders, are_labels=True)
     except UserError:
         if split_key or by_pattern:
             return {}
@@ -188,13 +199,13 @@ def _places(folder: Path, folders: set[Folders], pattern: Pattern | None, split_
 
 
 def _classes(folders: set[Folders]) -> dict[Folders, str]:
-    """The folders that hold all the pictures are no part of a class's name."""
+    """Names each class by its path, without the outer folders that all pictures share."""
     start = shared_depth(folders)
     return {path: "/".join(path[start:]) for path in folders}
 
 
-def _classes_in_splits(folder: Path, places: Mapping[Folders, Place]) -> dict[Folders, str]:
-    """The class folders lie below the splits' or above them. Training's show which, and how deep they are."""
+def _classes_in_splits(folder: Path, places: Mapping[Folders, SplitFolder]) -> dict[Folders, str]:
+    """Names the class of each folder. Training shows whether classes lie above or below the splits, and how deep."""
     first = min(place.split for place in places.values())
     training = [place for place in places.values() if place.split == first]
     above, below = {place.above for place in training}, {place.below for place in training}
@@ -220,7 +231,7 @@ def _classes_in_splits(folder: Path, places: Mapping[Folders, Place]) -> dict[Fo
     return {path: "" if places[path].split in unlabelled else name for path, name in classes.items()}
 
 
-def _unlabelled_splits(places: Mapping[Folders, Place], classes: Mapping[Folders, str]) -> set[int]:
+def _unlabelled_splits(places: Mapping[Folders, SplitFolder], classes: Mapping[Folders, str]) -> set[int]:
     """Returns the splits whose pictures lie in no class folder, but at most in one such as test/images."""
     names: dict[int, set[str]] = {}
     for path, place in places.items():
@@ -234,7 +245,7 @@ def _unlabelled_splits(places: Mapping[Folders, Place], classes: Mapping[Folders
 
 
 def _read_by_pattern(
-    folder: Path, pictures: Sequence[str], pattern: Pattern, places: Mapping[Folders, Place]
+    folder: Path, pictures: Sequence[str], pattern: Pattern, places: Mapping[Folders, SplitFolder]
 ) -> dict[str, list[str]]:
     """A split has no labels if it lacks training's class folders, or if the pattern fits none of its files' names."""
     splits = {path: places[folders_of(path)].split if places else TRAIN for path in pictures}

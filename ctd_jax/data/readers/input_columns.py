@@ -1,16 +1,15 @@
 """Reads the one column that the agents see: pictures, or vectors of features."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ctd_jax.data.readers.collection import Pictures
 from ctd_jax.data.readers.columns import IN_MEMORY
-from ctd_jax.data.readers.measurements import clip_wild_cells
+from ctd_jax.data.readers.measurements import clip_outliers
 from ctd_jax.data.spelling import plain
-from ctd_jax.data.table import Table
+from ctd_jax.data.table import Cell, Table
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 
@@ -18,7 +17,7 @@ from ctd_jax.files import user_path
 def read_inputs(
     table: Table, name: str, rows: np.ndarray, base: Path, side: int, is_certain: bool
 ) -> tuple[Callable[[], np.ndarray], list[str]]:
-    """Returns what gives the inputs, and notes on them.
+    """Prepares to read the column of pictures or features.
 
     Args:
         table: the objects.
@@ -27,8 +26,11 @@ def read_inputs(
         base: the folder that paths start from.
         side: the size to which pictures are scaled.
         is_certain: whether the column is the input by its name, and not only by the look of its cells.
+
+    Returns:
+        A function that reads the inputs, and notes on them.
     """
-    cells: Any = table.columns[name]
+    cells: Sequence[Cell] | np.ndarray = table.columns[name]
     if len(rows) < len(cells):
         cells = cells[rows] if isinstance(cells, np.ndarray) else [cells[row] for row in rows]
     if name == "features" and isinstance(cells, np.ndarray):
@@ -47,14 +49,14 @@ def read_inputs(
             if isinstance(cell, str | Path):
                 names[place], cells[place] = str(cell).strip(), base / _path(cell)
 
-    def blame(place: int, error: UserError) -> UserError:
+    def locate_error(place: int, error: UserError) -> UserError:
         if table.files and not table.lines[rows[place]]:
             return error
         origin = "the working folder" if table.path == IN_MEMORY else "the table"
         advice = f" Paths are relative to {origin}." if isinstance(error.__cause__, FileNotFoundError) else ""
         return table.error(rows[place], f"{error}{advice}")
 
-    return Pictures(cells, names, side, blame), notes
+    return Pictures(cells, names, side, locate_error), notes
 
 
 def _path(cell: str | Path) -> Path:
@@ -83,12 +85,12 @@ def _features(table: Table, cells: np.ndarray, rows: np.ndarray) -> tuple[Callab
         features = cells.reshape(len(cells), -1).astype(np.float32, copy=False)
     if not np.isfinite(features).all():
         raise refusal
-    clipped, wild = clip_wild_cells(features)
-    if not wild:
+    clipped, outliers = clip_outliers(features)
+    if not outliers:
         return features.view, []
-    row, column = wild[0]
+    row, column = outliers[0]
     note = (
-        f"{len(wild):,} cells of features lie far beyond the rest of their columns, and are clipped to them, "
+        f"{len(outliers):,} cells of features lie far beyond the rest of their columns, and are clipped to them, "
         f"first {features[row, column]:g} at [{rows[row]}, {column}]."
     )
     return clipped.view, [note]

@@ -1,7 +1,7 @@
 """Gives each column of a matrix of labels a name, as in the arrays of dSprites and 3D Shapes."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,8 @@ DSPRITES = ("color", "shape", "scale", "orientation", "pos_x", "pos_y")
 SHAPES_3D = ("floor_hue", "wall_hue", "object_hue", "scale", "shape", "orientation")
 _SHAPES_3D_BOUNDS = np.array([(0, 1), (0, 1), (0, 1), (0.75, 1.25), (0, 3), (-30, 30)])
 
+T = TypeVar("T")
+
 
 class Unpacked(NamedTuple):
     """`factors` are the columns whose numbers stand for a few levels, and are no measurements."""
@@ -23,8 +25,9 @@ class Unpacked(NamedTuple):
     notes: list[str]
 
 
-def by_name(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    named: dict[str, Any] = {}
+def by_name(path: Path, pairs: list[tuple[str, T]]) -> dict[str, T]:
+    """Turns pairs into a dict with normalised column names, and refuses a name that occurs twice."""
+    named: dict[str, T] = {}
     for key, value in pairs:
         if (name := column_name(key)) in named:
             raise UserError(f"{path} has two arrays or attributes named {name!r}; give them different names.")
@@ -33,6 +36,15 @@ def by_name(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def unpack_matrices(path: Path, arrays: dict[str, np.ndarray]) -> Unpacked:
+    """Replaces a matrix of labels by one named array for each of its columns.
+
+    Args:
+        path: names the source in errors.
+        arrays: an archive's arrays, without the inputs.
+
+    Returns:
+        The new arrays, the names of the factors among them, and notes for the user.
+    """
     arrays, notes = dict(arrays), []
     if METADATA in arrays and arrays[METADATA].ndim == 0:
         del arrays[METADATA]

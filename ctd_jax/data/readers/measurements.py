@@ -4,12 +4,13 @@ import itertools
 import math
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ctd_jax.data.readers.cells import Reader, texts_of
+from ctd_jax.data.readers.cells import ColumnReader, texts_of
 from ctd_jax.errors import UserError
+from ctd_jax.settings import Json
 
 USUAL_RANGES, MAX_RANGES = 3, 100
 NAMES = {
@@ -18,16 +19,17 @@ NAMES = {
     4: ("lowest", "low", "high", "highest"),
     5: ("lowest", "low", "medium", "high", "highest"),
 }
-FAR = 30  # A number this many median deviations from its column's median has no say in the mean and the scale.
-LINEAR = 10.0  # Beyond so many scales from the mean, a standardised number grows as its logarithm.
-GAP = 100  # A number this many times further out than all the rest of its column is no measurement.
+# A number further from its column's median, in median deviations, does not affect the mean or scale.
+MAX_DEVIATIONS = 30
+LINEAR_WITHIN = 10.0  # Further from the mean, in scales, a standardised number grows only as its logarithm.
+OUTLIER_GAP = 100  # A number this many times further out than all the rest of its column is an outlier.
 _NINES = re.compile(r"-?99+(\.9+|\.0*)?")
 _COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 class Ranges(NamedTuple):
-    """A number that equals a cut is in the range above it."""
+    """Named ranges of numbers, and the cuts between them. A number that equals a cut is in the range above it."""
 
     names: tuple[str, ...]
     cuts: tuple[float, ...]
@@ -54,8 +56,17 @@ def as_number(text: str) -> float | None:
     return number if abs(number) < 1e38 and "_" not in text else None
 
 
-def read_numbers(reader: Reader, name: str, key: str) -> np.ndarray:
-    """An empty cell, or a mark such as NA, is NaN. A column may have decimal commas throughout."""
+def read_numbers(reader: ColumnReader, name: str, key: str) -> np.ndarray:
+    """Reads a column as numbers. It may use decimal commas throughout.
+
+    Args:
+        reader: the reader of the table.
+        name: the column.
+        key: the config key that names the column, for errors.
+
+    Returns:
+        `[objects]` numbers, with NaN for an empty cell or a mark such as NA.
+    """
     table, texts = reader.table, texts_of(reader.table, name)
     distinct = set(texts) - {""}
     distinct -= reader.marks(name, distinct, texts)
@@ -73,12 +84,12 @@ def read_numbers(reader: Reader, name: str, key: str) -> np.ndarray:
     column = np.array([numbers.get(text, math.nan) for text in texts])
     if key == "data.bins" and reader.is_auto:
         for row in {int(np.nanargmin(column)), int(np.nanargmax(column))}:
-            if _is_a_stand_in(texts[row], column[row], column):
-                raise reader.doubt(name, texts[row], texts, ())
+            if _is_a_sentinel(texts[row], column[row], column):
+                raise reader.ambiguity_error(name, texts[row], texts, ())
     return column
 
 
-def _is_a_stand_in(text: str, number: float, column: np.ndarray) -> bool:
+def _is_a_sentinel(text: str, number: float, column: np.ndarray) -> bool:
     """Tells whether a column's least or greatest number looks like one that is written for unknown, as -9999 does."""
     rest = column[~np.isnan(column) & (column != number)]
     if len(np.unique(rest)) < 2 or not (_NINES.fullmatch(text) or abs(number) >= 1e20):
@@ -87,7 +98,16 @@ def _is_a_stand_in(text: str, number: float, column: np.ndarray) -> bool:
 
 
 def choose_ranges(name: str, rule: str, numbers: np.ndarray) -> Ranges:
-    """`rule` is nothing, a number of equally full ranges, their names, cuts, or names with the cuts between them.
+    """Cuts a column of numbers into ranges.
+
+    Args:
+        name: the column, for errors.
+        rule: its entry in `data.bins`. This is empty, a number of equally full ranges, their names, cuts, or names with
+            the cuts between them.
+        numbers: `[objects]`, which may hold NaN.
+
+    Returns:
+        The ranges' names and cuts.
 
     >>> ages = np.arange(90.0)
     >>> for rule in ("", "young/old", "18/65", "child/18/adult"):
@@ -129,24 +149,28 @@ def _spans(cuts: list[float]) -> tuple[str, ...]:
     return (f"under {cuts[0]:.12g}", *between, f"{cuts[-1]:.12g} and over")
 
 
-def fit_scaling(training: np.ndarray) -> dict[str, Any]:
-    """Returns what `standardised` needs, from the training rows, which may hold NaN.
+def fit_scaling(training: np.ndarray) -> dict[str, Json]:
+    """Finds each column's mean and scale. Far outliers are left out, so that they cannot flatten the rest.
 
-    The `means` and `scales` are those of each column without its far numbers, so that these cannot flatten the rest.
+    Args:
+        training: `[objects, features]`, which may hold NaN.
+
+    Returns:
+        The `means`, `scales` and `linear_within` that `standardised` takes. A run stores them.
     """
     means, scales = [], []
     for column in training.astype(np.float64).T:
         known = column[~np.isnan(column)]
         if known.size:
             middle, deviations = _deviations(known)
-            known = known[np.abs(known - middle) <= FAR * np.median(deviations)]
+            known = known[np.abs(known - middle) <= MAX_DEVIATIONS * np.median(deviations)]
         means.append(float(known.mean()) if known.size else 0.0)
         scales.append(float(known.std()) if known.size and np.ptp(known) else 1.0)
-    return {"means": means, "scales": scales, "linear_within": LINEAR}
+    return {"means": means, "scales": scales, "linear_within": LINEAR_WITHIN}
 
 
-def standardised(rows: np.ndarray, features: Mapping[str, Any]) -> np.ndarray:
-    """`features` is what `fit_scaling` gave. What is NaN becomes the mean, and far numbers are drawn in."""
+def standardised(rows: np.ndarray, features: Mapping[str, Json]) -> np.ndarray:
+    """Standardises features with the result of `fit_scaling`. NaN becomes the mean, and outliers are compressed."""
     scaled = np.where(np.isnan(rows), 0, (rows - features["means"]) / features["scales"])
     if linear := features.get("linear_within"):
         excess = np.maximum(np.abs(scaled) - linear, 0)
@@ -154,23 +178,27 @@ def standardised(rows: np.ndarray, features: Mapping[str, Any]) -> np.ndarray:
     return scaled.astype(np.float32)
 
 
-def clip_wild_cells(features: np.ndarray) -> tuple[np.ndarray, list[tuple[int, int]]]:
-    """Clips each number that a wide gap parts from the rest of its column, and that dwarfs the other columns too.
+def clip_outliers(features: np.ndarray) -> tuple[np.ndarray, list[tuple[int, int]]]:
+    """Clips each number that lies far beyond the rest of its column, and that dwarfs the other columns too.
 
-    Returns the features, as a copy if any changed, and the row and column of each cell that did.
+    Args:
+        features: `[objects, size]`.
+
+    Returns:
+        The features, as a copy if any changed, and the row and column of each cell that did.
     """
     sizes = np.unique(np.abs(features[:: max(1, features.size // 100_000)]))
     largest = np.maximum(features.max(axis=0), -features.min(axis=0))
     clipped, cells = features, list[tuple[int, int]]()
-    for place in np.flatnonzero(largest / GAP > np.median(sizes)).tolist():
+    for place in np.flatnonzero(largest / OUTLIER_GAP > np.median(sizes)).tolist():
         column = features[:, place].astype(np.float64)
         middle, deviations = _deviations(column)
         outer = deviations[len(deviations) // 2 :]
-        if (gaps := np.flatnonzero(outer[1:] > GAP * outer[:-1])).size:
-            wild = np.abs(column - middle) > outer[gaps[0]]
+        if (gaps := np.flatnonzero(outer[1:] > OUTLIER_GAP * outer[:-1])).size:
+            outliers = np.abs(column - middle) > outer[gaps[0]]
             clipped = clipped if cells else features.copy()
-            clipped[:, place] = column.clip(column[~wild].min(), column[~wild].max())
-            cells += [(row, place) for row in np.flatnonzero(wild).tolist()]
+            clipped[:, place] = column.clip(column[~outliers].min(), column[~outliers].max())
+            cells += [(row, place) for row in np.flatnonzero(outliers).tolist()]
     return clipped, sorted(cells)
 
 

@@ -3,18 +3,18 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ctd_jax.data import in_memory
+from ctd_jax.data.in_memory import Columns
 from ctd_jax.data.readers.limits import check_rows
 from ctd_jax.data.spelling import column_name
-from ctd_jax.data.table import MAX_BYTES
+from ctd_jax.data.table import MAX_BYTES, Cell
 from ctd_jax.errors import UserError, extra
 
 
-def read_parquet(path: Path) -> tuple[list[tuple[str, np.ndarray]], set[str]]:
+def read_parquet(path: Path) -> tuple[Columns, set[str]]:
     """Returns the columns, and the names of those that the file declares to hold classes."""
     arrow = extra("pyarrow", "tables", f"Reading {path.name}")
     parquet = extra("pyarrow.parquet", "tables", f"Reading {path.name}")
@@ -40,7 +40,7 @@ def read_parquet(path: Path) -> tuple[list[tuple[str, np.ndarray]], set[str]]:
 
 
 def _class_names(path: Path, metadata: Mapping[bytes, bytes]) -> dict[str, list[str]]:
-    """Finds them for each column of classes, or of lists of classes."""
+    """Returns the class names that Hugging Face stored for each column of classes, or of lists of classes."""
     try:
         features = json.loads(metadata.get(b"huggingface", b"{}")).get("info", {}).get("features", {})
         classes = {}
@@ -53,10 +53,10 @@ def _class_names(path: Path, metadata: Mapping[bytes, bytes]) -> dict[str, list[
     return classes
 
 
-def _named(cell: Any, names: list[str], place: str) -> Any:
-    """-1 is unknown, and so is a list that holds it."""
+def _named(cell: Cell, names: list[str], place: str) -> Cell:
+    """Replaces class ids by their names. -1 is unknown, and so is a list that holds it."""
     if isinstance(cell, list | np.ndarray):
-        tags = [_named(one, names, place) for one in cell]
+        tags = [_named(item, names, place) for item in cell]
         return None if None in tags else tags
     if isinstance(cell, str):
         return cell

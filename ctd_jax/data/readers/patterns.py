@@ -28,33 +28,34 @@ class Pattern:
             )
         self._depth, self.has_file = text.count("/") + 1, bool(re.search(r"\.(\w+|\*)$", text))
         self._folders = text.split("/")[: -1 if self.has_file else None]
-        marks = re.escape("".join({one for one in "".join(literals) if not one.isalnum()} | {"/"}))
+        marks = re.escape("".join({character for character in "".join(literals) if not character.isalnum()} | {"/"}))
 
         def compiled(field: str, skipped: str) -> re.Pattern[str]:
             parts = [skipped if name in ("", "*") else field for name, _ in named]
             return re.compile(
-                "".join(re.escape(one) + part for one, part in zip(literals, [*parts, ""], strict=True)), re.I
+                "".join(re.escape(literal) + part for literal, part in zip(literals, [*parts, ""], strict=True)), re.I
             )
 
         # A * first stands for text without the pattern's separators. Each reading is tried from both ends.
         self._readings = [
-            [compiled(one, star) for one in ("([^/]*?)", "([^/]*)")] for star in (f"[^{marks}]*", "[^/]*")
+            [compiled(field, star) for field in ("([^/]*?)", "([^/]*)")] for star in (f"[^{marks}]*", "[^/]*")
         ]
         self._known: dict[str, tuple[str, ...]] = {}
 
     def read(self, folder: Path, path: str) -> tuple[str, ...]:
+        """Returns the labels in a picture's `path` within `folder`, one for each of `names`."""
         text = "/".join(composed(path).split("/")[: None if self.has_file else -1][-self._depth :])
         if text not in self._known:
             self._known[text] = self._parts(text, folder / path)
         return self._known[text]
 
     def names_folder(self, below: int) -> bool:
-        """Tells whether a part is read from the folder that has so many others between it and the picture."""
+        """Tells whether a label is read from the folder that lies `below` levels above the picture's own."""
         return below < len(self._folders) and bool(re.search(r"\{[^{}]+\}", self._folders[-1 - below]))
 
     def _parts(self, text: str, path: Path) -> tuple[str, ...]:
         for reading in self._readings:
-            if found := list(dict.fromkeys(match.groups() for one in reading if (match := one.fullmatch(text)))):
+            if found := list(dict.fromkeys(match.groups() for regex in reading if (match := regex.fullmatch(text)))):
                 if len(found) > 1:
                     raise UserError(
                         f"data.pattern {self._text} reads {text!r} of {path} both as {' + '.join(found[0])} and "

@@ -8,14 +8,17 @@ import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import MappingProxyType
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple, TypeAlias
 
 from ctd_jax.data.readers.pictures import BYTES, Range, Ranges, choose_ranges, depth_of, open_picture
 from ctd_jax.data.readers.tfds import tfds_split
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
+from ctd_jax.settings import Json
 
 MAX_CATEGORIES = 3
+
+CocoId: TypeAlias = int | str  # Some tools write ids as text.
 
 
 class Photograph(NamedTuple):
@@ -25,7 +28,7 @@ class Photograph(NamedTuple):
 
 
 class Album(NamedTuple):
-    """The photographs that show one to three distinct categories. `files(start)` yields theirs, from that index on."""
+    """The photographs that show one to three distinct categories. `files(start)` yields their files from that index."""
 
     origin: str
     categories: tuple[str, ...]
@@ -42,6 +45,14 @@ class _Entry(NamedTuple):
 
 
 def read_album(source: str) -> Album:
+    """Lists COCO's photographs.
+
+    Args:
+        source: `tfds`, or a folder with annotations/instances_*.json and the photographs.
+
+    Returns:
+        The photographs that show one to three distinct categories, with the categories' names.
+    """
     if source == "tfds":
         return _from_tfds()
     folder = user_path(source)
@@ -56,8 +67,8 @@ def read_album(source: str) -> Album:
 
 
 def _from_folder(folder: Path, annotation_files: list[Path]) -> Album:
-    """Ids hold within one annotation file. Between files, a category goes by its name and a photograph by its bytes."""
-    ids: dict[str, Any] = {}
+    """Joins annotation files. Ids hold only within one, so categories match by name and photographs by content."""
+    ids: dict[str, CocoId] = {}
     by_id = collections.defaultdict(list)
     for path in annotation_files:
         names, entries = _read_annotations(folder, path)
@@ -70,14 +81,16 @@ def _from_folder(folder: Path, annotation_files: list[Path]) -> Album:
     present = {(number, entry.categories) for number, entry in listed if entry.path.is_file()}
     gone = [(number, entry) for number, entry in listed if not entry.path.is_file()]
     # The 2014 and 2017 releases share their photographs under different names, and either copy will do.
-    twins = {number for number, entry in gone if entry.path.name.startswith("COCO_") and (number, entry[1]) in present}
-    if missing := [entry.path for number, entry in gone if number not in twins]:
+    renamed = {
+        number for number, entry in gone if entry.path.name.startswith("COCO_") and (number, entry[1]) in present
+    }
+    if missing := [entry.path for number, entry in gone if number not in renamed]:
         raise UserError(f"{len(missing):,} of {len(listed):,} annotated photographs are missing, first {missing[0]}.")
 
-    kept: dict[tuple[Any, int], tuple[Path, Photograph]] = {}
+    kept: dict[tuple[CocoId, int], tuple[Path, Photograph]] = {}
     deep: list[tuple[str, Range]] = []
     for number, (path, categories) in listed:
-        if number not in twins or path.is_file():
+        if number not in renamed or path.is_file():
             checksum = zlib.crc32(path.read_bytes())
             kept[number, checksum] = (
                 path,
@@ -90,7 +103,7 @@ def _from_folder(folder: Path, annotation_files: list[Path]) -> Album:
     return album._replace(ranges={**album.ranges, **choose_ranges(deep)})
 
 
-def _read_annotations(folder: Path, path: Path) -> tuple[dict[Any, str], dict[Any, _Entry]]:
+def _read_annotations(folder: Path, path: Path) -> tuple[dict[CocoId, str], dict[CocoId, _Entry]]:
     """Returns one file's category names and its photographs, by their ids."""
     images = folder / path.stem.removeprefix("instances_")
     images = images if images.is_dir() else folder / "images" / images.name
@@ -115,15 +128,17 @@ def _read_annotations(folder: Path, path: Path) -> tuple[dict[Any, str], dict[An
             "warning: %s annotates %d images that it does not list, such as id %r. They are left out.",
             *(path, len(unlisted), min(unlisted, key=_in_order)),
         )
-    return names, {n: _Entry(file, frozenset(names[one] for one in shown[n])) for n, file in files.items()}
+    return names, {
+        n: _Entry(file, frozenset(names[category_id] for category_id in shown[n])) for n, file in files.items()
+    }
 
 
-def _in_order(number: Any) -> tuple[bool, Any]:
-    """Some tools write ids as text."""
+def _in_order(number: CocoId) -> tuple[bool, CocoId]:
+    """A sort key that puts numbers before texts."""
     return isinstance(number, str), number
 
 
-def _without_outlines(entry: dict[str, Any]) -> dict[str, Any]:
+def _without_outlines(entry: dict[str, Json]) -> dict[str, Json]:
     """Outlines are most of an instances file, and would take gigabytes to hold."""
     entry.pop("segmentation", None)
     return entry

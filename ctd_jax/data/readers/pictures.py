@@ -17,13 +17,13 @@ BACKDROP = (128, 128, 128)  # Behind transparent parts and in margins. Black and
 BYTES, SIXTEEN_BITS, NUMBERS = "8-bit", "16-bit", "numbers"
 USUAL_WHITES = {BYTES: (255,), SIXTEEN_BITS: (255, 65535), NUMBERS: (1, 255)}
 OVERSHOOT = 1.25  # Resampling and noise carry values this far past a white of 1.
-DIM = 1 / 8  # A data set that stays below this share of a usual white has a white of its own.
+DIM = 1 / 8  # If a data set stays below this share of a usual white, its own maximum is white.
 BLANK = 20  # A picture is blank if its bytes differ by no more than this.
 BATCH = 64
 
 File = str | Path | IO[bytes]
-Range = tuple[float, float]  # Black and white.
-Ranges = Mapping[str, Range]  # For each depth.
+Range = tuple[float, float]  # The values that count as black and white.
+Ranges = Mapping[str, Range]  # For each bit depth.
 
 
 class Picture(NamedTuple):
@@ -40,7 +40,16 @@ class Picture(NamedTuple):
 
 
 def open_picture(file: File, side: int | None = None, name: str = "") -> Picture:
-    """With `side`, a JPEG that is much larger than that is decoded at a fraction of its size."""
+    """Decodes a picture and turns it upright.
+
+    Args:
+        file: a path or an open file.
+        side: if given, a JPEG that is much larger is decoded at a fraction of its size, which is quicker.
+        name: what to call it in errors, if not `file`.
+
+    Returns:
+        Its pixels at their stored bit depth.
+    """
     with _opened(file, name) as image:
         if side:
             image.draft(None, (2 * side, 2 * side))
@@ -72,9 +81,14 @@ def from_array(pixels: np.ndarray, name: str) -> Picture:
 
 
 def choose_ranges(found: Iterable[tuple[str, Range]], known: Ranges | None = None) -> dict[str, Range]:
-    """Decides black and white for each depth, from the extremes of all of a data set's pictures.
+    """Decides which values count as black and white at each bit depth.
 
-    `known` has the ranges that some agents were trained with. They hold unless the pictures are on another scale.
+    Args:
+        found: the depth and the extreme values of each picture of a data set.
+        known: the ranges that some agents were trained with. They hold unless the pictures are on another scale.
+
+    Returns:
+        Black and white for each depth that occurs.
     """
     by_depth = collections.defaultdict(list)
     for depth, extremes in found:
@@ -82,9 +96,9 @@ def choose_ranges(found: Iterable[tuple[str, Range]], known: Ranges | None = Non
     ranges = {}
     for depth, all_extremes in by_depth.items():
         low, high = min(0.0, float(np.min(all_extremes))), float(np.max(all_extremes))
-        alike = (own for other, own in (known or {}).items() if (other == BYTES) == (depth == BYTES))
+        alike = (bounds for known_depth, bounds in (known or {}).items() if (known_depth == BYTES) == (depth == BYTES))
         trained = (known or {}).get(depth) or next(alike, None)
-        ranges[depth] = trained if trained and _suits(trained, low, high) else (low, _white(depth, low, high))
+        ranges[depth] = trained if trained and _fits_range(trained, low, high) else (low, _white(depth, low, high))
     return ranges
 
 
@@ -132,9 +146,18 @@ def warn_of_blanks(names: Sequence[str], total: int) -> None:
 def fit_pictures(
     picture: Callable[[int], Picture], names: Sequence[str], shape: tuple[int, ...], known: Ranges | None = None
 ) -> tuple[np.ndarray, dict[str, Range]]:
-    """Returns `[pictures, *shape]` bytes that show each picture whole and in its own proportions, and their ranges.
+    """Scales pictures to one shape, each whole and in its own proportions.
 
     Ordinary 8-bit pictures are read once. Others are read again when their range is known.
+
+    Args:
+        picture: opens a picture, given its index.
+        names: the pictures' names, for warnings.
+        shape: `(height, width, channels)`.
+        known: as in `choose_ranges`.
+
+    Returns:
+        `[pictures, *shape]` bytes, and the ranges that were used.
     """
     fitted, blank = np.empty((len(names), *shape), np.uint8), np.zeros(len(names), bool)
     usual = {BYTES: (0.0, 255.0)}
@@ -142,26 +165,21 @@ def fit_pictures(
     def fit(batch: Sequence[int], ranges: Ranges) -> list[tuple[str, Range]]:
         found = []
         for index in batch:
-            found.append(((one := picture(index)).depth, one.extremes()))
-            if one.depth in ranges:
-                fitted[index], blank[index] = _fitted(one.image(ranges), shape)
+            found.append(((opened := picture(index)).depth, opened.extremes()))
+            if opened.depth in ranges:
+                fitted[index], blank[index] = _fitted(opened.image(ranges), shape)
         return found
 
     def fit_all(indices: Sequence[int], ranges: Ranges) -> list[tuple[str, Range]]:
         batches = [indices[start : start + BATCH] for start in range(0, len(indices), BATCH)]
         with ThreadPoolExecutor() as pool:
-            return [one for found in pool.map(fit, batches, [ranges] * len(batches)) for one in found]
+            return [entry for found in pool.map(fit, batches, [ranges] * len(batches)) for entry in found]
 
     found = fit_all(range(len(names)), usual)
     ranges = choose_ranges(found, known)
     fit_all([index for index, (depth, _) in enumerate(found) if ranges[depth] != usual.get(depth)], ranges)
     warn_of_blanks([names[index] for index in np.flatnonzero(blank).tolist()], len(names))
     return fitted, ranges
-
-
-def read_picture(path: Path, shape: tuple[int, ...]) -> np.ndarray:
-    """Reads one file as a data set of its own."""
-    return fit_pictures(lambda _: open_picture(path, max(shape)), [str(path)], shape)[0][0]
 
 
 @contextlib.contextmanager
@@ -195,7 +213,7 @@ def _white(depth: str, low: float, high: float) -> float:
     return float(usual[0]) if usual else high
 
 
-def _suits(bounds: Range, low: float, high: float) -> bool:
+def _fits_range(bounds: Range, low: float, high: float) -> bool:
     margin = (OVERSHOOT - 1) * (bounds[1] - bounds[0])
     return bounds[0] - margin <= low and high <= bounds[1] + margin and not 0 < high <= OVERSHOOT < bounds[1]
 

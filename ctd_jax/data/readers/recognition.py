@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ctd_jax.data.delimited import PICTURE_SUFFIXES, is_unnamed
 from ctd_jax.data.readers.cells import is_usual_mark, text_of
 from ctd_jax.data.readers.limits import MAX_CONCEPTS
 from ctd_jax.data.readers.measurements import as_number
-from ctd_jax.data.readers.split_names import SPLIT, TRAIN, are_paired, split_of, splits_of
+from ctd_jax.data.readers.split_names import SPLIT, are_paired, split_of, splits_of
 from ctd_jax.data.spelling import plain
-from ctd_jax.data.table import Table
+from ctd_jax.data.splits import TRAIN
+from ctd_jax.data.table import Cell, Table
 from ctd_jax.errors import UserError
 from ctd_jax.settings import DataSettings
 
@@ -19,11 +20,11 @@ MANY_NUMBERS = 20  # A column with more distinct numbers is a measurement, unles
 _ID = re.compile(r"(.*[\W_])?(id|uid|uuid|guid|idx|index|serial|serial[\W_](no\.?|number))|id[\W_].*|#|row(id)?")
 _CAMEL_ID = re.compile(r"(user|item|image|img|object|sample|record|customer|patient|passenger|movie|product)id")
 _LABEL = re.compile(r"(.*[\W_])?(class|classes|labels?|category|species|target)([\W_]?(id|idx|index|name))?")
-_FRACTION = re.compile(r"-?\d*[.,]0*[1-9]\d*")  # Such a cell spares us a slow look at the rest of its column.
+_FRACTION = re.compile(r"-?\d*[.,]0*[1-9]\d*")  # One such cell shows that its column needs no further look.
 _CODE = re.compile(r"(.*[\W_])?(zip|code|zipcode|postcode|phone|isbn)")
 
 
-class Recognised(NamedTuple):
+class RecognisedColumns(NamedTuple):
     """`no_attributes` are all the columns that were recognised, whether they got a role or are left out."""
 
     inputs: str
@@ -32,7 +33,7 @@ class Recognised(NamedTuple):
     notes: list[str]
 
 
-def may_have_a_role(cell: Any) -> bool:
+def may_have_a_role(cell: Cell) -> bool:
     """Tells by one cell whether its column may hold pictures or splits."""
     return isinstance(cell, str) and (_is_picture(cell) or split_of(cell) is not None)
 
@@ -45,8 +46,18 @@ def is_named_as_label(name: str) -> bool:
     return bool(_LABEL.fullmatch(name))
 
 
-def recognise(table: Table, names: Sequence[str], data: DataSettings, inputs: str, split: str) -> Recognised:
-    """Looks at the columns `names`. `inputs` and `split` are the columns that already have those roles, if any."""
+def recognise(table: Table, names: Sequence[str], data: DataSettings, inputs: str, split: str) -> RecognisedColumns:
+    """Finds the columns of pictures, splits and ids among those that no key names.
+
+    Args:
+        table: the objects.
+        names: the columns to look at.
+        data: the config's `data` section.
+        inputs, split: the columns that already have those roles, or empty texts.
+
+    Returns:
+        The columns of inputs and of splits, all those that are no attributes, and notes for the user.
+    """
     names = [name for name in names if is_named_as_id(name) or not _FRACTION.fullmatch(str(table.columns[name][0]))]
     values = {name: found for name in names if (found := _values(table, name)) is not None}
     pictures = [name for name, found in values.items() if found and all(map(_is_picture, found))]
@@ -64,17 +75,19 @@ def recognise(table: Table, names: Sequence[str], data: DataSettings, inputs: st
         notes.append(f"The pictures are those of {_called(inputs)}.")
     if splits and not split:
         split = splits[0]
-        for other in splits[1:]:
-            if _read_as_splits(table, other) != _read_as_splits(table, split):
-                raise UserError(f"In {table.path}, both {split} and {other} may be the split; name one in data.split.")
+        for further in splits[1:]:
+            if _read_as_splits(table, further) != _read_as_splits(table, split):
+                raise UserError(
+                    f"In {table.path}, both {split} and {further} may be the split; name one in data.split."
+                )
     for what, columns in (("pictures", pictures), ("splits", splits), ("ids", ids)):
         notes += [f"Left out: {_called(name)}, which holds {what}." for name in columns if name not in (inputs, split)]
     inputs, split = (name if name in table.columns else "" for name in (inputs, split))
-    return Recognised(inputs, split, [*pictures, *splits, *ids, *empty], notes)
+    return RecognisedColumns(inputs, split, [*pictures, *splits, *ids, *empty], notes)
 
 
 def is_measurement(table: Table, name: str) -> bool:
-    """Tells many numbers that measure something from those that number classes or objects."""
+    """Tells whether a column's many numbers measure something, and are not the ids of classes or objects."""
     values = _values(table, name) or set()
     if len(values) <= MANY_NUMBERS or name in table.classes or is_named_as_id(name) or is_unnamed(name):
         return False
@@ -85,10 +98,10 @@ def is_measurement(table: Table, name: str) -> bool:
         return True
     if is_named_as_label(name) or _CODE.fullmatch(name) or any(re.match(r"0\d", value) for value in values):
         return False
-    return len(values) < len(table.lines) and not numbers_classes(values)
+    return len(values) < len(table.lines) and not are_class_ids(values)
 
 
-def numbers_classes(values: set[str]) -> bool:
+def are_class_ids(values: set[str]) -> bool:
     """Tells whether these are nearly all the whole numbers from 0 or 1 up to some other."""
     texts = set(map(plain, values)) - {"-1"}
     if not texts or not all(text.isdecimal() and len(text) < 10 for text in texts):

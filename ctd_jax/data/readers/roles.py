@@ -35,7 +35,7 @@ class Roles(NamedTuple):
 
 
 def selection_of(data: DataSettings) -> Selection:
-    """Passes over the columns that are known not to be in use."""
+    """Returns which columns to read, given those that the config names."""
     names = _named(data)
     exact = [name for name in names if "*" not in name and name != NONE]
     only = [*names, "image"] if data.attributes and not any("*" in name for name in names) else []
@@ -43,23 +43,39 @@ def selection_of(data: DataSettings) -> Selection:
 
 
 def assign_roles(table: Table, data: DataSettings, inputs: str) -> Roles:
-    """`inputs` is the column of pictures or of feature vectors, unless `data.image_column` names another."""
+    """Decides what each column is for.
+
+    Args:
+        table: the objects, or their first rows.
+        data: the config's `data` section.
+        inputs: the column of pictures or of feature vectors, unless `data.image_column` names another.
+
+    Returns:
+        The columns in each role.
+
+    Raises:
+        UserError: if a key names no column, or two keys conflict.
+    """
     single = {key: column_name(getattr(data, key)) for key in ("image_column", "group", "split")}
     for key, name in single.items():
         if name and (name != NONE or key == "group"):
-            _found(table, key, [name], ())
+            _matching_columns(table, key, [name], ())
     taken = {*_named(data), inputs}
     unclaimed = [name for name in table.columns if name not in taken and len(table.columns[name])]
     found = recognition.recognise(table, unclaimed, data, single["image_column"] or inputs, single["split"])
     free = [name for name in table.columns if name not in (inputs, *single.values(), *found.no_attributes)]
     inputs = found.inputs
 
-    chosen = _found(table, "attributes", listed(data.attributes), free)
-    labels = {*chosen, *_found(table, "tags", set(listed(data.tags)) - {"*"}, free)}
-    features = _found(table, "features", listed(data.features), [name for name in free if name not in labels])
-    bins = {name: rule for text, rule in _rules(data).items() for name in _found(table, "bins", [text], free)}
+    chosen = _matching_columns(table, "attributes", listed(data.attributes), free)
+    labels = {*chosen, *_matching_columns(table, "tags", set(listed(data.tags)) - {"*"}, free)}
+    features = _matching_columns(
+        table, "features", listed(data.features), [name for name in free if name not in labels]
+    )
+    bins = {
+        name: rule for text, rule in _rules(data).items() for name in _matching_columns(table, "bins", [text], free)
+    }
     named = {*features, *bins, *map(column_name, listed(data.attributes))}
-    tags = _found(table, "tags", listed(data.tags), [name for name in free if name not in named])
+    tags = _matching_columns(table, "tags", listed(data.tags), [name for name in free if name not in named])
     if both := bins.keys() & set(tags):
         raise UserError(f"{min(both)} is in both data.bins and data.tags; leave it out of one.")
     values = [*chosen, *bins] if data.attributes else [name for name in free if name in bins or name not in features]
@@ -99,8 +115,8 @@ def _rules(data: DataSettings) -> dict[str, str]:
     return {name: rule.strip() for name, rule in pairs}
 
 
-def _found(table: Table, key: str, wanted: Iterable[str], free: Iterable[str]) -> list[str]:
-    """A * stands for any text, in the names of the `free` columns."""
+def _matching_columns(table: Table, key: str, wanted: Iterable[str], free: Iterable[str]) -> list[str]:
+    """Returns the columns that the config key names. A * matches any text, but only among the `free` columns."""
     found = []
     for name in map(column_name, wanted):
         matches = [name] if name in table.columns else fnmatch.filter(free, name) if "*" in name else []

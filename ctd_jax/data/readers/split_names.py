@@ -6,10 +6,9 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ctd_jax.data.spelling import folded
+from ctd_jax.data.splits import SPLITS, TEST, TRAIN, VALIDATION
 from ctd_jax.errors import UserError
 
-TRAIN, VALIDATION, TEST = range(3)
-SPLITS = ("train", "validation", "test")
 SPLIT = "split"  # The usual name of a column of splits.
 NUMBERED = {"0": TRAIN, "1": VALIDATION, "2": TEST}
 _WORDS = {
@@ -22,7 +21,7 @@ _BETWEEN = re.compile(r"[-._ 0-9]+")
 Folders = tuple[str, ...]  # Those above a picture, the outermost first.
 
 
-class Place(NamedTuple):
+class SplitFolder(NamedTuple):
     """A picture's split, and its folders `above` and `below` the split's."""
 
     split: int
@@ -66,14 +65,17 @@ def shared_depth(folders: Collection[Folders]) -> int:
     return len(list(itertools.takewhile(lambda names: len(set(map(folded, names))) == 1, levels)))
 
 
-def find_places(source: object, folders: Collection[Folders], are_labels: bool) -> dict[Folders, Place]:
-    """Returns the place of each of a data set's folders that is in a split, or nothing if it has no splits.
+def find_split_folders(source: object, folders: Collection[Folders], are_labels: bool) -> dict[Folders, SplitFolder]:
+    """Finds the folders that name splits, such as train and test.
 
     Args:
-        source: names the data set in messages.
-        folders: all that hold its pictures.
-        are_labels: whether these folders give the labels. One that is too shallow for a class may then lie outside
-            the splits.
+        source: names the data set in errors.
+        folders: all the folders that hold its pictures.
+        are_labels: whether these folders give the labels. One that is too shallow for a class may then lie outside the
+            splits.
+
+    Returns:
+        The split of each folder that is in one. It is empty if the data set has no splits.
     """
     depths = _depths(folders)
     splits = splits_of({path[depth] for path, depth in depths.items()})
@@ -98,7 +100,8 @@ def find_places(source: object, folders: Collection[Folders], are_labels: bool) 
 
 
 def describe(names: Collection[str]) -> str:
-    """
+    """Lists the names of splits in order, and says what each means where that is not obvious.
+
     >>> describe(["eval", "train"])
     'train, eval (test)'
     """
@@ -121,5 +124,5 @@ def _first_split(path: Sequence[str], start: int) -> int | None:
     return next((depth for depth in range(start, len(path)) if split_of(path[depth]) is not None), None)
 
 
-def _place(path: Folders, depth: int, split: int) -> Place:
-    return Place(split, path[depth], path[:depth], path[depth + 1 :])
+def _place(path: Folders, depth: int, split: int) -> SplitFolder:
+    return SplitFolder(split, path[depth], path[:depth], path[depth + 1 :])

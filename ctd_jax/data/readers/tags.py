@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ctd_jax.data.readers.cells import YES, Reader, are_flags, is_usual_mark
+from ctd_jax.data.readers.cells import YES, ColumnReader, are_flags, is_usual_mark
 from ctd_jax.data.spelling import folded, plain
 from ctd_jax.errors import UserError
 
@@ -15,18 +15,27 @@ SEPARATORS = ";|,"  # A column is split at the first of these that it has.
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
 Key = str | tuple[str, ...]  # A cell as it was given.
-Cell = tuple[str, ...] | None
+TagCell = tuple[str, ...] | None
 
 
 class Tags(NamedTuple):
     """Each object's tags, or None where they are unknown. A flag's only tag is the name of its column."""
 
-    cells: list[Cell]
+    cells: list[TagCell]
     is_flag: bool
 
 
-def read_tags(reader: Reader, name: str, empty: str) -> Tags:
-    """`empty` is the value of `data.empty_tags`."""
+def read_tags(reader: ColumnReader, name: str, empty: str) -> Tags:
+    """Reads a column of tags.
+
+    Args:
+        reader: the reader of the table.
+        name: the column.
+        empty: `data.empty_tags`, which says whether an empty cell means no tags or unknown ones.
+
+    Returns:
+        Each object's tags, and whether the column only says yes or no.
+    """
     keys = _hashable(reader, name)
     distinct = set(keys)
     texts: dict[Key, str] = {key: plain(key) for key in distinct if isinstance(key, str) and plain(key)}
@@ -43,7 +52,7 @@ def read_tags(reader: Reader, name: str, empty: str) -> Tags:
 
     answers = {key: folded(texts[key]) for key in known if key in texts}
     is_flag = not has_lists and are_flags(answers.values())
-    read: dict[Key, Cell]
+    read: dict[Key, TagCell]
     if is_flag:
         if {"0", "-1"} <= set(answers.values()):
             row = next(row for row, key in enumerate(keys) if answers.get(key) == "-1")
@@ -57,7 +66,7 @@ def read_tags(reader: Reader, name: str, empty: str) -> Tags:
     if empty == "none":
         read |= dict.fromkeys(blanks, ())
     elif empty == "auto" and blanks and read and not has_lists and () not in read.values():
-        raise _doubt_of_blanks(reader, name, next(row for row, key in enumerate(keys) if key in blanks))
+        raise _blank_cell_error(reader, name, next(row for row, key in enumerate(keys) if key in blanks))
     return Tags(list(map(read.get, keys)), is_flag)
 
 
@@ -76,7 +85,7 @@ def are_lists(values: Iterable[str]) -> bool:
 
 
 def _separator(texts: set[str]) -> str:
-    """Spaces part tags only in a column with no other separator, whose words recombine as those of `hip hop` do not."""
+    """Finds what separates tags. A space does only if no other mark occurs and words recombine, unlike `hip hop`."""
     if marks := [mark for mark in SEPARATORS if any(mark in text for text in texts)]:
         return marks[0]
     uses = collections.Counter(word for text in texts for word in set(text.split()))
@@ -84,7 +93,7 @@ def _separator(texts: set[str]) -> str:
     return " " if recombine else SEPARATORS[0]
 
 
-def _doubt_of_blanks(reader: Reader, name: str, row: int) -> UserError:
+def _blank_cell_error(reader: ColumnReader, name: str, row: int) -> UserError:
     return reader.table.error(
         row,
         f"{name} is empty, which may mean that the object has no such tag or that it is unknown. "
@@ -92,7 +101,7 @@ def _doubt_of_blanks(reader: Reader, name: str, row: int) -> UserError:
     )
 
 
-def _hashable(reader: Reader, name: str) -> list[Key]:
+def _hashable(reader: ColumnReader, name: str) -> list[Key]:
     keys: list[Key] = []
     for row, cell in enumerate(reader.table.columns[name]):
         if isinstance(cell, dict):

@@ -1,11 +1,16 @@
-"""The one door to tensorflow-datasets, which is an optional extra."""
+"""Reads data sets through tensorflow-datasets, which is an optional extra."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 from ctd_jax.errors import UserError
 
+Examples: TypeAlias = Any  # Dicts of NumPy arrays: an iterable of them, or one for a whole split.
+FeaturesDict: TypeAlias = Any  # That of tensorflow-datasets, which may not be installed.
 
-def tfds_split(name: str, split: str, batch_size: int | None = None, undecoded: str = "") -> tuple[Any, Any]:
+
+def tfds_split(
+    name: str, split: str, batch_size: int | None = None, undecoded: str = ""
+) -> tuple[Examples, FeaturesDict]:
     """Returns a split's examples, as NumPy in a fixed order, and their features. `undecoded` stays as bytes."""
     try:
         import tensorflow as tf

@@ -1,40 +1,48 @@
 """What a receiver can score with no message at all.
 
-It can beat a guess in two ways. No distractor has the phrase, so a receiver that always picks one concept wins every
-round that asks for it: half of them, if there are two. And every phrase is asked for equally often, while distractors
-are any objects, so an object with many concepts or with rare ones is more often the target.
+It can beat a uniform guess in two ways. First, no distractor has the phrase, so a receiver that always picks one
+concept wins every round that asks for it. Second, every phrase is asked for equally often, while distractors are any
+objects. So an object with many concepts, or with rare ones, is more often the target.
 """
 
 import numpy as np
 
-from ctd_jax.data.concepts import NO_CONCEPT
+from ctd_jax.data.concepts import NO_CONCEPT, ConceptIds
 from ctd_jax.data.kinds import count_concepts
 
-STANDARD_ERRORS = 2  # A smaller gain over a guess is the luck of these rounds.
-TASTES = 32  # Random orders in which a receiver may favour the concepts.
+STANDARD_ERRORS = 2  # A smaller gain over a guess is put down to chance.
+TIE_BREAKS = 32  # Random orders in which a receiver may favour the concepts.
 MAX_CELLS = 10**6  # Of the candidates' concepts. Rounds past this are not looked at.
 
 
-def chance_accuracy(objects: np.ndarray, trained: np.ndarray, candidates: np.ndarray) -> float:
-    """Returns the accuracy without a message on `[rounds, candidates]` objects, of which the first is the target.
+def chance_accuracy(objects: ConceptIds, trained: np.ndarray, candidates: np.ndarray) -> float:
+    """Estimates how often a receiver can pick the target without a message.
 
-    The receiver knows only how common each concept is among the `trained` rows of `objects`. It has the best of a few
-    preferences, and breaks ties by an arbitrary taste for some concepts over others.
+    The receiver knows only how common each concept is in training. It uses the best of a few heuristics, and breaks
+    ties by a random ranking of the concepts.
+
+    Args:
+        objects: `[objects, attributes]` concept ids.
+        trained: the ids of the objects that training shows.
+        candidates: `[rounds, candidates]` object ids, with the target first.
+
+    Returns:
+        That accuracy, or `1 / candidates` if it is not significantly higher.
     """
     concepts = _concepts_of(objects, candidates)
     favourites = [scores == scores.max(axis=1, keepdims=True) for scores in _preferences(objects, trained, concepts)]
     rng, wins = np.random.default_rng(0), np.zeros(len(favourites))
-    for _ in range(TASTES):
-        taste = np.append(0.5 ** rng.permutation(objects.max() + 1), 0)[concepts].sum(axis=-1)
+    for _ in range(TIE_BREAKS):
+        tie_break = np.append(0.5 ** rng.permutation(objects.max() + 1), 0)[concepts].sum(axis=-1)
         for number, favoured in enumerate(favourites):
-            scores = np.where(favoured, taste, -1)
+            scores = np.where(favoured, tie_break, -1)
             best = scores == scores.max(axis=1, keepdims=True)
             wins[number] += np.mean(best[:, 0] / best.sum(axis=1))
-    return _beyond_luck(float(wins.max() / TASTES), 1 / candidates.shape[1], len(concepts))
+    return _if_significant(float(wins.max() / TIE_BREAKS), 1 / candidates.shape[1], len(concepts))
 
 
-def chance_binary_accuracy(objects: np.ndarray, trained: np.ndarray, candidates: np.ndarray) -> float:
-    """Is `chance_accuracy` for a receiver that says of each candidate whether it is a target."""
+def chance_binary_accuracy(objects: ConceptIds, trained: np.ndarray, candidates: np.ndarray) -> float:
+    """Does what `chance_accuracy` does, for a receiver that says of each candidate whether it is a target."""
 
     def accuracy(scores: np.ndarray) -> float:
         thresholds = np.unique(scores[:, 0])
@@ -44,15 +52,15 @@ def chance_binary_accuracy(objects: np.ndarray, trained: np.ndarray, candidates:
         return float(np.max(1 - missed + refused) / 2)
 
     concepts = _concepts_of(objects, candidates)
-    return _beyond_luck(max(map(accuracy, _preferences(objects, trained, concepts))), 0.5, len(concepts))
+    return _if_significant(max(map(accuracy, _preferences(objects, trained, concepts))), 0.5, len(concepts))
 
 
-def _concepts_of(objects: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+def _concepts_of(objects: ConceptIds, candidates: np.ndarray) -> np.ndarray:
     rounds = max(100, MAX_CELLS // (candidates.shape[1] * objects.shape[1]))
     return np.sort(objects[candidates[:rounds]])
 
 
-def _preferences(objects: np.ndarray, trained: np.ndarray, concepts: np.ndarray) -> list[np.ndarray]:
+def _preferences(objects: ConceptIds, trained: np.ndarray, concepts: np.ndarray) -> list[np.ndarray]:
     """Returns ways to score the candidates: all alike, by how rare their concepts are, by how many, and by how few."""
     counts = count_concepts(objects[trained], objects.max() + 1)
     rarity = np.append(np.where(counts > 0, 1 / counts.clip(1), 0), 0)
@@ -60,5 +68,5 @@ def _preferences(objects: np.ndarray, trained: np.ndarray, concepts: np.ndarray)
     return [np.zeros_like(numbers), rarity[concepts].sum(axis=-1), numbers, -numbers]
 
 
-def _beyond_luck(measured: float, guess: float, rounds: int) -> float:
+def _if_significant(measured: float, guess: float, rounds: int) -> float:
     return measured if measured > guess + STANDARD_ERRORS * np.sqrt(guess * (1 - guess) / rounds) else guess

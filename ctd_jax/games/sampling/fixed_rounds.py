@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctd_jax.functional.rounds import RoundSpec
+from ctd_jax.data.concepts import NO_CONCEPT
+from ctd_jax.data.splits import SPLITS
+from ctd_jax.functional.rounds import Observations, RoundSpec
 from ctd_jax.functional.sampler import RoundSampler
 from ctd_jax.games.sampling.augmentations import reusing
 from ctd_jax.games.sampling.concept_index import ConceptIndex
-from ctd_jax.worlds.base import FIRST_PILE, NO_CONCEPT, SPLITS, Observations
+from ctd_jax.worlds.base import FIRST_PILE
 
 
 class FixedRounds(NamedTuple):
-    """Scored rounds. Observations are `[rounds, n, ...]`, targets first; the receiver has one target."""
+    """Rounds for scoring. Observations are `[rounds, n, ...]`, targets first, and the receiver has one target."""
 
     phrases: np.ndarray
     sender: Observations
@@ -30,84 +32,103 @@ def fixed_rounds(
     hard: bool = False,
     reuse: int = 1,
 ) -> FixedRounds:
-    """Draws `count` rounds that ask for each phrase equally often, give or take one.
+    """Draws rounds that ask for each phrase equally often, give or take one.
 
-    `hard` changes only the receiver's distractors, to objects one concept away from its target.
-    A picture is shown up to `reuse` times, except that the receiver's target is new in every round.
+    Args:
+        sampler: the split's sampler, on the host.
+        spec: how many targets and distractors each agent sees.
+        split: `train`, `validation` or `test`.
+        count: the number of rounds.
+        style_size: uniform draws per observation.
+        seed: fixes the rounds.
+        hard: replaces the receiver's distractors by objects one concept away from its target. Nothing else changes.
+        reuse: how often one picture may be shown. The receiver's target is new in every round.
+
+    Returns:
+        Each round's phrase, and what each agent sees.
     """
     stream = [seed, SPLITS.index(split), int(sampler.composite)]
     rng = np.random.default_rng(stream)
     phrases = np.resize(rng.permutation(len(sampler.phrases)), count)
     asked, starts, counts = sampler.phrases[phrases], sampler.starts[phrases, None], sampler.counts[phrases, None]
-    sender_side = rng.integers(2, size=(count, 1))
+    sender_subset = rng.integers(2, size=(count, 1))
 
-    def observations(objects: np.ndarray, side: np.ndarray) -> Observations:
-        piles = np.broadcast_to(FIRST_PILE[split] + side, objects.shape).astype(np.int32)
-        return Observations(objects, rng.random((*objects.shape, style_size), np.float32), piles)
+    def observations(objects: np.ndarray, subset: np.ndarray) -> Observations:
+        subsets = np.broadcast_to(FIRST_PILE[split] + subset, objects.shape).astype(np.int32)
+        return Observations(objects, rng.random((*objects.shape, style_size), np.float32), subsets)
 
     chosen = rng.integers(counts)
     target = sampler.members[starts + chosen]
     receiver = observations(
-        np.hstack([target, _distractors(rng, sampler, phrases, spec.receiver_distractors)]), 1 - sender_side
+        np.hstack([target, _draw_distractors(rng, sampler, phrases, spec.receiver_distractors)]), 1 - sender_subset
     )
     if spec.same_target:
         sender = Observations(*(part[:, :1] for part in receiver))
     else:
-        # The sender is shown the receiver's object only where the phrase has no other. But a partial phrase may have
-        # just three kinds of object, and without one of them its targets would seem to share a further concept.
+        # The sender sees the receiver's object only if the phrase has no other. The exception is a partial phrase,
+        # which may have just three kinds of object: without one, its targets would seem to share a further concept.
         choices = counts if sampler.mixed and not sampler.objects_are_images else np.maximum(counts - 1, 1)
-        others = (chosen + 1 + rng.integers(choices, size=(count, spec.sender_targets))) % counts
+        sender_targets = (chosen + 1 + rng.integers(choices, size=(count, spec.sender_targets))) % counts
         objects = np.hstack(
-            [sampler.members[starts + others], _distractors(rng, sampler, phrases, spec.sender_distractors)]
+            [
+                sampler.members[starts + sender_targets],
+                _draw_distractors(rng, sampler, phrases, spec.sender_distractors),
+            ]
         )
-        sender = observations(objects, sender_side)
+        sender = observations(objects, sender_subset)
     if hard:
-        near = _near_misses(
+        near_misses = _near_misses(
             np.random.default_rng([*stream, 1]), sampler, asked, target[:, 0], spec.receiver_distractors
         )
-        receiver = receiver._replace(objects=np.hstack([target, near]))
-    rivals = reusing(Observations(*(part[:, 1:] for part in receiver)), reuse)
-    receiver = receiver._replace(styles=np.hstack([receiver.styles[:, :1], rivals.styles]))
+        receiver = receiver._replace(objects=np.hstack([target, near_misses]))
+    distractors = reusing(Observations(*(part[:, 1:] for part in receiver)), reuse)
+    receiver = receiver._replace(styles=np.hstack([receiver.styles[:, :1], distractors.styles]))
     return FixedRounds(asked, sender if spec.same_target else reusing(sender, reuse), receiver)
 
 
 def rounds_of_one_object(
     sampler: RoundSampler, spec: RoundSpec, count: int, seed: int
 ) -> tuple[FixedRounds, FixedRounds]:
-    """Draws rounds in which both agents see the same object, among any others and then among near misses.
+    """Draws rounds in which both agents see the same object. The world's objects must have no augmentation.
 
-    The objects must always look the same. Their concepts choose only the near misses.
+    Args:
+        sampler: the split's sampler, on the host. Its concepts are used only to choose the hard distractors.
+        spec: how many targets and distractors each agent sees.
+        count: the number of rounds.
+        seed: fixes the rounds.
+
+    Returns:
+        The rounds with random distractors, and the same rounds with hard ones.
     """
     rng, total = np.random.default_rng([seed, 3]), len(sampler.visible)
-    places = np.resize(rng.permutation(total), count)[:, None]
-    targets = sampler.visible[places]
+    positions = np.resize(rng.permutation(total), count)[:, None]
+    targets = sampler.visible[positions]
     phrases = sampler.objects[targets[:, 0]]
 
-    def others(number: int) -> np.ndarray:
-        return sampler.visible[(places + 1 + rng.integers(total - 1, size=(count, number))) % total]
+    def other_objects(number: int) -> np.ndarray:
+        return sampler.visible[(positions + 1 + rng.integers(total - 1, size=(count, number))) % total]
 
-    def seen(*objects: np.ndarray) -> Observations:
+    def observations(*objects: np.ndarray) -> Observations:
         joined = np.hstack(objects)
         return Observations(joined, np.zeros((*joined.shape, 0), np.float32), np.zeros_like(joined))
 
-    sender = seen(targets.repeat(spec.sender_targets, axis=1), others(spec.sender_distractors))
-    rivals = (
-        others(spec.receiver_distractors),
-        _near_misses(rng, sampler, phrases, targets[:, 0], spec.receiver_distractors),
-    )
-    return FixedRounds(phrases, sender, seen(targets, rivals[0])), FixedRounds(
-        phrases, sender, seen(targets, rivals[1])
+    sender = observations(targets.repeat(spec.sender_targets, axis=1), other_objects(spec.sender_distractors))
+    easy = other_objects(spec.receiver_distractors)
+    hard = _near_misses(rng, sampler, phrases, targets[:, 0], spec.receiver_distractors)
+    return (
+        FixedRounds(phrases, sender, observations(targets, easy)),
+        FixedRounds(phrases, sender, observations(targets, hard)),
     )
 
 
-def _distractors(rng: np.random.Generator, sampler: RoundSampler, phrases: np.ndarray, count: int) -> np.ndarray:
-    """Draws by rejection, for each of these indices of phrases."""
-    owners = phrases.repeat(count)
-    objects, wanted = np.zeros(len(owners), sampler.visible.dtype), np.arange(len(owners))
-    while len(wanted):
-        rivals = sampler.rivals_of(owners[wanted])
-        objects[wanted] = rivals.objects[rivals.starts + rng.integers(rivals.counts, size=len(wanted))]
-        wanted = wanted[~sampler.distracts(sampler.phrases[owners[wanted]], objects[wanted])]
+def _draw_distractors(rng: np.random.Generator, sampler: RoundSampler, phrases: np.ndarray, count: int) -> np.ndarray:
+    """Draws `[phrases, count]` distractors by rejection sampling. `phrases` are indices into the sampler's."""
+    phrase_ids = phrases.repeat(count)
+    objects, pending = np.zeros(len(phrase_ids), sampler.visible.dtype), np.arange(len(phrase_ids))
+    while len(pending):
+        lists = sampler.distractor_lists(phrase_ids[pending])
+        objects[pending] = lists.objects[lists.starts + rng.integers(lists.counts, size=len(pending))]
+        pending = pending[~sampler.distracts(sampler.phrases[phrase_ids[pending]], objects[pending])]
     return objects.reshape(len(phrases), count)
 
 

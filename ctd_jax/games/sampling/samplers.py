@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from ctd_jax.data.kinds import count_concepts, find_rows, number_rows
-from ctd_jax.data.splits import SPLITS, padded
+from ctd_jax.data.splits import SPLITS, Phrases, padded
 from ctd_jax.errors import UserError
-from ctd_jax.functional.sampler import Rivals, RoundSampler, Unknown
+from ctd_jax.functional.sampler import DistractorLists, RoundSampler, Unknown
 from ctd_jax.games.sampling.concept_index import ConceptIndex
 from ctd_jax.games.sampling.partial_phrases import MAX_PHRASES, all_partial_phrases
 from ctd_jax.settings import DataSettings
@@ -18,10 +18,9 @@ from ctd_jax.worlds.base import World
 
 # The splits whose phrases a sampler may not show. Test samplers show everything.
 _WITHHELD = {"train": ("validation", "test"), "validation": ("test",), "test": ()}
-SCARCE = 1 / 32  # A smaller share of distractors is listed, since rejection would seldom find one.
-MAX_LISTED = (
-    2**26
-)  # Of partial phrases' targets in a sampler, and of its scarce distractors. Past it, lists are thinned.
+# If a smaller share of objects are distractors, they are listed, since rejection sampling would be slow.
+SCARCE_SHARE = 1 / 32
+MAX_LISTED = 2**26  # Ids in a sampler's lists of partial phrases' targets, or of distractors. Longer lists are thinned.
 
 
 def make_sampler(
@@ -30,21 +29,33 @@ def make_sampler(
     split: str,
     data: DataSettings,
     all_phrases: bool = False,
-    parts: list[dict[str, np.ndarray]] | None = None,
+    parts: list[Phrases] | None = None,
 ) -> RoundSampler:
-    """With `all_phrases`, the split's objects are also asked for the phrases of the splits before it.
+    """Builds the sampler of one stage and split.
 
-    `parts` spares drawing the world's partial phrases again.
+    Args:
+        world: the objects and their phrases.
+        composite: whether rounds ask for whole phrases, as in COMPOSE, or for single concepts, as in DECOMPOSE.
+        split: `train`, `validation` or `test`.
+        data: the config's `data` section.
+        all_phrases: also asks for the phrases of the splits before this one.
+        parts: the result of `all_partial_phrases`, if the caller has it already.
+
+    Returns:
+        A sampler on the host.
+
+    Raises:
+        UserError: if the split gives no round, or some phrase has no distractor.
     """
     asked = SPLITS[: SPLITS.index(split) + 1] if all_phrases and world.holds_out else (split,)
     visible = np.flatnonzero(_visibility(world, composite, split, is_strict(world, data))).astype(np.int32)
     concepts = world.objects if len(visible) == len(world.objects) else world.objects[visible]
     if composite:
         phrases = np.concatenate([world.phrases[name] for name in asked])
-        owners = find_rows(concepts, padded(phrases, concepts.shape[1]))[:, None]
+        phrase_ids = find_rows(concepts, padded(phrases, concepts.shape[1]))[:, None]
     else:
-        phrases, owners = np.arange(len(world.concepts), dtype=np.int32)[:, None], concepts
-    members, counts = _grouped(owners, len(phrases))
+        phrases, phrase_ids = np.arange(len(world.concepts), dtype=np.int32)[:, None], concepts
+    members, counts = _grouped(phrase_ids, len(phrases))
     unknown = None if composite else world.unknown
     kept = counts > 0
     if unknown is not None or (split != "train" and not composite):  # A concept with no distractor is not asked for.
@@ -66,14 +77,16 @@ def make_sampler(
         raise UserError(f"The {len(visible)} objects of the {split} split give no {sampler.kind} round; add more data.")
     if composite and data.mixed_lengths:
         shorter = parts or all_partial_phrases(world.phrases, data.seed)
-        sampler = _mixed(
-            sampler, ConceptIndex(concepts), [np.concatenate([own[name] for name in asked]) for own in shorter]
+        sampler = _with_partial_phrases(
+            sampler,
+            ConceptIndex(concepts),
+            [np.concatenate([of_length[name] for name in asked]) for of_length in shorter],
         )
     return _with_scarce_distractors(sampler, concepts, world, split)
 
 
 def make_samplers(world: World, composite: bool, splits: Iterable[str], data: DataSettings) -> dict[str, RoundSampler]:
-    """Returns each split's sampler. Single-concept samplers that show the same objects are one."""
+    """Calls `make_sampler` for each split. Splits that show the same objects share a single-concept sampler."""
     if composite:
         parts = all_partial_phrases(world.phrases, data.seed) if data.mixed_lengths else None
         return {split: make_sampler(world, True, split, data, parts=parts) for split in dict.fromkeys(splits)}
@@ -93,9 +106,9 @@ def shown_in_decompose(world: World, data: DataSettings) -> np.ndarray:
 
 
 def by_power_law(sampler: RoundSampler, exponent: float) -> RoundSampler:
-    """Has training ask for the sampler's phrase of rank r in proportion to r ** -exponent."""
-    chances = np.arange(1.0, len(sampler.phrases) + 1) ** -exponent
-    return dataclasses.replace(sampler, bounds=(chances.cumsum() / chances.sum())[:-1].astype(np.float32))
+    """Returns a sampler that asks for its r-th phrase with a probability proportional to `r ** -exponent`."""
+    weights = np.arange(1.0, len(sampler.phrases) + 1) ** -exponent
+    return dataclasses.replace(sampler, bounds=(weights.cumsum() / weights.sum())[:-1].astype(np.float32))
 
 
 def _visibility(world: World, composite: bool, split: str, strict_holdout: bool) -> np.ndarray:
@@ -108,18 +121,20 @@ def _visibility(world: World, composite: bool, split: str, strict_holdout: bool)
 
 
 def withheld_from(split: str, world: World) -> np.ndarray:
-    """Marks the objects that have a phrase of a later split. With roles, its concepts in another order are not it."""
+    """Marks the objects that have a phrase of a later split. In a world with roles, the order must match too."""
     phrases = np.concatenate([world.phrases[name] for name in _WITHHELD[split]])
     ordered = world.swaps_are_hard or (world.roles > 1 and phrases.shape[1] == world.objects.shape[1])
     return find_rows(world.objects, phrases) >= 0 if ordered else _holds_any(phrases, world.objects)
 
 
-def _grouped(owners: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row of `owners` names some of `count` groups, or -1. Returns the rows by group, and the groups' sizes."""
-    starts = np.arange(0, owners.size + 1, owners.shape[1], dtype=np.int32)
-    marks = sparse.csr_array((np.ones(owners.size, bool), owners.ravel() + 1, starts), (len(owners), count + 1)).tocsc()
-    marks.sum_duplicates()
-    return marks.indices[marks.indptr[1] :], np.diff(marks.indptr)[1:].astype(np.int32)
+def _grouped(group_ids: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Sorts rows into the `count` groups that they name, ignoring -1. Returns the rows and the sizes of the groups."""
+    starts = np.arange(0, group_ids.size + 1, group_ids.shape[1], dtype=np.int32)
+    membership = sparse.csr_array(
+        (np.ones(group_ids.size, bool), group_ids.ravel() + 1, starts), (len(group_ids), count + 1)
+    ).tocsc()
+    membership.sum_duplicates()
+    return membership.indices[membership.indptr[1] :], np.diff(membership.indptr)[1:].astype(np.int32)
 
 
 def _unknown_counts(unknown: Unknown | None, visible: np.ndarray) -> np.ndarray | int:
@@ -135,7 +150,9 @@ def _thinned(rows: np.ndarray, limit: int) -> np.ndarray:
     return rows if len(rows) <= limit else rows[np.arange(limit) * len(rows) // limit]
 
 
-def _mixed(sampler: RoundSampler, concept_index: ConceptIndex, shorter: list[np.ndarray]) -> RoundSampler:
+def _with_partial_phrases(
+    sampler: RoundSampler, concept_index: ConceptIndex, shorter: list[np.ndarray]
+) -> RoundSampler:
     """Adds each group of partial phrases, and repeats phrases so that every length is asked for equally often."""
     limit = MAX_LISTED // (MAX_PHRASES * len(shorter))
     groups: list[tuple[np.ndarray, ...]] = [(sampler.phrases, sampler.starts, sampler.counts)]
@@ -163,17 +180,19 @@ def _holds_any(phrases: np.ndarray, objects: np.ndarray) -> np.ndarray:
 
 
 def _with_scarce_distractors(sampler: RoundSampler, concepts: np.ndarray, world: World, split: str) -> RoundSampler:
-    """Lists the distractors of each phrase that nearly every object holds, and refuses one that has none."""
-    barred = count_concepts(concepts, len(world.concepts)) + _unknown_counts(sampler.unknown, sampler.visible)
-    common = np.append(barred > (1 - SCARCE) * len(concepts), True)
-    suspects = np.flatnonzero(common[sampler.phrases].all(axis=1))
-    if not len(suspects):
+    """Lists the distractors of each phrase that nearly every object has, and refuses a phrase without any."""
+    excluded = count_concepts(concepts, len(world.concepts)) + _unknown_counts(sampler.unknown, sampler.visible)
+    common = np.append(excluded > (1 - SCARCE_SHARE) * len(concepts), True)
+    common_phrases = np.flatnonzero(common[sampler.phrases].all(axis=1))
+    if not len(common_phrases):
         return sampler
-    concept_index, limit = ConceptIndex(concepts), max(1, MAX_LISTED // len(suspects))
+    concept_index, limit = ConceptIndex(concepts), max(1, MAX_LISTED // len(common_phrases))
     lists, start = [sampler.visible], len(sampler.visible)
-    _, firsts, which = np.unique(number_rows(sampler.phrases[suspects])[0], return_index=True, return_inverse=True)
+    _, firsts, inverse = np.unique(
+        number_rows(sampler.phrases[common_phrases])[0], return_index=True, return_inverse=True
+    )
     spans = np.tile(np.array([0, len(concepts)], np.int32), (len(firsts), 1))
-    for span, phrase in zip(spans, sampler.phrases[suspects[firsts]], strict=True):
+    for span, phrase in zip(spans, sampler.phrases[common_phrases[firsts]], strict=True):
         rows = np.flatnonzero(
             ~concept_index.of(phrase) if sampler.unknown is None else sampler.distracts(phrase, sampler.visible)
         )
@@ -182,10 +201,10 @@ def _with_scarce_distractors(sampler: RoundSampler, concepts: np.ndarray, world:
                 f"All {len(concepts)} objects of the {split} split are {' '.join(world.names(phrase))}, "
                 f"which leaves its {sampler.kind} rounds no distractor; add more data."
             )
-        if len(rows) < SCARCE * len(concepts):
+        if len(rows) < SCARCE_SHARE * len(concepts):
             lists.append(sampler.visible[_thinned(rows, limit)])
             span[:] = start, len(lists[-1])
             start += len(lists[-1])
     starts, counts = np.zeros(len(sampler.phrases), np.int32), np.full(len(sampler.phrases), len(concepts), np.int32)
-    starts[suspects], counts[suspects] = spans[which].T
-    return dataclasses.replace(sampler, rivals=Rivals(np.concatenate(lists), starts, counts))
+    starts[common_phrases], counts[common_phrases] = spans[inverse].T
+    return dataclasses.replace(sampler, rivals=DistractorLists(np.concatenate(lists), starts, counts))

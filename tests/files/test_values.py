@@ -8,7 +8,7 @@ from ctd_jax import UserError
 from ctd_jax.data.naming import find_concepts
 from ctd_jax.data.readers import dataset
 from ctd_jax.data.readers.dataset import begin_reading, read_dataset
-from ctd_jax.data.spelling import look_alikes
+from ctd_jax.data.spelling import similar_spellings
 from ctd_jax.settings import DataSettings
 from helpers import FAULTS
 from helpers import custom_world as load
@@ -84,8 +84,8 @@ def test_the_forms_of_one_value_are_one_concept(tmp_path, suffix):
         ("female", "male", 1, None),
     ],
 )
-def test_look_alikes(one, other, uses, how):
-    assert list(look_alikes({one: uses, other: 9})) == ([(how, one, other)] if how else [])
+def test_similar_spellings(one, other, uses, how):
+    assert list(similar_spellings({one: uses, other: 9})) == ([(how, one, other)] if how else [])
 
 
 def test_near_twins_that_are_both_in_use_are_two_concepts_with_a_warning(caplog):

@@ -7,11 +7,12 @@ import pytest
 from PIL import Image
 
 from ctd_jax import UserError
-from ctd_jax.data.backbones import resnet
+from ctd_jax.data.backbones.models import Preprocessing
 from ctd_jax.data.inputs import to_inputs
 from ctd_jax.data.readers.dataset import read_dataset
 from ctd_jax.data.readers.digits import read_digits
 from ctd_jax.data.readers.photographs import read_album
+from ctd_jax.data.readers.pictures import choose_ranges, open_picture
 from ctd_jax.settings import DataSettings
 from helpers import FAULTS, write_mnist
 
@@ -99,7 +100,9 @@ def test_digits_of_0_and_1_are_black_and_white(tmp_path):
 
 def as_coco_sees(image, **options):
     image.save(file := io.BytesIO(), "PNG", **options)
-    return np.rint(255 * (resnet.prepare(file) * resnet.STD + resnet.MEAN))[..., 0]
+    picture = open_picture(file)
+    ranges = choose_ranges([(picture.depth, picture.extremes())])
+    return np.asarray(Preprocessing(whole=False).squared(picture.image(ranges)))[..., 0]
 
 
 def test_cocos_path_turns_upright_and_reads_transparency_and_16_bits():

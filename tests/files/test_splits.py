@@ -106,7 +106,7 @@ def test_an_unknown_cell_makes_neither_a_target_nor_a_distractor(blank):
 
 
 def test_a_concept_that_no_object_is_known_to_lack_is_not_asked_for():
-    frame = cards().assign(part=lambda own: np.where(own.photograph < 3, "test", "train")).drop(columns="photograph")
+    frame = cards().assign(part=lambda rows: np.where(rows.photograph < 3, "test", "train")).drop(columns="photograph")
     frame["colour"] = frame.colour.mask((frame.part == "test") & (frame.colour != "a"))
     world = load(frame, split="part")
     asked = world.names(make_sampler(world, False, "test", DataSettings()).phrases[:, 0])

@@ -36,7 +36,9 @@ def test_numbers_are_cut_into_ranges_and_the_cuts_are_printed(tmp_path, bins, no
     ages = ["3", "18", "30", "45,5" if comma else "45.5", "70", "9e1", "NA", ""]
     world = load(table(tmp_path, age=ages, kind=list("xy" * 4)), bins=bins)
     assert f"age: {note} (unknown for 2 objects)" in world.notes and concepts_of(world)[6] == ["kind=x"]
-    assert not names or [own[0] for own in concepts_of(world)[:6]] == [f"age={name}" for name in names.split()]
+    assert not names or [concepts[0] for concepts in concepts_of(world)[:6]] == [
+        f"age={name}" for name in names.split()
+    ]
 
 
 def test_features_are_standardised_on_the_training_split_alone(tmp_path, caplog):

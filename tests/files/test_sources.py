@@ -14,7 +14,7 @@ from PIL import Image
 import ctd_jax
 from ctd_jax import UserError
 from ctd_jax.cli import main
-from ctd_jax.data.readers.folders import Pattern
+from ctd_jax.data.readers.patterns import Pattern
 from helpers import custom_world as load
 
 KINDS = list(itertools.product(("blue", "red", "white"), ("dot", "ring", "star"), "12"))
