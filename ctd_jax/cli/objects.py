@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import ctd_jax
 from ctd_jax.errors import UserError
@@ -20,7 +22,7 @@ class Objects(NamedTuple):
         within: each one's name within its folder or table, if only one was given. Otherwise the same as `names`.
     """
 
-    objects: list[object]
+    objects: list[ArrayLike | Path]
     names: list[str]
     within: list[str]
 
@@ -43,7 +45,7 @@ def gather(arguments: Sequence[str], run: "ctd_jax.TrainedRun") -> Objects:
         path = user_path(argument)
         if data["input_kind"] in ("pictures", "photographs") and path.is_dir():
             within = _pictures_in(argument)
-            objects: Sequence[object] | np.ndarray = [path / name for name in within]
+            objects: Sequence[ArrayLike | Path] | np.ndarray = [path / name for name in within]
             names = list(map(str, objects))
         elif "features" in data and path.suffix != ".npy":
             measured = data["features"]["names"]
@@ -52,8 +54,9 @@ def gather(arguments: Sequence[str], run: "ctd_jax.TrainedRun") -> Objects:
             names = [f"{argument}:{line}" for line in within]
         else:
             objects = names = within = [argument]
-        for whole, part in zip(found, (objects, names, within if len(arguments) == 1 else names), strict=True):
-            whole.extend(part)
+        found.objects.extend(objects)
+        found.names.extend(names)
+        found.within.extend(within if len(arguments) == 1 else names)
     return found
 
 

@@ -10,6 +10,7 @@ from PIL import Image
 from ctd_jax.errors import UserError
 
 Frame: TypeAlias = Any  # A DataFrame, or a mapping from names to columns.
+Column: TypeAlias = Any  # A pandas Series, an array or a list.
 Columns: TypeAlias = list[tuple[str, np.ndarray]]  # Each one's name and cells.
 
 PREFIX = "memory:"
@@ -61,7 +62,7 @@ def columns_of(data: Frame) -> Columns:
     return columns
 
 
-def as_column(values: Any) -> np.ndarray:
+def as_column(values: Column) -> np.ndarray:
     """Leaves an array as it is. Other cells keep their types, and pandas' marks for a missing value become None."""
     if hasattr(values, "isna") and values.ndim == 1:
         return values.to_numpy(object, copy=True, na_value=None)
@@ -80,4 +81,4 @@ def _hash_into(digest: "hashlib._Hash", value: object) -> None:
             _hash_into(digest, cell)
     else:
         digest.update(repr((value.dtype.str, value.shape)).encode())
-        digest.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
+        digest.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)

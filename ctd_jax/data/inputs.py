@@ -11,7 +11,6 @@ from PIL import Image
 
 from ctd_jax.data import in_memory
 from ctd_jax.data.concepts import DataRecord
-from ctd_jax.data.in_memory import Frame
 from ctd_jax.data.naming import find_concepts
 from ctd_jax.data.readers import pictures
 from ctd_jax.data.readers.collection import Pictures
@@ -26,11 +25,10 @@ if TYPE_CHECKING:
 
 
 UserObject: TypeAlias = Any  # An array, a picture, a path, or the names of concepts.
+UserObjects: TypeAlias = Any  # A sequence of those, or a table of measurements.
 
 
-def to_inputs(
-    objects: Sequence[UserObject] | Frame, data: DataRecord, backbone: str, missing: str = "auto"
-) -> np.ndarray:
+def to_inputs(objects: UserObjects, data: DataRecord, backbone: str, missing: str = "auto") -> np.ndarray:
     """Prepares objects exactly as the run's world did.
 
     Args:
@@ -122,7 +120,7 @@ def _network(name: str, digest: str = "", whole: bool = False) -> "Network":
 def _collected(objects: Sequence[UserObject], numbers: list[int]) -> Pictures:
     paths = {number: user_path(objects[number]) for number in numbers if isinstance(objects[number], str | os.PathLike)}
     names = [str(objects[number]) if number in paths else f"Object {number + 1}" for number in numbers]
-    return Pictures([paths.get(number, objects[number]) for number in numbers], names)
+    return Pictures([paths[number] if number in paths else objects[number] for number in numbers], names)
 
 
 def _read_array(path: Path) -> np.ndarray:

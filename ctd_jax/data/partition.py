@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctd_jax.data.combinations import number_rows
 from ctd_jax.data.concepts import NO_CONCEPT, VALUE, Attribute, ConceptIds
 from ctd_jax.data.copies import joined
 from ctd_jax.data.holdout import UNUSED, choose_phrases, may_match
+from ctd_jax.data.kinds import number_rows
 from ctd_jax.data.splits import LEAST_PHRASES, LEFT_OUT, SPLITS, TEST, TRAIN, VALIDATION, Phrases, SplitIds
 from ctd_jax.data.stratification import CYCLE, stratify
 from ctd_jax.errors import UserError

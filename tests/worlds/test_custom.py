@@ -8,6 +8,7 @@ import ctd_jax
 from ctd_jax import UserError
 from ctd_jax.cli import main
 from ctd_jax.data.readers.collection import Pictures
+from ctd_jax.data.splits import hold_out
 from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.worlds import custom
 from ctd_jax.zoo.ctd.experiment import CtdExperiment
@@ -36,7 +37,7 @@ def test_a_table_of_attributes_is_learned_and_its_plan_printed_first(tmp_path, c
 @pytest.mark.parametrize("seed", range(5))
 def test_held_out_phrases_are_disjoint_and_leave_every_concept_in_training(seed):
     phrases = np.unique(np.random.default_rng(seed).geometric(0.4, (60, 3)) + np.array([0, 100, 200]), axis=0)
-    splits = custom.hold_out(phrases, seed)
+    splits = hold_out(phrases, seed)
     assert sorted(np.concatenate(list(splits.values())).tolist()) == phrases.tolist()
     assert len(splits["test"]) == len(splits["validation"]) >= 2
     assert set(splits["train"].ravel()) == set(phrases.ravel())

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from PIL import Image
@@ -16,12 +16,9 @@ from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 from ctd_jax.settings import RESNET
 
-if TYPE_CHECKING:
-    from jax import Array
-
 ModelConfig: TypeAlias = Mapping[str, Any]  # One of the model's JSON files.
 Weights: TypeAlias = dict[str, Any]  # A pytree of arrays.
-Forward: TypeAlias = Callable[[Weights, "Array"], "Array"]  # From [n, side, side, 3] images to [n, size] features.
+Forward: TypeAlias = Callable[..., Any]  # From weights and [n, side, side, 3] images to [n, size] features.
 
 KINDS = ("resnet", "dinov2")
 MAX_ASPECT = 16  # The ends of a more elongated picture are cut off before it is enlarged.

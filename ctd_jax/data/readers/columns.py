@@ -69,7 +69,7 @@ def from_columns(
     arrays = by_name(path, columns)
     if "features" in arrays and arrays["features"].dtype == object and _holds_vectors(arrays["features"]):
         try:
-            arrays["features"] = np.stack(arrays["features"])
+            arrays["features"] = np.stack(list(arrays["features"]))
         except ValueError as error:
             raise UserError(f"features in {path} must hold as many numbers for each object.") from error
     inputs = _inputs(arrays, picture_column, "features" in arrays and arrays["features"].ndim > 1)

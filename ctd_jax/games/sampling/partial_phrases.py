@@ -43,9 +43,9 @@ def partial_phrases(phrases: Phrases, length: int, seed: int) -> Phrases:
         count = len({bag for parts in found.values() for bag in parts.values()})
         taken: set[bytes] = set()
         for split in reversed(SPLITS):
-            held_out_count = count if split == "train" else max(1, round(count * len(phrases[split]) / total))
+            quota = count if split == "train" else max(1, round(count * len(phrases[split]) / total))
             found[split] = dict(
-                itertools.islice((pair for pair in found[split].items() if pair[1] not in taken), held_out_count)
+                itertools.islice((pair for pair in found[split].items() if pair[1] not in taken), quota)
             )
             taken |= set(found[split].values())
     return {
