@@ -5,7 +5,8 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ctd_jax.config import Config, changed, load_config, to_settings, with_data_held
+from ctd_jax.config import Config, changed, load_config, overridden_keys, to_settings, with_data_held
+from ctd_jax.config.kept import kept_values, warn_of_kept
 from ctd_jax.config.unread import warn_of_unread
 from ctd_jax.data import in_memory
 from ctd_jax.errors import UserError
@@ -18,7 +19,6 @@ from ctd_jax.runs.code import require_parts, warn_of_changed_code
 from ctd_jax.runs.experiment import Experiment
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.results import Results
-from ctd_jax.runs.revisions import announce_kept
 from ctd_jax.settings import INCIDENTAL, LOCATIONS, Settings, flatten
 from ctd_jax.systems import system_of
 from ctd_jax.training import hosts
@@ -46,12 +46,10 @@ def run(
     Raises:
         UserError: for a user's mistake, before anything is written.
     """
+    changes = {}
     if data is not None:
-        config = changed(
-            _settings(config),
-            {"data.source": data if isinstance(data, str | Path) else in_memory.register_dataset(data)},
-        ).to_dict()
-    experiment = _experiment([config], [RunFolder(workdir)] if workdir else [])
+        changes["data.source"] = data if isinstance(data, str | Path) else in_memory.register_dataset(data)
+    experiment = _experiment([config], [RunFolder(workdir)] if workdir else [], changes)
     workdir = workdir or hosts.from_leader(lambda: str(RunFolder.fresh(experiment.settings.world).path))
     return _run(experiment, [RunFolder(workdir)], progress)[0]
 
@@ -67,7 +65,7 @@ def run_together(
     folders = [RunFolder(workdir) for workdir in workdirs]
     if not 0 < len(configs) == len(folders) == len({folder.path for folder in folders}):
         raise UserError(f"There are {len(configs)} configs; give at least one, and a different workdir for each.")
-    return _run(_experiment(configs, folders), folders, progress)
+    return _run(_experiment(configs, folders, {}), folders, progress)
 
 
 @accessible()
@@ -103,17 +101,13 @@ def standard_curriculum(settings: Settings) -> list[Stage]:
     return system_of(settings.world).curriculum(settings)
 
 
-def _settings(config: Config) -> Settings:
-    return to_settings(load_config(config) if isinstance(config, str | Path) else config)
-
-
-def _experiment(configs: Sequence[Config], folders: Sequence[RunFolder]) -> Experiment:
-    runs = list(map(_settings, configs))
+def _experiment(configs: Sequence[Config], folders: Sequence[RunFolder], changes: Mapping[str, object]) -> Experiment:
+    configs = [load_config(config) if isinstance(config, str | Path) else config for config in configs]
+    runs = [changed(to_settings(config), changes) for config in configs]
     configure_jax()
     for index, folder in enumerate(folders):
-        kept = hosts.from_leader(functools.partial(folder.kept_defaults, runs[index].to_dict()))
-        lender = runs[index].compose.init_from
-        announce_kept(kept, f"the run in {folder.path}" + f", or its lender in {lender}," * bool(lender))
+        kept = hosts.from_leader(functools.partial(kept_values, folder, runs[index], overridden_keys(configs[index])))
+        warn_of_kept(kept, f"the run in {folder.path}")
         runs[index] = changed(runs[index], kept)
     with recording_warnings() as warnings:
         experiment = system_of(runs[0].world).experiment(*runs)
@@ -129,8 +123,8 @@ def _run(experiment: Experiment, folders: list[RunFolder], progress: Progress | 
 
 
 def _reported(folders: list[RunFolder], results: list[dict]) -> list[Results]:
-    for folder, own in zip(folders, results, strict=True) if hosts.leads() else ():
-        for caution in cautions(own):
+    for folder, run_results in zip(folders, results, strict=True) if hosts.leads() else ():
+        for caution in cautions(run_results):
             log.warning("warning: %s%s", f"{folder.path.name}: " if len(folders) > 1 else "", caution.text)
         if not folder.report.exists():
             write_report([folder], folder.report)

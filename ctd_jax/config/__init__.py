@@ -142,7 +142,19 @@ def load_config(name: str | Path, overrides: Mapping[str, object] | None = None)
         raise
     except Exception as error:
         raise UserError(f"get_config() of {path} gave no config: {type(error).__name__}: {error}") from error
-    return _overridden(to_settings(config), overrides or {})
+    overrides = flatten(with_data_held(overrides or {}))
+    loaded = _overridden(to_settings(config), overrides)
+    vars(loaded)["_overridden_keys"] = overridden_keys(config) | overrides.keys()  # An attribute would become a key.
+    return loaded
+
+
+def overridden_keys(config: Config) -> set[str]:
+    """Returns the keys that were given as overrides when a config was loaded, even those that changed nothing.
+
+    Args:
+        config: what `load_config` returned. Any other config has none.
+    """
+    return getattr(config, "_overridden_keys", set())
 
 
 def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ctd_jax.reports.spread import mean_and_sd
-from ctd_jax.runs.migrations import REMADE_DATA, stages_of
 from ctd_jax.runs.stages import label, stage_of
 from ctd_jax.systems import system_of
 
@@ -50,7 +49,7 @@ def _kept_step_0(results: Mapping[str, Any], regime: str) -> list[int]:
 def _untrained(results: Mapping[str, Any]) -> Iterator[Caution]:
     by_accuracy = results["config"]["training"]["select_by"] in ("accuracy", "ranking")
     cure = "Validation accuracy did not rise beyond noise" if by_accuracy else "Try training.select_by=accuracy"
-    cold = results.get("untrained", _untrained_in_scores(results))
+    cold = results["untrained"]
     for stage, seeds in cold.items():
         if seeds:
             text = f"{label(stage)} kept its random weights of step 0 in {_listed(seeds)}. {cure}"
@@ -62,7 +61,7 @@ def _untrained(results: Mapping[str, Any]) -> Iterator[Caution]:
 def _still_untrained(results: Mapping[str, Any], cold: Mapping[str, list[int]]) -> Iterator[Caution]:
     """A stage that keeps its first state has random weights too, if the stage before left it those."""
     untrained = dict(cold)
-    for stage in stages_of(results):
+    for stage in results["stages"]:
         regimes = [regime for regime in stage["regimes"] if regime in results["regimes"]]
         if regimes and stage["name"] not in cold:
             kept = set(_kept_step_0(results, regimes[0]))
@@ -70,15 +69,6 @@ def _still_untrained(results: Mapping[str, Any], cold: Mapping[str, list[int]]) 
             if seeds:
                 text = f"{label(stage['name'])} kept the random weights of {label(stage['start'])} in {_listed(seeds)}."
                 yield Caution("untrained", text, regimes, seeds)
-
-
-def _untrained_in_scores(results: Mapping[str, Any]) -> dict[str, list[int]]:
-    """Results of revision 1 have no `untrained`, but tell the same of each cold start that they score."""
-    return {
-        stage_of(results, regime)["name"]: _kept_step_0(results, regime)
-        for regime in results["selected_step"]
-        if regime != "CtD"
-    }
 
 
 def chance_of(results: Mapping[str, Any], regime: str, key: str = "acc") -> float:
@@ -125,7 +115,7 @@ def _unordered(results: Mapping[str, Any]) -> Iterator[Caution]:
 
 def _found(results: Mapping[str, Any]) -> Iterator[Caution]:
     found, regimes, seeds = results["data"].get("found"), list(results["regimes"]), results["seeds"]
-    if found and len(seeds) > 1 and results.get("revision", 1) < REMADE_DATA:
+    if found and len(seeds) > 1 and "seeds" not in found:
         text = "These seeds share one first stage, so their spread leaves out its luck. A new run gives each its own."
         yield Caution("one first stage", text, regimes, seeds)
     if found and not found["scored_on_labels"]:

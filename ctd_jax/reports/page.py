@@ -20,8 +20,8 @@ from ctd_jax.reports.spread import confidence_interval, format_spread, score_ran
 from ctd_jax.reports.summary import MEANINGS, NAMES, scored_rounds
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.lexicon import read_lexicon
-from ctd_jax.runs.migrations import CURVES, RESTARTS, config_of, stages_of
 from ctd_jax.runs.stages import label, stage_of
+from ctd_jax.runs.upgrade import CURVES, RESTARTS
 from ctd_jax.settings import DEFAULTS, flatten
 from ctd_jax.systems import system_of
 
@@ -68,7 +68,7 @@ def template(name: str) -> jinja2.Template:
 
 def _run(folder: RunFolder, name: str) -> dict[str, Any]:
     results = folder.results()
-    config = DEFAULTS | flatten(config_of(results))
+    config = DEFAULTS | flatten(results["config"])
     system = system_of(config["world"])
     scores = {}
     for regime, values in results["regimes"].items():
@@ -80,7 +80,7 @@ def _run(folder: RunFolder, name: str) -> dict[str, Any]:
             for key in NAMES
             if any(value is not None for value in values.get(key, []))
         }
-    stages = [stage["name"] for stage in stages_of(results)]
+    stages = [stage["name"] for stage in results["stages"]]
     levels = {stage_of(results, regime)["name"]: chance_of(results, regime) for regime in reversed(results["regimes"])}
     languages = [_language(folder, regime, results) for regime in dict.fromkeys(("D", folder.main_regime()))]
     return {

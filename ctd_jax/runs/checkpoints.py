@@ -10,7 +10,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from ctd_jax.errors import UserError
-from ctd_jax.runs.migrations import FORMAT_VERSION, Deal, upgrade_arrays
+from ctd_jax.runs.upgrade import FORMAT_VERSION, Deal, upgrade_arrays
 
 
 class Damaged(UserError):

@@ -1,6 +1,7 @@
 """Takes a folder for a run, after checking that whatever it holds is that same run. Imports no JAX."""
 
 import contextlib
+import copy
 import itertools
 import logging
 import shlex
@@ -13,9 +14,9 @@ import filelock
 
 from ctd_jax.errors import UserError
 from ctd_jax.files import writable
-from ctd_jax.runs.code import check_code, warn_of_changed_code
-from ctd_jax.runs.folder import RunFolder, differences, read_json
-from ctd_jax.runs.migrations import REMADE_DATA
+from ctd_jax.runs.code import SCORING_PARTS, check_code, warn_of_changed_code
+from ctd_jax.runs.folder import RunFolder, differences
+from ctd_jax.runs.upgrade import has_earlier_splits
 from ctd_jax.settings import LOCATIONS
 
 Description = Mapping[str, Any]  # What config.json holds.
@@ -29,11 +30,15 @@ log = logging.getLogger(__name__)
 
 @contextlib.contextmanager
 def claim(folder: RunFolder, description: Description, same_data: SameData) -> Iterator[None]:
-    """Holds the folder for the run that `description` is to be the config.json of.
+    """Holds a folder for a run, and leaves it with that run's config.json.
 
-    It must be new, or hold a run of the same config and stages on the same data, wherever those now are.
+    Args:
+        folder: it must be new, or hold a run of the same config and stages on the same data, wherever those now are.
+        description: the config.json that the run would write in a new folder.
+        same_data: tells whether a stored run had this run's data.
     """
-    _check(folder, description, same_data)
+    if not folder.begun and (found := [name for name in OUTPUTS if (folder.path / name).exists()]):
+        raise UserError(f"{folder.path} holds {found[0]} of an unknown run; give a new --workdir.")
     lock = filelock.FileLock(folder.path / ".lock")
     with writable(folder.path):
         folder.path.mkdir(parents=True, exist_ok=True)
@@ -42,16 +47,42 @@ def claim(folder: RunFolder, description: Description, same_data: SameData) -> I
         except filelock.Timeout as error:
             raise UserError(f"Another process is running in {folder.path}; wait or give a new --workdir.") from error
     try:
-        _check(folder, description, same_data)
-        _open(folder, description, same_data)
+        if not folder.begun:
+            folder.describe(description)
+        elif same_data((stored := folder.description())["data"]):
+            _reopen(folder, stored, description)
+        else:
+            _reopen_on_other_data(folder, stored, description)
         yield
     finally:
         lock.release()
 
 
+def check_config(
+    folder: RunFolder, config: Mapping[str, Any], but: tuple[str, ...] = (), flag: str = "--workdir"
+) -> None:
+    """Refuses a config that contradicts a folder's, and names the keys.
+
+    Args:
+        folder: one whose run has begun.
+        config: nested or flat.
+        but: the keys that may differ.
+        flag: the flag that named the folder.
+    """
+    if changes := differences(folder.description()["config"], config, but=but):
+        raise UserError(
+            f"{folder.path} holds a different run: {changes}. "
+            f"Give a new {flag}, or go on with that run by `ctd resume {shlex.quote(str(folder.path))}`."
+        )
+
+
 def other_data(folder: RunFolder) -> UserError:
-    """Returns the error for a finished run whose data, as they are read now, are not those that it had."""
-    if predates_todays_data(folder.description()):
+    """Returns the error for a finished run whose data, as they are read now, are not those that it had.
+
+    Args:
+        folder: the run's.
+    """
+    if has_earlier_splits(folder.description()):
         return UserError(
             f"The rounds of the run in {folder.path} cannot be drawn again. {UPGRADE}, or the data have changed. "
             "Its agents and results still open; train it again in a new folder for this."
@@ -59,85 +90,64 @@ def other_data(folder: RunFolder) -> UserError:
     return UserError(f"The data have changed since the run in {folder.path}; restore them.")
 
 
-def predates_todays_data(stored: Description) -> bool:
-    """The generated worlds and MNIST are as they always were, except where a run finds its own concepts."""
-    unchanged = stored["config"]["world"] in ("thing", "shape", "qrc", "mnist", "values", "relations", "raven")
-    is_earlier = stored.get("revision", 1) < REMADE_DATA and not stored.get("started_again")
-    return is_earlier and (not unchanged or "found" in stored["data"])
+def _reopen(folder: RunFolder, stored: Description, description: Description) -> None:
+    """Checks the stored run's config and code, and records what may change: where the data are, and unused code."""
+    config = description["config"]
+    check_config(folder, config, but=LOCATIONS)
+    updated = copy.deepcopy(dict(stored))
+    if folder.finished:
+        _check_stages(folder, stored, description)
+        warn_of_changed_code(folder.path, stored)
+    elif folder.has_weights:
+        _check_stages(folder, stored, description)
+        check_code(folder.path, stored, config["training"]["allow_changed_code"])
+        for part, code in description["code"].items():
+            if part.startswith(SCORING_PARTS):
+                updated["code"][part] = code
+    else:
+        updated |= {"stages": description["stages"], "code": description["code"]}
+    if differences(stored["config"], config, only=LOCATIONS):
+        for section, name in (key.split(".") for key in LOCATIONS):
+            updated["config"][section][name] = config[section][name]
+        if "backbone" in description["data"]:
+            updated["data"]["backbone"] = description["data"]["backbone"]
+    if updated != stored:
+        folder.describe(updated)
 
 
-def _check(folder: RunFolder, description: Description, same_data: SameData) -> None:
-    if not folder.begun:
-        for name in OUTPUTS:
-            if (folder.path / name).exists():
-                raise UserError(f"{folder.path} holds {name} of an unknown run; give a new --workdir.")
+def _check_stages(folder: RunFolder, stored: Description, description: Description) -> None:
+    """The standard stages follow from the config, so only a user's curriculum needs this check."""
+    if not description["config"]["curriculum"]:
         return
-    stored = folder.description()
-    is_same = same_data(stored["data"])
-    outdated = not is_same and predates_todays_data(stored)
-    movable = LOCATIONS if is_same or (outdated and not folder.finished) else ()
-    if changes := differences(stored["config"], description["config"], but=movable):
-        raise UserError(
-            f"{folder.path} holds a different run: {changes}. "
-            f"Give a new --workdir, or go on with that run by `ctd resume {shlex.quote(str(folder.path))}`."
-        )
-    if outdated and (not folder.finished or stored["data"]["source"] == description["data"]["source"]):
-        return
-    if not is_same:
-        raise UserError(f"{folder.path} holds a different run: the data have changed since. Give a new --workdir.")
-    stages = description["stages"]
-    for there, here in itertools.zip_longest(stored.get("stages") or stages, stages):
+    for there, here in itertools.zip_longest(stored["stages"], description["stages"]):
         if there != here:
             raise UserError(
                 f"{folder.path} holds another curriculum: {there} there and {here} here. Give a new --workdir."
             )
 
 
-def _open(folder: RunFolder, description: Description, same_data: SameData) -> None:
-    """Leaves the folder with the config.json of the run that is to go on in it."""
-    if not folder.begun:
-        folder.describe(description)
-        return
-    stored = folder.description()
-    if not same_data(stored["data"]):
-        if folder.finished:
-            log.warning(
-                "warning: these are the stored results of %s. %s; give a new --workdir to train on today's splits.",
-                *(folder.path, UPGRADE),
-            )
-        else:
-            _start_again(folder, description)
-        return
-    if folder.finished:
-        warn_of_changed_code(folder.path, stored)
+def _reopen_on_other_data(folder: RunFolder, stored: Description, description: Description) -> None:
+    """Refuses the run, unless the way that an earlier version split the data explains their other fingerprint."""
+    is_explained = has_earlier_splits(stored)
+    check_config(folder, description["config"], but=LOCATIONS if is_explained and not folder.finished else ())
+    if is_explained and not folder.finished:
+        _start_again(folder, {**description, "revision": stored["revision"], "started_again": True})
+    elif is_explained and stored["data"]["source"] == description["data"]["source"]:
+        log.warning(
+            "warning: these are the stored results of %s. %s; give a new --workdir to train on today's splits.",
+            *(folder.path, UPGRADE),
+        )
     else:
-        check_code(folder.path, stored, description["config"]["training"]["allow_changed_code"])
-    if differences(stored["config"], description["config"], LOCATIONS):
-        _note_move(folder, description)
+        raise UserError(f"{folder.path} holds a different run: the data have changed since. Give a new --workdir.")
 
 
 def _start_again(folder: RunFolder, description: Description) -> None:
-    """What the earlier version trained may have seen today's test objects, so it is set aside.
-
-    The folder keeps its revision, by which the command that began it still finds the defaults of that day.
-    """
-    revision = folder.description().get("revision", 1)
+    """What the earlier version trained may have seen today's test objects, so it is set aside."""
     with writable(folder.path):
         aside = Path(tempfile.mkdtemp(prefix="before-upgrade-", dir=folder.path))
         aside.chmod(folder.path.stat().st_mode)
         for name in (*OUTPUTS, *FURTHER_OUTPUTS, "config.json"):
             if (folder.path / name).exists():
                 (folder.path / name).rename(aside / name)
-    folder.describe({**description, "revision": revision, "started_again": True})
+    folder.describe(description)
     log.warning("warning: the run trains again from the start. %s. Its snapshots are kept in %s.", UPGRADE, aside.name)
-
-
-def _note_move(folder: RunFolder, description: Description) -> None:
-    """Records where the data are now, so that the next resume and trained agents find them."""
-    stored = read_json(folder.path / "config.json", ("config", "data"))
-    for key in LOCATIONS:
-        section, name = key.split(".")
-        stored["config"][section][name] = description["config"][section][name]
-    if "backbone" in description["data"]:
-        stored["data"]["backbone"] = description["data"]["backbone"]
-    folder.describe({"revision": 1} | stored)

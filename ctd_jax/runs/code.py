@@ -1,41 +1,47 @@
-"""Digests of the code of the parts that a user added, by which a run notices that one was edited. Imports no JAX.
+"""Digests of the source of the parts that a user added, by which a run notices that one was edited. Imports no JAX."""
 
-A digest covers a class's or a function's bytecode, with the user's constants, helpers and base classes that it
-reaches. Comments and other code in its file leave it alone. Libraries, and files that the code reads, are not covered.
-"""
-
-import contextlib
+import ast
 import functools
 import hashlib
 import inspect
+import linecache
 import logging
-import sys
+import os
 import sysconfig
 from collections.abc import Iterator, Mapping
-from pathlib import Path, PurePath
-from types import CodeType, FunctionType, ModuleType
+from pathlib import Path
+from types import FunctionType
 from typing import Any
-
-import numpy as np
 
 from ctd_jax.errors import UserError
 from ctd_jax.settings import Settings, registry
 
-PYTHON = f"{sys.implementation.cache_tag}:"  # Bytecode differs between versions.
-_LIBRARIES = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), str(Path(__file__).parents[1]))
-_PLAIN = (bool, int, float, complex, str, bytes, range, slice, PurePath, type(None))
+SCORING_PARTS = ("metrics=",)  # The beginnings of the names of the parts that have no say in training.
+_LIBRARIES = tuple(
+    os.path.join(folder, "")
+    for folder in (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), str(Path(__file__).parents[1]))
+)
 
 
 def code_of(settings: Settings) -> dict[str, dict[str, str]]:
-    """Returns the `digest` and the `file` of each added part in use, under a name such as `channel.kind=axes`."""
-    entries = {f"{key}={name}": registry.added(key, name) for key, name in settings.parts}
-    return {part: {"digest": digest(own), "file": registry.origin(own)[1]} for part, own in entries.items() if own}
+    """Returns the `digest` and the `file` of each added part in use, under a name such as `channel.kind=axes`.
+
+    Args:
+        settings: the run's.
+    """
+    parts = {f"{key}={name}": registry.added(key, name) for key, name in settings.parts}
+    return {name: {"digest": digest(part), "file": registry.origin(part)[1]} for name, part in parts.items() if part}
 
 
 def require_parts(workdir: Path, description: Mapping[str, Any], keys: tuple[str, ...] = ("",)) -> None:
-    """Refuses a run whose added parts, among those of these config keys, are not registered.
+    """Refuses a run whose added parts are not registered.
 
     The file that a folder names is never run unasked, since the folder may be someone else's.
+
+    Args:
+        workdir: the run's folder.
+        description: its config.json.
+        keys: the config keys whose parts are needed; by default all.
     """
     for part, stored in description.get("code", {}).items():
         if part.startswith(keys) and not registry.added(*part.split("=", 1)):
@@ -46,128 +52,119 @@ def require_parts(workdir: Path, description: Mapping[str, Any], keys: tuple[str
             )
 
 
-def changed_code(description: Mapping[str, Any]) -> list[str]:
-    """Compares a run's config.json with the parts that are registered now, and says of each edited one that it is."""
-    changes = []
-    for part, stored in description.get("code", {}).items():
-        entry = registry.added(*part.split("=", 1))
-        if entry and digest(entry) != stored["digest"]:
-            change = "has changed" if stored["digest"].startswith(PYTHON) else "may have changed with Python's version"
-            changes.append(f"the code of {part} {change}")
-    return changes
-
-
 def warn_of_changed_code(workdir: Path, description: Mapping[str, Any]) -> None:
-    """For a run that is only read."""
-    for change in changed_code(description):
+    """Warns of each part that was edited since a run which is only being read.
+
+    Args:
+        workdir: the run's folder.
+        description: its config.json.
+    """
+    for part in _edited_parts(description):
         logging.getLogger(__name__).warning(
-            "warning: %s since the run in %s began. What that folder holds came from the earlier code; train in a "
-            "new folder to use this one.",
-            *(change, workdir),
+            "warning: the code of %s has changed since the run in %s began. What that folder holds came from the "
+            "earlier code; train in a new folder to use this one.",
+            *(part, workdir),
         )
 
 
 def check_code(workdir: Path, description: Mapping[str, Any], allowed: bool) -> None:
-    """Refuses to train on from weights that other code made, unless that is `allowed`."""
-    for change in changed_code(description):
+    """Refuses to train on from weights that other code made.
+
+    Args:
+        workdir: the folder that holds the weights.
+        description: its config.json.
+        allowed: whether to warn and go on.
+    """
+    for part in _edited_parts(description):
+        if part.startswith(SCORING_PARTS):
+            continue
         if not allowed:
             raise UserError(
-                f"The run in {workdir} cannot be trained further: {change} since it began, so the results would mix "
-                "the two. Restore the code or train in a new folder. To go on all the same, give "
+                f"The run in {workdir} cannot be trained further: the code of {part} has changed since it began, so "
+                "the results would mix the two. Restore the code or train in a new folder. To go on all the same, give "
                 "--config.training.allow_changed_code."
             )
-        logging.getLogger(__name__).warning("warning: %s since the run began, and these results mix the two.", change)
+        logging.getLogger(__name__).warning(
+            "warning: the code of %s has changed since the run began, and these results mix the two.", part
+        )
 
 
-def digest(entry: object) -> str:
-    found = hashlib.sha256()
-    for piece in _Walk(entry).pieces(entry):
-        found.update(piece if isinstance(piece, bytes) else repr(piece).encode())
-    return PYTHON + found.hexdigest()[:16]
+def digest(part: object) -> str:
+    """Returns a hash of a part's source, and of the user's helpers and constants that it names.
+
+    Comments, layout, the rest of its file and installed libraries do not count. Nor does code whose source Python did
+    not keep, as after `exec`.
+
+    Args:
+        part: a class, a function or a `functools.partial` of one.
+    """
+    fields = [value for name, value in vars(part).items() if name[0] != "_"] if inspect.isclass(part) else []
+    seen: set[FunctionType] = set()
+    sources = [source for value in (part, *fields) for source in _sources(value, seen)]
+    return hashlib.sha256("\n".join(sources).encode()).hexdigest()[:16]
 
 
-class _Walk:
-    def __init__(self, entry: object) -> None:
-        self._package = _package(getattr(entry, "func", entry))
-        self._seen: dict[int, object] = {}
+def _edited_parts(description: Mapping[str, Any]) -> Iterator[str]:
+    for name, stored in description.get("code", {}).items():
+        part = registry.added(*name.split("=", 1))
+        if part and stored["digest"] and stored["digest"] != digest(part):
+            yield name
 
-    def pieces(self, value: Any) -> Iterator[object]:
-        if isinstance(value, _PLAIN):
-            yield value
-        elif isinstance(value, np.ndarray | np.generic) or type(value).__name__ == "ArrayImpl":  # The last is JAX's.
-            yield value.shape
-            yield from self.pieces(value.tolist()) if value.dtype == object else [np.asarray(value).tobytes()]
-        elif isinstance(value, set | frozenset):
-            yield sorted(repr(list(self.pieces(one))) for one in value)
-        elif isinstance(value, tuple) or id(value) not in self._seen:
-            self._seen[id(value)] = value
-            yield (
-                getattr(value, "__qualname__", type(value).__qualname__)
-                if callable(value)
-                else type(value).__qualname__
-            )
-            for part in self._parts(value):
-                yield from self.pieces(part)
 
-    def _parts(self, value: Any) -> list[Any]:
-        if isinstance(value, CodeType):
-            return [value.co_code, value.co_names, value.co_consts]
-        if isinstance(value, registry.Registry):
-            return []
-        if isinstance(value, tuple | list | Mapping):
-            return list(value.items() if isinstance(value, Mapping) else value)
-        if isinstance(value, functools.partial):
-            return [value.func, value.args, value.keywords]
-        if isinstance(value, property | functools.cached_property):
-            return [getattr(value, "fget", None), getattr(value, "func", None)]
-        if _package(type(value)) == "flax" and hasattr(type(value), "__get__"):  # A module's property.
-            return [getattr(value, "wrapped", None)]
-        if inspect.ismethod(value):
-            return [value.__func__, value.__self__]
-        if not inspect.isclass(value) and (inner := inspect.unwrap(value)) is not value:
-            return [inner]
-        if isinstance(value, FunctionType):
-            return self._of_function(value) if self._is_own(value, value.__code__.co_filename) else []
-        if inspect.isclass(value):
-            return [_members(base) for base in value.__mro__ if self._is_own(base)]
-        if self._is_own(type(value)) or hasattr(value, "__dataclass_fields__"):
-            return [type(value), {name: own for name, own in getattr(value, "__dict__", {}).items() if name[0] != "_"}]
+def _sources(value: Any, seen: set[FunctionType]) -> Iterator[str]:
+    """Follows a function's globals too, since a helper or a constant may be in another file or notebook cell."""
+    if isinstance(value, int | float | str):
+        yield repr(value)
+    elif isinstance(value, functools.partial):
+        for argument in (value.func, *value.args, *value.keywords.values()):
+            yield from _sources(argument, seen)
+    elif callable(value):
+        for function in _users_functions(value):
+            if function not in seen:
+                seen.add(function)
+                statements = _statements(function)
+                yield from map(ast.unparse, statements)
+                for variable in _outer_variables(function, statements):
+                    yield from _sources(variable, seen)
+
+
+def _users_functions(value: Any) -> list[FunctionType]:
+    """Returns a function itself, or the methods of a class or an instance, less those of libraries."""
+    bases = (value if inspect.isclass(value) else type(value)).__mro__
+    members = [value, *(member for base in bases for member in vars(base).values())]
+    functions = filter(inspect.isfunction, map(inspect.unwrap, filter(callable, members)))
+    return [function for function in functions if not function.__code__.co_filename.startswith(_LIBRARIES)]
+
+
+def _statements(function: FunctionType) -> list[ast.stmt]:
+    """Returns the top-level statement that holds a function, and those in its file that define what it names."""
+    file, line = function.__code__.co_filename, function.__code__.co_firstlineno
+    linecache.checkcache(file)
+    try:
+        body = ast.parse("".join(linecache.getlines(file))).body
+    except SyntaxError:
         return []
-
-    def _of_function(self, function: FunctionType) -> list[Any]:
-        names = sorted(set(_names(function.__code__)))
-        reached = [function.__globals__[name] for name in names if name in function.__globals__]
-        for cell in function.__closure__ or ():
-            with contextlib.suppress(ValueError):  # The variable has no value yet.
-                reached.append(cell.cell_contents)
-        modules = [one for one in reached if isinstance(one, ModuleType) and self._is_own(one)]
-        reached += [vars(module)[name] for module in modules for name in names if name in vars(module)]
-        return [function.__code__, function.__defaults__, function.__kwdefaults__, *reached]
-
-    def _is_own(self, value: Any, file: str = "") -> bool:
-        """An installed package is a library, unless the part itself is in it."""
-        module = value if isinstance(value, ModuleType) else sys.modules.get(getattr(value, "__module__", ""))
-        name = _package(value)
-        file = file or getattr(module, "__file__", None) or ""
-        library = name in sys.stdlib_module_names or file.startswith(_LIBRARIES)
-        return name != "ctd_jax" and (name == self._package or not library)
+    reached = [statement for statement in body if (statement.end_lineno or 0) >= line][:1]
+    for statement in reached:  # It grows as it is read.
+        names = _names(statement, ast.Load)
+        reached += [other for other in body if other not in reached and names & _defined_by(other)]
+    return reached
 
 
-def _package(value: Any) -> str:
-    return (value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "") or "").split(".")[0]
+def _outer_variables(function: FunctionType, statements: list[ast.stmt]) -> list[object]:
+    """Returns the values of the globals and the closure's variables that a function reads."""
+    try:
+        variables = inspect.getclosurevars(function)
+    except ValueError:  # A variable of the closure has no value yet.
+        return []
+    values = {**variables.globals, **variables.nonlocals}  # Python 3.11 lists globals that are named as attributes too.
+    names = {name for statement in statements for name in _names(statement, ast.Load)}
+    return [values[name] for name in sorted(values.keys() & names)]
 
 
-def _members(own: type) -> dict[str, Any]:
-    """Python, dataclasses and Flax add members of their own, with names that begin with an underscore."""
-    return {
-        name: member
-        for name, member in sorted(vars(own).items())
-        if not name.startswith(("__", "_abc_", "_parent_ref")) or name in ("__call__", "__init__", "__post_init__")
-    }
+def _defined_by(statement: ast.stmt) -> set[str]:
+    return {statement.name} if isinstance(statement, ast.FunctionDef | ast.ClassDef) else _names(statement, ast.Store)
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
+def _names(statement: ast.stmt, use: type[ast.expr_context]) -> set[str]:
+    return {node.id for node in ast.walk(statement) if isinstance(node, ast.Name) and isinstance(node.ctx, use)}

@@ -21,9 +21,8 @@ from ctd_jax.progress import Progress, recording_warnings
 from ctd_jax.runs import claims
 from ctd_jax.runs.code import code_of
 from ctd_jax.runs.folder import RunFolder, differences
-from ctd_jax.runs.migrations import FORMAT_VERSION, RESTARTS
-from ctd_jax.runs.revisions import REVISION
 from ctd_jax.runs.store import Store
+from ctd_jax.runs.upgrade import FORMAT_VERSION, RESTARTS, REVISION
 from ctd_jax.settings import TUNABLE, Settings, listed, program_of
 from ctd_jax.settings.registry import with_options
 from ctd_jax.training import handover, hosts

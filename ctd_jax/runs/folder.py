@@ -15,10 +15,9 @@ import numpy as np
 
 from ctd_jax.errors import UserError
 from ctd_jax.files import replacing, user_path, writable, write_text
-from ctd_jax.runs.migrations import FORMAT_VERSION, config_of
-from ctd_jax.runs.revisions import OF_AGENTS, REVISION, kept_defaults
 from ctd_jax.runs.stages import by_preference, scored_count
-from ctd_jax.settings import INCIDENTAL, LOCATIONS, flatten, known_keys
+from ctd_jax.runs.upgrade import FORMAT_VERSION, REVISION, upgrade
+from ctd_jax.settings import INCIDENTAL, flatten, known_keys
 
 
 class RunFolder:
@@ -48,6 +47,11 @@ class RunFolder:
     def report(self) -> Path:
         return self.path / "report.html"
 
+    @property
+    def has_weights(self) -> bool:
+        """Whether training has saved anything to go on from."""
+        return any(next((self.path / name).glob("*"), None) for name in ("checkpoints", "snapshots"))
+
     def checkpoint(self, stage: str) -> Path:
         return self.path / "checkpoints" / stage
 
@@ -61,33 +65,16 @@ class RunFolder:
 
     def description(self) -> dict[str, Any]:
         """Returns config.json: the resolved config and what data it saw."""
-        stored = read_json(self.path / "config.json", ("config", "data"))
-        return stored | {"config": config_of(stored)}
-
-    def kept_defaults(self, config: Mapping[str, Any]) -> dict[str, Any]:
-        """Returns the earlier defaults that a run of `config` in this folder keeps.
-
-        Those are the ones with which the folder's run began, if it is otherwise a run of `config`, and those that shape
-        the agents of `compose.init_from`.
-        """
-        lender = config["compose"]["init_from"]
-        lent = RunFolder.lending(lender)._earlier(config) if lender else {}
-        kept = {key: value for key, value in lent.items() if key.startswith(OF_AGENTS)} | self._earlier(config)
-        if self.begun and differences(self.description()["config"], flatten(config) | kept, but=LOCATIONS):
-            return {}
-        return kept
+        return read_upgraded(self.path / "config.json", ("config", "data"))
 
     @property
     def begun(self) -> bool:
         return (self.path / "config.json").exists()
 
-    def _earlier(self, config: Mapping[str, Any]) -> dict[str, Any]:
-        return kept_defaults(self.description(), config) if self.begun else {}
-
     def results(self) -> dict[str, Any]:
         if not self.finished and self.begun:
             raise UserError(f"The run in {self.path} has not finished; give its command again, or `ctd resume DIR`.")
-        return read_json(
+        return read_upgraded(
             self.path / "results.json", ("config", "seeds", "data", "regimes", "selected_step", "diverged")
         )
 
@@ -204,6 +191,20 @@ def read_json(path: Path, keys: Sequence[str]) -> dict[str, Any]:
     return content
 
 
+def read_upgraded(path: Path, keys: Sequence[str]) -> dict[str, Any]:
+    """Reads a config.json, a results.json or a study's record of any release, in today's format.
+
+    Args:
+        path: the file.
+        keys: those that it must have.
+    """
+    content = read_json(path, keys)
+    try:
+        return upgrade(content)
+    except (KeyError, TypeError) as error:
+        raise UserError(f"{path} is incomplete ({error!r}); restore it or give another folder.") from error
+
+
 def differences(
     stored: Mapping[str, Any],
     config: Mapping[str, Any],
@@ -211,7 +212,15 @@ def differences(
     places: tuple[str, str] = ("there", "here"),
     but: tuple[str, ...] = (),
 ) -> str:
-    """Lists in words the keys on which two configs differ, of those that start with one of `only`, less `but`."""
+    """Lists in words the keys on which two configs differ, or returns "" if there are none.
+
+    Args:
+        stored: a config, nested or flat. A key that it lacks has its default.
+        config: the config to compare it with.
+        only: the beginnings of the keys to compare.
+        places: what to call the two configs.
+        but: keys to leave out.
+    """
     there, here = known_keys() | flatten(stored), known_keys() | flatten(config)
     keys = [key for key in there | here if key.startswith(only) and key not in (*INCIDENTAL, *but)]
     keys = [key for key in keys if there.get(key) != here.get(key)]

@@ -5,7 +5,6 @@ from typing import Any
 
 from ctd_jax import metrics
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.runs.migrations import stages_of
 from ctd_jax.runs.stages import stage_of
 
 
@@ -28,7 +27,7 @@ def _has_the_words_of_d(folder: RunFolder, regime: str) -> bool:
     """Words are the codebook's if there is one, and otherwise the sender's."""
     if "D" not in (results := folder.results())["regimes"]:
         return False
-    stages, keepers = {stage["name"]: stage for stage in stages_of(results)}, {"sender", "sender/channel"}
+    stages, keepers = {stage["name"]: stage for stage in results["stages"]}, {"sender", "sender/channel"}
     keepers = {"codebook"} if folder.has_code_words(regime) else keepers
     stage = stage_of(results, regime)
     while "D" not in stage["regimes"] and stage["start"] and keepers.isdisjoint(stage["reset"]):

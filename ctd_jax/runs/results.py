@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from ctd_jax.errors import choose
 from ctd_jax.files import accessible
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.runs.migrations import stages_of
 from ctd_jax.settings import Json
 
 if TYPE_CHECKING:
@@ -80,7 +79,7 @@ def read_transcript(workdir: str | Path, regime: str | None = None, seed: int | 
 def read_curves(workdir: str | Path) -> "DataFrame":
     """Returns a run's learning curves so far, with a row per `stage`, `seed` and validated `step`."""
     folder = RunFolder(workdir)
-    stored = folder.results() if folder.finished else {"regimes": {}} | folder.description()
-    names = [stage["name"] for stage in stages_of(stored) if folder.has_curves(stage["name"])]
+    stored = folder.results() if folder.finished else folder.description()
+    names = [stage["name"] for stage in stored["stages"] if folder.has_curves(stage["name"])]
     table = frame([{"stage": name, **row} for name in names for row in folder.curves(name)])
     return table.astype({"seed": int, "step": int}) if names else table

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ctd_jax.runs.migrations import stages_of
-
 STAGE_LABELS = {"decompose": "DECOMPOSE", "compose": "COMPOSE", "scratch": "C/D"}
 _PREFERRED = ("CtD", "CtD-ZS", "C/D", "D")
 
@@ -15,7 +13,7 @@ def label(stage: str) -> str:
 
 def stage_of(results: Mapping[str, Any], regime: str) -> dict[str, Any]:
     """Returns the stage whose checkpoint a regime scores."""
-    return next(stage for stage in stages_of(results) if regime in stage["regimes"])
+    return next(stage for stage in results["stages"] if regime in stage["regimes"])
 
 
 def rounds_of(results: Mapping[str, Any], regime: str) -> str:
@@ -25,10 +23,9 @@ def rounds_of(results: Mapping[str, Any], regime: str) -> str:
 
 def by_preference(results: Mapping[str, Any]) -> list[str]:
     """Returns the regimes, the most advanced first. Those of a user's own stages lead, from the last."""
-    own = [
-        name for stage in reversed(stages_of(results)) if stage["name"] not in STAGE_LABELS for name in stage["regimes"]
-    ]
-    return [name for name in dict.fromkeys([*own, *_PREFERRED, *results["regimes"]]) if name in results["regimes"]]
+    added_stages = [stage for stage in reversed(results["stages"]) if stage["name"] not in STAGE_LABELS]
+    added = [name for stage in added_stages for name in stage["regimes"]]
+    return [name for name in dict.fromkeys([*added, *_PREFERRED, *results["regimes"]]) if name in results["regimes"]]
 
 
 def scored_count(results: Mapping[str, Any], regime: str) -> int:

@@ -130,9 +130,7 @@ def validate(config: Mapping[str, Any]) -> Settings:
     }
     agents = dataclasses.replace(settings.agents, encoder_options=sections.get(settings.agents.encoder))
     settings = dataclasses.replace(settings, agents=agents, sections=tuple(sections.items()))
-    data = dataclasses.replace(
-        _with_backbone(settings, config.get("data", {})), labels_optional=not settings.has_oracle
-    )
+    data = dataclasses.replace(_with_backbone(settings), labels_optional=not settings.has_oracle)
     settings = dataclasses.replace(settings, data=data)
     if not re.fullmatch(r"([1-9]\d*/[1-9]\d*/[1-9]\d*,)+", settings.agents.layers.replace(" ", "") + ","):
         raise UserError(f"agents.layers is {settings.agents.layers!r}; list kernel/stride/channels, as 4/2/16,3/2/32.")
@@ -171,12 +169,10 @@ def check_names(key: str, names: Iterable[str], allowed: Sequence[str]) -> None:
             raise UserError(f"{key} holds {name!r}; list some of {', '.join(allowed)}, separated by commas.")
 
 
-def _with_backbone(settings: Settings, given: Mapping[str, Any]) -> DataSettings:
-    """COCO always has one. A whole config from before `data.pattern` names ResNet-50 in any world, and meant none."""
-    data, is_earlier = settings.data, "pattern" not in given and given.keys() >= {"blank_digit", "image_size", "shift"}
-    if settings.world == "coco":
-        return dataclasses.replace(data, backbone=data.backbone or RESNET)
-    return dataclasses.replace(data, backbone="") if is_earlier and data.backbone == RESNET else data
+def _with_backbone(settings: Settings) -> DataSettings:
+    """COCO always has one."""
+    data = settings.data
+    return dataclasses.replace(data, backbone=data.backbone or RESNET) if settings.world == "coco" else data
 
 
 def _check_channel(settings: Settings) -> None:

@@ -10,14 +10,11 @@ from ctd_jax.config import SMOKE_RECIPE, load_config, to_settings
 from ctd_jax.config.unread import unread_keys
 from ctd_jax.errors import UserError
 from ctd_jax.files import writable, write_text
-from ctd_jax.runs.folder import RunFolder, differences, read_json
-from ctd_jax.runs.migrations import config_of
-from ctd_jax.runs.revisions import kept_defaults
+from ctd_jax.runs.folder import RunFolder, differences, read_upgraded
 from ctd_jax.settings import DEFAULTS, flatten
 from ctd_jax.studies.cells import Cell, Record
 from ctd_jax.studies.costs import estimate
 from ctd_jax.studies.records import make_record, portable
-from ctd_jax.studies.rows import BASELINE_SEEDS
 
 _QUICK_COCO = {"decompose.targets": 1, "compose.targets": 1}
 
@@ -77,8 +74,7 @@ class ResultStore:
         records = {}
         for cell in cells:
             if self._record_path(cell).exists():
-                records[cell.name] = record = read_json(self._record_path(cell), ("config", "regimes"))
-                record["config"] = config_of(record)
+                records[cell.name] = record = read_upgraded(self._record_path(cell), ("config", "regimes"))
                 today = self._as_if_made_today(cell, record)
                 read = tuple(flatten(today).keys() - unread_keys(to_settings(today)).keys())
                 record["outdated"] = differences(record["config"], today, read, ("in the record", "today"))
@@ -88,15 +84,8 @@ class ResultStore:
         return differences(self._as_if_made_today(cell, record), portable(self._asked_for(cell)))
 
     def _as_if_made_today(self, cell: Cell, record: Record) -> dict[str, Any]:
-        """A record of revision 1 has no `recipe`, so all but the defaults that have changed count as its flags."""
-        if "recipe" in record:
-            source = {"data.source": record["config"]["data"]["source"]} if cell.needs else {}
-            return portable(_config(cell, record["recipe"]["quick"], record["recipe"]["changes"] | source))
-        today = _config(cell, False, {})
-        fewer = cell.channel in ("gumbel", "quantized") and len(record["seeds"]) == BASELINE_SEEDS and not self._quick
-        defaults = [*kept_defaults(record, today), *["num_seeds"] * fewer]
-        renewed = {key: flatten(today)[key] for key in defaults if key not in self._changes}
-        return portable(load_config(cell.world, {**cell.changes, **flatten(record["config"]), **renewed}).to_dict())
+        source = {"data.source": record["config"]["data"]["source"]} if cell.needs else {}
+        return portable(_config(cell, record["recipe"]["quick"], record["recipe"]["changes"] | source))
 
     def _asked_for(self, cell: Cell) -> dict[str, Any]:
         source = {"data.source": self._sources[cell.needs]} if cell.needs else {}

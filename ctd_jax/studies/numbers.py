@@ -6,7 +6,6 @@ from typing import Any
 from ctd_jax.games import Game
 from ctd_jax.games.roles import with_roles
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.runs.migrations import config_of
 from ctd_jax.runs.stages import stage_of
 from ctd_jax.runs.store import read_selected
 from ctd_jax.settings import Settings, of_stored
@@ -23,7 +22,7 @@ KEYS = ("acc", "acc_hard", "exact", "exact_ordered", "posdis")
 def further_numbers(folder: RunFolder, regime: str) -> dict[str, list[Any]]:
     """Returns each seed's `KEYS` with `_100` and `_1000` after them. A word per digit and place has no third place."""
     results = folder.results()
-    settings = of_stored(config_of(results))
+    settings = of_stored(results["config"])
     experiment = CtdExperiment(settings)
     world, game = experiment.world, experiment.game
     selected = read_selected(folder.checkpoint(stage_of(results, regime)["name"]), game)

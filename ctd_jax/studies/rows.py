@@ -8,7 +8,6 @@ from ctd_jax.studies.cells import Cell
 from ctd_jax.zoo.ctd.system import EASIER_RULE, HARDER_RULE
 
 PHRASE_LENGTHS = {"thing": 5, "shape": 4, "mnist": 2, "coco": 2}
-BASELINE_SEEDS = 2  # Of most cells of Gumbel and quantized in records of revision 1. Today they have five.
 
 
 @dataclass(frozen=True)

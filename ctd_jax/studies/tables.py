@@ -67,7 +67,7 @@ def marks_of(study: Study, records: Mapping[str, Record]) -> list[str]:
 
 
 def _marks(record: Record) -> dict[str, bool]:
-    return {OUTDATED: bool(record.get("outdated")), TRIAL: record.get("recipe", {}).get("quick", False)}
+    return {OUTDATED: bool(record.get("outdated")), TRIAL: record["recipe"]["quick"]}
 
 
 def write_tables(

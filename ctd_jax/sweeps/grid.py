@@ -10,11 +10,12 @@ from collections.abc import Mapping, Sequence, Sized
 from pathlib import Path
 from typing import Any
 
-from ctd_jax.config import Config, changed, load_config, to_settings
+from ctd_jax.config import Config, changed, load_config, overridden_keys, to_settings, with_data_held
+from ctd_jax.config.kept import kept_values, warn_of_kept
 from ctd_jax.errors import UserError
+from ctd_jax.runs.claims import check_config
 from ctd_jax.runs.code import warn_of_changed_code
-from ctd_jax.runs.folder import RunFolder, differences
-from ctd_jax.runs.revisions import announce_kept
+from ctd_jax.runs.folder import RunFolder
 from ctd_jax.settings import flatten, program_of
 from ctd_jax.sweeps.jobs import GridCell
 
@@ -25,7 +26,14 @@ MAX_TOGETHER = 16  # Cells in one job. More would save little compilation, and l
 def expand(
     config: Config, overrides: Mapping[str, Any], grid: Mapping[str, Sequence[Any]], out: Path
 ) -> list[GridCell]:
-    """Returns every combination of the grid's values, each checked, and each with a folder named after them."""
+    """Returns every combination of the grid's values, each checked, and each with a folder named after them.
+
+    Args:
+        config: a config, or what `load_config` takes.
+        overrides: keys that are fixed for all cells.
+        grid: dotted keys, each with its values.
+        out: the sweep's folder.
+    """
     if both := grid.keys() & overrides.keys():
         raise UserError(f"{min(both)} is both fixed and swept; leave one out.")
     for key, axis in grid.items():
@@ -34,23 +42,23 @@ def expand(
     if (count := math.prod(map(len, grid.values()))) > MAX_CELLS:
         raise UserError(f"The grid has {count:,} cells; split it into sweeps of at most {MAX_CELLS:,}.")
     origin = str(config) if isinstance(config, str | Path) else ""
-    base = to_settings(load_config(origin) if origin else config)
+    config = load_config(origin) if origin else config
+    base, overridden = to_settings(config), {*overridden_keys(config), *flatten(with_data_held(overrides)), *grid}
     cells, all_kept = {}, dict[str, Any]()
     for point in itertools.product(*grid.values()):
-        resolved = changed(base, {**overrides, **dict(zip(grid, point, strict=True))}).to_dict()
+        settings = changed(base, {**overrides, **dict(zip(grid, point, strict=True))})
+        resolved = settings.to_dict()
         values = {key: flatten(resolved)[key] for key in grid}
         folder = RunFolder(out / "runs" / _folder_name(values))
-        if kept := folder.kept_defaults(resolved):
-            resolved = changed(base, flatten(resolved) | kept).to_dict()
+        if kept := kept_values(folder, settings, overridden, flag="--out"):
+            resolved = changed(settings, kept).to_dict()
             all_kept |= kept
-        if (folder.path / "config.json").exists() and (
-            changes := differences(folder.description()["config"], resolved)
-        ):
-            raise UserError(f"{folder.path} holds a different run: {changes}. Give a new --out.")
+        if folder.begun:  # A finished cell loads no data, so it cannot tell moved data from other data.
+            check_config(folder, resolved, flag="--out")
         if folder.finished:  # The others are told when they resume.
             warn_of_changed_code(folder.path, folder.description())
         cells[folder.path] = GridCell(origin, values, resolved, folder)
-    announce_kept(all_kept, f"each earlier run in {out}")
+    warn_of_kept(all_kept, f"each earlier run in {out}")
     return list(cells.values())
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ctd_jax.errors import UserError
-from ctd_jax.runs.migrations import CURVES
+from ctd_jax.runs.upgrade import CURVES
 
 Value = TypeVar("Value")
 

@@ -10,10 +10,11 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from ctd_jax.errors import UserError
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.runs import checkpoints
-from ctd_jax.runs.claims import other_data, predates_todays_data
+from ctd_jax.runs.claims import other_data
 from ctd_jax.runs.code import check_code
 from ctd_jax.runs.folder import RunFolder, differences
 from ctd_jax.runs.store import read_selected
+from ctd_jax.runs.upgrade import has_earlier_splits
 from ctd_jax.settings import Settings
 from ctd_jax.training.loop import Plan
 from ctd_jax.training.state import sizes_of, take
@@ -58,16 +59,21 @@ def borrow(plan: Plan, settings: Settings, same_data: Callable[[Any], bool], key
     description = source.description()
     config = description["config"]
     selected = read_selected(source.checkpoint(stage), plan.trainer.learner.game)
-    checkpoints.check_shapes(source.checkpoint(stage), selected.variables, plan.trainer.variable_shapes)
+    if shape := checkpoints.shape_difference(take(selected.variables, 0), plan.trainer.variable_shapes):
+        changes = differences(config, settings.to_dict(), only=(*keys, "game.", "agents.", "channel.", "raven."))
+        raise UserError(
+            f"The checkpoint in {path} has another shape: {shape}. Use the settings that it was trained with"
+            + (f": {changes}." if changes else ".")
+        )
     if changes := differences(config, settings.to_dict(), only=tuple(keys)):
-        raise UserError(f"The checkpoint in {path} does not fit this run: {changes}. Use the same settings.")
+        raise UserError(f"The checkpoint in {path} does not fit this run: {changes}. Give those keys its values.")
     if (held := sizes_of(selected.owners)) != (wanted := plan.trainer.population_of(plan.stage).sizes):
         raise UserError(
             f"The checkpoint in {path} has population.senders={held[0]} and population.receivers={held[1]}, and this "
             f"run has {wanted[0]} and {wanted[1]}. Use the same numbers."
         )
     if not same_data(description["data"]):
-        if predates_todays_data(description):
+        if has_earlier_splits(description):
             raise other_data(source)
         raise UserError(
             f"The checkpoint in {path} was trained on other data ({description['data']['source']}) and may have seen "

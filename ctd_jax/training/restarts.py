@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ctd_jax.runs.migrations import RESTARTS
+from ctd_jax.runs.upgrade import RESTARTS
 from ctd_jax.training.handover import starting_variables
 from ctd_jax.training.loop import Fit, Plan
 from ctd_jax.training.selection import where_seeds

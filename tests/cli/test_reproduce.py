@@ -9,9 +9,11 @@ import pytest
 import ctd_jax
 from ctd_jax.cli import main
 from ctd_jax.config import SMOKE_RECIPE
+from ctd_jax.studies.papers import STUDIES
 from helpers import contents
 
 QUICK = ["--quick", "--worlds=thing"]
+CELLS = {row.cell.name: row.cell for row in STUDIES["table7"].rows}
 
 
 @pytest.fixture(scope="module")
@@ -105,11 +107,13 @@ def test_a_record_of_the_last_release_is_outdated_and_not_refused(out, tmp_path,
     (tmp_path / "cells").mkdir()
     for name in ("thing-codebook", "thing-codebook-compose-targets-1"):
         old = {key: value for key, value in record(out, name).items() if key not in ("recipe", "untrained", "revision")}
+        old["config"] = ctd_jax.load_config("thing", CELLS[name].changes).to_dict()
         old["config"]["training"]["select_by"] = "combined"
         (tmp_path / "cells" / f"{name}.json").write_text(json.dumps(old))
-    assert main(["reproduce", "table7", *QUICK, f"--out={tmp_path}"]) == 0 and not (tmp_path / "runs").exists()
+    assert main(["reproduce", "table7", "--worlds=thing", f"--out={tmp_path}"]) == 0
+    assert not (tmp_path / "runs").exists()
     assert "select_by is 'combined' in the record and 'accuracy' today" in capsys.readouterr().out
-    assert main(["reproduce", "table7", "--worlds=thing", f"--out={tmp_path}"]) == 2
+    assert main(["reproduce", "table7", *QUICK, f"--out={tmp_path}"]) == 2
 
 
 def test_a_key_that_a_cell_does_not_read_leaves_its_record_current(out, tmp_path, capsys):

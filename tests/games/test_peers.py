@@ -11,8 +11,6 @@ from ctd_jax.cli import main
 from ctd_jax.config import changed
 from ctd_jax.functional.rounds import View
 from ctd_jax.reports.spread import format_spread
-from ctd_jax.runs.revisions import kept_defaults
-from ctd_jax.settings import flatten
 from ctd_jax.studies import measures
 from ctd_jax.systems import system_of
 from ctd_jax.zoo.li_bowling.game import draw_different
@@ -161,15 +159,13 @@ def test_a_published_experiment_is_recorded_with_its_own_measures_beside_theirs(
         ctd_jax.teach(tmp_path / "runs" / "values-li-bowling-resets")
 
 
-def test_reinforce_brings_its_recipe_to_the_fast_one_but_not_over_a_users_keys_or_an_earlier_run():
+def test_reinforce_brings_its_recipe_to_the_fast_one_but_not_over_a_users_keys():
     reinforce = {"channel.kind": "reinforce"}
     own = settings("thing", reinforce | {"compose.steps": 200})
     assert (own.channel.network, own.decompose.steps, own.compose.steps) == ("gru", 1500, 200)
     later = changed(settings("thing", {"decompose.steps": 70}), reinforce)
     assert (later.channel.diversity_bonus, later.decompose.steps) == (2, 70)
     assert [settings(name, reinforce).channel.network for name in ("thing:paper", "mnist")] == ["lstm", "gru"]
-    earlier, today = flatten(settings("thing").to_dict()) | reinforce, settings("thing", reinforce).to_dict()
-    assert flatten(today) | kept_defaults({"config": earlier}, today) == earlier
 
 
 def test_diversity_is_the_entropy_of_a_batchs_words_however_sure_each_is():

@@ -84,26 +84,3 @@ def test_a_population_is_not_resized_by_borrowing(copy, senders):
     config = ctd_jax.load_config(name, changes | {"compose.init_from": "population", "population.senders": senders})
     with pytest.raises(ctd_jax.UserError, match=rf"population\.senders=2 .* this run has {senders} and 2"):
         ctd_jax.run(config, "later")
-
-
-@pytest.mark.parametrize(
-    ("world", "changes", "then"),
-    [
-        ("thing", {"game.kind": "diff"}, {"training.select_by": "ranking"}),
-        ("raven", {}, {"raven.restarts": 0}),
-    ],
-)
-def test_a_folder_keeps_the_defaults_of_its_day(tmp_path, world, changes, then):
-    today = ctd_jax.load_config(world, changes).to_dict()
-    before = today | {"raven": {key: value for key, value in today["raven"].items() if key != "restarts"}}
-    RunFolder(tmp_path).describe({"revision": 6, "config": before, "data": {}})
-    assert RunFolder(tmp_path).kept_defaults(today) == then
-
-
-@pytest.mark.parametrize("world", ["mnist", "shape", "qrc", "coco", "custom"])
-def test_reinforce_on_pictures_has_a_recipe_and_an_earlier_folder_keeps_the_codebooks(tmp_path, world):
-    today, before = ctd_jax.load_config(world, {"channel.kind": "reinforce"}).to_dict(), ctd_jax.load_config(world)
-    before = before.to_dict() | {"channel": before.channel.to_dict() | {"kind": "reinforce"}}
-    RunFolder(tmp_path).describe({"revision": 6, "config": before, "data": {}})
-    assert (today["channel"]["network"], today["compose"]["steps"]) == ("gru", 1200)
-    assert RunFolder(tmp_path).kept_defaults(today)["compose.steps"] == before["compose"]["steps"]

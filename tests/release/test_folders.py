@@ -9,12 +9,8 @@ import pytest
 
 import ctd_jax
 from ctd_jax.cli import main
-from ctd_jax.config import to_settings
 from ctd_jax.runs import checkpoints
-from ctd_jax.runs.folder import RunFolder
-from ctd_jax.runs.revisions import CHANGES
-from ctd_jax.settings import of_stored
-from helpers import RELEASE, STORED, contents
+from helpers import RELEASE, contents
 
 MAKE = runpy.run_path(str(RELEASE / "make.py"))
 EXPECTED = json.loads((RELEASE / "expected.json").read_text())
@@ -38,7 +34,9 @@ def test_its_agents_say_and_understand_what_they_did(quick_compilation, full_pre
 def test_it_reports_and_its_own_command_finds_it_finished(tmp_path, name):
     workdir = shutil.copytree(RELEASE / name, tmp_path / name)
     before, results = contents(workdir), results_of(workdir)
-    assert ctd_jax.resume(workdir) == results == ctd_jax.run(ctd_jax.load_config(*MAKE["RUNS"][name]), workdir)
+    results["config"]["data"]["backbone"] = ""  # That release named one in every config.
+    assert ctd_jax.resume(workdir).items() >= results.items()
+    assert ctd_jax.run(ctd_jax.load_config(*MAKE["RUNS"][name]), workdir).items() >= results.items()
     assert contents(workdir).items() >= before.items()
     page = (workdir / "report.html").read_text("utf-8")
     assert all(f"{np.mean(scores['acc']):.3f}" in page for scores in results["regimes"].values())
@@ -86,34 +84,12 @@ def test_it_lends_teaches_and_cross_plays(quick_compilation, tmp_path):
     assert all(own[-1] > 0.8 for own in ctd_jax.teach(RELEASE / "codebook", steps=40, checks=1)["acc"])
 
 
-def test_a_borrower_keeps_the_agents_of_its_lenders_day_and_nothing_else(tmp_path, caplog):
+def test_a_lender_with_other_agents_is_refused_with_the_keys_to_set(tmp_path):
     name, changes = MAKE["RUNS"]["raven"]
-    config = ctd_jax.load_config(name, changes | {"compose.init_from": RELEASE / "raven" / "checkpoints" / "decompose"})
-    kept = {"raven.ramp": 2.0, "raven.blank_table": False, "raven.small_start": False, "raven.redraw": False}
-    assert RunFolder(tmp_path).kept_defaults(config.to_dict()) == kept | {"raven.scaled_pretraining": False}
-    (tmp_path / "results.json").touch()  # The folder is refused once the checkpoint is read, which spares the training.
-    with pytest.raises(ctd_jax.UserError, match="an unknown run"):
-        ctd_jax.run(config, tmp_path)
-    assert "or its lender in" in caplog.text
-
-
-@pytest.mark.parametrize(
-    ("name", "then"),
-    [
-        ("raven", runpy.run_path(str(RELEASE.parents[2] / "configs" / "raven.py"))["RAMP"]),
-        (
-            "raven:paper",
-            {f"raven.{key}": False for key in ("closing_token", "passes", "sampled_feedback", "shared_pretraining")}
-            | {"raven.pretraining_problems": 2000, "channel.baseline_decay": 0.9},
-        ),
-    ],
-)
-def test_a_raven_folder_of_revision_4_keeps_its_recipe(tmp_path, name, then):
-    before = ctd_jax.load_config(name, then).to_dict()
-    (tmp_path / "config.json").write_text(
-        json.dumps({"format_version": 2, "revision": 4, "config": before, "data": {}})
-    )
-    assert RunFolder(tmp_path).kept_defaults(ctd_jax.load_config(name).to_dict()) == then
+    changes = changes | {"compose.init_from": RELEASE / "raven" / "checkpoints" / "decompose"}
+    with pytest.raises(ctd_jax.UserError, match=r"raven\.ramp is 2\.0 there and 0\.0 here"):
+        ctd_jax.run(ctd_jax.load_config(name, changes), tmp_path)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_checkpoint_of_a_later_format_is_refused_and_left_alone(tmp_path, monkeypatch):
@@ -123,52 +99,3 @@ def test_a_checkpoint_of_a_later_format_is_refused_and_left_alone(tmp_path, monk
     with pytest.raises(ctd_jax.UserError, match="format version 3, newer than 2") as refusal:
         checkpoints.restore(tmp_path / "later")
     assert not isinstance(refusal.value, checkpoints.Damaged)
-
-
-@pytest.mark.parametrize(
-    ("name", "then"),
-    [
-        (
-            "raven:paper",
-            {"raven.small_start": False, "raven.redraw": False, "channel.embedding": 32, "decompose.steps": 120},
-        ),
-        ("thing:open", {"agents.self_check": 0.0}),
-    ],
-)
-def test_a_folder_of_revision_3_keeps_its_recipe(tmp_path, name, then):
-    before = ctd_jax.load_config(name, then).to_dict()
-    del before["raven"]["small_start"], before["raven"]["redraw"], before["discovery"], before["decompose"]["oracle"]
-    (tmp_path / "config.json").write_text(
-        json.dumps({"format_version": 2, "revision": 3, "config": before, "data": {}})
-    )
-    assert RunFolder(tmp_path).kept_defaults(ctd_jax.load_config(name).to_dict()) == then
-    assert not of_stored(before).raven.redraw and of_stored(before).has_oracle
-
-
-def test_an_mnist_folder_from_before_pictures_were_reused_keeps_its_rounds(tmp_path):
-    today, before = ctd_jax.load_config("mnist").to_dict(), ctd_jax.load_config("mnist").to_dict()
-    del before["evaluation"]["reuse"], before["training"]["deterministic"]
-    (tmp_path / "config.json").write_text(json.dumps({"format_version": 1, "config": before, "data": {}}))
-    assert today["evaluation"]["reuse"] == 8 and RunFolder(tmp_path).kept_defaults(today) == {"evaluation.reuse": 1}
-    assert of_stored(before).evaluation.reuse == 1
-
-
-@pytest.mark.parametrize(("world", "kept"), [("shape", {"decompose.steps": 1600}), ("thing", {})])
-def test_only_a_shape_folder_keeps_the_steps_that_were_shapes_default(tmp_path, world, kept):
-    before, today = (ctd_jax.load_config(world, {"decompose.steps": steps}).to_dict() for steps in (1600, 2200))
-    (tmp_path / "config.json").write_text(json.dumps({"format_version": 1, "config": before, "data": {}}))
-    assert RunFolder(tmp_path).kept_defaults(today) == kept
-    assert ctd_jax.load_config("shape").decompose.steps == 2200
-
-
-def test_a_custom_folder_keeps_its_recipe_and_has_no_backbone(tmp_path):
-    stored = json.loads((STORED / "config.json").read_text())["config"]
-    then = {change.key: change.then for change in CHANGES if (change.world, change.channel) == ("custom", "")}
-    before = ctd_jax.load_config("custom", then).to_dict()
-    before["data"] = {key: before["data"][key] for key in stored["data"]} | {"backbone": stored["data"]["backbone"]}
-    (tmp_path / "config.json").write_text(
-        json.dumps({"format_version": 2, "revision": 2, "config": before, "data": {}})
-    )
-    assert RunFolder(tmp_path).kept_defaults(ctd_jax.load_config("custom").to_dict()) == then
-    assert before["data"]["backbone"] == "microsoft/resnet-50" and not to_settings(before).data.backbone
-    assert to_settings({"world": "custom", "data": {"backbone": "microsoft/resnet-50"}}).data.backbone

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from ctd_jax.runs.revisions import kept_defaults
 from ctd_jax.settings import flatten
 from ctd_jax.studies.search import CHANNELS, STARTS, beats, search, seeds_of
 from helpers import settings
@@ -50,18 +49,10 @@ def test_the_search_keeps_the_moves_that_help_and_tries_none_at_the_ceiling():
 
 @pytest.mark.parametrize("channel", CHANNELS)
 @pytest.mark.parametrize("world", STARTS)
-def test_each_shipped_recipe_is_where_its_recorded_search_ends_and_an_earlier_run_keeps_the_start(world, channel):
+def test_each_shipped_recipe_is_where_its_recorded_search_ends(world, channel):
     best = search(world, channel, recorded(world, channel))
     today = settings(world, {"channel.kind": channel}).to_dict()
     assert {key: flatten(today)[key] for key in best} == best
-    earlier = flatten(today) | STARTS[world]
-    assert flatten(today) | kept_defaults({"config": earlier, "revision": 3}, today) == earlier
-
-
-@pytest.mark.parametrize("channel", CHANNELS)
-def test_a_shape_run_of_the_first_release_keeps_its_steps_though_the_default_has_changed_twice(channel):
-    today = settings("shape", {"channel.kind": channel}).to_dict()
-    assert kept_defaults({"config": flatten(today) | {"decompose.steps": 1600}}, today) == {"decompose.steps": 1600}
 
 
 @pytest.mark.slow

@@ -1,10 +1,8 @@
-import json
 import shutil
 from pathlib import Path
 
 import pytest
 
-import ctd_jax
 from ctd_jax.cli import main
 from ctd_jax.reports.published import published
 from ctd_jax.reports.spread import format_spread
@@ -12,7 +10,6 @@ from ctd_jax.studies import costs
 from ctd_jax.studies.figures import PLOTS
 from ctd_jax.studies.notebook import ResultStore
 from ctd_jax.studies.papers import STUDIES
-from ctd_jax.studies.search import STARTS
 from ctd_jax.studies.tables import OUTDATED, OUTDATED_NOTE
 
 RESULTS = Path(__file__).parents[2] / "results"
@@ -62,19 +59,6 @@ def test_a_cost_adds_each_stages_steps_for_each_seed_and_leaves_out_what_is_borr
     notebook = ResultStore(tmp_path, {"num_seeds": 3}, {}, quick=False)
     assert notebook.seconds(borrower, [borrower]) == 7 + 3 * (1000 * 0.002 + 200 * 0.01)
     assert notebook.seconds(borrower, [lender, borrower]) == 7 + 3 * 200 * 0.01
-
-
-def test_a_baseline_that_had_two_seeds_in_the_first_release_is_outdated_and_not_refused(tmp_path):
-    cell = next(row.cell for row in ROWS if row.cell.name == "mnist-gumbel")
-    old = json.loads((RESULTS / "cells" / "mnist-gumbel.json").read_text())
-    old["config"] = ctd_jax.load_config(
-        "mnist", {"channel.kind": "gumbel", "num_seeds": 2, "data.mirror_distractors": False, **STARTS["mnist"]}
-    ).to_dict()
-    del old["recipe"], old["revision"], old["config"]["data"]["split_mirrors"]
-    (tmp_path / "cells").mkdir()
-    (tmp_path / "cells" / "mnist-gumbel.json").write_text(json.dumps(old | {"seeds": [0, 1]}))
-    notebook = ResultStore(tmp_path, {}, {}, quick=False)
-    assert notebook.pending([cell]) == [] and notebook.pending([cell], remake=True) == [cell]
 
 
 def figures_of(table):

@@ -12,7 +12,6 @@ from ctd_jax.agents import ENCODERS
 from ctd_jax.channels import CHANNELS, Codebook
 from ctd_jax.cli import main
 from ctd_jax.config.unread import warn_of_unread
-from ctd_jax.runs.code import digest
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.systems import system_of
 from ctd_jax.worlds import WORLDS
@@ -135,34 +134,6 @@ def test_a_world_an_encoder_and_a_curriculum_get_their_options_too():
     stage, trainer, _ = system_of("same").experiment(config).curriculum["a"]
     kernel = trainer.variable_shapes["params"]["receiver"]["encoder"]["hidden"]["kernel"]
     assert (sizes, kernel.shape[0], stage.steps) == ([4], 5, 6)
-
-
-SOURCE = """
-import functools, numpy as np, flax.linen as nn
-TABLE, SCALES, KINDS = np.array([1, 2]), {"a": [1.5]}, {"x", "y"}
-def helper(x, power=2): return x**power
-class Base(nn.Module):
-    def inner(self): return 7
-class Part(Base):
-    width: int = 3
-    @property
-    def size(self): return 11
-    @staticmethod
-    def round_spec(): return 13
-    @nn.compact
-    def __call__(self, x): return [helper(x) * TABLE * SCALES["a"][0] + 17 for kind in KINDS]
-def unrelated(): return 19
-"""
-
-
-@pytest.mark.parametrize("edit", ["[1, 2]", "1.5", "power=2", "return 7", "= 3", "11", "13", "17", '"y"', "19"])
-def test_a_digest_follows_the_code_that_a_part_reaches_and_no_other(edit):
-    def of(source):
-        exec(source, names := {"__name__": "mine"})
-        return digest(names["Part"])
-
-    edited = SOURCE.replace(edit, edit[:-1] + "5" + edit[-1])
-    assert of(SOURCE) == of(SOURCE) and (of(edited) == of(SOURCE)) == (edit == "19")
 
 
 def test_replacing_a_users_entry_is_never_silent(mine, caplog):

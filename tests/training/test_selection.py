@@ -1,4 +1,3 @@
-import copy
 import json
 import shutil
 from types import SimpleNamespace
@@ -8,6 +7,7 @@ import pytest
 
 import ctd_jax
 from ctd_jax.reports.cautions import cautions, kept_starts
+from ctd_jax.runs.upgrade import upgrade
 from ctd_jax.training.loop import Fit, Plan
 from ctd_jax.training.played import Played
 from ctd_jax.training.state import Owner, Owners, State
@@ -91,9 +91,9 @@ def test_only_a_stage_that_began_cold_is_untrained_at_step_0(smoke_run, tmp_path
 
 def test_results_of_the_last_release_get_the_same_cautions():
     results = json.loads((STORED / "results.json").read_text())
-    assert cautions(results) == []
+    assert cautions(upgrade(results)) == []
     results["selected_step"] = {regime: [0] for regime in results["regimes"]}
-    found = [(caution.label, caution.regimes, caution.seeds) for caution in cautions(results)]
+    found = [(caution.label, caution.regimes, caution.seeds) for caution in cautions(upgrade(results))]
     assert found == [("untrained", ["D", "CtD-ZS"], [0]), ("untrained", ["CtD"], [0])]
 
 
@@ -102,6 +102,7 @@ def test_compose_is_untrained_only_in_seeds_where_both_stages_kept_step_0():
     results |= {"seeds": [0, 1, 2, 3], "regimes": {name: {"acc": [1] * 4} for name in ("D", "CtD")}}
     results["selected_step"] = {"D": [0, 0, 5, 5], "CtD": [5, 0, 0, 5]}
     results["diverged"] = {"D": [], "CtD": []}
+    results = upgrade(results)
     assert [(caution.regimes, caution.seeds) for caution in cautions(results)] == [(["D"], [0, 1]), (["CtD"], [1])]
     assert [text.partition(":")[0] for text in kept_starts(results)] == ["COMPOSE kept step 0 in seed 2"]
 
@@ -112,10 +113,13 @@ def test_an_unfinished_run_of_the_last_release_goes_on_under_its_own_rule(tmp_pa
     stored["config"]["data"]["source"] = str(table := shutil.copy(DRINKS, tmp_path))
     (workdir / "config.json").write_text(json.dumps(stored))
     (workdir / "results.json").unlink()
-    today = copy.deepcopy(stored["config"])
+    today = upgrade(stored)["config"]
     del today["training"]["select_by"]
     results = ctd_jax.run(today, workdir)
-    assert results["config"]["training"]["select_by"] == "combined" and "and keeps that" in caplog.text
+    assert (
+        results["config"]["training"]["select_by"] == "combined"
+        and "keeps its own training.select_by=combined" in caplog.text
+    )
     assert "trains again from the start" in caplog.text
 
     (tmp_path / table).write_text(DRINKS.read_text().replace("cocoa", "cacao"))
