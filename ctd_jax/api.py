@@ -61,6 +61,11 @@ def run_together(
     """Runs configs under one `vmap` and one compilation. Each gets the folder and the results that `run` would give it.
 
     They may differ only in learning rates, and in the channel's `beta1`, `beta2`, `temperature` and `entropy_bonus`.
+
+    Args:
+        configs: configs, or what `load_config` takes.
+        workdirs: a different folder for each.
+        progress: as for `run`.
     """
     folders = [RunFolder(workdir) for workdir in workdirs]
     if not 0 < len(configs) == len(folders) == len({folder.path for folder in folders}):
@@ -75,8 +80,13 @@ def resume(
     """Goes on with the run in `workdir` under the config that it began with, whatever the defaults are today.
 
     A finished run returns its results, and needs no data. Parts that you added must be registered first, as by
-    `load_config` of their file. `overrides` may change `training.seeds_at_once`, `training.save_seconds` and
-    `training.allow_changed_code`. If the data have moved, `data.source` and `data.backbone` say where to.
+    `load_config` of their file.
+
+    Args:
+        workdir: the run's folder.
+        progress: as for `run`.
+        overrides: may change `training.seeds_at_once`, `training.save_seconds` and `training.allow_changed_code`. If
+            the data have moved, `data.source` and `data.backbone` say where to.
     """
     folder, overrides = RunFolder(workdir), with_data_held(overrides or {})
     if fixed := flatten(overrides).keys() - {*INCIDENTAL, *LOCATIONS}:

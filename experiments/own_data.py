@@ -25,9 +25,9 @@ from ctd_jax.config import OPEN_RECIPE, to_settings
 from ctd_jax.data.splits import SPLITS
 from ctd_jax.files import user_path, write_text
 from ctd_jax.reports.spread import format_spread
-from ctd_jax.studies.classifier import classify
-from ctd_jax.studies.records import portable
+from ctd_jax.runs.portable import portable
 from ctd_jax.worlds import WORLDS
+from ctd_jax.zoo.ctd.studies.classifier import classify
 
 ENCODERS = {"from scratch": "", "DINOv2-small": "facebook/dinov2-small", "ResNet-50": "microsoft/resnet-50"}
 ATTRIBUTES = ["number", "colour", "shading", "shape"]

@@ -18,7 +18,7 @@ import ctd_jax
 from ctd_jax.cli.overrides import parse_overrides
 from ctd_jax.files import user_path, write_text
 from ctd_jax.reports.spread import format_spread
-from ctd_jax.studies.search import CHANNELS, STARTS, Recipe, Scores, search, seeds_of
+from ctd_jax.zoo.ctd.studies.search import CHANNELS, STARTS, Recipe, Scores, search, seeds_of
 from ctd_jax.zoo.ctd.system import EASIER_RULE
 
 PROTOCOL = {"first_seed": 100, "evaluation.split": "validation"}

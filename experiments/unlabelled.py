@@ -24,10 +24,10 @@ from ctd_jax.data.concepts import NO_CONCEPT
 from ctd_jax.files import user_path, write_text
 from ctd_jax.reports.spread import format_spread, mean_and_sd
 from ctd_jax.settings import Settings
-from ctd_jax.studies.classifier import classify
-from ctd_jax.studies.first_stage import first_stage_cbm, hidden_thing
 from ctd_jax.worlds import WORLDS, World
 from ctd_jax.zoo.ctd.found import revealed
+from ctd_jax.zoo.ctd.studies.classifier import classify
+from ctd_jax.zoo.ctd.studies.first_stage import first_stage_cbm, hidden_thing
 
 Scores = dict[str, list[Any]]
 

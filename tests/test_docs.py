@@ -1,11 +1,12 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
 
 import ctd_jax
 from ctd_jax.settings import DEFAULTS
-from ctd_jax.studies.papers import STUDIES
+from ctd_jax.zoo.studies import find_studies
 
 ROOT = Path(__file__).parents[1]
 
@@ -24,18 +25,31 @@ def test_every_config_key_is_listed_with_its_default():
 
 
 def test_every_study_is_listed():
-    assert [name for name in STUDIES if f"`{name}`" not in page("runs.md")] == []
+    assert [name for name in find_studies() if f"`{name}`" not in page("runs.md")] == []
+
+
+def test_the_tables_say_what_the_results_do():
+    assert runpy.run_path(str(ROOT / "docs" / "tables.py"))["main"](["--check"]) == 0
 
 
 def snippets(name):
     return "\n".join(re.findall(r"```python\n(.*?)```", page(name), re.DOTALL))
 
 
-@pytest.mark.parametrize(("name", "made"), [("metrics.md", "messages"), ("runs.md", "message")])
-def test_the_python_examples_run(name, made, tmp_path, monkeypatch):
+def test_the_examples_of_metrics_give_known_values():
+    exec(snippets("metrics.md"), names := {})
+    assert names["difference"] == pytest.approx(0.598 - 0.508) and 0 < names["low"] < 0.09 < names["high"] < 0.15
+
+
+def test_the_examples_of_runs_give_known_values(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(snippets(name), names := {})
-    assert names[made]
+    exec(snippets("runs.md"), names := {})
+    assert (len(names["scores"]), len(names["rounds"])) == (
+        2 * 3,
+        2 * 100,
+    )  # Two seeds, of three regimes or 100 rounds.
+    assert len(set(names["message"])) == 5  # A word for each attribute.
+    assert [names["matrix"][seed][seed] for seed in (0, 1)] == names["results"]["regimes"]["CtD"]["acc"]
 
 
 def test_the_extensions_are_a_config_file_that_learns_and_loads(tmp_path, registries):

@@ -18,8 +18,8 @@ from ctd_jax.functional.rounds import Observations, View
 from ctd_jax.games.self_check import self_check
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.settings import AgentSettings
-from ctd_jax.studies.classifier import classify
 from ctd_jax.worlds.stimuli import Jittered
+from ctd_jax.zoo.ctd.studies.classifier import classify
 from helpers import DRINKS, RELEASE, TINTS, custom_world, settings, write_patches
 
 QUICK = {"num_seeds": 1, "decompose.steps": 400, "decompose.validations": 2, "regimes": "CtD-ZS"}

@@ -18,9 +18,9 @@ def write_events(folder: Path, stage: str, rows: Sequence[Mapping[str, Any]]) ->
     by_seed = collections.defaultdict(list)
     for row in rows:
         by_seed[folder / stage / f"seed-{row['seed']}"].append(row)
-    for place, own in by_seed.items():
+    for place, seed_rows in by_seed.items():
         written = max((int(path.name.removeprefix(PREFIX)) for path in place.glob(f"{PREFIX}*")), default=-1)
-        if new := [row for row in own if row["step"] > written]:
+        if new := [row for row in seed_rows if row["step"] > written]:
             with writable(folder):
                 place.mkdir(parents=True, exist_ok=True)
                 with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as draft:

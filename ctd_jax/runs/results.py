@@ -39,7 +39,7 @@ class Results(dict[str, Json]):
             defined = [value for value in values if value is not None]
             return f"{sum(defined) / len(defined):.3f}" if defined else "undefined"
 
-        scores = "; ".join(f"{name} ACC {mean(own['acc'])}" for name, own in self.get("regimes", {}).items())
+        scores = "; ".join(f"{name} ACC {mean(by_key['acc'])}" for name, by_key in self.get("regimes", {}).items())
         return f"<Results of {len(self.get('seeds', ()))} seeds: {scores}>"
 
 
@@ -61,7 +61,10 @@ def frame(rows: list[dict[str, Any]], text: tuple[str, ...] = ()) -> "DataFrame"
 def read_transcript(workdir: str | Path, regime: str | None = None, seed: int | None = None) -> "DataFrame":
     """Returns a finished run's scored rounds, a row each, with their `seed`, `round`, `phrase` and `message`.
 
-    By default it has the most advanced regime, and every seed that did not diverge.
+    Args:
+        workdir: the run's folder.
+        regime: by default the most advanced.
+        seed: by default every seed that did not diverge.
     """
     folder = RunFolder(workdir)
     results, regime = folder.results(), regime or folder.main_regime()
@@ -77,7 +80,11 @@ def read_transcript(workdir: str | Path, regime: str | None = None, seed: int | 
 
 @accessible()
 def read_curves(workdir: str | Path) -> "DataFrame":
-    """Returns a run's learning curves so far, with a row per `stage`, `seed` and validated `step`."""
+    """Returns a run's learning curves so far, with a row per `stage`, `seed` and validated `step`.
+
+    Args:
+        workdir: the run's folder.
+    """
     folder = RunFolder(workdir)
     stored = folder.results() if folder.finished else folder.description()
     names = [stage["name"] for stage in stored["stages"] if folder.has_curves(stage["name"])]

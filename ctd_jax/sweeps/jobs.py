@@ -72,7 +72,12 @@ class Job(submitit.helpers.Checkpointable):
 
 
 def make_executor(logs: Path, options: Mapping[str, Any] | None) -> submitit.Executor:
-    """`options` are sbatch's under submitit's names, as `partition` or `time`; None runs on this machine."""
+    """Returns what submits jobs.
+
+    Args:
+        logs: the folder for the jobs' logs.
+        options: sbatch's under submitit's names, as `partition` or `time`; None runs on this machine.
+    """
     if options is None:
         with writable(logs):
             local = submitit.LocalExecutor(logs)
@@ -101,17 +106,22 @@ def run_teams(
     """Yields each team as its job ends, with the cause if it failed.
 
     Leaving early cancels the jobs that remain. But Slurm's outlive a hang-up, and a later call waits for them.
+
+    Args:
+        waiting: the teams, each of which is one job.
+        executor: what `make_executor` returned.
+        at_once: the most jobs at a time.
     """
-    crew = (_SlurmCrew if isinstance(executor, submitit.SlurmExecutor) else JobPool)(waiting, executor, at_once)
+    pool = (_SlurmJobPool if isinstance(executor, submitit.SlurmExecutor) else JobPool)(waiting, executor, at_once)
     try:
-        while crew.queue or crew.running:
-            while crew.queue and len(crew.running) < at_once:
+        while pool.queue or pool.running:
+            while pool.queue and len(pool.running) < at_once:
                 with signals.holding():  # Or a job could be submitted and not be known.
-                    crew.submit(crew.queue.popleft())
+                    pool.submit(pool.queue.popleft())
             time.sleep(0.2)
-            yield from crew.collect()
+            yield from pool.collect()
     except BaseException as stop:
-        crew.leave(hung_up=isinstance(stop, Interrupted) and stop.signal == signal.SIGHUP)
+        pool.leave(hung_up=isinstance(stop, Interrupted) and stop.signal == signal.SIGHUP)
         raise
 
 
@@ -158,7 +168,7 @@ class JobPool:
         return f"The job {fate}; see {path}."
 
 
-class _SlurmCrew(JobPool):
+class _SlurmJobPool(JobPool):
     """Also takes over the jobs that an earlier sweep into the same folder left in the queue."""
 
     def __init__(self, waiting: list[Team], executor: submitit.Executor, at_once: int) -> None:

@@ -26,6 +26,9 @@ def read_results(folder: str | Path) -> "DataFrame":
     """Returns the scores in a finished run's folder or in a sweep's, with a row per regime and seed.
 
     A sweep's rows also have their `cell`, the swept keys, `status`, `error` and `warning`.
+
+    Args:
+        folder: a run's or a sweep's.
     """
     if not _is_a_sweep(path := user_path(folder)):
         return Results(RunFolder(path).results()).to_frame()
@@ -36,7 +39,9 @@ def read_results(folder: str | Path) -> "DataFrame":
 def report(folders: str | Path | Sequence[str | Path], out: str | Path | None = None) -> Path:
     """Writes one offline HTML page of a finished run, of several side by side, or of a sweep. Returns its path.
 
-    By default that is the folder's report.html, or comparison.html for several.
+    Args:
+        folders: one or more runs' folders, or one sweep's.
+        out: the page; by default the folder's report.html, or comparison.html for several.
     """
     paths = list(map(user_path, [folders] if isinstance(folders, str | os.PathLike) else folders))
     page = (
@@ -54,22 +59,27 @@ def report(folders: str | Path | Sequence[str | Path], out: str | Path | None = 
 
 
 def write_overview(folder: Path, page: Path) -> None:
-    """Shows each cell's means over its seeds, in a table for each regime."""
+    """Shows each cell's means over its seeds, in a table for each regime.
+
+    Args:
+        folder: the sweep's.
+        page: the HTML file to write.
+    """
     keys, rows = _read(folder)
     groups: dict[str, dict[str, list[dict[str, Any]]]] = collections.defaultdict(lambda: collections.defaultdict(list))
     for row in rows:
         groups[row.get("regime") or ""][row["cell"]].append(row)
     shown = {key: name for key, name in NAMES.items() if any(row.get(key) is not None for row in rows)}
 
-    def line(cell: str, own: list[dict[str, Any]]) -> dict[str, Any]:
-        notes = collections.Counter(note for row in own for note in (row["status"], row.get("warning")) if note)
+    def line(cell: str, cell_rows: list[dict[str, Any]]) -> dict[str, Any]:
+        notes = collections.Counter(note for row in cell_rows for note in (row["status"], row.get("warning")) if note)
         link = os.path.relpath(RunFolder(folder / "runs" / cell).report, page.absolute().parent)
         return {
-            "values": [own[0][key] for key in keys],
+            "values": [cell_rows[0][key] for key in keys],
             "link": "./" + quote(link),
             "seeds": notes.pop("finished", 0),
-            "scores": [format_spread(row.get(key) for row in own) for key in shown],
-            "notes": own[0]["error"] or ", ".join(f"{count} {note}" for note, count in notes.items()),
+            "scores": [format_spread(row.get(key) for row in cell_rows) for key in shown],
+            "notes": cell_rows[0]["error"] or ", ".join(f"{count} {note}" for note, count in notes.items()),
         }
 
     tables = {regime: [line(*cell) for cell in cells.items()] for regime, cells in groups.items()}

@@ -47,9 +47,9 @@ def _check(options: dict[str, Any]) -> None:
                 f"--slurm {name} is {value}, but each of a sweep's jobs is one process. --jobs sets how many run at "
                 "once, and `srun ctd run --distributed` spreads one run over several."
             )
-    if own := extra.keys() & {"time", "signal", "output", "error"}:
+    if reserved := extra.keys() & {"time", "signal", "output", "error"}:
         raise UserError(
-            f"--slurm additional_parameters has {min(own)}, which the sweep sets; only time=... changes it."
+            f"--slurm additional_parameters has {min(reserved)}, which the sweep sets; only time=... changes it."
         )
     if options.get("srun_args") and options.get("use_srun") is False:
         raise UserError("--slurm has srun_args, but use_srun is false; leave one out.")

@@ -65,7 +65,13 @@ def sweep(
 
 
 def as_jobs(out: Path, jobs: int | None, slurm: Sequence[str] | None) -> Callable[[list[Team]], Ended]:
-    """Returns what runs teams through submitit. `slurm` has the words of `--slurm`, or is None for this machine."""
+    """Returns what runs teams through submitit.
+
+    Args:
+        out: the sweep's folder.
+        jobs: the most at a time; by default 1 here and 100 on Slurm.
+        slurm: the words of `--slurm`, or None for this machine.
+    """
     if jobs is not None and jobs < 1:
         raise UserError(f"--jobs is {jobs}; it must be at least 1.")
     executor = make_executor(out / "logs", None if slurm is None else parse_options(slurm))
@@ -83,7 +89,14 @@ def run_cells(
     runner: Callable[[list[Team]], Ended],
     say: Callable[[str], None] = lambda _: None,
 ) -> dict[Path, str]:
-    """Runs the unfinished cells, and returns why each failed, if it did. Even a stopped sweep writes its table."""
+    """Runs the unfinished cells, and returns why each failed, if it did. Even a stopped sweep writes its table.
+
+    Args:
+        cells: the whole grid.
+        out: the sweep's folder.
+        runner: runs teams of cells, and yields each as it ends.
+        say: takes each line of progress.
+    """
     with writable(out):
         out.mkdir(parents=True, exist_ok=True)
     ended = runner(teams := grids.teams(cells))

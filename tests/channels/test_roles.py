@@ -15,9 +15,9 @@ from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.metrics.roles import exact_ordered, role_order
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.settings import ChannelSettings
-from ctd_jax.studies.numbers import further_numbers
 from ctd_jax.systems import system_of
 from ctd_jax.worlds import Observations, mnist, shape
+from ctd_jax.zoo.ctd.studies.numbers import further_numbers
 from helpers import observe, settings, world, write_idx
 
 AXES = np.eye(4, dtype=np.float32)

@@ -13,10 +13,10 @@ from ctd_jax.discovery.labels import reveal_cells, reveal_objects
 from ctd_jax.discovery.whitening import Whitening
 from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.settings import DiscoverySettings
-from ctd_jax.studies.first_stage import first_stage_cbm, hidden_thing
 from ctd_jax.worlds import WORLDS
 from ctd_jax.worlds.base import attributes_in_turn
 from ctd_jax.zoo.ctd.found import find, revealed
+from ctd_jax.zoo.ctd.studies.first_stage import first_stage_cbm, hidden_thing
 from helpers import settings, world
 
 SIZES = (2, 3, 5)

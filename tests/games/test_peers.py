@@ -1,5 +1,3 @@
-import json
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,11 +5,8 @@ import pytest
 
 import ctd_jax
 from ctd_jax.channels.recurrent import diversity
-from ctd_jax.cli import main
 from ctd_jax.config import changed
 from ctd_jax.functional.rounds import View
-from ctd_jax.reports.spread import format_spread
-from ctd_jax.studies import measures
 from ctd_jax.systems import system_of
 from ctd_jax.zoo.li_bowling.game import draw_different
 from helpers import settings
@@ -127,36 +122,6 @@ def test_li_and_bowlings_step_is_that_of_pytorchs_own_lstm_and_of_the_reference(
         + 0.05 * listener.entropy()
     )
     assert [theirs.item(), -plain.mean().item()] == pytest.approx([loss.item()] * 2, abs=1e-5) and 0 < reward.mean() < 1
-
-
-def test_what_the_papers_measure():
-    phrases = [[f"a1={one}", f"a2={other}"] for one in range(2) for other in range(2)]
-    rounds = [
-        {"phrase": phrase, "message": own}
-        for phrase, own in zip(phrases, ([0, 0], [0, 1], [1, 0], [0, 1]), strict=True)
-    ]
-    unshared, edits = np.array([0] * 4 + [1] * 8 + [2] * 4), np.array([0] * 4 + [1, 1, 0, 2] * 2 + [1, 2] * 2)
-    ranks = [np.array(middles)[own] for middles, own in (([2.5, 8.5, 14.5], unshared), ([3.5, 9.5, 14.5], edits))]
-    found = measures.ease_of_teaching(3 * rounds, {"train_task_loss": 0.25})
-    assert found.pop("topsim_distinct") == pytest.approx(
-        np.corrcoef([2.5] * 4 + [5.5] * 2, [3, 3, 1, 5.5, 3, 5.5])[0, 1]
-    )
-    assert found == pytest.approx({"topsim_theirs": np.corrcoef(*ranks)[0, 1], "success": 0.75})
-    rounds = [{"phrase": [f"a1={rank}"], "message": [0] * rank} for rank in (2, 0, 1)]
-    found = measures.zipf(rounds, {"train_rebuilt": 1})
-    assert found == pytest.approx({"length_excess": 7 / 11 - 1, "length_correlation": -1, "fit": 1})
-
-
-@pytest.mark.slow
-def test_a_published_experiment_is_recorded_with_its_own_measures_beside_theirs(tmp_path):
-    assert main(["reproduce", "ease-of-teaching", "--quick", f"--out={tmp_path}"]) == 0
-    scores = json.loads((tmp_path / "cells" / "values-li-bowling-resets.json").read_text())["regimes"]["C/D"]
-    assert scores["success"] == pytest.approx([0.2, 0.2], abs=0.05)  # After 50 steps, a guess among five.
-    assert f"| {format_spread(scores['topsim_theirs'])} [0.59] |" in (tmp_path / "ease-of-teaching.md").read_text(
-        "utf-8"
-    )
-    with pytest.raises(ctd_jax.UserError, match="takes no pupil"):
-        ctd_jax.teach(tmp_path / "runs" / "values-li-bowling-resets")
 
 
 def test_reinforce_brings_its_recipe_to_the_fast_one_but_not_over_a_users_keys():

@@ -18,8 +18,8 @@ from ctd_jax.reports.conditions import protocol_notes
 from ctd_jax.reports.published import counterpart_of
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.settings import DataSettings
-from ctd_jax.studies.papers import STUDIES
 from ctd_jax.zoo.ctd.scoring import score_transcript
+from ctd_jax.zoo.ctd.studies import STUDIES
 from helpers import FAULTS, custom_world, world
 
 TINY = {"num_seeds": 1, "agents.latent": 16, "decompose.steps": 150, "regimes": "D,CtD-ZS", "evaluation.rounds": 300}

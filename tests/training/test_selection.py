@@ -116,10 +116,8 @@ def test_an_unfinished_run_of_the_last_release_goes_on_under_its_own_rule(tmp_pa
     today = upgrade(stored)["config"]
     del today["training"]["select_by"]
     results = ctd_jax.run(today, workdir)
-    assert (
-        results["config"]["training"]["select_by"] == "combined"
-        and "keeps its own training.select_by=combined" in caplog.text
-    )
+    assert results["config"]["training"]["select_by"] == "combined"
+    assert "keeps its own training.select_by=combined" in caplog.text
     assert "trains again from the start" in caplog.text
 
     (tmp_path / table).write_text(DRINKS.read_text().replace("cocoa", "cacao"))

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from ctd_jax.config import LONGER_COMPOSE, REINFORCE_ON_PICTURES
-from ctd_jax.studies.rows import Row, Study, cell, recomposed
+from ctd_jax.sweeps.studies import Row, Study
+from ctd_jax.zoo.ctd.studies.cells import cell, recomposed
 
 PARTS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "default": ("codebook", "", {}),
@@ -46,7 +47,13 @@ def _composing() -> Iterator[Row]:
 
 
 _SCORES = ("acc", "acc_hard", "cbm", "exact")
-PART_STUDIES = {
+STUDIES = {
     "parts": Study("Other channels, games and inputs", _SCORES, tuple(_parts()), "part"),
-    "compose": Study("What COMPOSE adds to zero-shot", (*_SCORES, "kept_start"), tuple(_composing()), "recipe"),
+    "compose": Study(
+        "What COMPOSE adds to zero-shot",
+        (*_SCORES, "kept_start"),
+        tuple(_composing()),
+        "recipe",
+        {"kept_start": "seeds that kept step 0"},
+    ),
 }

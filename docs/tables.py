@@ -1,58 +1,68 @@
-"""The docs' tables that repeat results/ are written here from it. A failure shows the row as it should stand."""
+"""Rewrites the rows of the docs' tables that repeat results/: python docs/tables.py [--check]
 
+Each function in `PAGES` yields a page's rows, or the neighbouring cells of a row that come from results/.
+"""
+
+import argparse
 import functools
 import itertools
 import json
+import re
 import statistics
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pytest
 
 from ctd_jax.reports.cautions import cautions
 from ctd_jax.reports.published import counterpart_of, published
 from ctd_jax.reports.spread import format_spread
-from ctd_jax.studies.raven import counterpart
+from ctd_jax.zoo.rule_raven.studies import counterpart
 
 ROOT = Path(__file__).parents[1]
 SETS = ("ID", "Inpo-ood", "Expo-ood-L2")
 ORDER = ("acc", "acc_hard", "exact_ordered")
+NUMBER = r"-?\d[\d,.]*"
+
+Rows = Iterator[Iterable[object]]
 
 
 @functools.cache
-def result(name):
+def result(name: str) -> Any:
     return json.loads((ROOT / "results" / f"{name}.json").read_text("utf-8"))
 
 
-def seeds(cell, regime, key):
+def seeds(cell: str, regime: str, key: str) -> list[float]:
     return result(f"cells/{cell}")["regimes"][regime][key]
 
 
-def mean(cell, regime, key, digits=2):
+def mean(cell: str, regime: str, key: str, digits: int = 2) -> str:
     return f"{statistics.fmean(seeds(cell, regime, key)):.{digits}f}"
 
 
-def span(values, digits):
+def span(values: Sequence[float], digits: int) -> str:
     return "–".join(f"{end:.{digits}f}" for end in sorted({min(values), max(values)}))
 
 
-def ours(cell, regime):
+def ours(cell: str, regime: str) -> str:
     return " / ".join(mean(cell, regime, key) for key in ("acc", "cbm"))
 
 
-def theirs(cell, regime):
+def theirs(cell: str, regime: str) -> str:
     """Returns the paper's figures in brackets, or nothing for a run that is not comparable."""
     paper = counterpart_of(result(f"cells/{cell}"), regime)
     return " [{acc:.2f} / {cbm:.2f}]".format(**paper) if paper else ""
 
 
-def readme():
+def readme() -> Rows:
     cells = {"THING": "thing-codebook", "MNIST, 5,000 digits": "mnist-codebook-harder", "SHAPE": "shape-codebook"}
     for label, cell in cells.items():
         yield label, ours(cell, "CtD-ZS"), theirs(cell, "CtD-ZS").strip(" []")
 
 
-def results():
+def results() -> Rows:
     regimes = {"D": "", "CtD-ZS": "", "CtD": "", "C/D": "-scratch"}
     for label, name in {
         "THING": "thing-codebook",
@@ -88,9 +98,9 @@ def results():
         shown = []
         for regime, tag in regimes.items():
             cell, paper = f"{world.lower()}-codebook-diff{tag}", published("table5", world.lower(), "codebook", regime)
-            scores = " / ".join(mean(cell, regime, key) for key in ("acc_binary", "cbm", "exact"))
+            text = " / ".join(mean(cell, regime, key) for key in ("acc_binary", "cbm", "exact"))
             easier = world == "MNIST" and regime != "D"
-            shown.append(scores if easier else "{} [{acc_binary:.2f} / {cbm:.2f}]".format(scores, **paper))
+            shown.append(text if easier else "{} [{acc_binary:.2f} / {cbm:.2f}]".format(text, **paper))
         yield world, *shown
     for label, parts in {
         "The default codebook": ["codebook"] * 3,
@@ -99,8 +109,8 @@ def results():
         "The continuous channel": ["continuous"] * 3,
         "REINFORCE": ["reinforce", "reinforce-thing-recipe", "reinforce-thing-recipe"],
     }.items():
-        cells = list(map("{}-{}".format, ("thing", "shape", "mnist"), parts))
-        yield label, *(" / ".join(mean(cell, regime, "acc") for regime in ("D", "CtD-ZS", "CtD")) for cell in cells)
+        names = list(map("{}-{}".format, ("thing", "shape", "mnist"), parts))
+        yield label, *(" / ".join(mean(cell, regime, "acc") for regime in ("D", "CtD-ZS", "CtD")) for cell in names)
     for world, rule, tag in (
         ("SHAPE", "ACC", ""),
         ("MNIST", "ACC", ""),
@@ -110,7 +120,7 @@ def results():
         yield world, rule, *(ours(cell, regime) for regime in ("D", "CtD-ZS", "CtD"))
 
 
-def beyond():
+def beyond() -> Rows:
     for label in ("Plain", "Repeats"):
         cell = f"mnist-codebook-full-all-{label.lower()}"
         yield label, *(mean(cell, "CtD-ZS", key, 3) for key in ("acc", "exact", "exact_repeated"))
@@ -136,21 +146,21 @@ def beyond():
             accuracies = (mean(cell, regime, "acc", 3) for regime in ("D", "CtD-ZS", "CtD"))
             yield world, label, *accuracies, mean(cell, "CtD-ZS", "exact", 3)
     opened = {world: result(f"cells/{world.lower()}-codebook-open") for world in ("THING", "SHAPE")}
-    for world, own in (opened | {"SET": result("own-data")["SET, DINOv2-small, open"]}).items():
-        (live,) = set(own["regimes"]["D"]["live_words"])
-        yield world, live, *(format_spread(own["regimes"][regime]["exact"]) for regime in ("CtD-ZS", "CtD"))
+    for world, entry in (opened | {"SET": result("own-data")["SET, DINOv2-small, open"]}).items():
+        (live,) = set(entry["regimes"]["D"]["live_words"])
+        yield world, live, *(format_spread(entry["regimes"][regime]["exact"]) for regime in ("CtD-ZS", "CtD"))
     for label in ("CtD", "C/D", "Gumbel C/D"):
         spans = []
         for lesson in (result("teaching")[f"{label}, {pupil}"] for pupil in ("bag", "lstm")):
             steps = [
-                next(step for step, acc in zip(lesson["steps"], own, strict=True) if acc >= 0.9)
-                for own in lesson["acc"]
+                next(step for step, acc in zip(lesson["steps"], curve, strict=True) if acc >= 0.9)
+                for curve in lesson["acc"]
             ]
             spans.append(span(steps, 0))
         yield label, *spans
 
 
-def roles():
+def roles() -> Rows:
     for digits, tag in (("5,000", ""), ("70,000", "-full")):
         for language in ("Roles", "Twenty words", "Bag")[: 2 if tag else 3]:
             scores = result(f"cells/mnist-ordered-{language.lower().replace(' ', '-')}{tag}")["regimes"]["CtD"]
@@ -161,7 +171,7 @@ def roles():
         yield language, *(format_spread(seeds(f"relations-{language.lower()}", "CtD", key)) for key in ORDER)
 
 
-def unlabelled():
+def unlabelled() -> Rows:
     record, keys = result("unlabelled"), ("D cbm", "CtD-ZS acc", "CtD-ZS cbm", "CtD-ZS exact", "D single_exact")
     for data, features in (
         ("THING", "A random network's"),
@@ -169,16 +179,16 @@ def unlabelled():
         ("SHAPE", "An untrained encoder's"),
     ):
         methods = (record[f"{data}, {method}"] for method in ("attributes", "k-means", "autoencoder"))
-        yield data, features, *(format_spread(own["first stage"]) for own in methods)
+        yield data, features, *(format_spread(method["first stage"]) for method in methods)
     for data in ("THING", "SET", "SHAPE", "MNIST"):
         yield data, *(format_spread(record[f"{data}, 0 labels"][key]) for key in keys)
     lines = {"SET, CBM in D": "D cbm", "SET, cards right": "D single_acc", "SET, logistic regression": "regression"}
     for label, key in (lines | {"MNIST, CBM in D": "D cbm", "MNIST, ACC in D": "D acc"}).items():
         runs = (record[f"{label.split(',')[0]}, {count} labels"] for count in (0, 1, 2, 5, 20, "all"))
-        yield label, *(format_spread(own.get(key, []), 2) for own in runs)
+        yield label, *(format_spread(entry.get(key, []), 2) for entry in runs)
 
 
-def raven():
+def raven() -> Rows:
     rows = {"reinforce": "REINFORCE, 6 words from 15", "codebook": "Codebook, 4 words from 28", "silent": "No message"}
     variants = {"reinforce-ramp": "The same under `raven:ramp`", "paper": "The same under `raven:paper`"}
     for name, label in (rows | variants).items():
@@ -192,8 +202,9 @@ def raven():
     for size, tag, epochs in (*table5, ("6, 30, 30", "-longer", 80)):
         cell = "raven-paper{0}-v{2}-n{3}".format(tag, *size.split(", ")).removesuffix("-v15-n20")
         ours = [seeds(cell, regime, "acc") for regime in SETS[:2]]
-        theirs = [counterpart(*map(int, size.split(", ")), regime)["acc"] for regime in SETS[:2]]
-        gap = max(own - statistics.fmean(found) for found, own in zip(ours, theirs, strict=True))
+        length, vocabulary, values = map(int, size.split(", "))
+        theirs = [counterpart(length, vocabulary, values, regime)["acc"] for regime in SETS[:2]]
+        gap = max(paper - statistics.fmean(found) for found, paper in zip(ours, theirs, strict=True))
         yield size, epochs, *map("{} [{:.3f}]".format, map(format_spread, ours), theirs), f"{gap:.3f}"
     yield "6, 15, 40", 40, *(format_spread(seeds("raven-paper-v15-n40", regime, "acc")) for regime in SETS[:2])
     for label in ("REINFORCE", "Codebook"):
@@ -213,28 +224,32 @@ def raven():
     more = result("cells/raven-reinforce-more-seeds")
     (caution,) = cautions(more)
     failed = np.isin(more["seeds"], caution.seeds)
-    for label, rows in ((*caution.seeds, failed), (f"The other {sum(~failed)}", ~failed)):
+    for label, chosen in ((", ".join(map(str, caution.seeds)), failed), (f"The other {sum(~failed)}", ~failed)):
         yield (
             label,
-            *(span(np.array(more["regimes"]["ID"][key])[rows], n) for key, n in (("value_order", 2), ("acc", 3))),
+            *(span(np.array(more["regimes"]["ID"][key])[chosen], n) for key, n in (("value_order", 2), ("acc", 3))),
         )
     again = (seeds("raven-reinforce-restarted", "ID", key)[0] for key in ("value_order", "acc"))
     yield "106, started again", *map(format, again, (".2f", ".3f"))
     senders = {"reinforce": "`raven`", "reinforce-30": "`raven` at 30", "reinforce-40": "`raven` at 40"}
     for name, label in (senders | {name: f"`raven:{name}`" for name in ("ramp", "codebook")}).items():
-        for values, own in result(f"raven-transfer-{name}").items():
-            yield f"[{label}](../results/raven-transfer-{name}.json)", values, *map(format_spread, own["acc"].values())
+        for values, entry in result(f"raven-transfer-{name}").items():
+            yield (
+                f"[{label}](../results/raven-transfer-{name}.json)",
+                values,
+                *map(format_spread, entry["acc"].values()),
+            )
 
 
-def own_data():
-    for name, own in result("own-data").items():
-        zero_shot = [own["regimes"].get("CtD-ZS", {}).get(key, []) for key in ("acc", "cbm")]
-        scores = *zero_shot, own["regimes"]["D"]["single_acc"], own["classifier"]
-        yield name, *map(format_spread, scores), f"{own['seconds']:.0f}"
+def own_data() -> Rows:
+    for name, entry in result("own-data").items():
+        zero_shot = [entry["regimes"].get("CtD-ZS", {}).get(key, []) for key in ("acc", "cbm")]
+        scores = *zero_shot, entry["regimes"]["D"]["single_acc"], entry["classifier"]
+        yield name, *map(format_spread, scores), f"{entry['seconds']:.0f}"
 
 
-def populations():
-    def spreads(cell, regime, *keys):
+def populations() -> Rows:
+    def spreads(cell: str, regime: str, *keys: str) -> Iterator[str]:
         return (format_spread(seeds(cell, regime, key), 2) for key in keys)
 
     for regime in ("D", "CtD"):
@@ -250,32 +265,32 @@ def populations():
     for cost, cell in ((0, "values-zipf"), (0.25, "values-zipf-cost")):
         yield cost, *spreads(cell, "C/D", "acc_rebuilt", "message_length", "length_excess", "length_correlation")
     for condition in ("Plain", "Noise", "Resets", "Population"):
-        cells = [f"values-{own}-{condition.lower()}" for own in ("codebook", "indices", "gumbel", "reinforce")]
+        cells = [f"values-{channel}-{condition.lower()}" for channel in ("codebook", "indices", "gumbel", "reinforce")]
         yield condition, *(" / ".join(mean(cell, "CtD", key) for key in ("acc_hard", "exact")) for cell in cells)
 
 
-def performance():
+def performance() -> Rows:
     compared = result("compare")
     for key in (key for key in compared["ratios"] if "same_work" in key):
         sides = [compared[key]["rounds_per_second"][side] for side in ("ctd-jax", compared[key]["against"])]
         form = ",.1f" if key.startswith("mnist_same_work") else ",.0f"
         speeds = [f"{side['median']:{form}} ({side['low']:{form}}–{side['high']:{form}})" for side in sides]
         yield *speeds, f"{compared[key]['ratio']:.1f}×"
-    for name, own in compared["mnist_whole_run"]["sides"].items():
-        yield name, f"{own['seconds']:.0f} s", f"{statistics.fmean(own['scores']['CtD-ZS']['acc']):.3f}"
-    for count, own in compared["scaling"].items():
-        yield count, f"{own['seconds']:.0f} s", f"{own['training']:.0f} s", f"{own['peak_gigabytes']:.1f} GB"
-    for config, own in result("end-to-end").items():
-        yield f"`{config}`", *(f"{seconds:.0f}" for seconds in (own["seconds"], *own["phases"].values()))
-        times = [f"{run['seconds']:.0f} s, {run['gigabytes']:.2f} GB" for run in (own, own["against"])]
-        yield f"`{config}`", *times, f"{own['ratio']:.1f}×"
-    for config, own in result("raven-time").items():
-        yield f"`{config}`", f"{own['seconds']:.0f} s", format_spread(own["scores"]["ID"]["acc"])
+    for name, entry in compared["mnist_whole_run"]["sides"].items():
+        yield name, f"{entry['seconds']:.0f} s", f"{statistics.fmean(entry['scores']['CtD-ZS']['acc']):.3f}"
+    for count, entry in compared["scaling"].items():
+        yield count, f"{entry['seconds']:.0f} s", f"{entry['training']:.0f} s", f"{entry['peak_gigabytes']:.1f} GB"
+    for config, entry in result("end-to-end").items():
+        yield f"`{config}`", *(f"{seconds:.0f}" for seconds in (entry["seconds"], *entry["phases"].values()))
+        times = [f"{run['seconds']:.0f} s, {run['gigabytes']:.2f} GB" for run in (entry, entry["against"])]
+        yield f"`{config}`", *times, f"{entry['ratio']:.1f}×"
+    for config, entry in result("raven-time").items():
+        yield f"`{config}`", f"{entry['seconds']:.0f} s", format_spread(entry["scores"]["ID"]["acc"])
     yield "{photographs:,} | {seconds:.0f} s | {gigabytes:.1f} GB".format(**result("coco-size")).split(" | ")
     timed = result("populations")
     for name in timed["thing"]:
         costs = (timed[key][name] for key in ("thing", "thing_reinforce", "li_bowling_population"))
-        yield name, *("{milliseconds:.1f} ms, {ratio:.2f}×".format(**own) for own in costs)
+        yield name, *("{milliseconds:.1f} ms, {ratio:.2f}×".format(**cost) for cost in costs)
     for name, rate in timed["li_bowling"]["steps_per_second"].items():
         yield name, f"{rate:,.0f}"
     compared = result("compare-earlier")
@@ -284,15 +299,58 @@ def performance():
     race = compared["mnist_time_to_quality"]
     stopped = f"At {statistics.fmean(race['reference']['cbm']):.2f} after {race['reference']['seconds']:.0f} s"
     yield f"{race['ctd-jax']['seconds']:.0f} s", stopped, f"Over {int(race['ratio'])}×"
-    for pair in (own for own in result("tables").values() if len(own) == 2):
+    for pair in (runs for runs in result("tables").values() if len(runs) == 2):
         size = "{rows:,} × {attributes} × {values}".format(**pair[1])
-        yield size, *("{seconds:.0f} s, {gigabytes:.1f} GB".format(**own) for own in pair)
+        yield size, *("{seconds:.0f} s, {gigabytes:.1f} GB".format(**entry) for entry in pair)
 
 
-@pytest.mark.parametrize(
-    "rows", [readme, results, beyond, roles, unlabelled, raven, own_data, populations, performance]
-)
-def test_each_row_is_what_the_results_say(rows):
-    page = (ROOT / ("README.md" if rows is readme else f"docs/{rows.__name__.replace('_', '-')}.md")).read_text("utf-8")
-    lines = [f"| {' | '.join(map(str, row))} |" for row in rows()]
-    assert lines and [line for line in lines if line not in page] == []
+PAGES = {
+    "README.md": readme,
+    "docs/results.md": results,
+    "docs/beyond.md": beyond,
+    "docs/roles.md": roles,
+    "docs/unlabelled.md": unlabelled,
+    "docs/raven.md": raven,
+    "docs/own-data.md": own_data,
+    "docs/populations.md": populations,
+    "docs/performance.md": performance,
+}
+
+
+def rewritten(page: str, rows: list[str]) -> str:
+    """Puts each row that a page lacks in the place of the one with its first cell and other numbers after that.
+
+    Args:
+        page: Markdown.
+        rows: all that the page should hold. One with no such place, or with several, is left out.
+    """
+    for row in (row for row in rows if row not in page):
+        label, _, rest = row.partition(" | ")
+        pattern = re.escape(f"{label} | ") + NUMBER.join(map(re.escape, re.split(NUMBER, rest)))
+        stale = [found for found in re.findall(pattern, page) if found not in rows]
+        if len(stale) == 1:
+            page = page.replace(stale[0], row)
+    return page
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Prints each row that a page still lacks, and returns 1 if there is any.
+
+    Args:
+        arguments: the command line's.
+    """
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="change nothing")
+    flags, lacking = parser.parse_args(arguments), []
+    for name, cells_of_rows in PAGES.items():
+        rows = [f"| {' | '.join(map(str, cells))} |" for cells in cells_of_rows()]
+        page = (ROOT / name).read_text("utf-8")
+        if not flags.check:
+            (ROOT / name).write_text(page := rewritten(page, rows), "utf-8")
+        lacking += [f"{name} should have {row}" for row in rows if row not in page]
+    print("\n".join(lacking) or "The tables say what results/ does.")
+    return int(bool(lacking))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,38 +1,19 @@
-"""Plots of the paper's figures from cells' records. Panels whose cells were not run say so."""
+"""The paper's figures. Each public function is a `Study.plot`, and draws a study's records on an empty figure."""
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ctd_jax.files import replacing, writable
 from ctd_jax.reports.spread import mean_and_sd
-from ctd_jax.studies.cells import Record
-from ctd_jax.studies.papers import CHANNELS
-from ctd_jax.studies.rows import Row, Study
-from ctd_jax.studies.tables import HEADINGS, NOT_RUN, OUTDATED, marks_of
+from ctd_jax.sweeps.studies import Records, Row, Study
+from ctd_jax.sweeps.tables import HEADINGS, NOT_RUN, OUTDATED
+from ctd_jax.zoo.ctd.studies.cells import CHANNELS
 
-Records = Mapping[str, Record]
 COLORS = {"gumbel": "tab:green", "quantized": "tab:red", "codebook": "tab:purple"}
 STAGE_COLORS = {"decompose": "C0", "compose": "C1", "scratch": "C2"}
 MARKERS = {"thing": "o", "shape": "^", "mnist": "s", "coco": "D"}
-
-
-def write_figure(name: str, study: Study, records: Records, out: Path) -> None:
-    """Writes `name`.png if the study is a figure."""
-    if name not in PLOTS:
-        return
-    figure = Figure(layout="constrained")
-    PLOTS[name](figure, study, records)
-    figure.suptitle(study.title + "".join(f" (has {mark} cells)" for mark in marks_of(study, records)))
-    for axes in figure.axes:
-        if not axes.has_data():
-            axes.text(0.5, 0.5, NOT_RUN, ha="center", transform=axes.transAxes)
-    with writable(out), replacing(out / f"{name}.png") as draft:
-        figure.savefig(draft, dpi=90)
 
 
 def _panels(figure: Figure, rows: int, columns: int, size: tuple[float, float] = (3.6, 2.8)) -> Any:
@@ -44,7 +25,7 @@ def _spread(row: Row, records: Records, key: str) -> np.ndarray:
     return np.array(mean_and_sd(records[row.cell.name]["regimes"][row.regime][key]), float)
 
 
-def _accuracy_against_cbm(figure: Figure, study: Study, records: Records) -> None:
+def accuracy_against_cbm(figure: Figure, study: Study, records: Records) -> None:
     panels = dict(zip(("D", "C/D", "CtD"), _panels(figure, 1, 3, (3.6, 3.4))[0], strict=True))
     for regime, axes in panels.items():
         axes.set(title=regime, xlabel="ACC", ylabel="CBM", xlim=(0, 1.05), ylim=(0, 1.05))
@@ -62,7 +43,7 @@ def _accuracy_against_cbm(figure: Figure, study: Study, records: Records) -> Non
     _legend(figure, entries, ncols=len(entries), columnspacing=1)
 
 
-def _metrics_against_setting(figure: Figure, study: Study, records: Records) -> None:
+def metrics_against_setting(figure: Figure, study: Study, records: Records) -> None:
     worlds = list(dict.fromkeys(row.cell.world for row in study.rows))
     for world, line in zip(worlds, _panels(figure, len(worlds), len(CHANNELS)), strict=True):
         for channel, axes in zip(CHANNELS, line, strict=True):
@@ -77,7 +58,7 @@ def _metrics_against_setting(figure: Figure, study: Study, records: Records) -> 
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)
 
 
-def _codebook(figure: Figure, study: Study, records: Records) -> None:
+def codebook(figure: Figure, study: Study, records: Records) -> None:
     left, right = _panels(figure, 1, 2, (6, 5))[0]
     (row,) = study.rows
     first = records.get(row.cell.name, {}).get("first_seed", {})
@@ -102,7 +83,7 @@ def _codebook(figure: Figure, study: Study, records: Records) -> None:
     figure.colorbar(image, shrink=0.7)
 
 
-def _learning_curves(figure: Figure, study: Study, records: Records) -> None:
+def learning_curves(figure: Figure, study: Study, records: Records) -> None:
     panels = _panels(figure, len(study.rows) // 2, 4, (3.3, 2.8)).reshape(-1, 2)
     for row, pair in zip(study.rows, panels, strict=True):
         for split, axes in zip(("train", "validation"), pair, strict=True):
@@ -117,7 +98,7 @@ def _learning_curves(figure: Figure, study: Study, records: Records) -> None:
     figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
 
 
-def _ours_against_published(figure: Figure, study: Study, records: Records) -> None:
+def ours_against_published(figure: Figure, study: Study, records: Records) -> None:
     """Table 5's accuracy is binary, and shares the panel of ACC."""
     keys = [key for key in study.keys if key != "acc_binary"]
     panels = dict(zip(keys, _panels(figure, 2, len(keys) // 2, (3.4, 3.3)).flat, strict=True))
@@ -144,7 +125,7 @@ def _legend(figure: Figure, entries: list[tuple[str, dict[str, Any]]], **layout:
     figure.legend(handles=handles, loc="outside lower center", frameon=False, **layout)
 
 
-def _accuracy_by_step(figure: Figure, study: Study, records: Records) -> None:
+def accuracy_by_step(figure: Figure, study: Study, records: Records) -> None:
     """A panel for each world and setting, with every stage of the first seed."""
     panels: dict[str, dict[str, None]] = {}
     for row in study.rows:
@@ -156,15 +137,3 @@ def _accuracy_by_step(figure: Figure, study: Study, records: Records) -> None:
             for stage, curves in records.get(name, {}).get("first_seed", {}).get("curves", {}).items():
                 axes.plot(curves["step"], curves["validation_acc"], ".-", color=STAGE_COLORS[stage])
     _legend(figure, [(stage, {"color": color}) for stage, color in STAGE_COLORS.items()], ncols=len(STAGE_COLORS))
-
-
-PLOTS: dict[str, Callable[[Figure, Study, Records], None]] = {
-    "figure3": _accuracy_against_cbm,
-    "figure4": _metrics_against_setting,
-    "figure5": _codebook,
-    "figure6": _learning_curves,
-    "figure11": _metrics_against_setting,
-    "figure12": _metrics_against_setting,
-    "published-recipe": _accuracy_by_step,
-    "summary": _ours_against_published,
-}

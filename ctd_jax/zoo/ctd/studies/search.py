@@ -46,7 +46,13 @@ def seeds_of(world: str, channel: str, regimes: str) -> int:
 
 
 def search(world: str, channel: str, trial: Trial) -> Recipe:
-    """Returns the values that the search ends on. It may ask for a trial more than once."""
+    """Returns the values that the search ends on.
+
+    Args:
+        world: a key of `STARTS`.
+        channel: one of `CHANNELS`.
+        trial: trains a recipe for some regimes. It may be asked for the same trial more than once.
+    """
     best = STARTS[world]
     for regimes, move in _moves(world, channel):
         standing = trial(best, regimes)

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from ctd_jax.settings import flatten
-from ctd_jax.studies.search import CHANNELS, STARTS, beats, search, seeds_of
+from ctd_jax.zoo.ctd.studies.search import CHANNELS, STARTS, beats, search, seeds_of
 from helpers import settings
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 TRIALS = json.loads((ROOT / "results" / "search.json").read_text())
 
 

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ctd_jax.studies.rows import PHRASE_LENGTHS, Row, Study, cell, recomposed
+from ctd_jax.sweeps.studies import Row, Study
+from ctd_jax.zoo.ctd.studies.cells import PHRASE_LENGTHS, cell, recomposed
 
 REGIMES = ("D", "CtD-ZS", "CtD")
 CONCEPTS = {"thing": 50, "mnist": 10, "shape": 17}
 BY_LENGTH = ("acc", "exact", *(f"exact_length_{length}" for length in range(1, 6)))
+HEADINGS = {"live_words": "live words", "exact_repeated": "exact on doubles"}
+HEADINGS |= {f"exact_length_{length}": f"exact at {length}" for length in range(1, 6)}
 
 
 def _repeats() -> Iterator[Row]:
@@ -52,20 +55,27 @@ def _open() -> Iterator[Row]:
             yield Row(replace(cell(world, "codebook", regime, "open"), variant="open"), regime)
 
 
-BEYOND = {
+STUDIES = {
     "repeats": Study(
         "Repeated words: zero-shot on all 100 phrases of full MNIST",
         ("acc", "acc_hard", "cbm", "exact", "exact_repeated"),
         tuple(_repeats()),
         "sender",
+        HEADINGS,
     ),
-    "lengths": Study("Variable length, on phrases of every length", BY_LENGTH, tuple(_lengths()), "length"),
+    "lengths": Study("Variable length, on phrases of every length", BY_LENGTH, tuple(_lengths()), "length", HEADINGS),
     "vocabulary": Study(
         "Twice as many words as concepts",
         ("live_words", "num_words", "acc", "cbm", "exact"),
         tuple(_vocabulary()),
         "vocabulary",
+        HEADINGS,
     ),
     "indices": Study("Messages of indices", ("acc", "acc_hard", "cbm", "exact"), tuple(_indices()), "message"),
-    "open": Study("All four additions, with phrases of every length", ("live_words", *BY_LENGTH), tuple(_open())),
+    "open": Study(
+        "All four additions, with phrases of every length",
+        ("live_words", *BY_LENGTH),
+        tuple(_open()),
+        headings=HEADINGS,
+    ),
 }

@@ -1,47 +1,44 @@
-"""A study is a list of rows, and each row names the cell that holds its numbers."""
+"""The cells that CtD's studies share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-from ctd_jax.studies.cells import Cell
+from ctd_jax.sweeps.studies import Caveat, Cell, Row, Study
 from ctd_jax.zoo.ctd.system import EASIER_RULE, HARDER_RULE
 
+CHANNELS = ("gumbel", "quantized", "codebook")
 PHRASE_LENGTHS = {"thing": 5, "shape": 4, "mnist": 2, "coco": 2}
+EASIER = Caveat(
+    "easier rule",
+    "Under MNIST's easier rule, 73 is no distractor for 37 and shares its split (`data.mirror_distractors` and "
+    "`data.split_mirrors` are off). The paper's values do not apply to it.",
+)
 
 
-@dataclass(frozen=True)
-class Row:
-    """One regime of one cell. `setting` is what sets it apart within its study, and `paper` its published values."""
+def with_easier_rule_marked(study: Study) -> Study:
+    """Marks the rows that score MNIST's numbers under an easier rule than the paper's, and drops its values from them.
 
-    cell: Cell
-    regime: str
-    setting: str | int = ""
-    paper: Mapping[str, float] | None = None
+    Args:
+        study: any of CtD's.
+    """
 
-    def __post_init__(self) -> None:
-        if self.has_easier_rule:
-            object.__setattr__(self, "paper", None)
+    def marked(row: Row) -> Row:
+        is_easier = row.regime != "D" and EASIER_RULE.items() <= row.cell.changes.items()
+        return replace(row, paper=None, caveat=EASIER) if is_easier else row
 
-    @property
-    def has_easier_rule(self) -> bool:
-        """Whether it scores MNIST's numbers under an easier protocol than the paper's, whose values it then lacks."""
-        rule = {key: self.cell.changes.get(key) for key in EASIER_RULE}
-        return self.regime != "D" and rule == EASIER_RULE
-
-
-@dataclass(frozen=True)
-class Study:
-    title: str
-    keys: tuple[str, ...]
-    rows: tuple[Row, ...]
-    setting: str = "setting"
+    return replace(study, rows=tuple(map(marked, study.rows)))
 
 
 def cell(world: str, channel: str, regime: str, tag: str = "", changes: Mapping[str, Any] | None = None) -> Cell:
     """Returns the cell that holds `regime`. C/D has a cell of its own; the other three share a run.
 
-    A cell of MNIST has the easier rule for mirror images, unless `changes` say otherwise.
+    Args:
+        world: the name of a shipped config.
+        channel: the value of `channel.kind`.
+        regime: a regime that the cell must score.
+        tag: sets its name apart from that of the cell without `changes`.
+        changes: dotted keys and their values. MNIST has the easier rule for mirror images, unless they say otherwise.
     """
     base = f"{world}-{channel}"
     changes = {"channel.kind": channel, **(EASIER_RULE if world == "mnist" else {}), **(changes or {})}
@@ -61,6 +58,6 @@ def default_cell(world: str, regime: str, tag: str = "", changes: Mapping[str, A
 
 
 def recomposed(world: str, channel: str, regime: str, tag: str, changes: Mapping[str, Any]) -> Cell:
-    """Returns a cell whose changes touch only composite rounds."""
+    """Is `cell` for changes that touch only composite rounds, so that it borrows the plain cell's DECOMPOSE."""
     made = cell(world, channel, regime, tag, {"regimes": "CtD-ZS,CtD", **changes})
     return made if regime == "C/D" else replace(made, borrows=f"{world}-{channel}")

@@ -6,23 +6,14 @@ from typing import Any
 
 from ctd_jax.config import LONGER_COMPOSE
 from ctd_jax.reports.published import first_published, published
-from ctd_jax.studies.beyond import BEYOND
-from ctd_jax.studies.cells import Cell
-from ctd_jax.studies.parts import PART_STUDIES
-from ctd_jax.studies.peers import PEERS
-from ctd_jax.studies.raven import RAVEN_STUDIES
-from ctd_jax.studies.roles import ROLES
-from ctd_jax.studies.rows import PHRASE_LENGTHS, Row, Study, cell, default_cell, recomposed
+from ctd_jax.sweeps.studies import Cell, Row, Study
+from ctd_jax.zoo.ctd.studies import figures
+from ctd_jax.zoo.ctd.studies.cells import CHANNELS, PHRASE_LENGTHS, cell, default_cell, recomposed
 from ctd_jax.zoo.ctd.system import paper_rows
 
 WORLDS = ("thing", "shape", "mnist", "coco", "qrc")
-CHANNELS = ("gumbel", "quantized", "codebook")
 COMPOSITE = ("CtD-ZS", "CtD", "C/D")
 LANGUAGE = ("ami", "posdis", "bosdis", "ci", "cbm", "exact")
-
-
-def counterpart(world: str, game: str, channel: str, regime: str) -> dict[str, float]:
-    return first_published(paper_rows(world, game, channel, regime))
 
 
 def _plain(source: str, worlds: tuple[str, ...], channels: tuple[str, ...], regimes: tuple[str, ...]) -> Iterator[Row]:
@@ -101,7 +92,7 @@ def _mismatch() -> Iterator[Row]:
 
 
 def _beside_paper(made: Cell, regime: str, setting: str = "") -> Row:
-    return Row(made, regime, setting, counterpart(made.world, "mref", made.channel, regime))
+    return Row(made, regime, setting, first_published(paper_rows(made.world, "mref", made.channel, regime)))
 
 
 def _distractors() -> Iterator[Row]:
@@ -168,15 +159,6 @@ def _longer_baselines() -> Iterator[Row]:
                 yield _beside_paper(made, "CtD", f"{steps:,}")
 
 
-def _gathered(*names: str) -> Iterator[Row]:
-    """The rows of other studies, each with its study's name before its setting."""
-    return (replace(row, setting=f"{name} {row.setting}".strip()) for name in names for row in STUDIES[name].rows)
-
-
-def _study(title: str, keys: tuple[str, ...], rows: Iterator[Row], setting: str = "setting") -> Study:
-    return Study(title, keys, tuple(rows), setting)
-
-
 _TEN_EPOCHS = {
     f"{stage}.{key}": n for stage in ("decompose", "compose") for key, n in (("steps", 30_000), ("validations", 10))
 }
@@ -186,79 +168,95 @@ _MAIN, _COUNTS = ("acc", *LANGUAGE), ("num_words", "num_messages")
 _CHECKS, _CURVES = ("acc", "acc_hard", "cbm", "exact"), ("acc", "ami", "bosdis", "ci", "cbm", "exact")
 _THREE = ("D", "C/D", "CtD")
 
-STUDIES: dict[str, Study] = {
-    "table2": _study(
-        "Table 2: the codebook on composite phrases",
-        _MAIN,
-        _table2(),
+STUDIES = {
+    "table2": Study("Table 2: the codebook on composite phrases", _MAIN, tuple(_table2()), in_summary=True),
+    "table4": Study(
+        "Table 4: three channels in the MREF game",
+        (*_COUNTS, *_MAIN),
+        tuple(_plain("table4", WORLDS, CHANNELS, _THREE)),
+        in_summary=True,
     ),
-    "table4": _study(
-        "Table 4: three channels in the MREF game", (*_COUNTS, *_MAIN), _plain("table4", WORLDS, CHANNELS, _THREE)
+    "table5": Study(
+        "Table 5: the DIFF game",
+        (*_COUNTS, "acc_binary", *_MAIN),
+        tuple(_plain("table5", WORLDS, ("codebook",), _THREE)),
+        in_summary=True,
     ),
-    "table5": _study(
-        "Table 5: the DIFF game", (*_COUNTS, "acc_binary", *_MAIN), _plain("table5", WORLDS, ("codebook",), _THREE)
+    "table7": Study(
+        "Table 7: one target or twenty in COMPOSE", (*_COUNTS, *_MAIN), tuple(_table7()), "targets", in_summary=True
     ),
-    "table7": _study("Table 7: one target or twenty in COMPOSE", (*_COUNTS, *_MAIN), _table7(), "targets"),
-    "table8": _study(
+    "table8": Study(
         "Table 8: plain and restarted codebooks on MNIST",
         (*_MAIN, "cbm_ambiguous", "cbm_paraphrase"),
-        _codebooks("table8", (10, 15, 20)),
+        tuple(_codebooks("table8", (10, 15, 20))),
         "codebook",
+        in_summary=True,
     ),
-    "table9": _study(
+    "table9": Study(
         "Table 9: the share of each digit's rounds that use its matched word, first seed",
         tuple(f"share_{digit}" for digit in range(10)),
-        _codebooks("table9", (15, 20)),
+        tuple(_codebooks("table9", (15, 20))),
         "codebook",
     ),
-    "table10": _study("Table 10: message length used", ("message_length",), _lengths("table10", CHANNELS[:2]), "limit"),
-    "figure3": _study("Figure 3: accuracy against CBM", ("acc", "cbm"), _plain("table4", WORLDS[:4], CHANNELS, _THREE)),
-    "figure4": _study("Figure 4: targets in DECOMPOSE, on THING", _CURVES, _targets("thing"), "targets"),
-    "figure5": _study(
-        "Figure 5: the codebook on SHAPE", ("cbm",), _plain("table2", ("shape",), ("codebook",), ("CtD",))
+    "table10": Study(
+        "Table 10: message length used", ("message_length",), tuple(_lengths("table10", CHANNELS[:2])), "limit"
     ),
-    "figure6": _study(
-        "Figure 6: the two losses in COMPOSE", ("acc", "cbm"), _plain("table2", WORLDS[:2], ("codebook",), _THREE[1:])
+    "figure3": Study(
+        "Figure 3: accuracy against CBM",
+        ("acc", "cbm"),
+        tuple(_plain("table4", WORLDS[:4], CHANNELS, _THREE)),
+        plot=figures.accuracy_against_cbm,
     ),
-    "figure11": _study("Figure 11: targets in DECOMPOSE, on images", _CURVES, _targets("shape", "mnist"), "targets"),
-    "figure12": _study("Figure 12: message length", _CURVES, _lengths("figure12", CHANNELS), "length"),
-    "appendix-c5": _study("Appendix C.5: what DECOMPOSE shows on MNIST", _CHECKS, _mismatch(), "images"),
-    "distractors": _study("MNIST under both distractor rules", _CHECKS, _distractors(), "data"),
-    "more-seeds": _study(
-        "THING on seeds 100 to 119", _CHECKS, _check(("thing",), "more-seeds", {"first_seed": 100, "num_seeds": 20})
+    "figure4": Study(
+        "Figure 4: targets in DECOMPOSE, on THING",
+        _CURVES,
+        tuple(_targets("thing")),
+        "targets",
+        plot=figures.metrics_against_setting,
     ),
-    "strict-holdout": _study(
-        "Held-out combinations withheld from DECOMPOSE too",
+    "figure5": Study(
+        "Figure 5: the codebook on SHAPE",
+        ("cbm",),
+        tuple(_plain("table2", ("shape",), ("codebook",), ("CtD",))),
+        plot=figures.codebook,
+    ),
+    "figure6": Study(
+        "Figure 6: the two losses in COMPOSE",
+        ("acc", "cbm"),
+        tuple(_plain("table2", WORLDS[:2], ("codebook",), _THREE[1:])),
+        plot=figures.learning_curves,
+    ),
+    "figure11": Study(
+        "Figure 11: targets in DECOMPOSE, on images",
+        _CURVES,
+        tuple(_targets("shape", "mnist")),
+        "targets",
+        plot=figures.metrics_against_setting,
+    ),
+    "figure12": Study(
+        "Figure 12: message length",
+        _CURVES,
+        tuple(_lengths("figure12", CHANNELS)),
+        "length",
+        plot=figures.metrics_against_setting,
+    ),
+    "appendix-c5": Study(
+        "Appendix C.5: what DECOMPOSE shows on MNIST", _CHECKS, tuple(_mismatch()), "images", in_summary=True
+    ),
+    "distractors": Study("MNIST under both distractor rules", _CHECKS, tuple(_distractors()), "data"),
+    "more-seeds": Study(
+        "THING on seeds 100 to 119",
         _CHECKS,
-        _strict(),
+        tuple(_check(("thing",), "more-seeds", {"first_seed": 100, "num_seeds": 20})),
     ),
-    "disagreements": _study("What moves the results that differ from the paper's", _CHECKS, _disagreements()),
-    "longer-baselines": _study("CtD baselines, by the length of COMPOSE", _CHECKS, _longer_baselines(), "steps"),
-    "published-recipe": _study(
+    "strict-holdout": Study("Held-out combinations withheld from DECOMPOSE too", _CHECKS, tuple(_strict())),
+    "disagreements": Study("What moves the results that differ from the paper's", _CHECKS, tuple(_disagreements())),
+    "longer-baselines": Study("CtD baselines, by the length of COMPOSE", _CHECKS, tuple(_longer_baselines()), "steps"),
+    "published-recipe": Study(
         "The published recipe: ten epochs a stage on THING, and about an hour in all on images",
         _MAIN,
-        _published_recipe(),
+        tuple(_published_recipe()),
         "selected by",
+        plot=figures.accuracy_by_step,
     ),
-    **PART_STUDIES,
-    **BEYOND,
-    **ROLES,
-    **RAVEN_STUDIES,
-    **PEERS,
 }
-STUDIES["coco"] = _study(
-    "Every cell on COCO",
-    (*_COUNTS, "message_length", "acc", "cbm", "exact"),
-    (row for row in _gathered("table4", "table5", "table7", "figure12") if row.cell.world == "coco"),
-    "source",
-)
-STUDIES["summary"] = _study(
-    "Ours against the published values",
-    ("acc", "acc_binary", "cbm", "ami", "posdis", "bosdis", "ci"),
-    (
-        row
-        for row in _gathered("table2", "table4", "table5", "table7", "table8", "appendix-c5", "raven-table5")
-        if row.paper
-    ),
-    "source",
-)

@@ -6,19 +6,18 @@ import numpy as np
 
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.lexicon import describe_lexicon
-from ctd_jax.runs.portable import ELSEWHERE, portable
-from ctd_jax.runs.stages import stage_of
-from ctd_jax.studies.cells import Cell, Record
-from ctd_jax.studies.measures import MEASURES
-from ctd_jax.studies.numbers import further_numbers
+from ctd_jax.runs.portable import portable
+from ctd_jax.sweeps.studies import Cell, Record
 from ctd_jax.systems import system_of
-from ctd_jax.training.scoring import by_key
-
-__all__ = ["ELSEWHERE", "make_record", "portable"]
 
 
 def make_record(folder: RunFolder, cell: Cell) -> Record:
-    """Returns a run's results, with what the figures need of its first seed."""
+    """Returns a run's results, with what the figures need of its first seed.
+
+    Args:
+        folder: the finished run's.
+        cell: the cell that it is a run of.
+    """
     results = folder.results()
     seed = results["seeds"][0]
     first: dict[str, Any] = {"curves": {}, "lexicons": {}}
@@ -35,19 +34,8 @@ def make_record(folder: RunFolder, cell: Cell) -> Record:
             words = folder.code_words(regime, seed)
             directions = words / np.linalg.norm(words, axis=1, keepdims=True)
             first["similarities"] = np.rint(100 * directions @ directions.T).astype(int).tolist()
-    for regime, scores in results["regimes"].items() if cell.measures else ():
-        scores |= _measured(folder, regime, cell.measures)
+    if cell.measure:
+        for regime, scores in results["regimes"].items():
+            scores |= cell.measure(folder, regime)
     results.pop("warnings", None)  # They may name paths.
     return {**results, "config": portable(results["config"]), "first_seed": first}
-
-
-def _measured(folder: RunFolder, regime: str, name: str) -> dict[str, list[float | None]]:
-    if name == "numbers":
-        return further_numbers(folder, regime)
-    results = folder.results()
-    last = {row["seed"]: row for row in folder.curves(stage_of(results, regime)["name"])}
-    found = [
-        {} if seed in results["diverged"][regime] else MEASURES[name](folder.transcript(regime, seed), last[seed])
-        for seed in results["seeds"]
-    ]
-    return by_key(found, ())

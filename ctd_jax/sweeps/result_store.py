@@ -11,16 +11,23 @@ from ctd_jax.config.unread import unread_keys
 from ctd_jax.errors import UserError
 from ctd_jax.files import writable, write_text
 from ctd_jax.runs.folder import RunFolder, differences, read_upgraded
+from ctd_jax.runs.portable import portable
 from ctd_jax.settings import DEFAULTS, flatten
-from ctd_jax.studies.cells import Cell, Record
-from ctd_jax.studies.costs import estimate
-from ctd_jax.studies.records import make_record, portable
+from ctd_jax.sweeps.records import make_record
+from ctd_jax.sweeps.studies import Cell, Record
 
 _QUICK_COCO = {"decompose.targets": 1, "compose.targets": 1}
 
 
 class ResultStore:
-    """`changes` apply to every cell, and `sources` gives the data that some cells need."""
+    """The records and runs of the studies' cells.
+
+    Args:
+        out: the folder.
+        changes: dotted keys and their values, for every cell.
+        sources: the `data.source` for each value of `Cell.needs`, or "" if the user has none.
+        quick: whether cells get only a few steps.
+    """
 
     def __init__(self, out: Path, changes: Mapping[str, Any], sources: Mapping[str, str], quick: bool) -> None:
         self._out, self._changes, self._sources, self._quick = out, changes, sources, quick
@@ -28,7 +35,12 @@ class ResultStore:
     def pending(self, cells: list[Cell], remake: bool = False) -> list[Cell]:
         """Returns the cells that have their data but no record, or with `remake` an outdated one. Borrowers come last.
 
-        Refuses a record that other flags asked for.
+        Args:
+            cells: those that are wanted.
+            remake: whether an outdated record counts as none.
+
+        Raises:
+            UserError: if other flags asked for a record that is there.
         """
         cells = [cell for cell in cells if not cell.needs or self._sources[cell.needs]]
         records = self.records(cells)
@@ -39,18 +51,13 @@ class ResultStore:
         return sorted((cell for cell in cells if cell.name not in done), key=lambda cell: bool(cell.borrows))
 
     def config(self, cell: Cell) -> dict[str, Any]:
+        """Returns the config that trains `cell`."""
         config = self._asked_for(cell)
         config["compose"]["init_from"] = self._checkpoint_to_borrow(cell, config)
         return config
 
-    def seconds(self, cell: Cell, pending: list[Cell]) -> float:
-        """Estimates a cell's time when it is trained in its turn among `pending`."""
-        config = self.config(cell)
-        borrows = bool(config["compose"]["init_from"]) or any(other.name == cell.borrows for other in pending)
-        return estimate(cell, config, borrows)
-
     def workdir(self, cell: Cell) -> Path:
-        """A cell that is remade gets a folder beside its first, named after its config."""
+        """Returns the run folder of `cell`. One that is remade gets a new one, named after its config."""
         first, config = self._out / "runs" / cell.name, portable(self._asked_for(cell))
         if not (self._record_path(cell).exists() and (first / "config.json").exists()):
             return first

@@ -1,18 +1,19 @@
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+import ctd_jax
 from ctd_jax.cli import main
 from ctd_jax.reports.published import published
 from ctd_jax.reports.spread import format_spread
-from ctd_jax.studies import costs
-from ctd_jax.studies.figures import PLOTS
-from ctd_jax.studies.notebook import ResultStore
-from ctd_jax.studies.papers import STUDIES
-from ctd_jax.studies.tables import OUTDATED, OUTDATED_NOTE
+from ctd_jax.sweeps.result_store import ResultStore
+from ctd_jax.zoo.studies import find_studies
 
 RESULTS = Path(__file__).parents[2] / "results"
+STUDIES = find_studies()
 ROWS = [row for study in STUDIES.values() for row in study.rows]
 
 
@@ -27,10 +28,10 @@ def test_published_values():
 
 
 def test_a_cells_name_stands_for_one_config_that_holds_its_rows(tmp_path):
-    notebook = ResultStore(tmp_path, {}, {"coco": "tfds", "mnist": "tfds"}, quick=False)
+    store = ResultStore(tmp_path, {}, {"coco": "tfds", "mnist": "tfds"}, quick=False)
     configs = {}
     for row in ROWS:
-        config = notebook.config(row.cell)
+        config = store.config(row.cell)
         assert configs.setdefault(row.cell.name, config) == config
         assert row.regime in config["regimes"].split(",")
 
@@ -41,38 +42,13 @@ def test_the_committed_records_are_of_their_cells_with_no_flags():
     assert ResultStore(RESULTS, {}, {"coco": "", "mnist": "digits"}, quick=False).pending(cells) == []
 
 
-@pytest.fixture
-def measured(monkeypatch):
-    times = [("", "single", 2), ("", "composite", 10), ("regimes=C/D", "composite", 30)]
-    shared = {"config": "thing:", "family": "plain", "start_seconds": 7}
-    rows = [shared | dict(zip(("change", "rounds", "milliseconds"), own, strict=True)) for own in times]
-    monkeypatch.setattr(costs, "_measured", lambda: rows)
-
-
-def test_a_cost_comes_from_the_row_that_was_measured_with_the_cells_change(tmp_path, measured):
-    cell = next(row.cell for row in ROWS if row.cell.name == "thing-codebook-scratch")
-    assert ResultStore(tmp_path, {}, {}, quick=False).seconds(cell, [cell]) == 7 + 5 * 1200 * 0.03
-
-
-def test_a_cost_adds_each_stages_steps_for_each_seed_and_leaves_out_what_is_borrowed(tmp_path, measured):
-    lender, borrower = (row.cell for row in STUDIES["table7"].rows[:2])
-    notebook = ResultStore(tmp_path, {"num_seeds": 3}, {}, quick=False)
-    assert notebook.seconds(borrower, [borrower]) == 7 + 3 * (1000 * 0.002 + 200 * 0.01)
-    assert notebook.seconds(borrower, [lender, borrower]) == 7 + 3 * 200 * 0.01
-
-
-def figures_of(table):
-    """Leaves out the marks that a change of a default adds."""
-    return table.read_text("utf-8").replace(f" {OUTDATED_NOTE}", "").replace(f", {OUTDATED}", "")
-
-
 def test_the_trial_on_coco_has_every_cell_and_its_table_follows_from_its_records(tmp_path):
     shutil.copytree(RESULTS / "coco-trial" / "cells", tmp_path / "cells")
     assert {path.stem for path in (tmp_path / "cells").iterdir()} == {
         row.cell.name for row in ROWS if row.cell.needs == "coco"
     }
     assert main(["reproduce", "coco", "--no-train", f"--out={tmp_path}"]) == 0
-    assert figures_of(tmp_path / "coco.md") == figures_of(RESULTS / "coco-trial" / "coco.md")
+    assert (tmp_path / "coco.md").read_bytes() == (RESULTS / "coco-trial" / "coco.md").read_bytes()
 
 
 @pytest.mark.parametrize("with_records", [True, False])
@@ -81,7 +57,17 @@ def test_every_study_is_written_and_the_committed_tables_follow_from_the_records
         shutil.copytree(RESULTS / "cells", tmp_path / "cells")
     assert main(["reproduce", "all", "--no-train", f"--out={tmp_path}"]) == 0
     assert {path.stem for path in tmp_path.glob("*.tex")} == set(STUDIES)
-    assert {path.stem for path in tmp_path.glob("*.png")} == set(PLOTS)
+    assert {path.stem for path in tmp_path.glob("*.png")} == {path.stem for path in RESULTS.glob("*.png")} - {"labels"}
     for committed in RESULTS.glob("*.md"):
         alike = with_records or committed.stem == "coco"  # No cell on the full COCO has a record.
-        assert (figures_of(committed) == figures_of(tmp_path / committed.name)) == alike
+        assert (committed.read_bytes() == (tmp_path / committed.name).read_bytes()) == alike
+
+
+def test_a_paper_that_is_deleted_takes_only_its_studies_along(tmp_path):
+    package = shutil.copytree(Path(ctd_jax.__file__).parent, tmp_path / "ctd_jax")
+    for paper in ("rule_raven", "chaabouni"):
+        shutil.rmtree(package / "zoo" / paper)
+    program = "from ctd_jax.zoo.studies import find_studies; print(*find_studies())"
+    found = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True)
+    lost = {"generalisation", "zipf", "raven-table5", "raven-published", "raven-controls", "raven-channels"}
+    assert set(found.stdout.split()) == STUDIES.keys() - lost

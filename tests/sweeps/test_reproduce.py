@@ -1,6 +1,5 @@
 import csv
 import json
-import re
 import shutil
 import statistics
 
@@ -9,7 +8,7 @@ import pytest
 import ctd_jax
 from ctd_jax.cli import main
 from ctd_jax.config import SMOKE_RECIPE
-from ctd_jax.studies.papers import STUDIES
+from ctd_jax.zoo.ctd.studies import STUDIES
 from helpers import contents
 
 QUICK = ["--quick", "--worlds=thing"]
@@ -48,14 +47,6 @@ def test_a_quick_cell_is_marked_as_a_trial_in_each_format(out):
     assert {row["world"]: row["trial"] for row in rows} == {"thing": "True", "shape": "", "mnist": "", "qrc": ""}
 
 
-def test_the_cost_is_stated_before_any_training_and_beside_each_row_that_is_not_run(out, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(ctd_jax, "run", lambda *_: pytest.fail("It has begun."))
-    with pytest.raises(pytest.fail.Exception):
-        main(["reproduce", "table2", f"--out={tmp_path}"])
-    assert re.search(r"Cells to train: 8, which would take two CPU cores about \d+ min", capsys.readouterr().out)
-    assert re.search(r"\| MNIST \| CtD \| not run: about \d+ min \|", (out / "table2.md").read_text("utf-8"))
-
-
 def test_a_cell_that_borrows_decompose_equals_one_that_trains_it(out, tmp_path):
     name = "thing-codebook-compose-targets-1"
     assert not (out / "runs" / name / "curves" / "decompose.csv").exists()
@@ -75,7 +66,7 @@ def test_finished_cells_are_skipped(out, monkeypatch):
     ("flags", "cause"),
     [
         (["table2", "--worlds=thing"], "is of a different run: num_seeds is 2 there and 5 here"),
-        (["table3"], "choose one of table2"),
+        (["table3"], "table2, table4"),
         (["table2", "--worlds=mars"], "--worlds is 'mars'"),
         (["table2", "--config.channel.kind=gumbel"], "Each cell sets channel.kind"),
     ],

@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ctd_jax.reports.published import published
-from ctd_jax.studies.cells import Cell
-from ctd_jax.studies.rows import Row, Study
+from ctd_jax.sweeps.studies import Cell, Row, Study
 from ctd_jax.zoo.rule_raven.system import WORLD, table5_row
 
 SEEDS = 2  # For every cell but the default and those that docs/raven.md sets beside it.
@@ -19,6 +18,14 @@ LANGUAGE = ("cbm", "exact", "ami", "posdis", "bosdis", "ci", "topsim", "topsim_p
 
 
 def counterpart(length: int, vocabulary: int, values: int, regime: str) -> dict[str, float]:
+    """Returns a row of the paper's Table 5, which is empty if it has none.
+
+    Args:
+        length: M, the words in a message.
+        vocabulary: V, the number of different words.
+        values: N, the number of values of an attribute.
+        regime: the set of problems.
+    """
     return published(*table5_row(length, vocabulary, values, regime))
 
 
@@ -87,12 +94,13 @@ def _published() -> Iterator[Row]:
     yield from (replace(row, setting=f"{row.setting}, 80 epochs") for row in _sized(longer, [(6, 30, 30)]))
 
 
-RAVEN_STUDIES = {
+STUDIES = {
     "raven-table5": Study(
         "rule-RAVEN, Table 5: sizes of language",
         ("acc",),
         tuple(_sized(_cell("reinforce"))),
         "M, V, N",
+        in_summary=True,
     ),
     "raven-published": Study(
         "rule-RAVEN under the published recipe, for 40 epochs or 80", ("acc",), tuple(_published()), "M, V, N"

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from ctd_jax.studies.cells import Cell
-from ctd_jax.studies.rows import Row, Study
+from ctd_jax.reports.summary import NAMES
+from ctd_jax.sweeps.studies import Cell, Row, Study
+from ctd_jax.zoo.ctd.studies.numbers import further_numbers
 
 BAG = {"channel.roles": False}
 LANGUAGES = {
@@ -17,7 +18,9 @@ def _numbers() -> Iterator[Row]:
     for digits, needs in (("5,000", ""), ("70,000", "mnist")):
         for language, changes in LANGUAGES.items():
             name = f"mnist-ordered-{language.replace(' ', '-')}" + "-full" * bool(needs)
-            made = Cell(name, "mnist", "codebook", {"regimes": "CtD", **changes}, "ordered", needs, measures="numbers")
+            made = Cell(
+                name, "mnist", "codebook", {"regimes": "CtD", **changes}, "ordered", needs, measure=further_numbers
+            )
             if not (needs and language == "bag"):
                 yield Row(made, "CtD", f"{language}, {digits} digits")
 
@@ -28,12 +31,14 @@ def _relations() -> Iterator[Row]:
 
 
 _ORDER = ("acc", "acc_hard", "exact", "exact_ordered")
-ROLES = {
+_HEADINGS = {"posdis_100": "posdis, all 100"} | {f"{key}_1000": f"{NAMES[key]}, three digits" for key in _ORDER}
+STUDIES = {
     "roles": Study(
         "Roles on MNIST, with mirrors as distractors",
         (*_ORDER, "posdis_100", "acc_1000", "acc_hard_1000", "exact_ordered_1000"),
         tuple(_numbers()),
         "language",
+        _HEADINGS,
     ),
     "relations": Study("Two shapes in a relation, on held-out bindings", _ORDER, tuple(_relations()), "language"),
 }

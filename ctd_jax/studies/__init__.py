@@ -1,1 +1,0 @@
-"""Many runs: sweeps, the papers' tables and figures, and their records."""
