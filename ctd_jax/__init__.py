@@ -8,23 +8,29 @@ from typing import TYPE_CHECKING
 
 from ctd_jax.errors import UserError
 from ctd_jax.progress import Progress
-from ctd_jax.settings.options import Options, one_of, within
+from ctd_jax.settings.options import Options, PerSeed, is_on, one_of, tunable, within
 
 if TYPE_CHECKING:
     from ctd_jax import functional, metrics
     from ctd_jax.api import resume, run, run_together, standard_curriculum
     from ctd_jax.config import load_config
+    from ctd_jax.games import Game, Interaction
     from ctd_jax.runs.crossplay import cross_play
     from ctd_jax.runs.elcc import export
     from ctd_jax.runs.naming import Description
     from ctd_jax.runs.results import Results, read_curves, read_transcript
+    from ctd_jax.runs.setups import SETUPS, Setup
     from ctd_jax.runs.trained import Agents, TrainedReceiver, TrainedRun, TrainedSender, load
     from ctd_jax.settings import PopulationSettings, Settings
     from ctd_jax.sweeps.overview import read_results, report
     from ctd_jax.sweeps.sweeping import sweep
     from ctd_jax.training.extension import EXTENSIONS, Burst, Extension, TrainingStep, Validation
+    from ctd_jax.training.fit import fit
     from ctd_jax.training.stage import CURRICULA, Stage
-    from ctd_jax.training.state import Owner, Owners
+    from ctd_jax.training.state import AgentState, AgentStates, TrainState
+    from ctd_jax.training.step import train_step
+    from ctd_jax.training.trained import Trained
+    from ctd_jax.training.transcripts import METRICS
     from ctd_jax.zoo.ctd.teaching import teach
     from ctd_jax.zoo.rule_raven.transfer import transfer
 
@@ -32,18 +38,26 @@ __version__ = "0.1.0"
 __all__ = [
     "CURRICULA",
     "EXTENSIONS",
+    "METRICS",
+    "SETUPS",
+    "AgentState",
+    "AgentStates",
     "Agents",
     "Burst",
     "Description",
     "Extension",
+    "Game",
+    "Interaction",
     "Options",
-    "Owner",
-    "Owners",
+    "PerSeed",
     "PopulationSettings",
     "Progress",
     "Results",
     "Settings",
+    "Setup",
     "Stage",
+    "TrainState",
+    "Trained",
     "TrainedReceiver",
     "TrainedRun",
     "TrainedSender",
@@ -52,7 +66,9 @@ __all__ = [
     "Validation",
     "cross_play",
     "export",
+    "fit",
     "functional",
+    "is_on",
     "load",
     "load_config",
     "metrics",
@@ -67,28 +83,34 @@ __all__ = [
     "standard_curriculum",
     "sweep",
     "teach",
+    "train_step",
     "transfer",
+    "tunable",
     "within",
 ]
-
 _HOMES = {
     "api": ("resume", "run", "run_together", "standard_curriculum"),
     "config": ("load_config",),
+    "games": ("Game", "Interaction"),
     "runs.crossplay": ("cross_play",),
-    "training.extension": ("EXTENSIONS", "Burst", "Extension", "TrainingStep", "Validation"),
-    "training.stage": ("CURRICULA", "Stage"),
-    "training.state": ("Owner", "Owners"),
-    "runs.naming": ("Description",),
     "runs.elcc": ("export",),
+    "runs.naming": ("Description",),
     "runs.results": ("Results", "read_curves", "read_transcript"),
+    "runs.setups": ("SETUPS", "Setup"),
+    "runs.trained": ("Agents", "TrainedReceiver", "TrainedRun", "TrainedSender", "load"),
     "settings": ("PopulationSettings", "Settings"),
     "sweeps.overview": ("read_results", "report"),
     "sweeps.sweeping": ("sweep",),
+    "training.extension": ("EXTENSIONS", "Burst", "Extension", "TrainingStep", "Validation"),
+    "training.fit": ("fit",),
+    "training.stage": ("CURRICULA", "Stage"),
+    "training.state": ("AgentState", "AgentStates", "TrainState"),
+    "training.step": ("train_step",),
+    "training.trained": ("Trained",),
+    "training.transcripts": ("METRICS",),
     "zoo.ctd.teaching": ("teach",),
     "zoo.rule_raven.transfer": ("transfer",),
-    "runs.trained": ("Agents", "TrainedReceiver", "TrainedRun", "TrainedSender", "load"),
 }
-
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
 

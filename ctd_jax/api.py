@@ -60,7 +60,7 @@ def run_together(
 ) -> list[Results]:
     """Runs configs under one `vmap` and one compilation. Each gets the folder and the results that `run` would give it.
 
-    They may differ only in learning rates, and in the channel's `beta1`, `beta2`, `temperature` and `entropy_bonus`.
+    They may differ only in the keys that are tunable, which are nearly all the floats outside `data` and `discovery`.
 
     Args:
         configs: configs, or what `load_config` takes.

@@ -13,6 +13,7 @@ from ctd_jax.agents.layers import Dense
 from ctd_jax.channels import Message, Reading
 from ctd_jax.channels.recurrent import Token, stop_chances, up_to_the_end
 from ctd_jax.channels.reinforce import Reinforce
+from ctd_jax.settings.options import is_on
 
 FORCED = 1e9  # Added to a token's logit, it decides the choice.
 
@@ -118,15 +119,15 @@ class GruReinforce(Reinforce):
         state = state.repeat(noise.shape[-1] // len(latents), axis=0)
         logits: list[Array] = []
         words: list[Array] = []
-        for own in noise:
+        for place_noise in noise:
             state = step(state, words[-1]) if words else state
             logits.append(self.outputs(state).T)
-            words.append((logits[-1] + own).argmax(axis=0))
+            words.append((logits[-1] + place_noise).argmax(axis=0))
         return jnp.stack(logits), jnp.stack(words)
 
     def _read_words(self, message: Message) -> Reading:
         """Tokens are sampled, so a message stops at one place. The blank of a dropped word is one more token."""
-        ends, blanks = message.vectors[..., -1] * self.can_end, int(self.settings.drop > 0)
+        ends, blanks = message.vectors[..., -1] * self.can_end, int(is_on(self.settings.drop))
         tokens = jnp.where(ends > 0, self.num_words, message.words)
         tokens = jnp.where(message.vectors.any(axis=-1), tokens, self.token_size) if blanks else tokens
         embeddings = self.receiver_embedding(jnp.eye(self.token_size + blanks, self.token_size))

@@ -34,15 +34,6 @@ class Dense(nn.Module):
         return kernels.affine(inputs, *self.weights(inputs.shape[-1]), self.rectified, lanes)
 
 
-def dense(size: int, name: str | None = None) -> Dense:
-    return Dense(size, name=name)
-
-
-def product(left: Array, right: Array, tuned: bool) -> Array:
-    """Returns `left @ right`."""
-    return kernels.affine(left, right, jnp.zeros(right.shape[1], right.dtype)) if tuned else left @ right
-
-
 def moments(inputs: Array) -> tuple[Array, Array]:
     """Returns the mean and the variance over all but the last axis, in one pass.
 

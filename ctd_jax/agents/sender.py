@@ -1,39 +1,49 @@
 """The sender, up to the channel: from what it sees to one latent per round."""
 
-from dataclasses import replace
+from typing import ClassVar
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jax import Array
 
-from ctd_jax.agents.encoders import encodings_of, mean_encodings
+from ctd_jax.agents.encoders import ends_per_round
 from ctd_jax.agents.layers import Dense
-from ctd_jax.settings import AgentSettings
+from ctd_jax.functional import masked_mean
+from ctd_jax.functional.types import Encodings, Inputs, Latents, Mask
 
 
 class Sender(nn.Module):
-    """The sender's encoder. Its speaking half is the channel's `send`."""
+    """Averages the encodings of each round's targets, and joins them to its distractors' if it is shown any.
 
-    settings: AgentSettings
+    Attributes:
+        encoder: any module that takes `(inputs, training)` and returns `[inputs, latent]`.
+        lookup_scoring: declares that only the encoder sees the inputs. A subclass does not inherit it.
+    """
 
-    @nn.compact
-    def __call__(self, inputs: Array, targets: Array, distractors: Array | None, training: bool) -> Array:
-        """Averages the encodings of each round's targets, and joins them to its distractors' if it has any."""
-        return _latents(self.settings, inputs, targets, distractors, training)
+    encoder: nn.Module
 
-    @nn.compact
+    lookup_scoring: ClassVar[bool] = True
+
+    def __call__(self, inputs: Inputs, targets: Mask, distractors: Mask | None, training: bool) -> Latents:
+        """Returns `[rounds, latent]`, given `[rounds, inputs]` masks of each round's targets and distractors."""
+        masks = _stacked(targets, distractors)
+        if not ends_per_round(self.encoder, len(masks), len(inputs), training):
+            return self.with_encodings(inputs, targets, distractors, training)[0]
+        hidden, weights, bias = self.encoder.before_last_layer(inputs, training)
+        means = masked_mean(masks, hidden) @ weights + masks.any(axis=-1, keepdims=True) * bias
+        return means if distractors is None else self._contrasted(means)
+
     def with_encodings(
-        self, inputs: Array, targets: Array, distractors: Array | None, training: bool
-    ) -> tuple[Array, Array]:
+        self, inputs: Inputs, targets: Mask, distractors: Mask | None, training: bool
+    ) -> tuple[Latents, Encodings]:
         """Returns the latents, and the encoding of each input."""
-        encodings = encodings_of(inputs, self.settings, training)
-        return _latents(replace(self.settings, encoded=True), encodings, targets, distractors, training), encodings
+        encodings = self.encoder(inputs, training)
+        means = masked_mean(_stacked(targets, distractors), encodings)
+        return means if distractors is None else self._contrasted(means), encodings
+
+    @nn.compact
+    def _contrasted(self, means: Latents) -> Latents:
+        return Dense(means.shape[-1], name="contrast")(jnp.hstack(jnp.split(means, 2)))
 
 
-def _latents(
-    settings: AgentSettings, inputs: Array, targets: Array, distractors: Array | None, training: bool
-) -> Array:
-    if distractors is None:
-        return mean_encodings(targets, inputs, settings, training)
-    means = mean_encodings(jnp.vstack([targets, distractors]), inputs, settings, training)
-    return Dense(settings.latent, name="contrast")(jnp.hstack(jnp.split(means, 2)))
+def _stacked(targets: Mask, distractors: Mask | None) -> Mask:
+    return targets if distractors is None else jnp.vstack([targets, distractors])

@@ -4,6 +4,8 @@ The agent learns where things are, a direction, and how sharply to cut. The role
 direction, about the middle of what it sees. No weight belongs to one role, so their number can change after training.
 """
 
+from typing import ClassVar
+
 import chex
 import flax.linen as nn
 import jax
@@ -41,6 +43,9 @@ class Slots(nn.Module):
     """Gives `[n, (1 + roles) * latent]`: a unit vector for the whole picture, and then one for each role."""
 
     settings: AgentSettings
+    roles: int
+
+    convolves: ClassVar[bool] = True
 
     @nn.compact
     def __call__(self, inputs: Array, training: bool) -> Array:
@@ -48,12 +53,12 @@ class Slots(nn.Module):
         maps = strided_maps(inputs, strided_blocks(settings), training)
         salience = Dense(1, use_bias=False, name="salience")(jax.lax.stop_gradient(maps))[..., 0]
         direction = SHARPENING * self.param("direction", nn.initializers.normal(1e-3), (2,))
-        shares = jax.vmap(role_shares, (0, None, None))(salience, direction, settings.roles)
-        views = [maps, *(maps * shares[:, role, ..., None] for role in range(settings.roles))]
+        shares = jax.vmap(role_shares, (0, None, None))(salience, direction, self.roles)
+        views = [maps, *(maps * shares[:, role, ..., None] for role in range(self.roles))]
         features = jnp.concatenate(list(map(peaks, views)))
         if settings.hidden:
-            features = Dense(settings.hidden, rectified=True, tuned=settings.tuned, name="hidden")(features)
-        whole, parts = jnp.split(Dense(settings.latent, tuned=settings.tuned, name="latent")(features), [len(maps)])
+            features = Dense(settings.hidden, rectified=True, name="hidden")(features)
+        whole, parts = jnp.split(Dense(settings.latent, name="latent")(features), [len(maps)])
         if settings.centre:
             whole, parts = Centre(name="centre")(whole, training), Centre(name="centre_of_roles")(parts, training)
         return jnp.hstack(jnp.split(unit(jnp.concatenate([whole, parts])), len(views)))

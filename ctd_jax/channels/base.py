@@ -1,7 +1,8 @@
 """What every channel provides: a way to say a latent in words and a way to read the words."""
 
 from collections.abc import Mapping
-from typing import ClassVar, NamedTuple
+from dataclasses import replace
+from typing import ClassVar, Self
 
 import flax.linen as nn
 import jax
@@ -9,73 +10,79 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ctd_jax.channels.part import CODEBOOK, RECEIVER, SENDER, Part
-from ctd_jax.functional import straight_through, unit
+from ctd_jax.channels.message import Message, Reading, Turn
+from ctd_jax.channels.part import RECEIVER, SENDER, Part
+from ctd_jax.errors import UserError
+from ctd_jax.functional import straight_through
 from ctd_jax.functional.noise import arrival_order, other_words
-from ctd_jax.settings import ChannelSettings
+from ctd_jax.functional.types import Latents, Losses, Scalar, WordIds
+from ctd_jax.settings import ChannelSettings, options
+from ctd_jax.settings.options import PerSeed, is_on
 
-__all__ = ["Channel", "Message", "Reading", "straight_through", "unit"]
-
-
-class Reading(NamedTuple):
-    """What the receiver understands at each point where a message may stop, and the chance that it stops there."""
-
-    meanings: Array  # [stops, rounds, latent]
-    weights: Array  # [stops, rounds]
-
-    def beside(self, shortcut: "Reading | None") -> "Reading":
-        """Adds the latents of a continuous start as one more stop, and leaves the others what weight remains."""
-        if shortcut is None:
-            return self
-        return Reading(
-            jnp.concatenate([self.meanings, shortcut.meanings]),
-            jnp.concatenate([self.weights * (1 - shortcut.weights), shortcut.weights]),
-        )
-
-
-class Message(NamedTuple):
-    """A batch of messages.
-
-    Attributes:
-        words: `[rounds, length]` word ids.
-        vectors: `[rounds, length, size]`, which is what the receiver gets.
-        mask: `[rounds, length]`, true for the words that were sent.
-        penalty: `[rounds]`, the channel's own term of the loss.
-        ends: `[rounds, length]` chance that each place holds the end token, for channels that have one.
-        log_prob: `[rounds]` log-probability of the message, for channels that learn from it.
-        shortcut: the latents and their share of the loss, for channels whose continuous start bypasses the words.
-    """
-
-    words: Array
-    vectors: Array
-    mask: Array
-    penalty: Array
-    ends: Array | None = None
-    log_prob: Array | None = None
-    shortcut: Reading | None = None
+__all__ = ["Channel", "straight_through"]
 
 
 class Channel(Part):
-    """Base of all channels. Variables outside the optimiser go in the `stats` collection.
+    """Base of all channels. A subclass supplies `send` and `spell`, and a game calls the channel itself.
+
+    A channel joins two agents. The variables that its class lists in `speaking` and `listening` are theirs, and are
+    frozen, reset and multiplied with them. The others, such as a codebook, are shared.
 
     Attributes:
+        num_words: the size of the vocabulary that was asked for.
+        latent: the size of the vectors that the speaker gives and the listener gets.
+        length: the most words that a message has.
+        speaker, listener: the names of the two agents.
+        shared_name: what a stage calls the shared variables. By default that is the channel's name among the agents.
+        settings: the keys of the config's section `channel`. `configure` sets them.
+        blend: rises from 0 to 1 as a stage's continuous start ends. Training sets it.
         has_words: whether messages are discrete, and so have language scores.
         has_codebook: whether the parameter `words` holds code words, which a run then saves and shows.
         reads_in_order: whether a network reads the words, which takes `agents.lstm_logit_scale`.
-        trains_sender: if false, the sender's encoder always uses its running statistics.
-        speaking: the variables and layers that the sender owns, beside those whose names begin with `sender`.
-        listening: the same for the receiver. What neither owns is the codebook's, which both read.
+        trains_sender: if false, the sender of a standard game always uses its running statistics.
+        speaking: the variables and layers that the speaker owns, beside those whose names begin with `sender`.
+        listening: the same for the listener and `receiver`.
     """
 
-    settings: ChannelSettings
     num_words: int
     latent: int
+    length: int = 1
+    speaker: str = SENDER
+    listener: str = RECEIVER
+    shared_name: str = ""
+    settings: ChannelSettings = ChannelSettings()
+    blend: Scalar = 1.0
+
     has_words: ClassVar[bool] = True
     has_codebook: ClassVar[bool] = False
     reads_in_order: ClassVar[bool] = False
     trains_sender: ClassVar[bool] = True
     speaking: ClassVar[tuple[str, ...]] = ()
     listening: ClassVar[tuple[str, ...]] = ()
+
+    def __call__(self, latents: Latents, training: bool) -> Turn:
+        """Has the speaker say `[rounds, latent]` latents, and the listener read what arrives.
+
+        Args:
+            latents: what to say in each round.
+            training: samples or relaxes the words, so that the speaker can learn. Otherwise they are the likeliest.
+        """
+        message = self.send(latents, self.length, jnp.asarray(self.blend, float), training)
+        if message.words.ndim != 2 or not jnp.issubdtype(message.words.dtype, jnp.integer):
+            raise UserError(
+                f"{type(self).__name__}.send gave words of type {message.words.dtype} and shape {message.words.shape}; "
+                "give [rounds, length] integers."
+            )
+        return Turn(message, latents, self.read(self.transmit(message)), self.speaker, "/".join(self.path))
+
+    @nn.nowrap
+    def configure(self, **keys: float | str | PerSeed) -> Self:
+        """Returns the channel with other values for keys of the config's section `channel`, such as `noise=0.1`."""
+
+        def unknown(key: str) -> UserError:
+            return UserError(f"{type(self).__name__} has no option {key}; docs/config.md lists a channel's keys.")
+
+        return self.clone(settings=options.build(self.settings, keys, "", unknown))
 
     @classmethod
     def words_for(cls, settings: ChannelSettings, concepts: int) -> int:
@@ -92,13 +99,18 @@ class Channel(Part):
         """Whether a message that stops early has an end token."""
         return False
 
-    def send(self, latents: Array, length: int, blend: Array, training: bool) -> Message:
+    def send(self, latents: Latents, length: int, blend: Array, training: bool) -> Message:
         """Says each latent in at most `length` words. `blend` rises from 0 to 1 as the continuous start ends."""
         raise NotImplementedError
 
-    def spell(self, words: Array, ended: bool) -> Message:
-        """Returns the message that `send` gives when it says these `[rounds, length]` ids. `load` and noise need it."""
-        raise NotImplementedError
+    def spell(self, words: WordIds, ended: bool) -> Message:
+        """Returns the message that `send` gives when it says these ids. Noise, `load` and cross-play need it."""
+        raise UserError(f"{type(self).__name__} cannot rebuild a message from word ids; give it the method `spell`.")
+
+    def receive(self, words: WordIds, mask: Array) -> Message:
+        """Returns the message of another channel's word ids, of which those in `mask` were sent."""
+        message = self.spell(words, ended=False)
+        return message._replace(vectors=message.vectors * mask[..., None], mask=mask)
 
     def transmit(self, message: Message) -> Message:
         """Returns what arrives under `channel.noise`, `drop` and `shuffle`. An end token always does.
@@ -106,12 +118,12 @@ class Channel(Part):
         A word that is dropped leaves a blank, whose vector is zero, at the end. No gradient passes a replaced one.
         """
         settings = self.settings
-        if not (self.has_words and (settings.noise or settings.drop or settings.shuffle)):
+        if not (self.has_words and any(map(is_on, (settings.noise, settings.drop, settings.shuffle)))):
             return message
         draws = jax.random.uniform(self.make_rng("channel"), (5, *message.words.shape))
         words, vectors, mask, ends = message.words, message.vectors, message.mask, message.ends
         replaced, dropped = mask & (draws[0] < settings.noise), mask & (draws[1] < settings.drop)
-        if settings.noise:
+        if is_on(settings.noise):
             words = jnp.where(replaced, other_words(words, self.usable_words(), draws[2]), words)
             spelled = jax.lax.stop_gradient(self.spell(words, ended=False).vectors)
             vectors = jnp.where(replaced[..., None], spelled, vectors)
@@ -121,7 +133,7 @@ class Channel(Part):
             mask & ~dropped,
             None if ends is None else ends * ~(replaced | dropped),
         )
-        if settings.drop or settings.shuffle:
+        if is_on(settings.drop) or is_on(settings.shuffle):
             order = arrival_order(mask, dropped, draws[3, :, 0] < settings.shuffle, draws[4])
             parts = jax.tree.map(lambda part: part[jnp.arange(len(order))[:, None], order], parts)
         return message._replace(words=parts[0], vectors=parts[1], mask=parts[2], ends=parts[3])
@@ -130,10 +142,10 @@ class Channel(Part):
         """Marks the word ids that noise may put in a message."""
         return jnp.ones(self.vocabulary, bool)
 
-    def imitation_loss(self, latents: Array, message: Message) -> Array:
+    def imitation_loss(self, latents: Latents, message: Message) -> Array:
         """Returns for each round how far the latent is from being said as another sender's `message`."""
-        own = self.send(latents, message.words.shape[1], jnp.ones(()), True)
-        return jnp.sum(jnp.sum((own.vectors - message.vectors) ** 2, axis=-1) * message.mask, axis=1)
+        said = self.send(latents, message.words.shape[1], jnp.ones(()), True)
+        return jnp.sum(jnp.sum((said.vectors - message.vectors) ** 2, axis=-1) * message.mask, axis=1)
 
     def read(self, message: Message) -> Reading:
         """Pools the bag of word vectors, which is what lets one-word training transfer to longer messages."""
@@ -141,11 +153,11 @@ class Channel(Part):
         meaning = jnp.sum(message.vectors * mask, axis=1) / jnp.maximum(mask.sum(axis=1), 1)
         return Reading(meaning[None], jnp.ones((1, len(meaning))))
 
-    def loss(self, message: Message, task_loss: Array, training: bool) -> Array:
+    def loss(self, message: Message, task_loss: Losses, training: bool) -> Losses:
         """Returns what the channel adds to each round's task loss."""
         return message.penalty
 
-    def revise(self, latents: Array, message: Message, progress: Array) -> None:
+    def revise(self, latents: Latents, message: Message, progress: Array) -> None:
         """Changes the channel's variables after an optimiser step. `progress` runs from 0 to 1 over a stage."""
 
     @nn.nowrap
@@ -163,11 +175,21 @@ class Channel(Part):
         """Raises `UserError` if messages of `length` words are impossible."""
 
     @nn.nowrap
-    def owner_of(self, name: str) -> str:
-        """Returns who owns one of the channel's variables or layers: `sender`, `receiver` or `codebook`."""
-        if name in self.speaking or name.startswith(SENDER):
-            return SENDER
-        return RECEIVER if name in self.listening or name.startswith(RECEIVER) else CODEBOOK
+    def owner_of(self, variable: str) -> str | None:
+        """Returns the agent that owns one of the channel's variables or layers, or None if both share it."""
+        if variable in self.speaking or variable.startswith(SENDER):
+            return self.speaker
+        return self.listener if variable in self.listening or variable.startswith(RECEIVER) else None
+
+    @nn.nowrap
+    def scheduled(self, blend: Scalar, temperature_factor: Scalar = 1.0) -> Self:
+        """Returns the channel as it is at one step of a stage."""
+        temperature = self.settings.temperature * temperature_factor
+        return self.clone(blend=blend, settings=replace(self.settings, temperature=temperature))  # type: ignore[arg-type]
+
+    @nn.nowrap
+    def without_noise(self) -> Self:
+        return self.clone(settings=replace(self.settings, noise=0.0, drop=0.0, shuffle=0.0))
 
     @nn.nowrap
     def summary(self, stats: Mapping[str, np.ndarray]) -> dict[str, float]:

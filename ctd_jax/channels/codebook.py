@@ -10,7 +10,8 @@ import numpy as np
 from jax import Array
 from jax.lax import stop_gradient
 
-from ctd_jax.channels.base import Channel, Message, Reading
+from ctd_jax.channels.base import Channel
+from ctd_jax.channels.message import Message, Reading
 from ctd_jax.errors import UserError
 from ctd_jax.functional import count_words, init_words, nearest_words, quantise_as, restarts, unit, vocabulary
 from ctd_jax.functional.distances import nearness
@@ -35,17 +36,19 @@ class Codebook(Channel):
 
     def setup(self) -> None:
         shape = (self.num_words, self.latent)
-        self.codebook = self.variable("params", "words", lambda: init_words(self.make_rng("params"), *shape))
+        self.codebook = self.variable("params", "words", self._initial_words)
         self.usage = self.variable("stats", "usage", jnp.zeros, self.num_words)
         # Only matching pursuit reads these. Every codebook keeps them, so that it can take that up after DECOMPOSE.
         self.strengths = self.variable("stats", "strengths", jnp.ones, self.num_words)
         if self.settings.adaptive_vocabulary:
-            self.live = self.variable("stats", "live", jnp.ones, self.num_words)
+            self.live = self.variable("stats", "live", self._initially_live)
         if self.settings.send_indices:
             self.embeddings = self.param("embeddings", nn.initializers.normal(0.02), shape)
 
     def send(self, latents: Array, length: int, blend: Array, training: bool) -> Message:
         settings = self.settings
+        if latents.shape[1:] != (self.latent,):
+            raise UserError(f"The codebook takes [rounds, {self.latent}] latents, but was given {latents.shape}.")
         ids, mask = self._choose(latents, length)
         latents, codebook = self._project(latents), self._project(self.codebook.value)
         dictionary = 0.0 if settings.ema else 1.0
@@ -91,9 +94,7 @@ class Codebook(Channel):
             codebook = restarts.follow_latents(codebook, usage, latents, shares, settings.usage_decay)
         if not settings.adaptive_vocabulary:
             codebook, usage = self._restart(codebook, usage, latents, progress)
-        elif (
-            message.words.shape[1] == 1
-        ):  # A composite latent is far from every word, and says nothing of their number.
+        elif message.words.shape[1] == 1:  # A composite latent says nothing of how many words are needed.
             codebook, usage = self._adapt(codebook, usage, latents, progress)
         self.codebook.value, self.usage.value = codebook, usage
 
@@ -120,6 +121,12 @@ class Codebook(Channel):
     @nn.nowrap
     def summary(self, stats: Mapping[str, np.ndarray]) -> dict[str, float]:
         return {"live_words": int(stats["live"].sum())} if self.settings.adaptive_vocabulary else {}
+
+    def _initial_words(self) -> Array:
+        return init_words(self.make_rng("params"), self.num_words, self.latent)
+
+    def _initially_live(self) -> Array:
+        return jnp.ones(self.num_words)
 
     def _choose(self, latents: Array, length: int) -> tuple[Array, Array | None]:
         """Returns `[rounds, length]` word ids, and which of them are said unless all are."""

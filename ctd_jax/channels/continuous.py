@@ -5,10 +5,13 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jax import Array
 
-from ctd_jax.channels.base import Channel, Message
+from ctd_jax.channels.base import Channel
+from ctd_jax.channels.message import Message
 
 
 class Continuous(Channel):
+    """Sends the latent itself."""
+
     has_words: ClassVar[bool] = False
 
     def send(self, latents: Array, length: int, blend: Array, training: bool) -> Message:

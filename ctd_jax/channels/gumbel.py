@@ -7,6 +7,8 @@ from ctd_jax.channels.recurrent import Recurrent, Token
 
 
 class Gumbel(Recurrent):
+    """Sends relaxed samples in training, through which the gradient reaches the speaker."""
+
     def emit(self, outputs: Array, training: bool) -> Token:
         if not training:
             return self.categorical_token(jax.nn.one_hot(outputs.argmax(axis=-1), self.token_size))

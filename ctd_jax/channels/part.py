@@ -1,10 +1,10 @@
-"""What channels and games share: the names of the three owners of variables, and a way to log a value."""
+"""What channels and the standard games share: the usual names of the agents, and a way to log a value."""
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-SENDER, RECEIVER, CODEBOOK = "sender", "receiver", "codebook"
+SENDER, RECEIVER, CHANNEL, CODEBOOK = "sender", "receiver", "channel", "codebook"
 LOGS = "logs"  # The Flax collection that holds a step's logged values.
 
 

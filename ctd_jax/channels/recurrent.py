@@ -8,9 +8,11 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from ctd_jax.channels.base import Channel, Message, Reading
+from ctd_jax.channels.base import Channel
+from ctd_jax.channels.message import Message, Reading
 from ctd_jax.channels.networks import INIT, NETWORKS
 from ctd_jax.functional.vectors import PyTree
+from ctd_jax.settings.options import is_on
 
 
 class Token(NamedTuple):
@@ -107,7 +109,7 @@ class Recurrent(Channel):
     @nn.nowrap
     def cost_of_length(self, message: Message) -> Array | float:
         """Is `channel.length_cost` for each word that a message is expected to have before it ends."""
-        if not self.settings.length_cost or message.ends is None or not self.can_end:
+        if not is_on(self.settings.length_cost) or message.ends is None or not self.can_end:
             return 0.0
         return self.settings.length_cost * jnp.cumprod(1 - message.ends, axis=1).sum(axis=1)
 
@@ -133,7 +135,7 @@ class Recurrent(Channel):
         chosen = up_to_the_end(mask)  # The end token is a choice too.
         entropy = jnp.sum(tokens.entropy * chosen, axis=1) / chosen.sum(axis=1)
         bonus = self.settings.entropy_bonus * entropy
-        if self.settings.diversity_bonus and tokens.chances is not None:
+        if is_on(self.settings.diversity_bonus) and tokens.chances is not None:
             bonus += self.settings.diversity_bonus * diversity(tokens.chances)
         return message._replace(log_prob=jnp.sum(tokens.log_prob * chosen, axis=1), penalty=-bonus)
 
@@ -150,13 +152,23 @@ class Recurrent(Channel):
         With blanks there instead, the receiver would know that it was full, even if no word arrived.
         """
         arrived = super().transmit(message)
-        if not (self.can_end and self.settings.drop) or arrived.ends is None:
+        if not (self.can_end and is_on(self.settings.drop)):
             return arrived
-        first_gap = jnp.arange(arrived.mask.shape[1]) == arrived.mask.sum(axis=1, keepdims=True)
-        closes = first_gap & message.mask.all(axis=1, keepdims=True)
-        end_token = jax.nn.one_hot(self.token_size - 1, self.token_size, dtype=arrived.vectors.dtype)
-        vectors = jnp.where(closes[..., None], end_token, arrived.vectors)
-        return arrived._replace(vectors=vectors, ends=jnp.where(closes, 1, arrived.ends))
+        return self._closed(arrived, message.mask.all(axis=1, keepdims=True))
+
+    def receive(self, words: Array, mask: Array) -> Message:
+        message = super().receive(jnp.where(mask, words, 0), mask)
+        return self._closed(message, True) if self.can_end else message
+
+    @nn.nowrap
+    def _closed(self, message: Message, chosen: Array | bool) -> Message:
+        """Puts an end token after the last word of the `chosen` messages, where they have room for one."""
+        if message.ends is None:
+            return message
+        closes = chosen & (jnp.arange(message.mask.shape[1]) == message.mask.sum(axis=1, keepdims=True))
+        end_token = jax.nn.one_hot(self.token_size - 1, self.token_size, dtype=message.vectors.dtype)
+        vectors = jnp.where(closes[..., None], end_token, message.vectors)
+        return message._replace(vectors=vectors, ends=jnp.where(closes, 1, message.ends))
 
     def read(self, message: Message) -> Reading:
         """The continuous start bypasses both networks: words chosen before the encoders can see would stay merged."""

@@ -7,14 +7,13 @@ import jax.numpy as jnp
 from jax import Array
 from jax.lax import stop_gradient
 
-from ctd_jax.channels.base import Message
+from ctd_jax.channels.message import Message
 from ctd_jax.channels.recurrent import Recurrent, Token
-from ctd_jax.settings import ChannelSettings
-
-BASELINE_DECAY = ChannelSettings.baseline_decay  # The default.
 
 
 class Reinforce(Recurrent):
+    """Samples its words in training, and says the likeliest when it is scored."""
+
     speaking: ClassVar[tuple[str, ...]] = (*Recurrent.speaking, "baseline", "batches")
 
     def setup(self) -> None:

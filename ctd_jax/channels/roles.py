@@ -4,8 +4,8 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
-from ctd_jax.channels.base import Message, Reading
 from ctd_jax.channels.codebook import Codebook
+from ctd_jax.channels.message import Message, Reading
 from ctd_jax.errors import UserError
 
 

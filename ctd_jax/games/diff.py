@@ -3,25 +3,30 @@
 from typing import ClassVar
 
 import flax.linen as nn
-from jax import Array
 
-from ctd_jax.agents import Receiver
-from ctd_jax.functional import labelling_loss
-from ctd_jax.functional.rounds import RoundSpec, View
-from ctd_jax.games.base import Game, by_encodings
+from ctd_jax.agents import Receiver, Sender
+from ctd_jax.channels.part import RECEIVER, SENDER
+from ctd_jax.functional import RoundSpec, View, labelling_loss
+from ctd_jax.functional.types import Inputs, Losses, Meanings, Scores
+from ctd_jax.games.mref import Mref
+from ctd_jax.settings import AgentSettings
 
 
-class Diff(Game):
+class Diff(Mref):
     """The receiver says of each candidate whether it is a target."""
 
     labels_candidates: ClassVar[bool] = True
+    lookup_scoring: ClassVar[bool] = True
 
     @staticmethod
     def round_spec(targets: int, distractors: int) -> RoundSpec:
         return RoundSpec(targets, distractors, targets, distractors)
 
-    @by_encodings
-    def judge(self, meanings: Array, inputs: Array, view: View, training: bool) -> tuple[Array, Array]:
-        threshold = self.agents.logit_scale * self.param("threshold", nn.initializers.zeros, ())
-        scores = Receiver(self.agents, name="receiver")(meanings, inputs, training) - threshold
+    def judge(self, meanings: Meanings, inputs: Inputs, view: View, training: bool) -> tuple[Scores, Losses]:
+        scores = self.receiver(meanings, inputs, training)
         return scores, labelling_loss(scores, view.targets, view.distractors)
+
+    @nn.nowrap
+    def default_agents(self, settings: AgentSettings, encoder: nn.Module) -> dict[str, nn.Module]:
+        receiver = Receiver(encoder, settings.similarity, settings.logit_scale, learns_threshold=True)
+        return {SENDER: Sender(encoder), RECEIVER: receiver}

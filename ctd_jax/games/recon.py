@@ -1,23 +1,23 @@
 """RECON: the receiver rebuilds the one image that the sender saw. Distractors take part only in scoring."""
 
 import flax.linen as nn
-from jax import Array
 
-from ctd_jax.agents.layers import dense
-from ctd_jax.functional import reconstruction_loss
-from ctd_jax.functional.distances import squared_distances
-from ctd_jax.functional.rounds import View
+from ctd_jax.agents import Sender
+from ctd_jax.agents.receiver import Reconstructor
+from ctd_jax.channels.part import RECEIVER, SENDER
+from ctd_jax.functional import View, reconstruction_loss
+from ctd_jax.functional.types import Inputs, Losses, Meanings, Scores
 from ctd_jax.games.ref import Ref
+from ctd_jax.settings import AgentSettings
 
 
 class Recon(Ref):
-    """The receiver decodes the message into an image."""
+    """A candidate's score is minus its squared distance from the receiver's reconstruction (equation 3)."""
 
-    def judge(self, meanings: Array, inputs: Array, view: View, training: bool) -> tuple[Array, Array]:
-        """A candidate's score is minus its squared distance from the reconstruction, and the loss is equation 3."""
-        candidates = inputs.reshape(len(inputs), -1)
-        hidden = nn.relu(dense(self.agents.hidden or self.agents.latent, "decoder_hidden")(meanings))
-        rebuilt = dense(candidates.shape[-1], "decoder_output")(hidden)
-        distances = squared_distances(rebuilt.reshape(-1, candidates.shape[-1]), candidates)
-        scores = -distances.reshape(*rebuilt.shape[:-1], len(candidates))
+    def judge(self, meanings: Meanings, inputs: Inputs, view: View, training: bool) -> tuple[Scores, Losses]:
+        scores = self.receiver(meanings, inputs, training)
         return scores, reconstruction_loss(scores, view.targets)
+
+    @nn.nowrap
+    def default_agents(self, settings: AgentSettings, encoder: nn.Module) -> dict[str, nn.Module]:
+        return {SENDER: Sender(encoder), RECEIVER: Reconstructor(settings.hidden or settings.latent)}

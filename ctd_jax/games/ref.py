@@ -1,11 +1,15 @@
 """REF: the classical referential game, in which the receiver must find the one image that the sender saw."""
 
-from ctd_jax.functional.rounds import RoundSpec
+from typing import ClassVar
+
+from ctd_jax.functional import RoundSpec
 from ctd_jax.games.mref import Mref
 
 
 class Ref(Mref):
     """The receiver picks the very image that the sender saw."""
+
+    lookup_scoring: ClassVar[bool] = True
 
     @staticmethod
     def round_spec(targets: int, distractors: int) -> RoundSpec:

@@ -3,18 +3,26 @@
 A mean over many targets hides a mistake about any one of them. This makes the sender answer for each.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import jax.numpy as jnp
-from jax import Array
 
-from ctd_jax.agents.encoders import similarities
-from ctd_jax.functional import referential_loss
-from ctd_jax.functional.rounds import View
-from ctd_jax.settings import AgentSettings
+from ctd_jax.agents.receiver import similarities
+from ctd_jax.channels import Reading
+from ctd_jax.functional import View, referential_loss
+from ctd_jax.functional.types import Encodings, Losses
+from ctd_jax.settings.options import tunable
 
 
-def self_check(settings: AgentSettings, meanings: Array, weights: Array, encodings: Array, view: View) -> Array:
-    """Returns for each round equation 2 over the sender's own `encodings`, times `agents.self_check`."""
-    scores = similarities(meanings, encodings, replace(settings, encoded=True), True)
-    return settings.self_check * jnp.sum(weights * referential_loss(scores, view.targets, view.distractors), axis=0)
+@dataclass(frozen=True)
+class SelfCheck:
+    """Equation 2 over the sender's own encodings, times `weight`."""
+
+    weight: float = tunable(1.0, 0)
+    similarity: str = "cosine"
+    logit_scale: float = tunable(10.0, 0)
+
+    def __call__(self, reading: Reading, encodings: Encodings, view: View) -> Losses:
+        scores = similarities(reading.meanings, encodings, self.similarity, self.logit_scale)
+        losses = referential_loss(scores, view.targets, view.distractors)
+        return self.weight * jnp.sum(reading.weights * losses, axis=0)

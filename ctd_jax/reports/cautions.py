@@ -2,28 +2,19 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from ctd_jax.reports.spread import mean_and_sd
 from ctd_jax.runs.stages import label, stage_of
 from ctd_jax.systems import system_of
+from ctd_jax.systems.base import Caution, seeds_in_words
 
 NEAR_CHANCE = 0.1  # Of the way from chance to 1, or two standard errors if that is more.
-UNORDERED = 0.5  # Senders end near 1 when they learn the order of the values, and near 0 when they do not.
-LISTED = 10
-
-
-class Caution(NamedTuple):
-    """`text` concerns these seeds in these regimes, and `label` is its short form for a table."""
-
-    label: str
-    text: str
-    regimes: list[str]
-    seeds: list[int]
 
 
 def cautions(results: Mapping[str, Any]) -> list[Caution]:
-    return [*_untrained(results), *_near_chance(results), *_restarted(results), *_unordered(results), *_found(results)]
+    of_system = system_of(results["config"]["world"]).cautions(results)
+    return [*_untrained(results), *_near_chance(results), *_restarted(results), *of_system, *_found(results)]
 
 
 def kept_starts(results: Mapping[str, Any]) -> Iterator[str]:
@@ -35,7 +26,7 @@ def kept_starts(results: Mapping[str, Any]) -> Iterator[str]:
         seeds = [seed for seed in _kept_step_0(results, regime) if seed not in warned]
         if seeds and stage["start"]:
             yield (
-                f"{label(stage['name'])} kept step 0 in {_listed(seeds)}: no later step did better on validation, so "
+                f"{label(stage['name'])} kept step 0 in {seeds_in_words(seeds)}: no later step did better on validation, so "
                 f"there {regime} scores the agents as {label(stage['start'])} left them."
             )
 
@@ -52,7 +43,7 @@ def _untrained(results: Mapping[str, Any]) -> Iterator[Caution]:
     cold = results["untrained"]
     for stage, seeds in cold.items():
         if seeds:
-            text = f"{label(stage)} kept its random weights of step 0 in {_listed(seeds)}. {cure}"
+            text = f"{label(stage)} kept its random weights of step 0 in {seeds_in_words(seeds)}. {cure}"
             regimes = [regime for regime in results["regimes"] if stage_of(results, regime)["name"] == stage]
             yield Caution("untrained", f"{text}; see curves/{stage}.csv.", regimes, seeds)
     yield from _still_untrained(results, cold)
@@ -67,11 +58,11 @@ def _still_untrained(results: Mapping[str, Any], cold: Mapping[str, list[int]]) 
             kept = set(_kept_step_0(results, regimes[0]))
             untrained[stage["name"]] = seeds = [seed for seed in untrained.get(stage["start"], ()) if seed in kept]
             if seeds:
-                text = f"{label(stage['name'])} kept the random weights of {label(stage['start'])} in {_listed(seeds)}."
+                text = f"{label(stage['name'])} kept the random weights of {label(stage['start'])} in {seeds_in_words(seeds)}."
                 yield Caution("untrained", text, regimes, seeds)
 
 
-def chance_of(results: Mapping[str, Any], regime: str, key: str = "acc") -> float:
+def chance_of(results: Mapping[str, Any], regime: str, key: str = "acc") -> float | None:
     """Returns what a receiver gets with no message. Where a run did not measure that, it is what a guess gets."""
     config = results["config"]
     guess = 0.5 if key == "acc_binary" else system_of(config["world"]).chance(config)
@@ -80,37 +71,24 @@ def chance_of(results: Mapping[str, Any], regime: str, key: str = "acc") -> floa
 
 def _near_chance(results: Mapping[str, Any]) -> Iterator[Caution]:
     for regime, scores in results["regimes"].items():
-        chance = chance_of(results, regime)
+        if (chance := chance_of(results, regime)) is None:
+            continue
         noise = 2 * math.sqrt(chance * (1 - chance) / results["config"]["evaluation"]["rounds"])
         limit = chance + max(NEAR_CHANCE * (1 - chance), noise)
         accuracies = zip(results["seeds"], scores["acc"], strict=True)
         if seeds := [seed for seed, acc in accuracies if acc is not None and acc < limit]:
-            text = f"{regime} ends near chance in {_listed(seeds)}: ACC is under {limit:.2f}, and with no message"
+            text = (
+                f"{regime} ends near chance in {seeds_in_words(seeds)}: ACC is under {limit:.2f}, and with no message"
+            )
             yield Caution("near chance", f"{text} it is {chance:.2f}.", [regime], seeds)
 
 
 def _restarted(results: Mapping[str, Any]) -> Iterator[Caution]:
     for stage, counts in results.get("restarts", {}).items():
         if seeds := [seed for seed, count in zip(results["seeds"], counts, strict=True) if count]:
-            text = f"{label(stage)} failed on validation and started again in {_listed(seeds)}."
+            text = f"{label(stage)} failed on validation and started again in {seeds_in_words(seeds)}."
             count = f"That makes {sum(counts) + len(counts)} starts for {len(counts)} seeds; report both."
             yield Caution("restarted", f"{text} {count}", list(results["regimes"]), seeds)
-
-
-def _unordered(results: Mapping[str, Any]) -> Iterator[Caution]:
-    low = {
-        regime: [
-            seed for seed, own in zip(results["seeds"], orders, strict=True) if own is not None and own < UNORDERED
-        ]
-        for regime, scores in results["regimes"].items()
-        if (orders := scores.get("value_order"))
-    }
-    if seeds := sorted(set().union(*low.values())):
-        text = (
-            f"The sender has not learned the order of the values in {_listed(seeds)}: value_order is under {UNORDERED}."
-        )
-        cure = "Such seeds score lower, so report them. The recipe raven:ramp gives the agents that order."
-        yield Caution("unordered values", f"{text} {cure}", [regime for regime in low if low[regime]], seeds)
 
 
 def _found(results: Mapping[str, Any]) -> Iterator[Caution]:
@@ -121,8 +99,3 @@ def _found(results: Mapping[str, Any]) -> Iterator[Caution]:
     if found and not found["scored_on_labels"]:
         text = "The data have no labels, so the concepts are those that the run found. D's ACC is on these, and the"
         yield Caution("no labels", f"{text} other regimes' is on telling single objects apart.", regimes, seeds)
-
-
-def _listed(seeds: list[int]) -> str:
-    rest = f" and {len(seeds) - LISTED:,} more" if len(seeds) > LISTED else ""
-    return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds[:LISTED]))}{rest}"

@@ -63,7 +63,7 @@ def chance_levels(folder: RunFolder, regime: str, results: Mapping[str, Any]) ->
     levels: dict[str, float | None] = {key: chance_of(results, regime, key) for key in ACCURACIES}
     seeds = [seed for seed in results["seeds"] if seed not in results["diverged"][regime]]
     rounds: Sequence[Any] = folder.transcript(regime, seeds[0])[:MAX_SHUFFLED] if seeds else ()
-    if rounds and rounds[0]["message"] is not None:
+    if rounds and rounds[0]["phrase"] and rounds[0]["message"] is not None:
         messages = random.Random(0).sample([row["message"] for row in rounds], len(rounds))
         levels |= metrics.score(messages, [row["phrase"] for row in rounds], shared_concepts=True)
     return levels | {"single_acc": (folder.singles(regime) or {}).get("chance")}

@@ -17,11 +17,11 @@ from ctd_jax.reports.conditions import conditions, protocol_notes
 from ctd_jax.reports.failures import chance_levels, failures_of
 from ctd_jax.reports.published import counterpart_of
 from ctd_jax.reports.spread import confidence_interval, format_spread, score_range
-from ctd_jax.reports.summary import MEANINGS, NAMES, scored_rounds
+from ctd_jax.reports.summary import MEANINGS, score_names, scored_rounds
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.lexicon import read_lexicon
 from ctd_jax.runs.stages import label, stage_of
-from ctd_jax.runs.upgrade import CURVES, RESTARTS
+from ctd_jax.training.curves import CURVES, RESTARTS
 from ctd_jax.settings import DEFAULTS, flatten
 from ctd_jax.systems import system_of
 
@@ -47,8 +47,8 @@ def write_report(folders: Sequence[RunFolder], out: Path) -> None:
     page = template("page.html").render(
         runs=runs,
         regimes=[regime for regime in order if any(regime in run["scores"] for run in runs)],
-        names=NAMES,
-        meanings=MEANINGS,
+        names={key: name for run in runs for key, name in score_names(run["results"]).items()},
+        meanings=MEANINGS | {key: text for run in runs for key, text in run["results"].get("metrics", {}).items()},
         scored={key for run in runs for scores in run["scores"].values() for key in scores},
         differing=[key for key in keys if any(config.get(key) != configs[0].get(key) for config in configs)],
     )
@@ -77,7 +77,7 @@ def _run(folder: RunFolder, name: str) -> dict[str, Any]:
             key: {"text": format_spread(values[key]), "interval": confidence_interval(values[key], score_range(key))}
             | {"paper": paper.get(key), "chance": chance.get(key)}
             | {"seeds": [format_spread([value]) for value in values[key]]}
-            for key in NAMES
+            for key in score_names(results)
             if any(value is not None for value in values.get(key, []))
         }
     stages = [stage["name"] for stage in results["stages"]]
@@ -103,6 +103,8 @@ def _run(folder: RunFolder, name: str) -> dict[str, Any]:
 def _population(folder: RunFolder, regime: str) -> dict[str, Any] | None:
     """Returns the matrices of the first seed that did not diverge."""
     for seed, matrices in folder.population(regime).items():
+        if "cross_play" not in matrices:
+            break
         shown = {name: [row[:MAX_SIDE] for row in rows[:MAX_SIDE]] for name, rows in matrices.items()}
         sizes = {"sender": len(shown["cross_play"]), "receiver": len(shown["cross_play"][0])}
         return (
@@ -135,7 +137,7 @@ def _language(folder: RunFolder, regime: str, results: dict[str, Any]) -> dict[s
     transcript = folder.transcript(regime, gallery["seed"])
     rounds = [transcript[sample["round"]] | sample for sample in gallery["rounds"]]
     language = {"regime": regime, "seed": gallery["seed"], "rounds": rounds, "lexicon": {}, "words": [], "cosines": []}
-    language |= {"wrong": sum(not row["correct"] for row in transcript), "count": len(transcript)}
+    language |= {"wrong": sum(row["correct"] is False for row in transcript), "count": len(transcript)}
     if not gallery["dictionary"]:
         return language
     lexicon = read_lexicon(folder, regime, gallery["seed"])
@@ -143,7 +145,7 @@ def _language(folder: RunFolder, regime: str, results: dict[str, Any]) -> dict[s
     uses = collections.Counter(word for row in transcript for word in set(row["message"]))
     pairs = collections.Counter((w, c) for row in transcript for w in set(row["message"]) for c in set(row["phrase"]))
     common = dict(asked.most_common(MAX_SIDE))
-    places = {concept: place for place, concept in enumerate(results["data"]["concepts"])}
+    places = {concept: place for place, concept in enumerate(results["data"]["concepts"] or sorted(asked))}
     concepts = sorted(common, key=places.__getitem__)
     words = sorted(gallery["dictionary"], key=lambda entry: places.get(str(lexicon.get(entry["word"])), len(places)))
     for entry in words:

@@ -14,6 +14,7 @@ from ctd_jax.reports.spread import format_spread
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.lexicon import read_lexicon
 from ctd_jax.runs.stages import by_preference
+from ctd_jax.settings import LANGUAGE_KEYS
 from ctd_jax.systems import system_of
 
 NAMES = {
@@ -88,6 +89,14 @@ def scored_rounds(results: dict[str, Any]) -> str:
     return system_of(results["config"]["world"]).scored_rounds(results)
 
 
+def score_names(results: dict[str, Any]) -> dict[str, str]:
+    """Returns the heading of each score that is shown: the usual ones, a conversation's turns', and a user's."""
+    keys = dict.fromkeys(key for scores in results["regimes"].values() for key in scores)
+    is_setup, metrics = bool(results["config"].get("setup")), results.get("metrics", {})
+    further = [key for key in keys if key in metrics or "_turn_" in key or (is_setup and key not in LANGUAGE_KEYS)]
+    return NAMES | {key: NAMES.get(key, key) for key in further}
+
+
 def scores_table(results: dict[str, Any], regimes: list[str]) -> Table:
     table = Table("", box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), show_edge=False, pad_edge=False)
     for regime in regimes:
@@ -95,7 +104,7 @@ def scores_table(results: dict[str, Any], regimes: list[str]) -> Table:
         if counterpart_of(results, regime):
             table.add_column("paper", style="dim", no_wrap=True)
     further = (key for regime in regimes for key in results["regimes"][regime] if key.startswith(("exact_", "live_")))
-    for key, name in (NAMES | {key: NAMES.get(key, key) for key in further}).items():
+    for key, name in (score_names(results) | {key: NAMES.get(key, key) for key in further}).items():
         values = [value for regime in regimes for value in results["regimes"][regime].get(key, [])]
         if key == "acc" or any(value is not None for value in values):
             cells = []
@@ -104,7 +113,7 @@ def scores_table(results: dict[str, Any], regimes: list[str]) -> Table:
                 if paper := counterpart_of(results, regime):
                     cells.append(f"{paper[key]:.2f}" if key in paper else "")
             table.add_row(name, *cells)
-        if key == "acc":
+        if key == "acc" and chance_of(results, regimes[0]) is not None:
             table.add_row("  no message", *_chance_cells(results, regimes), style="dim")
     return table
 
@@ -137,6 +146,6 @@ def _sample_messages(folder: RunFolder, results: dict[str, Any]) -> Iterator[str
                 for row in rounds[:SAMPLE_MESSAGES]:
                     words = " ".join(f"w{word}" for word in row["message"])
                     gloss = " ".join(str(lexicon.get(word, "?")) for word in row["message"])
-                    pick = "right" if row["correct"] else "wrong"
-                    yield f"  {' '.join(row['phrase'])}: {words} = {gloss} ({pick} pick)"
+                    pick = {True: " (right pick)", False: " (wrong pick)", None: ""}[row["correct"]]
+                    yield f"  {' '.join(row['phrase'])}: {words} = {gloss}{pick}"
                 return

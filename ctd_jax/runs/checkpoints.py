@@ -11,6 +11,7 @@ import orbax.checkpoint as ocp
 
 from ctd_jax.errors import UserError
 from ctd_jax.runs.upgrade import FORMAT_VERSION, Deal, upgrade_arrays
+from ctd_jax.training.state import AgentStates, shape_difference, take
 
 
 class Damaged(UserError):
@@ -67,22 +68,13 @@ def _check_access(path: Path, read: bool = False) -> None:
         ) from error
 
 
-def check_shapes(path: Path, variables: Any, shapes: Any) -> None:
-    """Makes sure that a checkpoint's Flax variables have `shapes` behind the seed axis."""
-    if difference := shape_difference(jax.tree.map(lambda leaf: leaf[0], variables), shapes):
+def check_shapes(path: Path, pair: AgentStates, shapes: AgentStates) -> None:
+    """Makes sure that a checkpoint's agents have `shapes` behind the seed axis."""
+    if difference := shape_difference(take(pair, 0), shapes):
         raise UserError(
             f"The checkpoint {path} has another shape: {difference}. "
             "Use the game, agents and channel settings it was trained with."
         )
-
-
-def shape_difference(stored: Any, wanted: Any, places: tuple[str, str] = ("there", "here")) -> str:
-    """Names the first array whose shape differs between two trees, if one does."""
-    one, other = _shapes(stored), _shapes(wanted)
-    for name in sorted(one.keys() | other.keys()):
-        if one.get(name) != other.get(name):
-            return f"{name} is {one.get(name, 'absent')} {places[0]} and {other.get(name, 'absent')} {places[1]}"
-    return ""
 
 
 def _not_raised_again(record: logging.LogRecord) -> bool:
@@ -102,10 +94,3 @@ def _digest(arrays: dict[str, Any]) -> np.ndarray:
     for leaf in jax.tree.leaves(arrays):
         digest.update(np.ascontiguousarray(leaf).data)
     return np.frombuffer(digest.digest(), np.uint8)
-
-
-def _shapes(tree: Any) -> dict[str, tuple[int, ...]]:
-    return {
-        jax.tree_util.keystr(path, simple=True, separator="/"): leaf.shape
-        for path, leaf in jax.tree.leaves_with_path(tree)
-    }

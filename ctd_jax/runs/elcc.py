@@ -49,6 +49,8 @@ def export(
 
 def _system(results: Mapping[str, Any]) -> dict[str, Any]:
     """Describes the game. The collection's analysis makes a column of each key."""
+    if results["config"].get("setup"):
+        return {}  # Only its author can say what kind of game it is.
     sees_pictures = results["data"].get("input_kind") in ("pictures", "photographs")
     return {
         "game_type": "signalling",

@@ -4,12 +4,12 @@ import contextlib
 import dataclasses
 import functools
 import importlib.metadata
-import logging
+import inspect
 import math
 import os
 import platform
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -17,58 +17,74 @@ import numpy as np
 import ctd_jax
 from ctd_jax.errors import UserError
 from ctd_jax.functional.vectors import PyTree
+from ctd_jax.games import Game, Interaction
 from ctd_jax.progress import Progress, recording_warnings
 from ctd_jax.runs import claims
+from ctd_jax.runs.borrowing import borrow
 from ctd_jax.runs.code import code_of
 from ctd_jax.runs.folder import RunFolder, differences
-from ctd_jax.runs.store import Store
-from ctd_jax.runs.upgrade import FORMAT_VERSION, RESTARTS, REVISION
-from ctd_jax.settings import TUNABLE, Settings, listed, program_of
+from ctd_jax.runs.upgrade import FORMAT_VERSION, REVISION
+from ctd_jax.runs.population_scores import PopulationPlay
+from ctd_jax.runs.store import FolderStore
+from ctd_jax.settings import LANGUAGE_KEYS, Json, Settings, listed, program_of
 from ctd_jax.settings.registry import with_options
-from ctd_jax.training import handover, hosts
-from ctd_jax.training.curriculum import train_stages
+from ctd_jax.training import binding, hosts
+from ctd_jax.training.binding import Modules
+from ctd_jax.training.curves import as_columns
+from ctd_jax.training.evaluation import EvaluationRounds
 from ctd_jax.training.extension import EXTENSIONS, Extension, LanguageCurves
+from ctd_jax.training.fit import fit, make_plans
+from ctd_jax.training.handover import has_new_weights
+from ctd_jax.training.hyperparameters import side_by_side
 from ctd_jax.training.interruption import watching
-from ctd_jax.training.loop import Plan
-from ctd_jax.training.mingling import mingle, score_population
-from ctd_jax.training.played import Played
-from ctd_jax.training.scoring import by_key
+from ctd_jax.training.curves import RESTARTS
 from ctd_jax.training.selection import Selected
 from ctd_jax.training.stage import CURRICULA, Stage, check_curriculum
-from ctd_jax.training.state import concatenate, sizes_of, split, take
-from ctd_jax.training.trainer import Trainer
+from ctd_jax.training.state import AgentStates, concatenate, sizes_of, take
+from ctd_jax.training.trainer import SeedGroup
+from ctd_jax.training.transcripts import METRICS, Metric, apply_metrics, by_key
 
-# Given one run's seeds and their outcome, writes their transcripts and returns one value per seed for each key.
-Scorer = Callable[[slice, Selected, RunFolder], dict[str, list[Any]]]
+TEXT_COLUMNS = ("cell", "status", "error", "warning")  # Of a sweep's table.
+ScoreTable = dict[str, list[float | None]]  # One value per seed for each key.
+Scorer = Callable[[slice, Selected, RunFolder], ScoreTable]  # Given one run's rows, it writes their transcripts too.
+
+
+class Task(NamedTuple):
+    """What a stage plays, who plays it, and on what they train and are validated."""
+
+    game: Game
+    agents: Modules
+    data: PyTree
+    validation: EvaluationRounds
 
 
 class Experiment:
-    """Checked configs that share one program, with their data loaded. A system's subclass says what to train and score.
+    """Turns configs that share one program into the arguments of `fit`. A subclass says what to train and score.
 
     Attributes:
         data: what config.json says of the data, with its `fingerprint`.
-        curriculum: the plan of each stage by its name, in order.
-        regimes: the names of those that it scores.
+        group: the seeds of all the runs, one run after another.
+        plans: each stage by its name, in order.
         lent: the name of the stage whose checkpoint `compose.init_from` supplies.
         warnings: what the user was told while it was built, which its results repeat.
     """
 
-    data: dict[str, Any]
-    lent: str
+    data: dict[str, Json]
+    lent = "decompose"
     warnings: Sequence[str] = ()
 
     def __init__(self, *runs: Settings) -> None:
-        self.runs, self.settings = runs, runs[0]
+        self.runs, self.settings = runs, (settings := runs[0])
         for other in runs[1:]:
-            if changes := differences(program_of(self.settings), program_of(other)):
-                free = "nothing under a curriculum of your own" if other.curriculum else ", ".join(TUNABLE)
+            if changes := differences(program_of(settings), program_of(other)):
+                free = "nothing under a curriculum of your own" if other.curriculum else "the keys that are tunable"
                 raise UserError(f"Runs that train together may differ only in {free}, but {changes}.")
-        extensions = _extensions(self.settings)
+        self._callbacks, self._metrics = _extensions(settings), _metrics(settings)
+        self.group = SeedGroup.of(settings.seeds * len(runs), settings.training, max(settings.population.sizes))
         self.prepare()
-        self.curriculum = {plan.stage.name: _extended(plan, extensions) for plan in self.make_plans()}
-        self.regimes = list(self.scored)
-        identities = hosts.from_all(repr((runs, self.data["fingerprint"])))
-        if len(set(identities)) > 1:
+        self._arguments, self._descriptions = self._fit_arguments()
+        self.plans = {plan.stage.name: plan for plan in make_plans(*self._arguments, self.group, self._callbacks)}
+        if len(set(hosts.from_all(repr((runs, self.data["fingerprint"]))))) > 1:
             raise UserError("The processes of this run differ in their config or data; start each with the same.")
         self._borrowed: Selected | None = None
 
@@ -84,21 +100,29 @@ class Experiment:
         """Returns `settings` without the regimes that the data do not allow."""
         return settings
 
-    def trainer(self, stage: Stage) -> Trainer:
-        """Returns what draws a stage's rounds. It refuses a stage that the system cannot train or score."""
+    def completed(self, stage: Stage, settings: Settings) -> Stage:
+        """Returns a stage with a run's keys for all that it leaves open."""
+        return stage.completed(settings.training, settings.population)
+
+    def task(self, stage: Stage) -> Task:
+        """Refuses a stage that the system cannot train or score."""
         raise NotImplementedError
 
     def outline(self) -> str:
         """Says what the run trains on."""
         raise NotImplementedError
 
-    def play(self, regime: str, selected: Selected) -> Scorer:
+    def scorer(self, regime: str, selected: Selected) -> Scorer:
         """Plays a regime's scored rounds. Every process calls this, and only the first calls what it returns."""
         raise NotImplementedError
 
-    def played(self, regime: str, variables: PyTree) -> Played:
-        """Plays a regime's scored rounds with one pair's Flax variables, which are on the host."""
+    def played(self, regime: str, pair: AgentStates, agents: Modules | None = None) -> Interaction:
+        """Plays a regime's scored rounds with every seed's `pair`, as the regime's agents or as others."""
         raise NotImplementedError
+
+    def agents_of(self, regime: str) -> Modules:
+        """Returns the agents that a regime is scored with."""
+        return self.plans[self.scored[regime].name].trainer.agents
 
     def counted(self, regime: str) -> np.ndarray | bool:
         """Marks the scored rounds that count for a regime's accuracy."""
@@ -110,43 +134,33 @@ class Experiment:
 
     def agent_keys(self) -> Sequence[str]:
         """Returns the keys, or their beginnings, on which a borrowed checkpoint must agree with this run."""
-        own = filter(self.settings.options_of, (self.settings.agents.encoder, self.settings.channel.kind))
-        return "world", "data.seed", "channel.kind", "channel.distance", *(f"{name}." for name in own)
+        settings = self.settings
+        parts = filter(settings.options_of, (settings.agents.kind, settings.agents.encoder, settings.channel.kind))
+        return "world", "data.seed", "channel.kind", "channel.distance", *(f"{name}." for name in parts)
 
-    def same_data(self, stored: Mapping[str, Any]) -> bool:
+    def same_data(self, stored: Mapping[str, Json]) -> bool:
         """Tells whether a stored run, which says this of its data, had these data."""
         return stored["fingerprint"] == self.data["fingerprint"]
-
-    def hand_over(self, plan: Plan, before: PyTree) -> PyTree:
-        """Returns the Flax variables that a stage starts from, given those of its `start`."""
-        return handover.starting_variables(plan, before)
 
     @property
     def scored(self) -> dict[str, Stage]:
         """Each regime that the run scores, with the stage that it follows."""
-        return {regime: plan.stage for plan in self.curriculum.values() for regime in plan.stage.regimes}
+        return {regime: plan.stage for plan in self.plans.values() for regime in plan.stage.regimes}
 
-    def make_plans(self) -> list[Plan]:
-        name = self.settings.curriculum
-        stages_of = with_options(CURRICULA.choose(name), self.settings.options_of(name)) if name else self.stages
-        curricula = [stages_of(self.fitted(run)) for run in self.runs]
-        check_curriculum(curricula[0])
-        plans = [Plan.of(self.trainer(stages[0]), *stages) for stages in zip(*curricula, strict=True)]
-        _ = plans[0].trainer.variable_shapes  # Tracing the agents finds a mistake in them before anything is written.
-        for plan in plans:
-            _warn_of_absent_owners(plan)
-        return plans
+    @property
+    def regimes(self) -> list[str]:
+        return list(self.scored)
 
     def borrow(self, folders: Sequence[RunFolder]) -> None:
         """Reads and checks the checkpoint of `compose.init_from`, unless each of `folders` has its own copy by now."""
         if not self.settings.compose.init_from or self._borrowed:
             return
-        if self.lent not in self.curriculum:
+        if self.lent not in self.plans:
             raise UserError(f"compose.init_from is set, but this run has no stage {self.lent}; leave that key out.")
-        if not hosts.from_leader(lambda: bool(folders) and all(one.checkpoint(self.lent).exists() for one in folders)):
+        if not hosts.from_leader(lambda: bool(folders) and all(f.checkpoint(self.lent).exists() for f in folders)):
             self._borrowed = self._read_lent()
 
-    def run(self, folders: Sequence[RunFolder], progress: Progress) -> list[dict[str, Any]]:
+    def run(self, folders: Sequence[RunFolder], progress: Progress) -> list[dict[str, Json]]:
         self.borrow(folders)
         with watching(math.inf) as watch:  # Several processes hold signals from their start, so as to stop together.
             watch.attend(lambda: None)
@@ -163,51 +177,76 @@ class Experiment:
             self.warnings = list(dict.fromkeys([*self.warnings, *warnings]))
             progress.opened(folders[0].path, self.outline())
             if not finished:
-                store = Store(folders, self.settings.num_seeds, self.settings.training.save_seconds)
+                store = FolderStore(folders, self.settings.num_seeds, self.settings.training.save_seconds)
                 outcomes = self._train(store, progress)
                 progress.scoring()
                 self._score(store, outcomes)
             return hosts.from_leader(lambda: [folder.results() for folder in folders])
 
     def _read_lent(self) -> Selected:
-        read = functools.partial(
-            handover.borrow, self.curriculum[self.lent], self.settings, self.same_data, self.agent_keys()
-        )
+        read = functools.partial(borrow, self.plans[self.lent], self.settings, self.same_data, self.agent_keys())
         return Selected.from_arrays(concatenate([hosts.from_leader(read)] * len(self.runs)))
 
-    def _description(self, settings: Settings) -> dict[str, Any]:
-        stages = [plan.stage.description() for plan in self.curriculum.values()]
-        return {"config": settings.to_dict(), "data": self.data, "stages": stages}
+    def _fit_arguments(self) -> tuple[tuple[Game, Modules, dict[str, PyTree], list[Stage]], list[dict[str, Json]]]:
+        """Returns the game, the agents, the data and the stages, and what a run folder says of each stage."""
+        name = self.settings.curriculum
+        stages_of = with_options(CURRICULA.choose(name), self.settings.options_of(name)) if name else self.stages
+        curricula = [stages_of(self.fitted(run)) for run in self.runs]
+        check_curriculum(curricula[0])
+        if not any(stage.regimes for stage in curricula[0]):
+            raise UserError('No stage of the curriculum is scored; give one regimes, as in {"mine": "composite"}.')
+        data, stages = {}, []
+        for versions in zip(*curricula, strict=True):
+            if name and (versions[0].game or versions[0].agents or versions[0].validation != "validation"):
+                raise UserError(
+                    f"The stage {versions[0].name} has its own game, agents or validation; that needs a setup."
+                )
+            task = self.task(versions[0])
+            stage = side_by_side(list(map(self.completed, versions, self.runs)), self.settings.num_seeds)
+            stages.append(dataclasses.replace(stage, game=task.game, agents=task.agents, validation=task.validation))
+            data.setdefault(stage.rounds, task.data)
+        return (task.game, task.agents, data, stages), [stage.description() for stage in curricula[0]]
 
-    def _train(self, store: Store, progress: Progress) -> dict[str, Selected]:
+    def _description(self, settings: Settings) -> dict[str, Json]:
+        return {"config": settings.to_dict(), "data": self.data, "stages": self._descriptions}
+
+    def _train(self, store: FolderStore, progress: Progress) -> dict[str, Selected]:
         """Returns the outcome of each stage, and trains those that the folders lack."""
-        outcomes = {name: selected for name, plan in self.curriculum.items() if (selected := store.selected(plan))}
+        outcomes = {name: selected for name, plan in self.plans.items() if (selected := store.selected(plan))}
         if self.settings.compose.init_from and self.lent not in outcomes:
             store.save_selected(self.lent, outcomes.setdefault(self.lent, self._borrowed or self._read_lent()))
-        plans = [plan for name, plan in self.curriculum.items() if name not in outcomes]
-        trained = train_stages(plans, outcomes, store, progress, self.hand_over)
-        return outcomes | {name: own.best for name, own in trained.items()}
+        options = {"callbacks": self._callbacks, "progress": progress, "finished": outcomes, "store": store}
+        return fit(*self._arguments, seeds=self.group, **options).selected  # type: ignore[arg-type]
 
-    def _scorer(self, regime: str, selected: Selected) -> Scorer:
-        """A population has its first pair's scores, and some of its own."""
-        first_pair = self.play(regime, selected)
-        if sizes_of(selected.owners) == (1, 1):
-            return first_pair
-        if not np.any(counted := self.counted(regime)):
-            return first_pair
-        mingled = mingle(selected, functools.partial(self.played, regime), counted)
-        channel = self.curriculum[self.scored[regime].name].trainer.learner.game.channel
+    def _full_scorer(self, regime: str, selected: Selected) -> Scorer:
+        """Adds a population's scores and the user's metrics to the system's, which are the first pair's."""
+        first_pair, population = self.scorer(regime, selected), None
+        if sizes_of(selected.agents) != (1, 1) and np.any(counted := self.counted(regime)):
+            play = functools.partial(self.played, regime)
+            population = PopulationPlay(selected, self.agents_of(regime), play, counted)
 
-        def score(rows: slice, own: Selected, folder: RunFolder) -> dict[str, list[Any]]:
-            scores = score_population(regime, take(mingled, rows), channel, self.settings.seeds, own.diverged, folder)
-            return first_pair(rows, own, folder) | by_key(scores, ("acc_pairs",))
+        def score(rows: slice, outcome: Selected, folder: RunFolder) -> ScoreTable:
+            table, seeds = first_pair(rows, outcome, folder), self.settings.seeds
+            sound = {seeds[row]: rows.start + row for row in np.flatnonzero(~outcome.diverged).tolist()}
+            if population:
+                of_population = population.score(regime, sound, folder)
+                table |= by_key([of_population.get(seed, {}) for seed in seeds], ("acc_pairs",))
+            if clash := table.keys() & self._metrics.keys():
+                raise UserError(f"The metric {min(clash)} has the name of another score; rename it.")
+            transcripts = (folder.written_rounds(regime, seed) if seed in sound else None for seed in seeds)
+            measured = (
+                [apply_metrics(self._metrics, rounds, {}) if rounds else {} for rounds in transcripts]
+                if self._metrics
+                else []
+            )
+            return table | by_key(measured, list(self._metrics))
 
         return score
 
     def _restarts(self, folder: RunFolder) -> dict[str, list[int]]:
         """Returns how often each seed started a stage again, for the stages that may. A lender's count too."""
         counts = {}
-        for name, plan in self.curriculum.items():
+        for name, plan in self.plans.items():
             lender = self.settings.compose.init_from if name == self.lent else ""
             trained_in = RunFolder.lending(lender, name) if lender else folder
             if plan.stage.restart and trained_in.has_curves(name):
@@ -215,27 +254,30 @@ class Experiment:
                 counts[name] = [int(by_seed[seed] or 0) for seed in self.settings.seeds]
         return counts
 
-    def _score(self, store: Store, outcomes: Mapping[str, Selected]) -> None:
+    def _score(self, store: FolderStore, outcomes: Mapping[str, Selected]) -> None:
         selected = {regime: outcomes[stage.name] for regime, stage in self.scored.items()}
         cold = [
             name
-            for name, plan in self.curriculum.items()
+            for name, plan in self.plans.items()
             if (plan.stage.steps or plan.stage.regimes)
-            and (not plan.stage.start or handover.has_new_weights(plan, outcomes[plan.stage.start].variables))
+            and (not plan.stage.start or has_new_weights(plan, outcomes[plan.stage.start]))
         ]
-        scorers = {regime: self._scorer(regime, own) for regime, own in selected.items()}
+        scorers = {regime: self._full_scorer(regime, outcome) for regime, outcome in selected.items()}
 
         def write(settings: Settings, folder: RunFolder, rows: slice) -> None:
             seeds = np.array(settings.seeds)
             results = {"format_version": FORMAT_VERSION, "revision": REVISION, **self._description(settings)}
             results |= {"seeds": settings.seeds, "environment": _environment(), "warnings": list(self.warnings)}
-            own = {regime: take(outcome, rows) for regime, outcome in selected.items()}
-            results["regimes"] = {regime: score(rows, own[regime], folder) for regime, score in scorers.items()}
-            results["selected_step"] = {regime: outcome.step.tolist() for regime, outcome in own.items()}
-            results["diverged"] = {regime: seeds[outcome.diverged].tolist() for regime, outcome in own.items()}
+            of_run = {regime: take(outcome, rows) for regime, outcome in selected.items()}
+            results["regimes"] = {regime: score(rows, of_run[regime], folder) for regime, score in scorers.items()}
+            results |= {"metrics": _meanings(self._metrics)} if self._metrics else {}
+            results["selected_step"] = {regime: outcome.step.tolist() for regime, outcome in of_run.items()}
+            results["diverged"] = {regime: seeds[outcome.diverged].tolist() for regime, outcome in of_run.items()}
             results |= {"restarts": restarts} if (restarts := self._restarts(folder)) else {}
             untrained = {name: (outcomes[name].step == 0) & ~outcomes[name].diverged for name in cold}
-            folder.finish(results | {"untrained": {name: seeds[own[rows]].tolist() for name, own in untrained.items()}})
+            folder.finish(
+                results | {"untrained": {name: seeds[kept[rows]].tolist() for name, kept in untrained.items()}}
+            )
 
         for settings, (folder, rows) in zip(self.runs, store.slices.items(), strict=True):
             hosts.from_leader(functools.partial(write, settings, folder, rows))
@@ -247,20 +289,31 @@ def _extensions(settings: Settings) -> list[Extension]:
     return [*added, *([LanguageCurves(curves)] if curves else [])]
 
 
-def _extended(plan: Plan, extensions: Sequence[Extension]) -> Plan:
-    own = tuple(one for one in (*plan.stage.extensions, *extensions) if one.applies_to(plan.stage.name))
-    return plan._replace(stage=dataclasses.replace(plan.stage, extensions=own))
+def _metrics(settings: Settings) -> dict[str, Metric]:
+    names = listed(settings.metrics)
+    if taken := set(names) & {"acc", "regime", "seed", *LANGUAGE_KEYS, *TEXT_COLUMNS}:
+        raise UserError(f"The metric {min(taken)} has the name of another score or column; rename it.")
+    return as_columns((name, with_options(METRICS.choose(name), settings.options_of(name))) for name in names)
 
 
-def _warn_of_absent_owners(plan: Plan) -> None:
-    stage, trainer, _ = plan
-    for name in (*stage.freeze, *stage.optimisers):
-        if not jax.tree.leaves(getattr(split(trainer.variable_shapes, trainer.learner.game.owner_of), name)):
-            key = f"{stage.name}.{'freeze' if name in stage.freeze else 'optimisers'}"
-            logging.getLogger(__name__).warning("warning: %s names the %s, but that stage trains none.", key, name)
+def _meanings(metrics: Mapping[str, Metric]) -> dict[str, str]:
+    """Returns the first line of each metric's docstring, which the report shows."""
+    return {
+        name: (inspect.getdoc(getattr(metric, "func", metric)) or "").partition("\n")[0]
+        for name, metric in metrics.items()
+    }
 
 
-def _environment() -> dict[str, Any]:
+def channel_scores(agents: Modules, selected: Selected, regime: str, folder: RunFolder) -> ScoreTable:
+    """Saves the code words of the agents' `channel` if it has any, and returns its own results for each seed."""
+    channel, variables = agents["channel"], binding.join(agents, selected.pair())
+    if channel.has_codebook:
+        folder.write_code_words(regime, variables["params"]["channel"]["words"])
+    stats = variables.get("stats", {}).get("channel", {})
+    return by_key([{} if lost else channel.summary(take(stats, row)) for row, lost in enumerate(selected.diverged)])
+
+
+def _environment() -> dict[str, Json]:
     packages = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
     return {
         "ctd_jax": ctd_jax.__version__,

@@ -91,6 +91,10 @@ class RunFolder:
                 raise ValueError("a line is not a round")
             return rounds
 
+    def written_rounds(self, regime: str, seed: int) -> list[dict[str, Any]]:
+        """Returns a transcript that this process has just written, before the run has results to check it by."""
+        return list(map(json.loads, self._transcript_path(regime, seed).read_text("utf-8").splitlines()))
+
     def gallery(self, regime: str) -> dict[str, Any]:
         return read_json(self.path / _regime_file("galleries", regime), ("seed", "rounds", "dictionary"))
 

@@ -14,6 +14,8 @@ def read_lexicon(folder: RunFolder, regime: str, seed: int) -> dict[Any, Any]:
     Held-out phrases alone may miss a concept, or always show two together.
     """
     rounds = folder.transcript(regime, seed)
+    if not rounds[0]["phrase"] or rounds[0]["message"] is None:
+        return {}
     if regime != "D" and _has_the_words_of_d(folder, regime):
         rounds += folder.transcript("D", seed)
     return dict(sorted(_lexicon(rounds).items()))

@@ -7,18 +7,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-import jax
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL.Image import Image
 
+from ctd_jax.channels import Channel
 from ctd_jax.data.concepts import attributes_of, seeds_differ_in_concepts
 from ctd_jax.data.inputs import to_inputs
 from ctd_jax.data.naming import find_concepts, find_phrase
 from ctd_jax.errors import UserError, choose
 from ctd_jax.files import accessible
-from ctd_jax.functional.vectors import Data, PyTree
-from ctd_jax.games.each import Speaker, Spoken
+from ctd_jax.functional.types import Batch, Variables
+from ctd_jax.functional.vectors import Data
+from ctd_jax.games import Interaction
 from ctd_jax.metrics.glossary import Glossary
 from ctd_jax.metrics.roles import role_order
 from ctd_jax.runs.claims import other_data
@@ -30,9 +31,12 @@ from ctd_jax.runs.naming import Description, Namer, glossary_from
 from ctd_jax.runs.results import Results
 from ctd_jax.runs.stages import rounds_of, stage_of
 from ctd_jax.runs.store import read_selected
+from ctd_jax.runs.talking import Spoken, Talker
 from ctd_jax.settings import of_stored
 from ctd_jax.systems import system_of
-from ctd_jax.training.state import Owner, Owners, join, pair_of, sizes_of, take
+from ctd_jax.training.binding import join
+from ctd_jax.training.state import PAIRED, AgentState, AgentStates, sizes_of, take
+from ctd_jax.training.trained import play_batch
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -49,9 +53,9 @@ class _Trained:
     seed: int
 
     @functools.cached_property
-    def variables(self) -> PyTree:
+    def variables(self) -> Variables:
         """The Flax variables of its seed's whole game."""
-        return join(self.run.owners(self.seed))
+        return join(self.run.agents, self.run.owners(self.seed))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.run.folder.path.name}, {self.run.regime}, seed {self.seed}>"
@@ -61,25 +65,28 @@ class TrainedSender(_Trained):
     """One seed's sender, from `load`. It has that `run` and its `seed`."""
 
     @property
-    def own(self) -> Owner:
+    def state(self) -> AgentState:
         """The parameters and statistics that are the sender's alone."""
         return self.run.owners(self.seed).sender
 
     def describe(self, targets: Objects, length: int | None = None, distractors: Objects | None = None) -> list[int]:
         """Returns the word ids of one message about what `targets` have in common.
 
-        `length` is the run's own by default. A sender of the DIFF game also needs `distractors`.
+        Args:
+            targets: the objects to describe.
+            length: the most words to say; by default as many as in the run's rounds.
+            distractors: what the message should not fit. Only a sender of the DIFF game takes these, and it must.
         """
-        run, length = self.run, self.run.usual_length if length is None else length
+        run = self.run
+        talker, length = run.talker, run.usual_length if length is None else length
         run.check_length(length)
-        if bool(run.game.round_spec(1, 1).sender_distractors) != (distractors is not None):
+        sees_distractors = hasattr(run.game, "round_spec") and bool(run.game.round_spec(1, 1).sender_distractors)
+        if sees_distractors != (distractors is not None):
             raise UserError(
                 f"Give distractors to a sender of the game diff only; this game is {run.settings.game.kind}."
             )
-        seen = [run.inputs(objects) for objects in (targets, distractors) if objects is not None]
-        is_target = np.arange(sum(map(len, seen))) < len(seen[0])
-        message = run.speak(self.variables, np.concatenate(seen), is_target, length)
-        return np.asarray(message.words[0])[np.asarray(message.mask[0])].tolist()
+        inputs = [run.inputs(objects) for objects in (targets, distractors) if objects is not None]
+        return talker.speak(self.variables, np.concatenate(inputs), len(inputs[0]), length)
 
     def describe_each(
         self, objects: Objects, by_attribute: bool = False, length: int | None = None
@@ -101,18 +108,18 @@ class TrainedReceiver(_Trained):
     """One seed's receiver, from `load`. It has that `run` and its `seed`."""
 
     @property
-    def own(self) -> Owner:
+    def state(self) -> AgentState:
         """The parameters and statistics that are the receiver's alone."""
         return self.run.owners(self.seed).receiver
 
     def scores(self, message: Sequence[int], candidates: Objects) -> list[float]:
         """Returns how well each candidate fits the message."""
         run, words = self.run, np.asarray(message)
-        vocabulary, can_end = run.game.channel.vocabulary, run.game.channel.can_end
+        talker, vocabulary, can_end = run.talker, run.channel.vocabulary, run.channel.can_end
         known = words.dtype.kind in "iu" and ((words >= 0) & (words < vocabulary)).all()
         if words.ndim != 1 or not (known if len(words) else can_end):
             raise UserError(f"The message is {message!r}; give a list of word ids from 0 to {vocabulary - 1}.")
-        listen = functools.partial(run.listen, self.variables, words.astype(np.int32), run.has_ended(len(words)))
+        listen = functools.partial(talker.listen, self.variables, words.astype(np.int32), run.has_ended(len(words)))
         return [score for inputs in run.inputs_in_parts(candidates) for score in listen(inputs).tolist()]
 
     def find(self, phrase: str | Sequence[str], candidates: Objects) -> list[tuple[int, float]]:
@@ -135,6 +142,15 @@ class Agents(NamedTuple):
     receiver: TrainedReceiver
     lexicon: dict[int, str]
 
+    def play(self, batch: Batch) -> Interaction:
+        """Plays a batch of the run's own game, with the likeliest words and no noise.
+
+        Args:
+            batch: what the game's `sample` returns. On a world, `TrainedRun.batch` makes one of your objects.
+        """
+        run = self.sender.run
+        return play_batch(run.game, run.agents, run.owners(self.sender.seed), batch)
+
     def __repr__(self) -> str:
         run, seed = self.sender.run, self.sender.seed
         return f"<Agents of {run.folder.path.name}, {run.regime}, seed {seed}, with {len(self.lexicon)} named words>"
@@ -147,43 +163,65 @@ class TrainedRun(Mapping[int, Agents]):
         regime: by default the most advanced: the last of your own, or else the first of CtD, CtD-ZS, C/D and D.
         results: the run's `Results`.
         settings: its `Settings`, without its curriculum and extensions.
+        game, agents: what played its scored rounds.
     """
 
     def __init__(self, workdir: str | Path, regime: str | None = None) -> None:
         self.folder = folder = RunFolder(workdir)
         self.results = results = Results(folder.results())
         description = folder.description()
-        require_parts(folder.path, description, ("agents.encoder", "channel.kind", "game.kind"))
+        require_parts(folder.path, description, ("agents.", "channel.kind", "game.kind", "setup"))
         warn_of_changed_code(folder.path, description)
         self.settings, self._system = of_stored(description["config"]), system_of(results["config"]["world"])
         self._data = description["data"]  # Unlike the results, it follows a backbone that has moved.
         self.regime = regime or folder.main_regime()
         diverged = choose("The regime", self.regime, results["diverged"])
         self._rows = {seed: row for row, seed in enumerate(results["seeds"]) if seed not in diverged}
-        self.rounds = rounds_of(results, self.regime)
-        self.game, self.length = self._system.trained_game(self.settings, results["data"], self.rounds)
-        if not self.game.channel.has_words:
+        self.rounds, stage = rounds_of(results, self.regime), stage_of(results, self.regime)["name"]
+        self.game, self.agents = self._system.players(self.settings, results["data"], stage, self.rounds)
+        if not self.settings.setup and not self.channel.has_words:
             raise UserError(f"The channel {self.settings.channel.kind} has no words; read {folder.path}/results.json.")
-        self._owners = read_selected(folder.checkpoint(stage_of(results, self.regime)["name"]), self.game).owners
+        self.selected = read_selected(folder.checkpoint(stage), self.agents)
         self._lexicons: dict[int, dict[int, str]] = {}
         self._namers: dict[int, Namer] = {}
-        self._speaker = functools.cache(functools.partial(Speaker, self.game))
-        self.speak = jax.jit(functools.partial(self.game.apply_exactly, method="speak"), static_argnums=3)
-        self.listen = jax.jit(functools.partial(self.game.apply_exactly, method="listen"), static_argnums=2)
+
+    @functools.cached_property
+    def talker(self) -> Talker:
+        """Has the sender or the receiver play alone."""
+        if self.settings.setup:
+            raise UserError(
+                f"Only the game of {self.settings.setup} knows how to call its agents; use load(DIR)[seed].play."
+            )
+        return Talker(self.game, self.agents)  # type: ignore[arg-type]
+
+    @property
+    def channel(self) -> Channel:
+        return self.agents["channel"]
+
+    @property
+    def length(self) -> int:
+        """The most words that the messages of its scored rounds have."""
+        return self.channel.length
 
     @property
     def usual_length(self) -> int:
         """The length of its rounds' messages, or of a phrase where empty cells left it no phrase to train on."""
         data = self.results["data"]
         lacked_phrases = "unknown_cells" in data and list(self.results["regimes"]) == ["D"]
-        return self.game.channel.longest_message(data["phrase_length"]) if lacked_phrases else self.length
+        return self.channel.longest_message(data["phrase_length"]) if lacked_phrases else self.length
 
-    def owners(self, seed: int, sender: int = 0, receiver: int = 0) -> Owners:
-        """Returns a seed's sender, receiver and codebook as arrays. The numbers pick members of a population."""
-        for name, member, size in zip(("sender", "receiver"), (sender, receiver), sizes_of(self._owners), strict=True):
+    def owners(self, seed: int, sender: int = 0, receiver: int = 0) -> AgentStates:
+        """Returns the state of each of a seed's agents, as arrays. The numbers pick members of a population."""
+        for name, member, size in zip(PAIRED, (sender, receiver), sizes_of(self.selected.agents), strict=True):
             if not 0 <= member < size:
                 raise UserError(f"There is no {name} {member}; this run has {size}, numbered from 0.")
-        return take(pair_of(self._owners, sender, receiver), self._rows[seed])
+        return take(self.selected.pair(sender, receiver), self._rows[seed])
+
+    def batch(self, targets: Objects, candidates: Objects) -> Batch:
+        """Returns one round of a game on a world, for `Agents.play`: the sender's targets, and the receiver's choice."""
+        inputs = self.inputs(targets)
+        is_target = np.ones((1, len(inputs)), bool)
+        return self.game.batch_of(inputs, is_target, ~is_target, self.inputs(candidates))  # type: ignore[attr-defined]
 
     def population(self, seed: int) -> dict[str, np.ndarray]:
         """Returns a seed's `[senders, receivers]` matrix `cross_play` and, of several senders, their `alikeness`."""
@@ -201,6 +239,10 @@ class TrainedRun(Mapping[int, Agents]):
 
     def inputs(self, objects: Objects) -> np.ndarray:
         """Returns objects as the arrays that the agents see."""
+        if self.settings.setup:
+            raise UserError(
+                f"Only the game of {self.settings.setup} knows how to call its agents; use load(DIR)[seed].play."
+            )
         inputs = to_inputs(objects, self._data, self.settings.data.backbone, self.settings.data.missing)
         return self._system.checked_inputs(inputs, self.settings)
 
@@ -233,7 +275,7 @@ class TrainedRun(Mapping[int, Agents]):
 
     def concepts_in(self, phrase: str | Sequence[str], seed: int) -> list[int]:
         """Returns the ids of a phrase's concepts, in the order in which a seed's sender says them."""
-        namer, roles = self.namer(seed), self.game.agents.roles
+        namer, roles = self.namer(seed), getattr(self.channel, "roles", 0)
         if not roles:
             return sorted(find_phrase(phrase, namer.concepts, namer.attributes))
         concepts, length = find_concepts(phrase, namer.concepts), self.results["data"]["phrase_length"]
@@ -245,24 +287,24 @@ class TrainedRun(Mapping[int, Agents]):
         order = role_order([row["message"] for row in rounds], [row["phrase"] for row in rounds], roles)
         return np.reshape(concepts, (roles, -1))[order].ravel().tolist()
 
-    def speak_of_each(self, variables: PyTree, objects: Objects, length: int | None = None) -> Spoken:
+    def speak_of_each(self, variables: Variables, objects: Objects, length: int | None = None) -> Spoken:
         """Returns a message for each object, by default as long as a phrase, and its nearness to each word."""
         if not self._system.names_objects:
             raise UserError(f"The senders of {self.settings.world} do not describe single objects; use `describe`.")
-        length = self.game.channel.longest_message(self.results["data"]["phrase_length"]) if length is None else length
+        length = self.channel.longest_message(self.results["data"]["phrase_length"]) if length is None else length
         self.check_length(length)
-        parts = [self._speaker(length)(variables, inputs) for inputs in self.inputs_in_parts(objects)]
+        parts = [self.talker.speak_of_each(variables, inputs, length) for inputs in self.inputs_in_parts(objects)]
         return Spoken(*map(np.concatenate, zip(*parts, strict=True)))
 
     def check_length(self, length: int) -> None:
         """Raises `UserError` if the sender cannot say so many words."""
         if length < 1:
             raise UserError(f"The length is {length}; a message has at least one word.")
-        self.game.channel.check_length(length)
+        self.channel.check_length(length)
 
     def has_ended(self, length: int) -> bool:
         """Tells whether a message of so many words has an end token after them."""
-        return self.game.channel.can_end and length < self.length
+        return self.channel.can_end and length < self.length
 
     def experiment(self, seed: int | None = None) -> Experiment:
         """Loads the run's data, which its agents alone do not need. With a `seed`, it is a run of just that one."""
@@ -292,6 +334,10 @@ class TrainedRun(Mapping[int, Agents]):
 def load(workdir: str | Path, regime: str | None = None) -> TrainedRun:
     """Opens a finished run: `load(workdir)[seed]` has that seed's `sender`, `receiver` and `lexicon`.
 
-    It needs no data set, and changes none of JAX's settings.
+    It needs no data set, and changes none of JAX's settings. Parts of your own must be registered first.
+
+    Args:
+        workdir: the run's folder.
+        regime: whose agents to load; by default the most advanced.
     """
     return TrainedRun(workdir, regime)

@@ -5,18 +5,17 @@ recipe or the way that data are split changes.
 """
 
 import copy
+import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from ctd_jax.settings import Json, listed
+from ctd_jax.training.curves import CURVES
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 REVISION = 7
-# The columns that all curves have. A snapshot of format 1 holds just these, in this order.
-CURVES = ("train_task_loss", "train_channel_loss", "validation_task_loss", "validation_channel_loss", "validation_acc")
-RESTARTS = "restarts"  # A further column, in a stage that starts a failed seed again.
 
 # The keys, or their beginnings, to which some recipe gave another value up to and including each revision.
 _RETUNED = {
@@ -41,7 +40,8 @@ _SCORED_IN_FORMAT_1 = {
 }
 
 Arrays = dict[str, Any]
-Deal = Callable[[Arrays], Arrays]  # From a game's variables to the `params` and `stats` of each owner.
+Deal = Callable[[Arrays], Arrays]  # From a game's variables to the `params` and `stats` of each agent.
+Path = tuple[str, ...]
 
 
 def upgrade(stored: Mapping[str, Json]) -> dict[str, Json]:
@@ -112,32 +112,78 @@ def _untrained_seeds(results: Mapping[str, Json]) -> dict[str, list[int]]:
 
 
 def upgrade_arrays(arrays: Arrays, version: int, deal: Deal) -> Arrays:
-    """Takes a checkpoint or a snapshot."""
-    if version >= 2:
+    """Returns a checkpoint or a snapshot in today's format.
+
+    Format 1 kept all of a game's variables in one tree, with one Adam for all. Format 2 gave each agent its share of
+    that tree, in which its own layers were still under its name, with those that the game added beside them.
+    """
+    if version == FORMAT_VERSION:
         return arrays
-    return _snapshot(arrays, deal) if "state" in arrays else _checkpoint(arrays, deal)
+    if "state" in arrays:
+        upgraded = _snapshot_of_format_1(arrays, deal) if version == 1 else arrays
+        state = upgrade_arrays(arrays["state"], 2, deal) if version == 2 else upgraded["state"]
+        return upgraded | {"state": state, "best": upgrade_arrays(arrays["best"], version, deal)}
+    if version == 1:
+        return {"owners": _dealt(arrays["variables"], deal)} | {k: arrays[k] for k in ("step", "loss", "diverged")}
+    owners = arrays["owners"]
+    return arrays | {"owners": owners | {name: _agent_of_format_2(owners[name]) for name in ("sender", "receiver")}}
 
 
-def _checkpoint(arrays: Arrays, deal: Deal) -> Arrays:
-    return {"owners": deal(arrays["variables"])} | {key: arrays[key] for key in ("step", "loss", "diverged")}
+def _within_agent(path: Path) -> Path:
+    """Returns where an agent now keeps a variable of the game's tree."""
+    if path[0] in ("sender", "receiver"):
+        return path[1:]
+    return path if path[0] in ("channel", "threshold", "decoder", "decoder_hidden", "decoder_output") else ("judge", *path)
 
 
-def _snapshot(arrays: Arrays, deal: Deal) -> Arrays:
-    """Each owner's Adam gets the count of steps, and the moments of its own parameters."""
+def _agent_of_format_2(stored: Arrays) -> Arrays:
+    """Wherever the optimiser's numbered leaves follow the parameters, they are put in those parameters' new order."""
+    agent = {name: _nested({_within_agent(p): x for p, x in _flat(stored[name])}) for name in ("params", "stats")}
+    paths, shapes = [path for path, _ in _flat(stored["params"])], [leaf.shape for _, leaf in _flat(stored["params"])]
+    order = sorted(range(len(paths)), key=lambda number: _within_agent(paths[number]))
+    leaves, start = [leaf for _, leaf in sorted(stored.get("optimiser", {}).items(), key=lambda x: int(x[0]))], 0
+    while paths and start < len(leaves):
+        stretch = leaves[start : start + len(paths)]
+        if follows := [leaf.shape for leaf in stretch] == shapes:
+            leaves[start : start + len(paths)] = [stretch[number] for number in order]
+        start += len(paths) if follows else 1
+    return agent | {"optimiser": {str(number): leaf for number, leaf in enumerate(leaves)}}
+
+
+def _dealt(variables: Arrays, deal: Deal) -> Arrays:
+    """In format 1, what the game itself learned stood beside the agents."""
+
+    def moved(collection: str, *path: str) -> Path:
+        beside = path[0] not in ("sender", "receiver", "channel")
+        return collection, *(("receiver", *_within_agent(path)) if beside else path)
+
+    return deal(_nested({moved(*path): leaf for path, leaf in _flat(variables)}))
+
+
+def _snapshot_of_format_1(arrays: Arrays, deal: Deal) -> Arrays:
+    """Each agent's Adam gets the count of steps, and the moments of its own parameters."""
     state = arrays["state"]
-    owners, moments = deal(state["variables"]), [deal({"params": state["moments"][key]}) for key in ("mu", "nu")]
-    for name, owner in owners.items():
+    agents = _dealt(state["variables"], deal)
+    moments = [_dealt({"params": state["moments"][key]}, deal) for key in ("mu", "nu")]
+    for name, agent in agents.items():
         count = state["step"] if name == "codebook" else state["step"][:, None]
-        leaves = [count, *(leaf for moment in moments for leaf in _leaves(moment[name]["params"]))]
-        owner["optimiser"] = {str(number): leaf for number, leaf in enumerate(leaves)}
+        leaves = [count, *(leaf for moment in moments for _, leaf in _flat(moment[name]["params"]))]
+        agent["optimiser"] = {str(number): leaf for number, leaf in enumerate(leaves)}
     return {
-        "state": {"owners": owners, "step": state["step"], "key": state["key"]},
-        "best": _checkpoint(arrays["best"], deal),
+        "state": {"owners": agents, "step": state["step"], "key": state["key"]},
         "curves": dict(zip(CURVES, np.moveaxis(arrays["curves"], -1, 0), strict=True)),
         "sums": dict(zip(("task_loss", "channel_loss"), arrays["loss_sums"].T, strict=True)),
     }
 
 
-def _leaves(tree: Arrays) -> Iterator[np.ndarray]:
-    for _, value in sorted(tree.items()):
-        yield from _leaves(value) if isinstance(value, dict) else [value]
+def _flat(tree: Arrays, path: Path = ()) -> Iterator[tuple[Path, np.ndarray]]:
+    """Yields the leaves in JAX's order."""
+    for name, value in sorted(tree.items()):
+        yield from _flat(value, (*path, name)) if isinstance(value, dict) else [((*path, name), value)]
+
+
+def _nested(leaves: Mapping[Path, np.ndarray]) -> Arrays:
+    tree: Arrays = {}
+    for (*branches, name), leaf in leaves.items():
+        functools.reduce(lambda node, branch: node.setdefault(branch, {}), branches, tree)[name] = leaf
+    return tree

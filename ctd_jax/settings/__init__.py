@@ -29,17 +29,12 @@ from ctd_jax.settings.sections import (
 
 Json: TypeAlias = Any  # What a config or a results file holds.
 
+SETUP_WORLD = "setup"  # The key `world` of a run whose game, agents and data are all a user's.
 RESNET = "microsoft/resnet-50"
 LANGUAGE_KEYS = (
     *("exact", "ami", "ami_max", "ami_bag", "posdis", "bosdis", "ci"),
     *("cbm", "cbm_ambiguous", "cbm_paraphrase", "cbm_unmatched", "topsim", "num_words", "num_messages"),
     *("entropy", "mutual_information", "synonymy", "homonymy", "word_order_freedom", "tre", "tre_bag"),
-)
-# Keys that leave shapes alone, so that runs which differ only in them share one compiled program.
-TUNABLE_IN_CHANNEL = ("beta1", "beta2", "temperature", "entropy_bonus")
-TUNABLE = (
-    *("decompose.learning_rate", "compose.learning_rate", "scratch.rate_factor"),
-    *(f"channel.{key}" for key in TUNABLE_IN_CHANNEL),
 )
 # Keys that say how a run is carried out and not what it is. They may change when it resumes.
 INCIDENTAL = ("training.seeds_at_once", "training.save_seconds", "training.allow_changed_code")
@@ -66,6 +61,8 @@ class Settings:
     raven: RavenSettings = RavenSettings()
     curriculum: str = ""
     extensions: str = ""
+    metrics: str = ""
+    setup: str = ""
     sections: tuple[tuple[str, Options], ...] = field(default=(), metadata=NO_KEY)  # Those of added parts.
     population: PopulationSettings = PopulationSettings()
     discovery: DiscoverySettings = DiscoverySettings()
@@ -100,9 +97,13 @@ class Settings:
     @property
     def parts(self) -> list[tuple[str, str]]:
         """The parts that the config names, each with the key that names it."""
-        kinds = {"world": self.world, "agents.encoder": self.agents.encoder, "channel.kind": self.channel.kind}
-        kinds |= {"game.kind": self.game.kind} | ({"curriculum": self.curriculum} if self.curriculum else {})
-        return [*kinds.items(), *(("extensions", name) for name in listed(self.extensions))]
+        listed_parts = [(key, name) for key in ("extensions", "metrics") for name in listed(getattr(self, key))]
+        if self.setup:
+            return [("setup", self.setup), *listed_parts]
+        kinds = {"world": self.world, "agents.kind": self.agents.kind, "agents.encoder": self.agents.encoder}
+        kinds |= {"channel.kind": self.channel.kind, "game.kind": self.game.kind}
+        kinds |= {"curriculum": self.curriculum} if self.curriculum else {}
+        return [*kinds.items(), *listed_parts]
 
     def options_of(self, part: str) -> Options | None:
         """Returns the values of the keys that the part of this name declares, if it does."""
@@ -128,9 +129,14 @@ def validate(config: Mapping[str, Any]) -> Settings:
         name: options.build(declared[name], config.get(name, {}), f"{name}.", unknown_key)
         for name in sorted(used | (declared.keys() & config.keys()))
     }
-    agents = dataclasses.replace(settings.agents, encoder_options=sections.get(settings.agents.encoder))
-    settings = dataclasses.replace(settings, agents=agents, sections=tuple(sections.items()))
-    data = dataclasses.replace(_with_backbone(settings), labels_optional=not settings.has_oracle)
+    settings = dataclasses.replace(settings, sections=tuple(sections.items()))
+    if settings.setup:
+        if settings.world not in (Settings.world, SETUP_WORLD):
+            raise UserError(f"The setup {settings.setup} brings its own data; leave out world={settings.world}.")
+        settings = dataclasses.replace(settings, world=SETUP_WORLD)
+    data = dataclasses.replace(
+        _with_backbone(settings), labels_optional=not settings.has_oracle
+    )
     settings = dataclasses.replace(settings, data=data)
     if not re.fullmatch(r"([1-9]\d*/[1-9]\d*/[1-9]\d*,)+", settings.agents.layers.replace(" ", "") + ","):
         raise UserError(f"agents.layers is {settings.agents.layers!r}; list kernel/stride/channels, as 4/2/16,3/2/32.")
@@ -154,7 +160,8 @@ def of_stored(config: Mapping[str, Any], **changes: Any) -> Settings:
     """
     sections = {key.partition(".")[0] for key in known_keys()}
     kept = {key: value for key, value in config.items() if key in sections}
-    unhooked = {"curriculum": "", "extensions": "", "compose": config["compose"] | {"init_from": ""}}
+    unhooked = dict.fromkeys(("curriculum", "extensions", "metrics"), "")
+    unhooked |= {"compose": config["compose"] | {"init_from": ""}}
     return validate(kept | unhooked | changes)
 
 
@@ -222,11 +229,20 @@ def known_keys() -> dict[str, Any]:
     return DEFAULTS | flatten({name: options.to_dict(own) for name, own in _declared().items()})
 
 
+def tunable_keys(settings: Settings) -> list[str]:
+    """Returns the keys in which runs that train together may differ. A user's curriculum may read any key."""
+    if settings.curriculum:
+        return []
+    compiled = [name for key, name in settings.parts if key in ("agents.encoder", "channel.kind", "game.kind")]
+    sections = {name: section for name, section in vars(settings).items() if dataclasses.is_dataclass(section)}
+    sections |= {name: section for name, section in settings.sections if name in compiled}
+    return [f"{name}.{key}" for name, section in sections.items() for key in options.tunable_keys(section)]
+
+
 def program_of(settings: Settings) -> dict[str, Any]:
-    """Returns the keys and values that runs must share to train together. A user's curriculum may read any key."""
-    return {
-        key: value for key, value in flatten(settings.to_dict()).items() if key not in TUNABLE or settings.curriculum
-    }
+    """Returns the keys and values that runs must share to train together."""
+    free = tunable_keys(settings)
+    return {key: value for key, value in flatten(settings.to_dict()).items() if key not in free}
 
 
 def unknown_key(key: str) -> UserError:

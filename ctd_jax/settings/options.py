@@ -27,6 +27,45 @@ def within(default: Number, low: float, high: float = math.inf) -> Number:
     return dataclasses.field(default=default, metadata={"range": (low, high)})
 
 
+def tunable(default: float, low: float, high: float = math.inf) -> float:
+    """Declares a float option that is an argument of the compiled step, so that a grid over it compiles once.
+
+    Within the step its value is a JAX scalar, which may not decide a shape or an `if`. The exception is an option that
+    is 0 in every seed. It stays the number 0, so `is_on` can skip the work that it would switch on.
+
+    Args:
+        default: the value where none is given.
+        low: the least value allowed.
+        high: the greatest value allowed.
+    """
+    return dataclasses.field(default=default, metadata={"range": (low, high), "tunable": True})
+
+
+def is_on(value: object) -> bool:
+    """Tells whether a `tunable` option may be other than 0."""
+    return not isinstance(value, int | float) or value != 0
+
+
+@dataclasses.dataclass(frozen=True)
+class PerSeed:
+    """Stands in the place of a float, with one value for each seed of a `fit`."""
+
+    values: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "values", tuple(self.values))
+
+
+def tunable_keys(group: Any) -> list[str]:
+    """Returns the keys of a group that are declared `tunable`."""
+    return [name for name, field in _keys(group).items() if field.metadata.get("tunable")]
+
+
+def declares(part: object, name: str) -> bool:
+    """Tells whether a part's own class sets this flag. A subclass may break what its parent promised."""
+    return bool(vars(type(part)).get(name))
+
+
 def one_of(*choices: str) -> str:
     """Declares a key that takes one of `choices`, by default the first. See `Options`."""
     return dataclasses.field(default=choices[0], metadata={"choices": choices})
@@ -60,7 +99,7 @@ def to_dict(group: Any) -> dict[str, Any]:
         name: to_dict(value)
         if dataclasses.is_dataclass(value)
         else float(value)
-        if _type_of(group, name) is float
+        if _type_of(group, name) is float and not isinstance(value, PerSeed)
         else value
         for name, value in values.items()
     }
@@ -93,6 +132,8 @@ def _keys(group: Any) -> dict[str, dataclasses.Field]:
 
 
 def _check(key: str, value: Any, kind: type, limits: Mapping[str, Any]) -> Any:
+    if isinstance(value, PerSeed) and limits.get("tunable"):
+        return PerSeed(tuple(_check(key, number, kind, limits) for number in value.values))
     accepted, description = _ACCEPTED[kind]
     if not isinstance(value, accepted) or isinstance(value, bool) != (kind is bool):
         raise UserError(f"{key} is {value!r}; it must be {description}.")

@@ -41,6 +41,11 @@ class Registry(dict[str, Entry]):
         self.update(entries)
         return self
 
+    def ship(self, name: str, entry: Entry) -> None:
+        """Adds an entry that comes with the package. One that a user has registered under that name stays."""
+        self._shipped[name] = entry
+        self.setdefault(name, entry)
+
     def added(self) -> dict[str, Entry]:
         """Returns the entries that did not ship with the package."""
         return {name: entry for name, entry in self.items() if entry is not self._shipped.get(name)}

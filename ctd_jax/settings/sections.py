@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass, field, replace
 
 from ctd_jax.errors import UserError
-from ctd_jax.settings.options import NO_KEY, Options, one_of, within
+from ctd_jax.settings.options import NO_KEY, one_of, tunable, within
 
 OWNERS = ("sender", "receiver", "codebook")
 OPENINGS = ("repeats", "adaptive_length", "adaptive_vocabulary", "send_indices")
@@ -49,6 +49,7 @@ class GameSettings:
 
 @dataclass(frozen=True)
 class AgentSettings:
+    kind: str = "standard"
     encoder: str = "mlp"
     layers: str = "4/2/16,3/2/32,3/2/64"
     positions: bool = False
@@ -56,15 +57,10 @@ class AgentSettings:
     latent: int = within(64, 1, 16384)
     centre: bool = True
     similarity: str = one_of("cosine", "dot")
-    logit_scale: float = within(10.0, 0)
-    lstm_logit_scale: float = within(10.0, 0)
-    self_check: float = within(0.0, 0, 100)
+    logit_scale: float = tunable(10.0, 0)
+    lstm_logit_scale: float = tunable(10.0, 0)
+    self_check: float = tunable(0.0, 0, 100)
     convolution: str = one_of("auto", "direct", "patches", "native")
-    encoder_options: Options | None = field(default=None, metadata=NO_KEY)
-    frozen: tuple[str, ...] = field(default=(), metadata=NO_KEY)  # The engine sets this for a stage.
-    tuned: bool = field(default=False, metadata=NO_KEY)  # Training sets this where it needs only plain gradients.
-    roles: int = field(default=0, metadata=NO_KEY)  # Under `channel.roles`, the world's.
-    encoded: bool = field(default=False, metadata=NO_KEY)  # Scoring sets this, and gives encodings as the inputs.
 
     @property
     def blocks(self) -> list[tuple[int, ...]]:
@@ -79,31 +75,31 @@ class ChannelSettings:
     message_length: int = within(0, 0, 256)
     distance: str = one_of("cosine", "l2")
     restarts: str = one_of("dead", "C-CB", "P-CB")
-    dead_usage: float = within(0.3, 0, 1)
-    usage_decay: float = within(0.95, 0, 0.9999)
-    beta1: float = within(1.0, 0)
-    beta2: float = within(0.25, 0)
+    dead_usage: float = tunable(0.3, 0, 1)
+    usage_decay: float = tunable(0.95, 0, 0.9999)
+    beta1: float = tunable(1.0, 0)
+    beta2: float = tunable(0.25, 0)
     ema: bool = False
     repeats: bool = False
     adaptive_length: bool = False
-    stop_below: float = within(0.55, 0, 1)
+    stop_below: float = tunable(0.55, 0, 1)
     adaptive_vocabulary: bool = False
-    merge_cosine: float = within(0.85, -1, 1)
-    split_cosine: float = within(0.7, -1, 1)
+    merge_cosine: float = tunable(0.85, -1, 1)
+    split_cosine: float = tunable(0.7, -1, 1)
     send_indices: bool = False
     roles: bool = False
     hidden: int = within(100, 1, 16384)
     embedding: int = within(32, 1, 16384)
     end_token: bool = False
-    temperature: float = within(1.0, 1e-3)
-    entropy_bonus: float = within(0.2, 0)
-    diversity_bonus: float = within(0.0, 0)
-    baseline_decay: float = within(0.9, 0, 1)
+    temperature: float = tunable(1.0, 1e-3)
+    entropy_bonus: float = tunable(0.2, 0)
+    diversity_bonus: float = tunable(0.0, 0)
+    baseline_decay: float = tunable(0.9, 0, 1)
     network: str = one_of("lstm", "gru", "transformer")
-    length_cost: float = within(0.0, 0)
-    noise: float = within(0.0, 0, 1)
-    drop: float = within(0.0, 0, 1)
-    shuffle: float = within(0.0, 0, 1)
+    length_cost: float = tunable(0.0, 0)
+    noise: float = tunable(0.0, 0, 1)
+    drop: float = tunable(0.0, 0, 1)
+    shuffle: float = tunable(0.0, 0, 1)
 
     @property
     def openings(self) -> list[str]:
@@ -114,7 +110,7 @@ class ChannelSettings:
 @dataclass(frozen=True)
 class StageSettings:
     steps: int = within(1000, 0, 10**9)
-    learning_rate: float = within(3e-3, 0)
+    learning_rate: float = tunable(3e-3, 0)
     rounds: int = within(64, 1, 8192)
     targets: int = within(20, 1, 1000)
     sender_pool: int = within(192, 1, 65536)
@@ -122,7 +118,7 @@ class StageSettings:
     validations: int = within(8, 1, 100_000)
     _: KW_ONLY
     freeze: str = ""
-    temperature_factor: float = within(1.0, 0.001, 1000)
+    temperature_factor: float = tunable(1.0, 0.001, 1000)
 
 
 @dataclass(frozen=True)
@@ -157,10 +153,10 @@ class ComposeSettings(StageSettings):
 class ScratchSettings:
     """C/D's recipe, as multiples of the keys that it takes from the two stages and the channel."""
 
-    rate_factor: float = within(1.0, 0, 1000)
+    rate_factor: float = tunable(1.0, 0, 1000)
     rounds_factor: float = within(1.0, 0.001, 1000)
     pool_factor: float = within(1.0, 0.001, 1000)
-    temperature_factor: float = within(1.0, 0.001, 1000)
+    temperature_factor: float = tunable(1.0, 0.001, 1000)
 
     def batch(self, compose: ComposeSettings) -> ComposeSettings:
         """Returns COMPOSE's batch with C/D's rounds and sender's pool."""
@@ -173,9 +169,9 @@ class TrainingSettings:
     pooled: bool = True
     balanced: bool = False
     schedule: str = one_of("cosine", "constant")
-    clip_norm: float = within(1.0, 0)
-    weight_decay: float = within(0.0, 0)
-    continuous_share: float = within(0.0, 0, 0.6)
+    clip_norm: float = tunable(1.0, 0)
+    weight_decay: float = tunable(0.0, 0)
+    continuous_share: float = tunable(0.0, 0, 0.6)
     select_by: str = one_of("accuracy", "ranking", "combined", "task", "codebook", "last")
     seed_batching: str = one_of("auto", "vectorised", "sequential")
     seeds_at_once: int = within(0, 0)
@@ -206,7 +202,7 @@ class PopulationSettings:
     senders: int = within(1, 1, 256)
     receivers: int = within(1, 1, 256)
     pairs: int = within(1, 0)
-    imitation: float = within(0.0, 0)
+    imitation: float = tunable(0.0, 0)
     reset_every: int = within(0, 0)
     reset: str = one_of("receivers", "senders", "both")
     staggered: bool = False

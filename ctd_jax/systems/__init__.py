@@ -2,16 +2,16 @@
 
 import importlib
 
-from ctd_jax.settings import registry
+from ctd_jax import zoo
+from ctd_jax.settings import SETUP_WORLD, registry
 from ctd_jax.systems.base import System
 
-__all__ = ["SYSTEMS", "System", "system_of"]
+__all__ = ["System", "system_of"]
 
-# The worlds that have a system of their own, each with the module that holds its `SYSTEM`. All others are CtD's.
-SYSTEMS = {"raven": "ctd_jax.zoo.rule_raven.system"}
 CTD = "ctd_jax.zoo.ctd.system"
 
 
 def system_of(world: str) -> System:
-    """A world that a user has registered is CtD's, whatever its name."""
-    return importlib.import_module(CTD if registry.added("world", world) else SYSTEMS.get(world, CTD)).SYSTEM
+    """A world is CtD's unless a paper in the zoo claims it. One that a user has registered is, whatever its name."""
+    claimed = {} if registry.added("world", world) else zoo.systems() | {SETUP_WORLD: f"{__name__}.setup"}
+    return importlib.import_module(claimed.get(world, CTD)).SYSTEM

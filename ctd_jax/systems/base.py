@@ -1,7 +1,7 @@
 """What the rest of the package asks of a system."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,11 +12,27 @@ from ctd_jax.settings import DEFAULTS, Settings, check_names, flatten
 if TYPE_CHECKING:
     from ctd_jax.games import Game
     from ctd_jax.runs.experiment import Experiment
+    from ctd_jax.training.binding import Modules
     from ctd_jax.training.stage import Stage
 
 # Whether a rule applies, the keys that are then unread, and why. A bare name has the section of the one before it.
 Rule = tuple[bool, str, str]
 Stored = Mapping[str, Any]  # A run's results, or a part of them.
+LISTED = 10
+
+
+class Caution(NamedTuple):
+    """`text` concerns these seeds in these regimes, and `label` is its short form for a table."""
+
+    label: str
+    text: str
+    regimes: list[str]
+    seeds: list[int]
+
+
+def seeds_in_words(seeds: list[int]) -> str:
+    rest = f" and {len(seeds) - LISTED:,} more" if len(seeds) > LISTED else ""
+    return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds[:LISTED]))}{rest}"
 
 
 class System:
@@ -32,7 +48,7 @@ class System:
 
     regimes: tuple[str, ...]
     foreign: tuple[str, ...]
-    teaching: str
+    teaching = ""
     macros = ""
     names_objects = False
 
@@ -43,8 +59,8 @@ class System:
         """Returns the stages that the key `regimes` needs."""
         raise NotImplementedError
 
-    def trained_game(self, settings: Settings, data: Stored, rounds: str) -> tuple["Game", int]:
-        """Returns the game that a finished run played on these rounds, and its message length. It loads no data."""
+    def players(self, settings: Settings, data: Stored, stage: str, rounds: str) -> tuple["Game", "Modules"]:
+        """Returns the game and the agents that a finished run's stage was scored with, on these rounds."""
         raise NotImplementedError
 
     def checked_inputs(self, inputs: np.ndarray, settings: Settings) -> np.ndarray:
@@ -62,8 +78,8 @@ class System:
         """Says which keys make no difference to a run that scores `regimes` on this kind of `inputs`."""
         raise NotImplementedError
 
-    def chance(self, config: Stored) -> float:
-        """Returns the accuracy of a guess."""
+    def chance(self, config: Stored) -> float | None:
+        """Returns the accuracy of a guess, if that is known."""
         raise NotImplementedError
 
     def played(self, config: Stored) -> str:
@@ -77,6 +93,10 @@ class System:
     def published_rows(self, results: Stored, regime: str) -> Iterator[tuple[str, ...]]:
         """Yields the labels of the rows of published.csv that may stand beside a regime, the best first."""
         raise NotImplementedError
+
+    def cautions(self, results: Stored) -> Iterable[Caution]:
+        """Returns any warnings of its own about a finished run."""
+        return ()
 
     def language_details(self, transcript: Sequence[Stored], concepts: Sequence[str]) -> dict[str, Any]:
         """Returns what its `macros` show of a language."""

@@ -1,1 +1,1 @@
-"""The engine trains any curriculum, for all seeds at once. It knows no world and no stage by name."""
+"""Trains any game, for all seeds at once. It knows no world, stage or paper by name. Start reading at `step`."""

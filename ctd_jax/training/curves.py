@@ -7,8 +7,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ctd_jax.errors import UserError
-from ctd_jax.runs.upgrade import CURVES
 
+# The columns that all curves have. A snapshot of format 1 holds just these, in this order.
+CURVES = ("train_task_loss", "train_channel_loss", "validation_task_loss", "validation_channel_loss", "validation_acc")
+RESTARTS = "restarts"  # A further column, in a stage that starts a failed seed again.
 Value = TypeVar("Value")
 
 
@@ -22,13 +24,15 @@ class Curves:
     def add(self, logs: Mapping[str, np.ndarray]) -> None:
         """Takes a burst's `[seeds, steps]` values."""
         with np.errstate(invalid="ignore"):
-            self.sums = {name: self.sums.get(name, 0) + own.sum(axis=1, dtype=float) for name, own in logs.items()}
+            self.sums = {
+                name: self.sums.get(name, 0) + values.sum(axis=1, dtype=float) for name, values in logs.items()
+            }
 
     def mark(self, step: int, validated: Mapping[str, np.ndarray]) -> None:
         """Enters a validation's values, and the means of the training steps since the one before."""
         index = self._stops.index(step)
         row = {f"train_{name}": sums / (step - self._stops[index - 1]) for name, sums in self.sums.items()}
-        for name, values in (row | {f"validation_{name}": own for name, own in validated.items()}).items():
+        for name, values in (row | {f"validation_{name}": values for name, values in validated.items()}).items():
             self.columns.setdefault(name, np.full((len(values), len(self._stops)), np.nan))[:, index] = values
         self.sums = {}
 
@@ -41,13 +45,6 @@ class Curves:
             for seed, values in zip(seeds[rows], table[:, index], strict=True):
                 texts = (f"{value:.6g}" if np.isfinite(value) else "" for value in values)
                 yield {"seed": seed, "step": stop, **dict(zip(names, texts, strict=True))}
-
-
-def named_values(returned: Mapping[str, Value], extension: object, method: str) -> list[tuple[str, Value]]:
-    """Returns the items of what an extension's method gave."""
-    if not isinstance(returned, Mapping):
-        raise UserError(f'{type(extension).__name__}.{method} must return a dict of names, as in {{"mine": value}}.')
-    return list(returned.items())
 
 
 def as_columns(values: Iterable[tuple[str, Value]]) -> dict[str, Value]:

@@ -2,30 +2,36 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+import jax
 from jax import Array
 from jax.typing import ArrayLike
 
-from ctd_jax.games import Outcome
+from ctd_jax.errors import UserError
+from ctd_jax.games import Interaction
 from ctd_jax.settings.options import Options
 from ctd_jax.settings.registry import Registry
-from ctd_jax.training.scoring import language_scores
-from ctd_jax.training.state import Owners
+from ctd_jax.training.state import AgentStates
+from ctd_jax.training.transcripts import language_scores
+
+Value = TypeVar("Value")
+NamedValues = list[tuple[str, ArrayLike]]
+FIRST_STREAM = 3  # Each extension folds its number into the step's key, after those that the step itself uses.
 
 
 class TrainingStep(NamedTuple):
     """One seed's batch, as the compiled step plays it.
 
     Attributes:
-        outcome: the batch's latents, messages, scores and losses.
-        owners: the agents and the codebook. A loss has a gradient for the `params` of those that are not frozen.
+        outcome: the batch's turns, scores and losses.
+        owners: each agent's state. A loss has a gradient for the `params` of those that are not frozen.
         progress: runs from 0 to 1 over the stage.
         key: a JAX key that is new at each step.
     """
 
-    outcome: Outcome
-    owners: Owners
+    outcome: Interaction
+    owners: AgentStates
     progress: Array
     key: Array
 
@@ -37,19 +43,19 @@ class Validation(NamedTuple):
         stage: the stage's name.
         step: steps taken so far.
         seed: the seed.
-        owners: the agents and the codebook.
+        owners: each agent's state.
         messages: each round's word ids, or None on a channel without words.
-        phrases: each round's concepts, or None in rule-RAVEN's first stage.
-        correct: whether each round was won.
+        phrases: each round's concepts, or None where the game gives none.
+        correct: whether each round was won, or None where the game does not say.
     """
 
     stage: str
     step: int
     seed: int
-    owners: Owners
+    owners: AgentStates
     messages: list[list[int]] | None
     phrases: list[list[str]] | None
-    correct: list[bool]
+    correct: list[bool] | None
 
 
 class Burst(NamedTuple):
@@ -60,14 +66,14 @@ class Burst(NamedTuple):
         step: steps taken so far.
         steps: how many of them this burst took.
         seeds: the seed of each row of the arrays.
-        fresh: returns owners with new random weights and new optimisers, for a reset.
+        fresh: returns agents with new random weights and new optimisers, for a reset.
     """
 
     stage: str
     step: int
     steps: int
     seeds: list[int]
-    fresh: Callable[[], Owners]
+    fresh: Callable[[], AgentStates]
 
 
 class Extension:
@@ -97,7 +103,7 @@ class Extension:
         """Returns values to log as `validation_NAME`. It is plain Python, called for each seed at each validation."""
         return {}
 
-    def between_bursts(self, owners: Owners, burst: Burst) -> Owners | None:
+    def between_bursts(self, owners: AgentStates, burst: Burst) -> AgentStates | None:
         """Reads all seeds' state as NumPy arrays, before any validation that is due. Returns a new state, or None."""
         return None
 
@@ -120,8 +126,19 @@ class LanguageCurves(Extension):
         return {key: scores[key] for key in self.keys}
 
 
-def overriding(extensions: Sequence[Extension], *methods: str) -> tuple[Extension, ...]:
-    """Returns the extensions that have any of these methods of their own. The others then cost nothing."""
-    return tuple(
-        one for one in extensions if any(getattr(type(one), name) is not getattr(Extension, name) for name in methods)
-    )
+def losses_and_measures(extensions: Sequence[Extension], step: TrainingStep) -> tuple[NamedValues, NamedValues]:
+    """Returns the extensions' loss terms and their measurements. Each extension gets a key of its own."""
+    terms: NamedValues = []
+    measured: NamedValues = []
+    for number, extension in enumerate(extensions, FIRST_STREAM):
+        keyed = step._replace(key=jax.random.fold_in(step.key, number))
+        terms += named_values(extension.losses(keyed), extension, "losses")
+        measured += named_values(extension.measure(keyed), extension, "measure")
+    return terms, measured
+
+
+def named_values(returned: Mapping[str, Value], extension: Extension, method: str) -> list[tuple[str, Value]]:
+    """Returns the items of what an extension's method gave."""
+    if not isinstance(returned, Mapping):
+        raise UserError(f'{type(extension).__name__}.{method} must return a dict of names, as in {{"mine": value}}.')
+    return list(returned.items())

@@ -25,10 +25,10 @@ def from_all(tree: Any) -> list[Any]:
     """Returns every process's `tree` of dicts, lists, arrays and plain values, in the order of the processes."""
     if jax.process_count() == 1:
         return [tree]
-    own = np.frombuffer(serialization.msgpack_serialize(tree), np.uint8)
-    sizes = multihost_utils.process_allgather(np.array(len(own)))
+    encoded = np.frombuffer(serialization.msgpack_serialize(tree), np.uint8)
+    sizes = multihost_utils.process_allgather(np.array(len(encoded)))
     room = 1 << int(sizes.max()).bit_length()  # Each length of buffer is compiled, so lengths are kept few.
-    buffers = multihost_utils.process_allgather(np.pad(own, (0, room - len(own))))
+    buffers = multihost_utils.process_allgather(np.pad(encoded, (0, room - len(encoded))))
     return [serialization.msgpack_restore(row[:size].tobytes()) for row, size in zip(buffers, sizes, strict=True)]
 
 

@@ -3,7 +3,6 @@
 import math
 import weakref
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +10,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as Spec
 
+from ctd_jax.functional.vectors import PyTree
 from ctd_jax.training import hosts
 from ctd_jax.training.memory import cpu_cores
 from ctd_jax.training.programs import DETERMINISTIC, Flags, Program, for_cpu
@@ -48,8 +48,8 @@ class Placement:
         self._sequential = batching == "sequential" or (batching == "auto" and on_cpu)
 
     def over_seeds(
-        self, function: Callable[[Any, Any], Any], donate: bool = False, flags: Flags | None = None
-    ) -> Callable[[Any, Any], Any]:
+        self, function: Callable[[PyTree, PyTree], PyTree], donate: bool = False, flags: Flags | None = None
+    ) -> Callable[[PyTree, PyTree], PyTree]:
         """Compiles `function(one seed's values, values all seeds share)` over the seed axis of the first argument.
 
         With sequential batching, a device takes its seeds in turn. On CPU that beats batched kernels, and every seed
@@ -59,11 +59,11 @@ class Placement:
         traced_once = jax.jit(function, inline=True)
         wanted = self._share if self.chunks == 1 else self._slots
 
-        def on_device(seeds: Any, shared: Any) -> Any:
-            def one_seed(seed: Any) -> Any:
+        def on_device(seeds: PyTree, shared: PyTree) -> PyTree:
+            def one_seed(seed: PyTree) -> PyTree:
                 return traced_once(seed, shared)
 
-            def unless_padding(place: tuple[jax.Array, Any]) -> Any:
+            def unless_padding(place: tuple[jax.Array, PyTree]) -> PyTree:
                 shapes = jax.eval_shape(one_seed, place[1])
                 return jax.lax.cond(
                     place[0] < wanted, one_seed, lambda _: jax.tree.map(jnp.zeros_like, shapes), place[1]
@@ -79,34 +79,34 @@ class Placement:
         )
         program = Program(sharded, {**for_cpu(flags or self._cpu_flags), **self._flags}, donate)
 
-        def in_chunks(seeds: Any, shared: Any) -> Any:
+        def in_chunks(seeds: PyTree, shared: PyTree) -> PyTree:
             starts = range(0, self._share, self._slots)
             return _joined([jax.device_get(program(self._chunk(seeds, start), shared)) for start in starts])
 
         return program if self.chunks == 1 else in_chunks
 
-    def scatter(self, per_seed: Any) -> Any:
+    def scatter(self, per_seed: PyTree) -> PyTree:
         """Takes this process's share of host arrays with a leading seed axis. Several chunks wait on the host."""
-        own = _rows(per_seed, jax.process_index() * self._share, self._share)
-        return self._chunk(own, 0) if self.chunks == 1 else own
+        rows = _rows(per_seed, jax.process_index() * self._share, self._share)
+        return self._chunk(rows, 0) if self.chunks == 1 else rows
 
-    def share(self, shared: Any) -> Any:
+    def share(self, shared: PyTree) -> PyTree:
         """The CPU's devices all read one copy."""
         if jax.default_backend() == "cpu":
             shared = jax.tree.map(_aligned, shared)
         return jax.device_put(shared, NamedSharding(self.mesh, Spec()))
 
-    def gather(self, per_seed: Any) -> Any:
+    def gather(self, per_seed: PyTree) -> PyTree:
         """Copies all processes' seeds to the host, without the padding."""
         leaves, structure = jax.tree.flatten(per_seed)
         shares = hosts.from_all([np.asarray(leaf)[: self._share] for leaf in leaves])
         return jax.tree.unflatten(structure, [leaf[: self.num_seeds] for leaf in _joined(shares)])
 
-    def _chunk(self, own: Any, start: int) -> Any:
-        return jax.device_put(_rows(own, start, self._slots), NamedSharding(self.mesh, Spec("seeds")))
+    def _chunk(self, rows: PyTree, start: int) -> PyTree:
+        return jax.device_put(_rows(rows, start, self._slots), NamedSharding(self.mesh, Spec("seeds")))
 
 
-def _aligned(array: Any) -> Any:
+def _aligned(array: PyTree) -> PyTree:
     if not isinstance(array, np.ndarray) or array.nbytes < LARGE_BYTES:
         return array
     if id(array) not in _aligned_copies:
@@ -118,9 +118,9 @@ def _aligned(array: Any) -> Any:
     return _aligned_copies[id(array)]
 
 
-def _rows(tree: Any, start: int, count: int) -> Any:
+def _rows(tree: PyTree, start: int, count: int) -> PyTree:
     return jax.tree.map(lambda array: np.take(array, np.arange(start, start + count), axis=0, mode="clip"), tree)
 
 
-def _joined(trees: list[Any]) -> Any:
+def _joined(trees: list[PyTree]) -> PyTree:
     return jax.tree.map(lambda *parts: np.concatenate(parts), *trees)

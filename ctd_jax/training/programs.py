@@ -29,6 +29,7 @@ LOOPS_FUSED: Flags = {**LIGHT, "xla_backend_extra_options": "xla_cpu_small_while
 # For a step of under a millisecond, in which handing part of a loop to another thread costs more than it saves.
 UNSPLIT: Flags = {**PLAIN, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 ONCE: Flags = {**LIGHT, "xla_backend_optimization_level": 0}  # For a program that runs once and briefly.
+CPU_FLAGS = {"plain": PLAIN, "light": LIGHT, "loops_fused": LOOPS_FUSED, "unsplit": UNSPLIT}  # A game may name one.
 DETERMINISTIC: Flags = {"xla_gpu_deterministic_ops": True}
 COMPILING_THREADS = 2
 

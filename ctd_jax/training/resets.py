@@ -1,16 +1,12 @@
 """Replaces members of a population by new ones, between two bursts of steps."""
 
-import dataclasses
-
 import jax
 import numpy as np
 
 from ctd_jax.channels.part import RECEIVER, SENDER
 from ctd_jax.settings import PopulationSettings
-from ctd_jax.training.stage import Stage
-from ctd_jax.training.state import Owners, State, lone_pair, pair_of, seed_keys
-from ctd_jax.training.step import Hyperparameters
-from ctd_jax.training.trainer import Trainer
+from ctd_jax.training.plan import Plan
+from ctd_jax.training.state import AgentStates, TrainState, pair_of, sizes_of
 
 
 def due(population: PopulationSettings, frozen: tuple[str, ...], step: int) -> dict[str, list[int]]:
@@ -27,22 +23,20 @@ def due(population: PopulationSettings, frozen: tuple[str, ...], step: int) -> d
     }
 
 
-def renewed(
-    trainer: Trainer, stage: Stage, state: State, hyperparameters: Hyperparameters, members: dict[str, list[int]]
-) -> Owners:
-    """Returns the owners of a state on the host, with new weights and optimisers for `members`."""
-    population, step = trainer.population_of(stage), int(state.step[0])
-    lone = dataclasses.replace(stage, population=PopulationSettings())
-    owners = jax.tree.map(np.array, state.owners)
+def renewed(plan: Plan, state: TrainState, members: dict[str, list[int]]) -> AgentStates:
+    """Returns the agents of a state on the host, with new weights and optimisers for `members`."""
+    population, agents = plan.stage.members, jax.tree.map(np.array, state.agents)
     for member in sorted(set().union(*members.values())):
-        stream = stage.reset_stream(step, member)
-        fresh = lone_pair(trainer.initial_state(lone, trainer.initial_variables(stream)).owners)
+        stream = plan.stage.reset_stream(int(state.step[0]), member)
+        fresh = plan.with_optimisers(plan.new_agents(stream))
         if member in members.get(SENDER, ()) and population.lesson_steps:
-            teacher = State(pair_of(state.owners, member, 0), state.step, seed_keys(trainer.seeds, stream + 1))
-            fresh = fresh._replace(sender=trainer.lesson(stage, teacher, fresh.sender, hyperparameters))
-        for name in (name for name, own in members.items() if member in own):
-            for leaf, new in zip(*(jax.tree.leaves(getattr(own, name)) for own in (owners, fresh)), strict=True):
+            teacher = TrainState(pair_of(state.agents, member, 0), state.step, plan.keys(stream + 1))
+            fresh[SENDER] = plan.teach(teacher, fresh.sender)
+        for name in (name for name, numbers in members.items() if member in numbers):
+            for leaf, new in zip(jax.tree.leaves(agents[name]), jax.tree.leaves(fresh[name]), strict=True):
                 leaf[:, member] = new
-    if population.reset_optimisers:
-        return trainer.with_new_optimisers(stage, owners)
-    return owners
+    if not population.reset_optimisers:
+        return agents
+    senders, receivers = sizes_of(agents)
+    pairs = [pair_of(agents, member % senders, member % receivers) for member in range(max(senders, receivers))]
+    return plan.initial_state(*pairs).agents

@@ -1,145 +1,157 @@
-"""What training changes: a sender, a receiver and a codebook, each with its own variables and optimiser state."""
+"""What training changes: each agent's variables and optimiser state."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Self
 
 import jax
 import numpy as np
-from flax.traverse_util import flatten_dict, unflatten_dict
 
-from ctd_jax.channels.part import CODEBOOK
+from ctd_jax.channels.part import RECEIVER, SENDER
 from ctd_jax.functional.vectors import PyTree
-from ctd_jax.settings import OWNERS
 
-COLLECTIONS = ("params", "stats")
-OwnerOf = Callable[[tuple[str, ...]], str]
+PAIRED = (SENDER, RECEIVER)  # The agents that a population multiplies. Any others are shared by all its pairs.
 
 
-class Owner(NamedTuple):
-    """An agent, or the codebook.
+class AgentState(NamedTuple):
+    """The state of an agent, or of what a channel shares between two.
 
     Attributes:
-        params: what its optimiser trains. An agent's half of the channel is under `channel`.
-        stats: running statistics and counts.
+        params: what its optimiser trains. An agent's half of a channel is under that channel's name.
+        collections: its other Flax collections by name, such as `batch_stats`.
         optimiser: its optax state, which is empty while it is frozen.
     """
 
     params: PyTree
-    stats: PyTree
+    collections: dict[str, PyTree]
     optimiser: PyTree = ()
 
+    @property
+    def stats(self) -> PyTree:
+        """The collection `stats`, in which the package's own layers and channels keep their running statistics."""
+        return self.collections.get("stats", {})
 
-class Owners(NamedTuple):
-    """All that a seed learns. The codebook holds what both agents read, such as `codebook.params["words"]`.
+    @property
+    def variables(self) -> dict[str, PyTree]:
+        """Its variables as Flax's `apply` takes them."""
+        return {"params": self.params, **self.collections}
 
-    Between bursts and on disk, every array begins with a seed axis. An agent's then has a member axis, of length 1 for
-    a lone pair. Within a step, there is neither.
+    @classmethod
+    def of(cls, variables: Mapping[str, PyTree], optimiser: PyTree = ()) -> Self:
+        """Returns the state that holds these Flax variables."""
+        collections = {name: tree for name, tree in variables.items() if name != "params" and tree}
+        return cls(variables.get("params", {}), collections, optimiser)
+
+
+@jax.tree_util.register_pytree_with_keys_class
+class AgentStates(dict[str, AgentState]):
+    """Each agent's state by its name, which also works as an attribute: `states.codebook.params["words"]`.
+
+    Between bursts and on disk, every array begins with a seed axis. Those of `sender` and `receiver` then have a member
+    axis, of length 1 for a lone pair. Within a step, there is neither.
     """
 
-    sender: Owner
-    receiver: Owner
-    codebook: Owner
+    def __getattr__(self, name: str) -> AgentState:
+        if name not in self:
+            raise AttributeError(f"There is no agent {name!r}, only {', '.join(self)}.")
+        return self[name]
+
+    def _replace(self, **states: AgentState) -> "AgentStates":
+        """Returns a copy with other states for some agents, as a named tuple's method does."""
+        return AgentStates(self | states)
+
+    def map(self, function: Callable[[str, AgentState], AgentState]) -> "AgentStates":
+        """Returns `function(name, state)` for each agent."""
+        return AgentStates({name: function(name, state) for name, state in self.items()})
+
+    def tree_flatten_with_keys(self) -> tuple[list, tuple[str, ...]]:
+        names = tuple(sorted(self))
+        return [(jax.tree_util.DictKey(name), self[name]) for name in names], names
+
+    @classmethod
+    def tree_unflatten(cls, names: tuple[str, ...], states: Sequence[AgentState]) -> Self:
+        return cls(zip(names, states, strict=True))
 
 
-class State(NamedTuple):
-    """`key` is raw key data."""
+class TrainState(NamedTuple):
+    """One seed's agents, the steps that they have taken in this stage, and the stage's key as raw key data."""
 
-    owners: Owners
+    agents: AgentStates
     step: PyTree
     key: PyTree
 
 
-def split(variables: PyTree, owner_of: OwnerOf) -> Owners:
-    """Deals a game's Flax variables to their owners."""
-    dealt: dict[str, dict[str, dict]] = {name: {collection: {} for collection in COLLECTIONS} for name in OWNERS}
-    for collection in COLLECTIONS:
-        for path, leaf in flatten_dict(variables.get(collection, {})).items():
-            dealt[name := owner_of(path)][collection][path[1:] if name == CODEBOOK else path] = leaf
-    return Owners(*(Owner(*map(unflatten_dict, own.values())) for own in dealt.values()))
+def with_members(states: AgentStates, axis: int = 1) -> AgentStates:
+    """Gives a lone pair its member axis."""
+    return states.map(lambda name, state: take(state, (*[slice(None)] * axis, None)) if name in PAIRED else state)
 
 
-def join(owners: Owners) -> PyTree:
-    """Returns the Flax variables that `split` dealt."""
-
-    def joined(collection: str) -> PyTree:
-        sender, receiver, codebook = (getattr(owner, collection) for owner in owners)
-        return unflatten_dict(flatten_dict(sender) | flatten_dict(receiver) | flatten_dict({"channel": codebook}))
-
-    return {collection: joined(collection) for collection in COLLECTIONS}
+def pair_of(states: AgentStates, sender: PyTree = 0, receiver: PyTree = 0, axis: int = 1) -> AgentStates:
+    """Returns the sender and the receiver with these numbers, without the member axis, and all other agents."""
+    members, before = {SENDER: sender, RECEIVER: receiver}, [slice(None)] * axis
+    return states.map(lambda name, state: take(state, (*before, members[name])) if name in PAIRED else state)
 
 
-def with_members(owners: Owners, axis: int = 1) -> Owners:
-    """Gives a lone pair of agents their member axis."""
-    return _of_agents(lambda leaf: leaf[(slice(None),) * axis + (None,)], owners)
-
-
-def lone_pair(owners: Owners, axis: int = 1) -> Owners:
-    """Takes the member axis away. Of a population, that leaves the first sender and the first receiver."""
-    return pair_of(owners, 0, 0, axis)
-
-
-def pair_of(owners: Owners, sender: PyTree, receiver: PyTree, axis: int = 1) -> Owners:
-    """Returns the sender and the receiver with these numbers, without the member axis."""
-    before = (slice(None),) * axis
-    return Owners(take(owners.sender, (*before, sender)), take(owners.receiver, (*before, receiver)), owners.codebook)
-
-
-def sizes_of(owners: Owners) -> tuple[int, int]:
+def sizes_of(states: AgentStates) -> tuple[int, int]:
     """Returns the numbers of senders and of receivers, between bursts. An agent with no variables counts as one."""
-    senders, receivers = (max((leaf.shape[1] for leaf in jax.tree.leaves(own)), default=1) for own in owners[:2])
+    senders, receivers = (max((x.shape[1] for x in jax.tree.leaves(states.get(name))), default=1) for name in PAIRED)
     return senders, receivers
 
 
-def stack_members(pairs: list[Owners], sizes: tuple[int, int]) -> Owners:
-    """Stacks so many senders and receivers of `pairs`, taken in turn. The codebook is the first pair's."""
-    senders, receivers = (
-        jax.tree.map(lambda *own: np.stack(own, axis=1), *(pairs[member % len(pairs)][role] for member in range(size)))
-        for role, size in enumerate(sizes)
-    )
-    return Owners(senders, receivers, pairs[0].codebook)
+def stack_members(pairs: Sequence[AgentStates], sizes: tuple[int, int]) -> AgentStates:
+    """Stacks so many senders and receivers of `pairs`, taken in turn. All other agents are the first pair's."""
+
+    def stacked(name: str, state: AgentState) -> AgentState:
+        if name not in PAIRED:
+            return state
+        members = [pairs[member % len(pairs)][name] for member in range(sizes[PAIRED.index(name)])]
+        return jax.tree.map(lambda *leaves: np.stack(leaves, axis=1), *members)
+
+    return pairs[0].map(stacked)
 
 
-def without_optimisers(owners: Owners) -> Owners:
-    return Owners(*(Owner(owner.params, owner.stats) for owner in owners))
+def without_optimisers(states: AgentStates) -> AgentStates:
+    return states.map(lambda _, state: state._replace(optimiser=()))
 
 
-def to_arrays(owners: Owners) -> dict[str, PyTree]:
+def to_arrays(states: AgentStates) -> dict[str, PyTree]:
     """Returns plain dicts to store. An optimiser's state becomes its numbered leaves."""
 
-    def stored(owner: Owner) -> PyTree:
-        leaves = {str(number): leaf for number, leaf in enumerate(jax.tree.leaves(owner.optimiser))}
-        return {"params": owner.params, "stats": owner.stats} | ({"optimiser": leaves} if leaves else {})
+    def stored(state: AgentState) -> PyTree:
+        leaves = {str(number): leaf for number, leaf in enumerate(jax.tree.leaves(state.optimiser))}
+        return {"stats": {}} | state.variables | ({"optimiser": leaves} if leaves else {})
 
-    return dict(zip(OWNERS, map(stored, owners), strict=True))
+    return {name: stored(state) for name, state in states.items()}
 
 
-def from_arrays(arrays: Mapping[str, PyTree]) -> Owners:
+def from_arrays(arrays: Mapping[str, PyTree]) -> AgentStates:
     """Undoes `to_arrays`, except that an optimiser's state stays a tuple of leaves."""
 
-    def restored(own: PyTree) -> Owner:
-        leaves = own.get("optimiser", {})
-        return Owner(own["params"], own["stats"], tuple(leaves[str(number)] for number in range(len(leaves))))
+    def restored(stored: dict[str, PyTree]) -> AgentState:
+        leaves = stored.pop("optimiser", {})
+        return AgentState.of(stored, tuple(leaves[str(number)] for number in range(len(leaves))))
 
-    return Owners(*(restored(arrays[name]) for name in OWNERS))
-
-
-def stored_by(owner_of: OwnerOf) -> Callable[[PyTree], dict[str, PyTree]]:
-    """Returns what turns all seeds' Flax variables into the arrays of a checkpoint."""
-    return lambda variables: to_arrays(with_members(split(variables, owner_of)))
+    return AgentStates({name: restored(dict(stored)) for name, stored in arrays.items()})
 
 
-def seed_keys(seeds: list[int], stream: int) -> np.ndarray:
-    """Returns key data that depends on nothing but each seed and `stream`."""
-    return np.array([np.random.SeedSequence([seed, stream]).generate_state(2) for seed in seeds])
+def shape_difference(stored: PyTree, wanted: PyTree, places: tuple[str, str] = ("there", "here")) -> str:
+    """Names the first array whose shape differs between two trees, if one does."""
+    first, second = (
+        {jax.tree_util.keystr(path, simple=True, separator="/"): x.shape for path, x in jax.tree.leaves_with_path(tree)}
+        for tree in (stored, wanted)
+    )
+    for name in sorted(first.keys() | second.keys()):
+        if first.get(name) != second.get(name):
+            return f"{name} is {first.get(name, 'absent')} {places[0]} and {second.get(name, 'absent')} {places[1]}"
+    return ""
 
 
 def take(tree: PyTree, rows: PyTree) -> PyTree:
     return jax.tree.map(lambda leaf: leaf[rows], tree)
 
 
-def concatenate(trees: list[PyTree]) -> PyTree:
-    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *trees)
+def concatenate(trees: Sequence[PyTree], axis: int = 0) -> PyTree:
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves, axis), *trees)
 
 
-def _of_agents(function: Callable[[PyTree], PyTree], owners: Owners) -> Owners:
-    return Owners(jax.tree.map(function, owners.sender), jax.tree.map(function, owners.receiver), owners.codebook)
+def stack(trees: Sequence[PyTree]) -> PyTree:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)

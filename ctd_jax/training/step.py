@@ -1,7 +1,6 @@
-"""One seed's training, as pure functions."""
+"""One training step of one seed, as pure functions: sample, play, take the gradients, and update each agent."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -10,202 +9,152 @@ import optax
 from flax.traverse_util import flatten_dict
 from jax import Array
 
-from ctd_jax.channels import Message
-from ctd_jax.channels.part import CODEBOOK, LOGS
+from ctd_jax.channels.part import LOGS
+from ctd_jax.functional.types import Batch, Key
 from ctd_jax.functional.vectors import PyTree
-from ctd_jax.games import Game, Outcome
-from ctd_jax.settings import OWNERS, TUNABLE_IN_CHANNEL, TrainingSettings
-from ctd_jax.training.curves import as_columns, named_values
-from ctd_jax.training.extension import Extension, TrainingStep
-from ctd_jax.training.optimisers import blend_at, cosine_factor, transformation
-from ctd_jax.training.stage import Optimiser
-from ctd_jax.training.state import Owner, Owners, State, join, lone_pair, split, with_members
+from ctd_jax.games import Game, Interaction
+from ctd_jax.games.protocol import BoundAgents
+from ctd_jax.training import binding
+from ctd_jax.training.binding import Modules
+from ctd_jax.training.curves import as_columns
+from ctd_jax.training.extension import NamedValues, TrainingStep, losses_and_measures
+from ctd_jax.training.hyperparameters import Hyperparameters
+from ctd_jax.training.optimisers import blend_at, clipped, learning_rate_at, optimiser_of
+from ctd_jax.training.stage import Stage
+from ctd_jax.training.state import AgentState, AgentStates, TrainState
 
-Logs = dict[str, Array]
-Terms = Callable[[Owners, Outcome, PyTree], list[tuple[str, PyTree]]]  # Named losses, given also the rounds.
-
-
-class Schedule(NamedTuple):
-    """A stage's length and its continuous start. They are arguments of the compiled program, not constants in it."""
-
-    steps: PyTree
-    continuous_share: PyTree
+Metrics = dict[str, Array]  # The mean of each loss and logged value over a batch.
+Gradients = dict[str, PyTree]  # For the parameters of each agent that is not frozen.
+ExtraLosses = Callable[[AgentStates, Interaction, Batch], NamedValues]
 
 
-class Hyperparameters(NamedTuple):
-    """The settings that leave shapes alone. Each seed has its own, so a sweep over them is one `vmap`."""
-
-    learning_rate: PyTree
-    beta1: PyTree
-    beta2: PyTree
-    temperature: PyTree
-    entropy_bonus: PyTree
-
-    def of(self, game: Game) -> Game:
-        """Returns `game` with these values in its channel's settings."""
-        settings = replace(game.channel.settings, **{key: getattr(self, key) for key in TUNABLE_IN_CHANNEL})
-        return game.clone(channel=game.channel.clone(settings=settings))
-
-
-class StepInputs(NamedTuple):
-    """What all seeds share."""
-
-    stimuli: PyTree  # What the game looks objects up in.
-    sampler: PyTree  # What rounds are drawn from.
-    schedule: Schedule
-
-
-class Moment(NamedTuple):
-    """What holds for one step, whoever plays in it. Without `moves`, a rate of 0 has stopped the code words."""
+class StepContext(NamedTuple):
+    """What holds for one step, whoever plays in it. The game, the agents and the stage have this seed's floats."""
 
     game: Game
-    inputs: StepInputs
-    key: Array
-    progress: Array
-    blend: Array
-    rate: Array
-    moves: Array
-    rounds: PyTree = None  # Set where they are dealt and not drawn.
+    agents: Modules
+    stage: Stage
+    data: PyTree
+    key: Key
+    progress: Array  # From 0 to 1 over the stage.
+    blend: Array  # From 0 to 1 as the continuous start ends.
+    learning_rate: Array
+    epoch_batch: Batch  # The batch from a shuffled epoch, or None to sample one.
 
 
-@dataclass(frozen=True)
-class Learner:
-    """A game with the message length and the kind of batch that it is trained on, and who learns from it how.
+def train_step(
+    state: TrainState, hyperparameters: Hyperparameters, data: PyTree, *, game: Game, agents: Modules, stage: Stage
+) -> tuple[TrainState, Metrics]:
+    """Takes one optimiser step for one seed.
 
-    `deal` takes the place of `draw` in training. From the stage's key, the step and the sampler it returns the rounds.
+    Args:
+        state: the seed's agents, step and key.
+        hyperparameters: the seed's values for the tunable floats of `game`, `agents` and `stage`.
+        data: what the game samples from. All seeds share it.
+        game: what is played.
+        agents: the Flax modules that play, by name.
+        stage: who learns, and how.
+
+    Returns:
+        The new state, and the losses and logged values from before the step.
     """
+    context = step_context(state, hyperparameters, data, game=game, agents=agents, stage=stage)
+    states, metrics = update(state.agents, context)
+    return TrainState(states, state.step + 1, state.key), metrics
 
-    game: Game
-    length: int
-    draw: Callable[[Array, PyTree], tuple[Array, PyTree]]
-    settings: TrainingSettings
-    freeze: tuple[str, ...] = ()
-    optimisers: Mapping[str, Optimiser] = field(default_factory=dict)
-    extensions: tuple[Extension, ...] = ()
-    deal: Callable[[Array, Array, PyTree], PyTree] | None = field(default=None, kw_only=True)
 
-    def initial_variables(self, key: Array, inputs: StepInputs) -> PyTree:
-        key = jax.random.wrap_key_data(key, impl="threefry2x32")
-        rounds = self.draw(key, inputs.sampler)[1]
-        variables = self.game.init(key, inputs.stimuli, rounds, self.length, jnp.ones(()), False)
-        return {"params": {}, "stats": {}, **variables}
+def update(states: AgentStates, context: StepContext, extra: ExtraLosses | None = None) -> tuple[AgentStates, Metrics]:
+    """Returns the agents after they have learned from one batch."""
+    gradients, states, interaction, metrics = compute_gradients(states, context, extra)
+    for name, gradient in gradients.items():
+        states[name] = apply_gradients(name, states[name], gradient, context)
+    return revise_channels(states, interaction, context), metrics
 
-    def initial_optimisers(self, owners: Owners) -> tuple[PyTree, ...]:
-        """Returns each owner's optimiser state at the start of a stage."""
-        return tuple(
-            () if name in self.freeze else self._optimiser(name, jnp.zeros(())).init(owner.params)
-            for name, owner in zip(OWNERS, owners, strict=True)
+
+def compute_gradients(
+    states: AgentStates, context: StepContext, extra: ExtraLosses | None = None
+) -> tuple[Gradients, AgentStates, Interaction, Metrics]:
+    """Samples a batch and plays it. Also returns the states with their new running statistics."""
+    game, stage = context.game, context.stage
+    sample_key, play_key, _ = jax.random.split(context.key, 3)
+    batch = game.sample(sample_key, context.data) if context.epoch_batch is None else context.epoch_batch
+
+    def loss(params: Gradients) -> tuple[Array, tuple[AgentStates, Interaction, Metrics]]:
+        current = states.map(lambda name, state: state._replace(params=params.get(name, state.params)))
+        interaction, collections, logged = play_training(current, batch, play_key, context)
+        step = TrainingStep(interaction, current, context.progress, context.key)
+        terms, measured = losses_and_measures(stage.extensions, step)
+        terms += extra(current, interaction, batch) if extra else []
+
+        total = jnp.mean(interaction.task_loss + interaction.channel_loss) + sum(jnp.mean(term) for _, term in terms)
+        losses = [("task_loss", interaction.task_loss), ("channel_loss", interaction.channel_loss), *terms]
+        values = as_columns([*losses, *measured, *interaction.values.items(), *logged])
+        metrics = {name: jnp.mean(jnp.asarray(value, float)) for name, value in values.items()}
+        return total, (collections, interaction, metrics)
+
+    learning = {name: state.params for name, state in states.items() if name not in stage.freeze}
+    gradients, (played, interaction, metrics) = jax.grad(loss, has_aux=True)(learning)
+    states = states.map(
+        lambda name, old: old._replace(collections=played[name].collections) if name in learning else old
+    )
+    return clipped(gradients, stage.clip_norm), states, interaction, metrics
+
+
+def play_training(
+    states: AgentStates, batch: Batch, key: Key, context: StepContext
+) -> tuple[Interaction, AgentStates, NamedValues]:
+    """Plays a batch in training mode. Returns its record, the new running statistics, and what modules logged."""
+    agents = binding.scheduled(context.agents, context.blend, context.stage.temperature_factor)
+    variables = binding.join(agents, states)
+    interaction, changed = binding.apply(
+        lambda bound, key: binding.play(context.game, bound, batch, key, training=True),
+        agents,
+        variables,
+        key,
+        mutable=variables.keys() - {"params"},
+        frozen=context.stage.freeze,
+    )
+    logged = [(path[-1], value) for path, value in flatten_dict(changed.get(LOGS, {})).items()]
+    return interaction, binding.split(agents, {name: changed[name] for name in changed.keys() - {LOGS}}), logged
+
+
+def apply_gradients(name: str, state: AgentState, gradient: PyTree, context: StepContext) -> AgentState:
+    """Returns one agent after a step of its own optimiser."""
+    optimiser = optimiser_of(context.stage, name, context.learning_rate)
+    updates, optimiser_state = optimiser.update(gradient, state.optimiser, state.params)
+    return AgentState(optax.apply_updates(state.params, updates), state.collections, optimiser_state)
+
+
+def revise_channels(states: AgentStates, interaction: Interaction, context: StepContext) -> AgentStates:
+    """Lets each channel change its variables outside the optimiser, as a codebook does to restart a dead word."""
+    agents, stage = context.agents, context.stage
+
+    def revise(bound: BoundAgents, _: Key) -> None:
+        for turn in interaction.turns:
+            bound[turn.channel].revise(turn.latents, turn.message, context.progress)
+
+    variables, key = binding.join(agents, states), jax.random.split(context.key, 3)[2]
+    _, changed = binding.apply(revise, agents, variables, key, mutable=variables)
+    revised = binding.split(agents, {name: changed[name] for name in variables})
+
+    def kept(name: str, old: AgentState) -> AgentState:
+        """At a learning rate of 0 no parameter moves, unless its optimiser has a rate of its own."""
+        moves = (stage.learning_rate > 0) | (name in stage.optimisers and not callable(stage.optimisers[name]))
+        params = jax.tree.map(
+            lambda new, x: x if new is x else jnp.where(moves, new, x), revised[name].params, old.params
         )
+        return old if name in stage.freeze else AgentState(params, revised[name].collections, old.optimiser)
 
-    def train(
-        self, own: tuple[State, Hyperparameters], inputs: StepInputs, steps: int
-    ) -> tuple[tuple[State, Hyperparameters], Logs]:
-        state, hyperparameters = own
-        state = state._replace(owners=lone_pair(state.owners, axis=0))
-        state, logs = jax.lax.scan(lambda state, _: self.step(state, hyperparameters, inputs), state, length=steps)
-        return (state._replace(owners=with_members(state.owners, axis=0)), hyperparameters), logs
-
-    def step(self, state: State, hyperparameters: Hyperparameters, inputs: StepInputs) -> tuple[State, Logs]:
-        """Takes one optimiser step, and returns the losses and the logged values before it."""
-        owners, logs = self.learned(state.owners, self.moment(state, hyperparameters, inputs))
-        return State(owners, state.step + 1, state.key), logs
-
-    def moment(self, state: State, hyperparameters: Hyperparameters, inputs: StepInputs) -> Moment:
-        agents = replace(self.game.agents, frozen=self.freeze, tuned=self.game.sees_only_encodings())
-        game, schedule = hyperparameters.of(self.game).clone(agents=agents), inputs.schedule
-        stage_key = jax.random.wrap_key_data(state.key, impl="threefry2x32")
-        key = jax.random.fold_in(stage_key, state.step)
-        rounds = self.deal(stage_key, state.step, inputs.sampler) if self.deal else None
-        progress, rate = state.step / schedule.steps, hyperparameters.learning_rate
-        if self.settings.schedule == "cosine":
-            rate *= cosine_factor(state.step, schedule.steps)
-        blend = blend_at(progress, schedule.continuous_share)
-        return Moment(game, inputs, key, progress, blend, rate, hyperparameters.learning_rate > 0, rounds)
-
-    def learned(self, pair: Owners, moment: Moment, further: Terms | None = None) -> tuple[Owners, Logs]:
-        """Returns a pair after one batch of rounds."""
-        gradients, pair, outcome, logs = self.gradients(pair, moment, further)
-        stepped = {name: self.stepped(name, getattr(pair, name), own, moment.rate) for name, own in gradients.items()}
-        return self.revised(pair._replace(**stepped), moment, outcome.latents, outcome.message), logs
-
-    def gradients(
-        self, pair: Owners, moment: Moment, further: Terms | None = None
-    ) -> tuple[dict[str, PyTree], Owners, Outcome, Logs]:
-        """Plays a batch. Returns the gradients of those who learn, and the pair with its new statistics."""
-        round_key, send_key, _ = jax.random.split(moment.key, 3)
-        rounds = moment.rounds if self.deal else self.draw(round_key, moment.inputs.sampler)[1]
-        learning = {name: owner for name, owner in pair._asdict().items() if name not in self.freeze}
-
-        def loss(params: dict[str, PyTree]) -> tuple[Array, tuple[Outcome, PyTree, Logs]]:
-            owners = pair._replace(**{name: learning[name]._replace(params=params[name]) for name in params})
-            shown, rngs = (moment.inputs.stimuli, rounds, self.length, moment.blend), {"channel": send_key}
-            outcome, changed = moment.game.apply(join(owners), *shown, True, rngs=rngs, mutable=["stats", LOGS])
-            terms, measured = self._extended(TrainingStep(outcome, owners, moment.progress, moment.key))
-            terms += further(owners, outcome, rounds) if further else []
-            logged = [(path[-1], value) for path, value in flatten_dict(changed.get(LOGS, {})).items()]
-            logs = [
-                ("task_loss", outcome.task_loss),
-                ("channel_loss", outcome.channel_loss),
-                *terms,
-                *measured,
-                *logged,
-            ]
-            total = sum((jnp.mean(value) for _, value in terms), jnp.mean(outcome.task_loss + outcome.channel_loss))
-            return total, (outcome, changed.get("stats", {}), _means(logs))
-
-        gradients, (outcome, stats, logs) = jax.grad(loss, has_aux=True)({n: own.params for n, own in learning.items()})
-        pair = self._with_variables(pair, {"params": join(pair)["params"], "stats": stats})
-        return self.clipped(gradients), pair, outcome, logs
-
-    def scored(self, pair: Owners, moment: Moment, rounds: PyTree) -> Outcome:
-        """Plays training rounds as scoring would, with the likeliest words."""
-        shown = moment.inputs.stimuli, rounds, self.length, jnp.ones(())
-        return moment.game.apply(join(pair), *shown, False, rngs={"channel": moment.key})  # type: ignore[return-value]
-
-    def clipped(self, gradients: PyTree) -> PyTree:
-        """The gradients of all who learn from a batch are clipped as one."""
-        if not self.settings.clip_norm or not jax.tree.leaves(gradients):
-            return gradients
-        return optax.clip_by_global_norm(self.settings.clip_norm).update(gradients, optax.EmptyState())[0]
-
-    def stepped(self, name: str, owner: Owner, gradient: PyTree, rate: Array) -> Owner:
-        updates, optimiser = self._optimiser(name, rate).update(gradient, owner.optimiser, owner.params)
-        return Owner(optax.apply_updates(owner.params, updates), owner.stats, optimiser)
-
-    def revised(self, pair: Owners, moment: Moment, latents: Array, message: Message) -> Owners:
-        """Returns a pair after what its game changes outside the optimiser."""
-        rngs = {"channel": jax.random.split(moment.key, 3)[2]}
-        _, variables = moment.game.apply(
-            join(pair), latents, message, moment.progress, method="revise", rngs=rngs, mutable=True
-        )
-        revised = self._with_variables(pair, variables)
-        if not callable(self.optimisers.get(CODEBOOK, optax.adam)):  # It does not follow the stage's rate.
-            return revised
-        words = jax.tree.map(
-            lambda new, old: jnp.where(moment.moves, new, old), revised.codebook.params, pair.codebook.params
-        )
-        return revised._replace(codebook=revised.codebook._replace(params=words))
-
-    def _extended(self, step: TrainingStep) -> tuple[list[tuple[str, PyTree]], list[tuple[str, PyTree]]]:
-        """Returns the extensions' loss terms and their measurements. Each gets a key of its own."""
-        terms: list[tuple[str, PyTree]] = []
-        measured: list[tuple[str, PyTree]] = []
-        for number, extension in enumerate(self.extensions, 3):
-            own = step._replace(key=jax.random.fold_in(step.key, number))
-            terms += named_values(extension.losses(own), extension, "losses")
-            measured += named_values(extension.measure(own), extension, "measure")
-        return terms, measured
-
-    def _with_variables(self, owners: Owners, variables: PyTree) -> Owners:
-        """Returns `owners` with their share of a game's variables, except for those that are frozen."""
-        shares = zip(OWNERS, owners, split(variables, self.game.owner_of), strict=True)
-        return Owners(
-            *(old if name in self.freeze else new._replace(optimiser=old.optimiser) for name, old, new in shares)
-        )
-
-    def _optimiser(self, owner: str, rate: Array) -> optax.GradientTransformation:
-        return transformation(self.optimisers.get(owner), rate, self.settings)
+    return states.map(kept)
 
 
-def _means(values: Iterable[tuple[str, PyTree]]) -> Logs:
-    return {name: jnp.mean(jnp.asarray(value, float)) for name, value in as_columns(values).items()}
+def step_context(
+    state: TrainState, hyperparameters: Hyperparameters, data: PyTree, *, game: Game, agents: Modules, stage: Stage
+) -> StepContext:
+    """Takes the arguments of `train_step`."""
+    game, agents, stage = hyperparameters.applied_to((game, agents, stage))
+    stage_key = jax.random.wrap_key_data(state.key, impl="threefry2x32")
+    epoch_batch = game.epoch_batch(stage_key, state.step, data) if hasattr(game, "epoch_batch") else None
+    key, progress = jax.random.fold_in(stage_key, state.step), state.step / stage.steps
+    blend, rate = blend_at(progress, stage.continuous_share), learning_rate_at(state.step, stage)
+    return StepContext(game, agents, stage, data, key, progress, blend, rate, epoch_batch)

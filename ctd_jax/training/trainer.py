@@ -1,189 +1,153 @@
-"""One kind of rounds: a learner and its data, compiled for every seed at once."""
+"""A game, its agents and its data, compiled for every seed at once."""
 
-import dataclasses
 import functools
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Self
 
 import jax
 import numpy as np
 
+from ctd_jax.errors import UserError
+from ctd_jax.functional.types import Variables
 from ctd_jax.functional.vectors import PyTree
-from ctd_jax.settings import TUNABLE_IN_CHANNEL, PopulationSettings, Settings, StageSettings
+from ctd_jax.games import Game, Interaction
+from ctd_jax.settings import TrainingSettings
+from ctd_jax.training import binding
+from ctd_jax.training.binding import Modules
 from ctd_jax.training.devices import local_memory
-from ctd_jax.training.extension import overriding
-from ctd_jax.training.lesson import take_lesson
+from ctd_jax.training.evaluation import EvaluationRounds
+from ctd_jax.training.hyperparameters import Hyperparameters
 from ctd_jax.training.placement import Placement
-from ctd_jax.training.played import Played
-from ctd_jax.training.population import PopulationLearner
-from ctd_jax.training.programs import ONCE, PLAIN, Flags
-from ctd_jax.training.stage import Stage
-from ctd_jax.training.state import (
-    Owner,
-    Owners,
-    State,
-    pair_of,
-    seed_keys,
-    sizes_of,
-    split,
-    stack_members,
-    without_optimisers,
-)
-from ctd_jax.training.step import Hyperparameters, Learner, Schedule, StepInputs
+from ctd_jax.training.programs import CPU_FLAGS, ONCE, Flags
+from ctd_jax.training.state import AgentStates, stack, take
 
 MEMORY_SHARE = 0.5  # Of the devices' memory, what the seeds in training may take.
 STATE_COPIES = 6  # Variables, their gradients and Adam's two moments, and room to update them.
 
+Program = Callable[[PyTree, PyTree], PyTree]  # Takes each seed's values, and those that all seeds share.
+PlayBlock = Callable[[Game, Modules, Variables, PyTree, PyTree], Interaction]  # Also takes the data and the block.
 
-class Trainer:
-    """A subclass sets the three attributes and plays validation rounds. Programs compile on first use.
 
-    `runs` differ only in their hyperparameters. Their seeds follow one another along the seed axis.
+@dataclass(frozen=True)
+class SeedGroup:
+    """Seeds that train together: how they are laid on the devices, and the programs that were compiled for them.
+
+    Attributes:
+        seeds: the seed of each row. A seed may come again, with other hyperparameters.
+        batching: how a device runs its seeds: `vectorised`, `sequential` or `auto`.
+        at_once: how many a process trains at a time; 0 takes as many as fit in memory.
+        deterministic: makes a GPU repeat its results bit for bit.
+        members: the most senders or receivers that a seed has, for the estimate of its memory.
     """
 
-    learner: Learner
-    data: tuple[PyTree, PyTree]  # The `stimuli` and the `sampler` of `StepInputs`, on the host.
-    images_per_step: int  # Or another measure of a step's work, for the time left.
-    cpu_flags: Flags = PLAIN
+    seeds: Sequence[int]
+    batching: str = "auto"
+    at_once: int = 0
+    deterministic: bool = False
+    members: int = 1
+    _trainers: dict[tuple[int, ...], "Trainer"] = field(default_factory=dict, repr=False)
 
-    def __init__(self, runs: Sequence[Settings], composite: bool, batch: StageSettings | None = None) -> None:
-        self.settings = settings = runs[0]
-        self.seeds = settings.seeds * len(runs)
-        recipes = [run.compose if composite else run.decompose for run in runs]
-        values = [
-            Hyperparameters(recipe.learning_rate, **{key: getattr(run.channel, key) for key in TUNABLE_IN_CHANNEL})
-            for run, recipe in zip(runs, recipes, strict=True)
-        ]
-        self.hyperparameters = Hyperparameters(*np.array(values, np.float32).repeat(settings.num_seeds, axis=0).T)
-        self.recipe = batch or recipes[0]
-        self._programs: dict[Hashable, Callable[[PyTree, PyTree], PyTree]] = {}
+    @classmethod
+    def of(cls, seeds: Sequence[int], training: TrainingSettings, members: int = 1) -> Self:
+        """Lays the seeds out as the section `training` of a config says."""
+        return cls(seeds, training.seed_batching, training.seeds_at_once, training.deterministic, members)
 
-    @property
-    def tuning(self) -> Hyperparameters:
-        """The earlier name of `hyperparameters`."""
-        return self.hyperparameters
+    def trainer(self, game: Game, agents: Modules, data: PyTree) -> "Trainer":
+        """Returns the same trainer whenever it is given the same three objects."""
+        if (key := (id(game), id(agents), id(data))) not in self._trainers:
+            self._trainers[key] = Trainer(game, agents, data, self)
+        return self._trainers[key]
 
-    def validate(self, variables: PyTree) -> Played:
-        """Plays the validation rounds with Flax variables that are on the devices."""
-        raise NotImplementedError
 
-    def validation_phrases(self) -> list[list[str]] | None:
-        """Returns the concepts of each validation round, where a round has one message about one phrase."""
-        return None
+class Trainer:
+    """Initialises and plays agents. Its programs compile on first use."""
 
-    def validation_phrases_of(self, row: int) -> list[list[str]] | None:
-        """Is `validation_phrases` for the seed in this row. Seeds that found their own concepts differ in it."""
-        return self.validation_phrases()
+    def __init__(self, game: Game, agents: Modules, data: PyTree, group: SeedGroup) -> None:
+        binding.check_agents(agents)
+        self.game, self.agents, self.data, self.seeds, self._group = game, agents, data, list(group.seeds), group
+        self._hyperparameters = Hyperparameters.of((game, agents), len(self.seeds))
+        self._programs: dict[Hashable, Program] = {}
+        self._on_device: dict[int, tuple[PyTree, PyTree]] = {}
 
     @property
-    def variable_shapes(self) -> PyTree:
-        """One seed's Flax variables as shapes."""
+    def shapes(self) -> AgentStates:
+        """One seed's variables as shapes. Tracing them finds a mistake in the game or the agents."""
         return self._forward_pass[1]
 
     @functools.cached_property
     def step_bytes(self) -> int:
         """Estimates from above the memory that one seed needs, as every value of a forward pass and its state."""
         values = [value.aval for equation in self._forward_pass[0].eqns for value in equation.outvars]
-        values += jax.tree.leaves(self.variable_shapes) * STATE_COPIES * max(self.settings.population.sizes)
-        return sum(value.size * value.dtype.itemsize for value in values)
+        values += jax.tree.leaves(self.shapes) * STATE_COPIES * self._group.members
+        return max(1, sum(value.size * value.dtype.itemsize for value in values))
 
     @functools.cached_property
     def placement(self) -> Placement:
-        training = self.settings.training
-        at_once = training.seeds_at_once or max(1, int(MEMORY_SHARE * local_memory() / self.step_bytes))
-        return Placement(len(self.seeds), training.seed_batching, at_once, self.cpu_flags, training.deterministic)
+        group, flags = self._group, CPU_FLAGS[getattr(self.game, "compilation", "plain")]
+        at_once = group.at_once or max(1, int(MEMORY_SHARE * local_memory() / self.step_bytes))
+        return Placement(len(self.seeds), group.batching, at_once, flags, group.deterministic)
 
-    def population_of(self, stage: Stage) -> PopulationSettings:
-        return stage.population or self.settings.population
+    def new_agents(self, keys: np.ndarray) -> AgentStates:
+        """Returns every seed's untrained agents on the host, given each one's key data."""
+        program = self.program("initialise", self._initialise, flags=ONCE)
+        per_seed = self.placement.scatter((keys, self._hyperparameters))
+        return self.placement.gather(program(per_seed, self.on_device(self.data)))
 
-    def learner_of(self, stage: Stage) -> Learner:
-        compiled, population = overriding(stage.extensions, "losses", "measure"), self.population_of(stage)
-        lone = dataclasses.replace(self.learner, freeze=stage.freeze, optimisers=stage.optimisers, extensions=compiled)
-        return lone if population.sizes == (1, 1) else PopulationLearner(**vars(lone), population=population)
+    def blank_agents(self) -> AgentStates:
+        """Returns zeros in the shape of every seed's agents, on the host."""
+        return jax.tree.map(lambda leaf: np.zeros((len(self.seeds), *leaf.shape), leaf.dtype), self.shapes)
 
-    def keys(self, stream: int) -> np.ndarray:
-        """Returns every seed's key data for one stream of new weights or of rounds."""
-        return seed_keys(self.seeds, stream)
+    def play(self, rounds: EvaluationRounds, pair: AgentStates) -> Interaction:
+        """Plays fixed rounds with every seed's agents, which are on the host and have no member axis."""
+        interaction = rounds.play(self, self.placement.scatter(binding.join(self.agents, pair)))
+        self._check_words(interaction)
+        return interaction
 
-    def initial_variables(self, stream: int = 0) -> PyTree:
-        """Returns every seed's untrained Flax variables, on the host."""
-        keys = self.placement.scatter(self.keys(stream))
-        return self.placement.gather(self._initialise(keys, StepInputs(*self._on_device, Schedule(0, 0.0))))
+    def evaluate(self, play_block: PlayBlock, variables: Variables, block: PyTree) -> Interaction:
+        """Compiles a function that plays one seed on a block of rounds, and returns all seeds' results on the host.
 
-    def blank_variables(self) -> PyTree:
-        """Returns zeros in the shape of every seed's Flax variables, on the host."""
-        return jax.tree.map(lambda leaf: np.zeros((len(self.seeds), *leaf.shape), leaf.dtype), self.variable_shapes)
-
-    def initial_state(self, stage: Stage, variables: PyTree, *others: PyTree) -> State:
-        """Returns, on the host, every seed's state at the start of a stage: fresh optimisers and its own key.
-
-        `others` are the Flax variables of a population's further members. Without them, all start alike.
+        All seeds play the same `block`, unless that is a list with one for each.
         """
-        pairs = [self._with_optimisers(stage, split(own, self.learner.game.owner_of)) for own in (variables, *others)]
-        owners = stack_members(pairs, self.population_of(stage).sizes)
-        return State(owners, np.zeros(len(self.seeds), np.int32), self.keys(stage.round_stream))
 
-    def with_new_optimisers(self, stage: Stage, owners: Owners) -> Owners:
-        """Takes all seeds' members, on the host."""
-        sizes = sizes_of(owners)
-        pairs = [pair_of(owners, member % sizes[0], member % sizes[1]) for member in range(max(sizes))]
-        return stack_members([self._with_optimisers(stage, pair) for pair in pairs], self.population_of(stage).sizes)
+        def one_seed(per_seed: PyTree, shared: PyTree) -> Interaction:
+            (variables, hyperparameters, seeds_block), (data, block) = per_seed, shared
+            game, agents = hyperparameters.applied_to((self.game, self.agents))
+            return play_block(game, agents, variables, data, seeds_block if block is None else block)
 
-    def lesson(self, stage: Stage, teacher: State, pupil: Owner, hyperparameters: Hyperparameters) -> Owner:
-        """Returns every seed's new sender after `population.lesson_steps`. Arrays are on the host."""
-        population = self.population_of(stage)
-        lesson = functools.partial(
-            take_lesson, self.learner_of(stage), population.lesson_steps, population.lesson_rounds
-        )
-        program = self._program(("lesson", self._kind(stage)), lesson)
-        own = self.placement.scatter((teacher, pupil, hyperparameters))
-        return self.placement.gather(program(own, self._inputs(stage)))
+        apart = self.placement.scatter(stack(block)) if isinstance(block, list) else None
+        per_seed = variables, self.placement.scatter(self._hyperparameters), apart
+        shared = self.on_device(self.data), block if apart is None else None
+        return self.placement.gather(self.program(play_block, one_seed)(per_seed, shared))
 
-    def train(
-        self, stage: Stage, state: State, hyperparameters: Hyperparameters, steps: int
-    ) -> tuple[State, dict[str, np.ndarray]]:
-        """Advances every seed by `steps`, consuming `state`. Also returns `[seeds, steps]` losses and logged values."""
-        train = functools.partial(self.learner_of(stage).train, steps=steps)
-        program = self._program((steps, self._kind(stage)), train, donate=True)
-        (state, _), logs = program((state, self.placement.scatter(hyperparameters)), self._inputs(stage))
-        return state, self.placement.gather(logs)
+    def program(self, key: Hashable, function: Program, donate: bool = False, flags: Flags | None = None) -> Program:
+        """Returns `function` of one seed as a program over all seeds. Functions with the same `key` share one."""
+        if key not in self._programs:
+            self._programs[key] = self.placement.over_seeds(function, donate, flags)
+        return self._programs[key]
 
-    def _kind(self, stage: Stage) -> Hashable:
-        """Stages that learn alike share their programs."""
-        extensions = tuple(map(id, self.learner_of(stage).extensions))
-        return frozenset(stage.freeze), tuple(stage.optimisers.items()), extensions, self.population_of(stage)
+    def on_device(self, data: PyTree) -> PyTree:
+        """Returns data that all seeds share, which are copied to the devices once."""
+        if id(data) not in self._on_device:
+            self._on_device[id(data)] = data, self.placement.share(data)
+        return self._on_device[id(data)][1]
 
-    def _program(self, kind: Hashable, function: Callable[..., PyTree], donate: bool = False) -> Callable[..., PyTree]:
-        if kind not in self._programs:
-            self._programs[kind] = self._over_seeds(function, donate)
-        return self._programs[kind]
-
-    def _over_seeds(
-        self, function: Callable[..., PyTree], donate: bool = False, flags: Flags | None = None
-    ) -> Callable[..., PyTree]:
-        """Compiles a function of one seed's values and the `StepInputs`."""
-        return self.placement.over_seeds(function, donate, flags)
-
-    def _inputs(self, stage: Stage) -> StepInputs:
-        return StepInputs(*self._on_device, Schedule(int(stage.steps), float(stage.continuous_share)))
-
-    def _with_optimisers(self, stage: Stage, pair: Owners) -> Owners:
-        pair, begin = without_optimisers(pair), self.learner_of(stage).initial_optimisers
-        if stage.optimisers:
-            program = self._program(("begin", self._kind(stage)), lambda owners, _: begin(owners))
-            states = self.placement.gather(program(self.placement.scatter(pair), self._inputs(stage)))
-        else:  # Adam begins at zero, which needs no compiling.
-            states = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(jax.vmap(begin), pair))
-        return Owners(*(owner._replace(optimiser=own) for owner, own in zip(pair, states, strict=True)))
+    def _initialise(self, per_seed: tuple[PyTree, Hyperparameters], data: PyTree) -> AgentStates:
+        key_data, hyperparameters = per_seed
+        game, agents = hyperparameters.applied_to((self.game, self.agents))
+        key = jax.random.wrap_key_data(key_data, impl="threefry2x32")
+        return binding.split(agents, binding.initial_variables(game, agents, game.sample(key, data), key))
 
     @functools.cached_property
-    def _initialise(self) -> Callable[[PyTree, PyTree], PyTree]:
-        return self._over_seeds(self.learner.initial_variables, flags=ONCE)
+    def _forward_pass(self) -> tuple[PyTree, AgentStates]:
+        first_seed = np.zeros(2, np.uint32), take(self._hyperparameters, 0)
+        return jax.make_jaxpr(self._initialise, return_shape=True)(first_seed, self.data)
 
-    @functools.cached_property
-    def _forward_pass(self) -> tuple[PyTree, PyTree]:
-        inputs = StepInputs(*self.data, Schedule(0, 0.0))
-        return jax.make_jaxpr(self.learner.initial_variables, return_shape=True)(np.zeros(2, np.uint32), inputs)
-
-    @functools.cached_property
-    def _on_device(self) -> tuple[PyTree, PyTree]:
-        return self.placement.share(self.data)
+    def _check_words(self, interaction: Interaction) -> None:
+        for turn in interaction.turns:
+            channel, sent = self.agents[turn.channel], turn.message.words[turn.message.mask]
+            if channel.has_words and len(stray := sent[(sent < 0) | (sent >= channel.vocabulary)]):
+                raise UserError(
+                    f"The channel {type(channel).__name__} sent the word {stray[0]}, but its vocabulary has the words "
+                    f"0 to {channel.vocabulary - 1}. Give it a property `vocabulary` that states their number."
+                )

@@ -4,56 +4,53 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import jax
 import numpy as np
 
 from ctd_jax.agents.convolution import chosen_form
+from ctd_jax.config.objects import check_kinds
 from ctd_jax.data.concepts import attributes_of
 from ctd_jax.errors import UserError, choose
-from ctd_jax.functional.vectors import PyTree
-from ctd_jax.games import Game, game_on, make_game
+from ctd_jax.games import Interaction
 from ctd_jax.games.sampling.samplers import is_strict
-from ctd_jax.runs.experiment import Experiment, Scorer
+from ctd_jax.runs.experiment import Experiment, Scorer, ScoreTable, Task, channel_scores
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.settings import Settings, StageSettings
+from ctd_jax.settings import Json, Settings, StageSettings
 from ctd_jax.settings.registry import with_options
-from ctd_jax.training.played import Played
-from ctd_jax.training.scoring import by_key
+from ctd_jax.training.binding import Modules
 from ctd_jax.training.selection import Selected
 from ctd_jax.training.stage import Stage
-from ctd_jax.training.state import take
+from ctd_jax.training.state import AgentStates, take
+from ctd_jax.training.transcripts import Scores, by_key
 from ctd_jax.worlds import WORLDS, World
 from ctd_jax.worlds.base import FINGERPRINT_MARK, SPLITS
 from ctd_jax.zoo.ctd.curriculum import COMPOSITE, SINGLE, curriculum
 from ctd_jax.zoo.ctd.gallery import observe
-from ctd_jax.zoo.ctd.scoring import play_regime, score_regime
+from ctd_jax.zoo.ctd.scoring import RESULT_KEYS, score_seeds
 from ctd_jax.zoo.ctd.singles import Singles, has_singles
-from ctd_jax.zoo.ctd.trainer import RoundTrainer
+from ctd_jax.zoo.ctd.task import WorldTask
 
 KINDS = {SINGLE: False, COMPOSITE: True}
 
 
 class CtdExperiment(Experiment):
-    lent = "decompose"
-
     def prepare(self) -> None:
         settings = self.settings
-        make_game(settings)  # It names a wrong kind before any data are read.
+        check_kinds(settings)
         self.world = world = self.load_world()
         self.data = {"source": world.source, "fingerprint": self.fingerprint(), "concepts": list(world.concepts)}
         self.data |= {"phrase_length": world.phrase_length, "input_shape": list(world.input_shape)}
         self.data["input_kind"] = getattr(world.stimuli, "kind", "arrays")
-        self.data |= {"ranges": {depth: list(own) for depth, own in world.ranges.items()}} if world.ranges else {}
-        self.data |= {"attributes": [own._asdict() for own in world.attributes]} if world.attributes else {}
+        self.data |= {"input_dtype": world.input_dtype.name} if world.input_dtype.kind != "f" else {}
+        self.data |= {"ranges": {depth: list(ends) for depth, ends in world.ranges.items()}} if world.ranges else {}
+        self.data |= {"attributes": [column._asdict() for column in world.attributes]} if world.attributes else {}
         self.data |= {"roles": world.roles} if world.roles > 1 else {}
         if world.homes is None and world.holds_out and settings.has_oracle and not is_strict(world, settings.data):
             self.data["decompose_sees_test"] = True
         self.data |= world.reading
-        self.game = game_on(settings, self.data)
-        self._trainer = functools.cache(self._make_trainer)
-        self._scores: dict[bytes, dict[str, Any]] = {}
+        self._tasks = functools.cache(self._checked_task)
+        self._scores: dict[bytes, Scores] = {}
         if not world.composes and set(settings.regime_names) != {"D"}:
             if "D" not in settings.regime_names:
                 raise UserError(f"This world {self._why_only_d}, so only D applies; set regimes=D.")
@@ -67,21 +64,17 @@ class CtdExperiment(Experiment):
     def fingerprint(self) -> str:
         return self.world.fingerprint()
 
-    def teacher(self, rounds: str, batch: StageSettings | None) -> RoundTrainer:
-        """Returns what draws and validates the rounds that a stage trains on."""
-        return self._trainer(rounds, batch)
+    def scored_task(self, rounds: str) -> WorldTask:
+        """Returns the task that has the scored rounds of this kind."""
+        return self._tasks(rounds, None)
 
-    def trainer_of(self, game: Game, rounds: str, batch: StageSettings | None = None) -> RoundTrainer:
-        """Returns what plays any game on the world that the run is scored on."""
-        return RoundTrainer(self.runs, self.world, game, KINDS[rounds], batch)
+    def training_task(self, rounds: str, batch: StageSettings | None) -> WorldTask:
+        """Returns the task that a stage trains and validates on."""
+        return self._tasks(rounds, batch)
 
-    @property
-    def single(self) -> RoundTrainer:
-        return self._trainer(SINGLE, None)
-
-    @property
-    def composite(self) -> RoundTrainer:
-        return self._trainer(COMPOSITE, None)
+    def make_task(self, rounds: str, batch: StageSettings | None) -> WorldTask:
+        """Returns a new task on the world that the run is scored on."""
+        return WorldTask(self.runs, self.world, self.data, KINDS[rounds], batch)
 
     def stages(self, settings: Settings) -> Sequence[Stage]:
         return curriculum(settings)
@@ -89,77 +82,106 @@ class CtdExperiment(Experiment):
     def fitted(self, settings: Settings) -> Settings:
         return settings if self.world.composes else dataclasses.replace(settings, regimes="D")
 
-    def trainer(self, stage: Stage) -> RoundTrainer:
+    def task(self, stage: Stage) -> Task:
         for regime, rounds in stage.regimes.items():
             choose(f"The kind of rounds of {regime}", rounds, KINDS)
-            self._trainer(rounds, None)
+            channel = self.scored_task(rounds).channel
+            channel.check_length(channel.length)
         choose(f"{stage.name}.rounds", stage.rounds, KINDS)
         if stage.batch:
             self.settings.training.check_pools(f"{stage.name}.batch", stage.batch)
-        return self.teacher(stage.rounds, stage.batch)
+        task = self.training_task(stage.rounds, stage.batch)
+        return Task(task.game, task.agents, task.data, task.validation)
 
     def agent_keys(self) -> Sequence[str]:
-        ends = ["channel.end_token", "channel.network"] if self.game.channel.reads_in_order else []
+        ends = (
+            ["channel.end_token", "channel.network"]
+            if self.agents_of(self.regimes[0])["channel"].reads_in_order
+            else []
+        )
         return (
             *super().agent_keys(),
             *(["data.strict_holdout"] if self.world.paper_protocol else []),
             "channel.roles",
             "decompose.oracle",
             "discovery.",
+            "agents.kind",
             "agents.encoder",
             "agents.layers",
             "agents.similarity",
             *ends,
         )
 
-    def same_data(self, stored: Mapping[str, Any]) -> bool:
+    def same_data(self, stored: Mapping[str, Json]) -> bool:
         if stored["fingerprint"].startswith(FINGERPRINT_MARK):
             return super().same_data(stored)
         return self.world.had_unmarked_fingerprint(stored)
 
     def outline(self) -> str:
-        world = self.world
-        composes = any(
-            COMPOSITE in (plan.stage.rounds, *plan.stage.regimes.values()) for plan in self.curriculum.values()
-        )
-        length = self.composite.learner.length if composes else 1
-        sizes = f"{len(world.concepts)} concepts, {self.game.channel.vocabulary} words, message length {length}"
+        world, stages = self.world, [plan.stage for plan in self.plans.values()]
+        composes = any(COMPOSITE in (stage.rounds, *stage.regimes.values()) for stage in stages)
+        task = self.scored_task(COMPOSITE if composes else SINGLE)
+        sizes = f"{len(world.concepts)} concepts, {task.channel.vocabulary} words, message length {task.channel.length}"
         lines = [f"{self.settings.world}: {world.source}", *world.notes, sizes]
         if composes:
             lines.append("Phrases: " + ", ".join(f"{len(world.phrases[split]):,} {split}" for split in SPLITS))
-        if "Convolution_0" in str(jax.tree.structure(next(iter(self.curriculum.values())).trainer.variable_shapes)):
+        encoder = getattr(task.agents["sender"], "encoder", None)
+        if len(world.input_shape) == 3 and getattr(encoder, "convolves", False):
             form, note = chosen_form(self.settings.agents.convolution)
             lines.append(f"Convolution: {form}" + f" ({note})" * bool(note))
         return "\n  ".join(lines)
 
-    def play(self, regime: str, selected: Selected) -> Scorer:
-        trainer = self._trainer(self.scored[regime].regimes[regime], None)
-        played = play_regime(trainer, selected)
+    def scorer(self, regime: str, selected: Selected) -> Scorer:
+        task = self._task_of(regime)
+        played = task.play_scored(self.group, selected.pair())
 
-        def score(rows: slice, own: Selected, folder: RunFolder) -> dict[str, list[Any]]:
-            scores = score_regime(regime, trainer, own, take(played, rows), folder, self._scores)
-            singles = self._singles.score(regime, own, self.settings.seeds, folder) if self._singles else []
-            return scores | by_key(singles, ())
+        def score(rows: slice, outcome: Selected, folder: RunFolder) -> ScoreTable:
+            scores = by_key(self.score_seeds(regime, task, take(played, rows), outcome.diverged, folder), RESULT_KEYS)
+            scores |= channel_scores(task.agents, outcome, regime, folder)
+            if len(played[0].turns) == 1 and task.channel.has_words:
+                scores |= self.score_objects(regime, outcome, rows.start, folder)
+            return scores
 
         return score
 
-    def played(self, regime: str, variables: PyTree) -> Played:
-        trainer = self._trainer(self.scored[regime].regimes[regime], None)
-        return trainer.play_scored(trainer.placement.scatter(variables))[0]
+    def score_seeds(
+        self,
+        regime: str,
+        task: WorldTask,
+        played: tuple[Interaction, Interaction],
+        diverged: np.ndarray,
+        folder: RunFolder,
+    ) -> list[Scores]:
+        """Writes the transcripts of one run's seeds, and returns their scores."""
+        return score_seeds(regime, task, played, diverged, folder, self._scores)
+
+    def score_objects(self, regime: str, outcome: Selected, first_row: int, folder: RunFolder) -> ScoreTable:
+        """Scores one run's senders on single objects. That needs a game with one message."""
+        return by_key(self._singles.score(regime, outcome, first_row, folder)) if self._singles else {}
+
+    def played(self, regime: str, pair: AgentStates, agents: Modules | None = None) -> Interaction:
+        return self._task_of(regime).play_scored(self.group, pair, agents)[0]
+
+    def agents_of(self, regime: str) -> Modules:
+        return self._task_of(regime).agents
 
     def counted(self, regime: str) -> np.ndarray:
-        return ~self._trainer(self.scored[regime].regimes[regime], None).same_object
+        return ~self._task_of(regime).same_object
 
     def candidates(self, rounds: str, numbers: np.ndarray) -> np.ndarray:
-        trainer = self._trainer(rounds, None)
-        seen = jax.tree.map(lambda part: np.concatenate(part[numbers]), trainer.scored_rounds[0].receiver)
-        return np.asarray(observe(trainer.stimuli, seen)).reshape(len(numbers), -1, *self.world.input_shape)
+        task = self.scored_task(rounds)
+        stimuli = self.group.trainer(task.game, task.agents, task.data).on_device(task.data).stimuli
+        seen = jax.tree.map(lambda part: np.concatenate(part[numbers]), task.scored_rounds[0].receiver)
+        return np.asarray(observe(stimuli, seen)).reshape(len(numbers), -1, *self.world.input_shape)
 
     @functools.cached_property
     def _singles(self) -> Singles | None:
-        if not has_singles(self.world, self.game, self.data["input_kind"]):
+        if not has_singles(self.world, self.data["input_kind"]):
             return None
-        return Singles(self.world, self.game, self.settings, attributes_of(self.data), self.world)
+        return Singles(self._task_of(self.regimes[0]), len(self.group.seeds), attributes_of(self.data))
+
+    def _task_of(self, regime: str) -> WorldTask:
+        return self.scored_task(self.scored[regime].regimes[regime])
 
     @property
     def _why_only_d(self) -> str:
@@ -167,7 +189,7 @@ class CtdExperiment(Experiment):
             return "has one attribute"
         return f"has too few {'fully labelled ' * bool(self.world.unknown)}combinations to hold any out"
 
-    def _make_trainer(self, rounds: str, batch: StageSettings | None) -> RoundTrainer:
+    def _checked_task(self, rounds: str, batch: StageSettings | None) -> WorldTask:
         if KINDS[rounds] and not self.world.composes:
             raise UserError(f"This world {self._why_only_d}, so it has no composite rounds.")
-        return self.trainer_of(self.game, rounds, batch)
+        return self.make_task(rounds, batch)

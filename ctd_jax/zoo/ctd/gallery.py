@@ -4,18 +4,18 @@ import base64
 import collections
 import io
 from collections.abc import Iterator
-from typing import Any
 
 import jax
 import numpy as np
 from PIL import Image
 
 from ctd_jax.data.readers.collection import THUMBNAIL
-from ctd_jax.games.each import BATCH
-from ctd_jax.training.scoring import GALLERY_WORDS
+from ctd_jax.runs.talking import BATCH
+from ctd_jax.settings import Json
+from ctd_jax.training.transcripts import GALLERY_WORDS
 from ctd_jax.worlds import Observations, Stimuli, World
 from ctd_jax.worlds.stimuli import Jittered, Rows
-from ctd_jax.zoo.ctd.trainer import RoundTrainer
+from ctd_jax.zoo.ctd.task import WorldTask
 
 RIGHT_ROUNDS, WRONG_ROUNDS, SENDER_TARGETS = 4, 4, 4
 OBJECTS_PER_WORD = 6
@@ -26,9 +26,9 @@ class Exhibits:
     """Gathers objects to show. Their entries get their pictures all at once."""
 
     def __init__(self, world: World) -> None:
-        self._world, self._wanted = world, list[tuple[Observations, dict[str, Any]]]()
+        self._world, self._wanted = world, list[tuple[Observations, dict[str, Json]]]()
 
-    def add(self, seen: Observations) -> dict[str, Any]:
+    def add(self, seen: Observations) -> dict[str, Json]:
         world, number = self._world, int(seen.objects)
         entry = {"concepts": world.names(world.objects[number])} | (
             {"name": world.name_of(number)} if world.name_of else {}
@@ -51,21 +51,21 @@ class Exhibits:
             yield from map(world.thumbnail, seen.objects.tolist())
 
 
-def make_gallery(trainer: RoundTrainer, seed: int, transcript: list[dict[str, Any]]) -> dict[str, Any]:
+def make_gallery(task: WorldTask, seed: int, transcript: list[dict[str, Json]]) -> dict[str, Json]:
     """Returns the first right and wrong rounds, the commonest wrong choices, and targets of the commonest words."""
-    rounds, exhibits = trainer.scored_rounds[0], Exhibits(trainer.world)
+    rounds, exhibits = task.scored_rounds[0], Exhibits(task.world)
 
-    def shown(side: Observations, number: int, place: int) -> dict[str, Any]:
+    def shown(side: Observations, number: int, place: int) -> dict[str, Json]:
         return exhibits.add(Observations(*(part[number, place] for part in side)))
 
-    def choice(number: int) -> dict[str, Any]:
+    def choice(number: int) -> dict[str, Json]:
         return {
             "target": shown(rounds.receiver, number, 0),
             "choice": shown(rounds.receiver, number, transcript[number]["choice"]),
         }
 
     right, wrong = ([n for n, row in enumerate(transcript) if row["correct"] == value] for value in (True, False))
-    senders = range(min(SENDER_TARGETS, trainer.spec.sender_targets))
+    senders = range(min(SENDER_TARGETS, task.spec.sender_targets))
     samples = [
         {"round": number, "sender": [shown(rounds.sender, number, n) for n in senders]} | choice(number)
         for number in right[:RIGHT_ROUNDS] + wrong[:WRONG_ROUNDS]
@@ -79,19 +79,17 @@ def make_gallery(trainer: RoundTrainer, seed: int, transcript: list[dict[str, An
         for word in sorted(uses, key=lambda word: (-len(uses[word]), word))[:GALLERY_WORDS]
     ]
     confusions = [
-        {"asked": asked, "chosen": chosen, "count": len(own), "pairs": list(map(choice, own[:PAIRS_PER_CONFUSION]))}
-        for (asked, chosen), own in _confusions(trainer, transcript, wrong)
+        {"asked": asked, "chosen": chosen, "count": len(lost), "pairs": list(map(choice, lost[:PAIRS_PER_CONFUSION]))}
+        for (asked, chosen), lost in _confusions(task, transcript, wrong)
     ]
     exhibits.draw()
     return {"seed": seed, "rounds": samples, "dictionary": dictionary, "confusions": confusions}
 
 
-def _confusions(
-    trainer: RoundTrainer, transcript: list[dict[str, Any]], wrong: list[int]
-) -> list[tuple[Any, list[int]]]:
+def _confusions(task: WorldTask, transcript: list[dict[str, Json]], wrong: list[int]) -> list[tuple[Json, list[int]]]:
     """Groups wrong rounds by what the chosen object lacked of the phrase, and what it had for those attributes."""
-    world, rounds, groups = trainer.world, trainer.scored_rounds[0], collections.defaultdict(list)
-    rivals = {concept: own.concepts for own in world.attributes for concept in own.concepts}
+    world, rounds, groups = task.world, task.scored_rounds[0], collections.defaultdict(list)
+    rivals = {concept: concepts for _, _, concepts in world.attributes for concept in concepts}
     for number in wrong:
         phrase, chosen = (
             rounds.phrases[number],
@@ -100,7 +98,9 @@ def _confusions(
         lacked = np.setdiff1d(phrase, chosen)
         others = np.setdiff1d(chosen, phrase)
         if rivals:
-            others = np.intersect1d(others, [own for concept in lacked for own in rivals.get(concept, ())]).astype(int)
+            others = np.intersect1d(others, [rival for concept in lacked for rival in rivals.get(concept, ())]).astype(
+                int
+            )
         groups[tuple(world.names(lacked)), tuple(world.names(others))].append(number)
     return sorted(groups.items(), key=lambda pair: -len(pair[1]))[:CONFUSIONS]
 

@@ -3,21 +3,19 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
+from ctd_jax.games import Interaction
 from ctd_jax.metrics.corpus import encode
 from ctd_jax.metrics.matching import best_matching, exact_rounds
 from ctd_jax.metrics.roles import exact_ordered
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.settings import LANGUAGE_KEYS
-from ctd_jax.training.played import Played
-from ctd_jax.training.scoring import Transcript, by_key, keep_channel, language_scores
-from ctd_jax.training.selection import Selected
+from ctd_jax.settings import LANGUAGE_KEYS, Json
 from ctd_jax.training.state import take
+from ctd_jax.training.transcripts import Scores, Transcript, score_language, transcribe
 from ctd_jax.zoo.ctd.gallery import make_gallery
-from ctd_jax.zoo.ctd.trainer import RoundTrainer
+from ctd_jax.zoo.ctd.task import WorldTask
 
 RESULT_KEYS = ("acc", "acc_hard", "acc_binary", "message_length", *LANGUAGE_KEYS)
 ACCURACIES = {  # Each is the mean of this column of a transcript.
@@ -29,83 +27,60 @@ ACCURACIES = {  # Each is the mean of this column of a transcript.
 }
 
 
-def play_regime(trainer: RoundTrainer, selected: Selected) -> tuple[Played, ...]:
-    """Plays the scored rounds, with uniform distractors and with hard ones."""
-    return trainer.play_scored(trainer.placement.scatter(selected.variables))
-
-
-def score_regime(
+def score_seeds(
     regime: str,
-    trainer: RoundTrainer,
-    selected: Selected,
-    played: tuple[Played, Played],
+    task: WorldTask,
+    played: tuple[Interaction, Interaction],
+    diverged: np.ndarray,
     folder: RunFolder,
-    known: dict[bytes, dict[str, Any]] | None = None,
-) -> dict[str, list[Any]]:
-    """Writes each seed's transcript and returns one value per seed for each key; None if the seed diverged.
+    known: dict[bytes, Scores],
+) -> list[Scores]:
+    """Writes each seed's transcript and returns its scores, which are none if it diverged.
 
     `known` gathers the scores of each transcript by its digest, since CtD often keeps the zero-shot state.
     """
-    summaries = keep_channel(trainer.learner.game.channel, selected, regime, folder)
-    scores: list[dict[str, Any]] = []
-    known = {} if known is None else known
-    for seed, summary, transcript in zip(
-        trainer.settings.seeds, summaries, transcribe(trainer, selected, *played), strict=True
-    ):
+    scores: list[Scores] = []
+    further = [name for name in played[0].values if name not in (*ACCURACIES, *ACCURACIES.values())]
+    for seed, transcript in zip(task.settings.seeds, transcripts_of(task, *played, diverged), strict=True):
         if transcript:
             folder.write_transcript(regime, seed, transcript)
             if not any(scores):
-                folder.write_gallery(regime, make_gallery(trainer, seed, transcript))
+                folder.write_gallery(regime, make_gallery(task, seed, transcript))
             if (digest := hashlib.sha256(json.dumps(transcript).encode()).digest()) not in known:
-                known[digest] = score_transcript(transcript, trainer.world.roles)
-        scores.append(known[digest] | trainer.chance | summary if transcript else {})
-    return by_key(scores, RESULT_KEYS)
+                means = {name: float(np.mean([row[name] for row in transcript])) for name in further}
+                known[digest] = means | score_transcript(transcript, task.world.roles)
+        scores.append(known[digest] | task.chance if transcript else {})
+    return scores
 
 
-def transcribe(trainer: RoundTrainer, selected: Selected, played: Played, hard: Played) -> Iterator[Transcript]:
+def transcripts_of(
+    task: WorldTask, played: Interaction, hard: Interaction, diverged: np.ndarray
+) -> Iterator[Transcript]:
     """Yields each seed's record of the scored rounds, which is empty for a seed that diverged."""
-    rounds = trainer.scored_rounds[0]
-    phrases = [trainer.world.names(phrase) for phrase in rounds.phrases]
-    correct = played.correct
-    columns = {
-        "correct": correct,
-        "correct_hard": hard.correct,
-        "choice": np.where(correct, 0, 1 + played.scores[..., 1:].argmax(axis=-1)),
-    }
-    columns |= {name: own > 0.5 for name, own in (played.marks or {}).items()}
-    if trainer.learner.game.labels_candidates:
-        columns["binary"] = played.binary
-    if trainer.settings.data.mirror_distractors and trainer.world.roles > 1 and rounds.phrases.shape[1] > 1:
-        rivals = np.where(trainer.mirrors, -np.inf, played.scores[..., 1:])
-        columns["correct_no_mirror"] = played.scores[..., 0] > rivals.max(axis=-1)
-    if trainer.same_object.any():
-        columns["same_object"] = np.broadcast_to(trainer.same_object, correct.shape)
-
-    def transcript(seed: int) -> Transcript:
-        has_words = trainer.learner.game.channel.has_words
-        table: dict[str, list[Any]] = {
-            "phrase": phrases,
-            "message": take(played, seed).messages if has_words else [None] * len(phrases),
-        }
-        table |= {name: values[seed].tolist() for name, values in columns.items()}
-        return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
-
-    return ([] if diverged else transcript(seed) for seed, diverged in enumerate(selected.diverged))
+    rounds, values = task.scored_rounds[0], dict(played.values)
+    phrases = [task.world.names(phrase) for phrase in rounds.phrases]
+    columns = {"correct_hard": hard.correct} | ({"binary": values.pop("acc_binary")} if "acc_binary" in values else {})
+    if task.settings.data.mirror_distractors and task.world.roles > 1 and rounds.phrases.shape[1] > 1:
+        distractors = np.where(task.mirrors, -np.inf, played.scores[..., 1:])
+        columns["correct_no_mirror"] = played.scores[..., 0] > distractors.max(axis=-1)
+    if task.same_object.any():
+        columns["same_object"] = np.broadcast_to(task.same_object, played.correct.shape)
+    for row, lost in enumerate(diverged):
+        interaction = take(played.replace(values=values), row)
+        yield [] if lost else transcribe(interaction, task.agents, phrases, take(columns, row))
 
 
-def score_transcript(transcript: Transcript, roles: int = 1) -> dict[str, Any]:
+def score_transcript(transcript: Transcript, roles: int = 1) -> Scores:
     columns = {name: [row[name] for row in transcript] for name in transcript[0]}
-    scores: dict[str, Any] = _accuracies(columns)
+    scores = _accuracies(columns) | score_language(transcript)
     if columns["message"][0] is not None:
-        scores["message_length"] = float(np.mean([len(message) for message in columns["message"]]))
-        scores |= language_scores(columns["message"], columns["phrase"])
         scores |= _exact_by_kind(columns["message"], columns["phrase"])
         if roles > 1 and len(lengths := set(map(len, columns["phrase"]))) == 1 and min(lengths) % roles == 0:
             scores["exact_ordered"] = exact_ordered(columns["message"], columns["phrase"], roles)
     return scores
 
 
-def _accuracies(columns: dict[str, list[Any]]) -> dict[str, float | None]:
+def _accuracies(columns: dict[str, list[Json]]) -> Scores:
     """Rounds in which both agents saw the same object count in none of these, and have a score of their own."""
     apart = np.array(columns.get("same_object", [False] * len(columns["message"])))
     scores = {

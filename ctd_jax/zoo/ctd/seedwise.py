@@ -3,117 +3,104 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
+from ctd_jax.functional import Rounds
+from ctd_jax.functional.types import Key
 from ctd_jax.functional.vectors import PyTree
-from ctd_jax.games import Game
-from ctd_jax.settings import Settings, StageSettings
-from ctd_jax.training.played import Played
-from ctd_jax.training.programs import Flags
-from ctd_jax.training.state import take
-from ctd_jax.training.step import StepInputs
+from ctd_jax.games.batches import Drawing, WorldData
+from ctd_jax.games.sampling.fixed_rounds import FixedRounds
+from ctd_jax.settings import Json, Settings, StageSettings
+from ctd_jax.settings.options import PerSeed
+from ctd_jax.training.state import stack, take
 from ctd_jax.worlds import World
-from ctd_jax.zoo.ctd.evaluation import stacked
-from ctd_jax.zoo.ctd.trainer import RoundTrainer
+from ctd_jax.zoo.ctd.evaluation import WorldRounds
+from ctd_jax.zoo.ctd.task import WorldTask
 
 
-class SamplerChoice(NamedTuple):
-    """A sampler of each shape that the seeds have. The one at `number` is this seed's."""
+@dataclasses.dataclass(frozen=True)
+class SeedwiseDrawing:
+    """Draws from the seed's own sampler, which is at `place` in the stack of samplers with the number `shape`."""
 
-    samplers: list[PyTree]
-    number: PyTree
+    drawing: Drawing
+    shape: PerSeed
+    place: PerSeed
+
+    def __call__(self, key: Key, stacks: Sequence[PyTree]) -> Rounds:
+        """Rounds have one shape whatever their sampler's, so only the drawing is compiled once for each stack."""
+
+        def draw(samplers: PyTree) -> Rounds:
+            return self.drawing(key, take(samplers, jnp.asarray(self.place, int)))
+
+        return jax.lax.switch(jnp.asarray(self.shape, int), [functools.partial(draw, stack) for stack in stacks])
+
+    @property
+    def inputs_per_step(self) -> int:
+        return getattr(self.drawing, "inputs_per_step", 1)
 
 
-class SeedwiseTrainer(RoundTrainer):
+class SeedwiseTask(WorldTask):
     """Gives each seed the rounds of its own world. The worlds have the same stimuli, and differ in their labels.
 
     Attributes:
-        lone: for each of a run's seeds, the trainer that has its samplers and its fixed rounds. These compile nothing.
+        lone: for each of a run's seeds, the task that has its samplers and its fixed rounds.
     """
 
     def __init__(
         self,
         runs: Sequence[Settings],
         worlds: Sequence[World],
-        game: Game,
+        description: Mapping[str, Json],
         composite: bool,
         batch: StageSettings | None = None,
         *,
-        kind: type[RoundTrainer] = RoundTrainer,
+        kind: type[WorldTask] = WorldTask,
         live_words: Sequence[int] = (),
     ) -> None:
         """With `live_words`, each seed starts with only so many of the codebook's words."""
-        super().__init__(runs, worlds[0], game, composite, batch)
+        super().__init__(runs, worlds[0], description, composite, batch)
+        alone = [dataclasses.replace(self.settings, first_seed=seed, num_seeds=1) for seed in self.settings.seeds]
         self.lone = [
-            kind([dataclasses.replace(self.settings, first_seed=seed, num_seeds=1)], world, game, composite, batch)
-            for seed, world in zip(self.settings.seeds, worlds, strict=True)
+            kind([run], world, description, composite, batch) for run, world in zip(alone, worlds, strict=True)
         ]
-        self._by_row, self._live_words = self.lone * len(runs), np.tile(live_words, len(runs))
-        self._stacks, places = _stacked_by_shape([trainer.data[1] for trainer in self.lone])
-        self._places = np.tile(places, (len(runs), 1))
-        self.data = self.data[0], SamplerChoice(take(self._stacks, 0), np.int32(0))
-        self.learner = dataclasses.replace(self.learner, draw=functools.partial(_draw_chosen, self.learner.draw))
+        self._by_row = self.lone * len(runs)
 
-    def initial_variables(self, stream: int = 0) -> PyTree:
-        variables = super().initial_variables(stream)
-        if len(self._live_words):
-            params, stats = variables["params"]["channel"], variables["stats"]["channel"]
-            room, counts = self.learner.game.channel.num_words, self._live_words[:, None]
-            stats["live"] = (np.arange(room) < counts).astype(stats["live"].dtype)
-            scales = (room / counts).astype(params["words"].dtype)  # Code words start within ±1 / their number.
-            params["words"] = params["words"] * scales[..., None]
-        return variables
-
-    def validation_phrases(self) -> None:  # type: ignore[override]
-        """The seeds have none in common."""
-
-    def validation_phrases_of(self, row: int) -> list[list[str]]:
-        return self._by_row[row].validation_phrases()
+        stacks, places = _stacked_by_shape([task.data.sampler for task in self.lone])
+        shape, place = (PerSeed(column * len(runs)) for column in zip(*places, strict=True))
+        assert self.game.drawing
+        self.data = WorldData(self.data.stimuli, stacks)
+        self.game = self.game.clone(drawing=SeedwiseDrawing(self.game.drawing, shape, place))
+        if live_words:
+            self.agents = {**self.agents, "channel": self.channel.clone(live_words=PerSeed((*live_words,) * len(runs)))}
 
     @functools.cached_property
-    def scored_rounds(self) -> PyTree:
+    def validation(self) -> WorldRounds:
+        return self._joined([task.validation for task in self._by_row])
+
+    @functools.cached_property
+    def twins(self) -> WorldRounds:
+        return self._joined([task.twins for task in self._by_row])
+
+    @functools.cached_property
+    def scored_rounds(self) -> tuple[FixedRounds, FixedRounds]:
         """The first seed's."""
         return self.lone[0].scored_rounds
 
     @functools.cached_property
     def same_object(self) -> np.ndarray:
         """Has a row for each seed."""
-        return np.stack([trainer.same_object for trainer in self._by_row])
+        return np.stack([task.same_object for task in self._by_row])
 
-    @functools.cached_property
-    def _validation(self) -> Callable[..., Played]:
-        return self._evaluator.prepare([trainer.validation_rounds for trainer in self._by_row])
-
-    @functools.cached_property
-    def _scoring(self) -> Callable[..., Played]:
-        return self._evaluator.prepare([trainer.twins for trainer in self._by_row])
-
-    def _over_seeds(
-        self, function: Callable[..., PyTree], donate: bool = False, flags: Flags | None = None
-    ) -> Callable[..., PyTree]:
-        def with_sampler(seed: tuple[PyTree, Array], shared: tuple[StepInputs, list[PyTree]]) -> tuple[PyTree, Array]:
-            (values, place), (inputs, stacks) = seed, shared
-            samplers = jax.tree.map(lambda stack: stack.at[place[1]].get(mode="clip"), stacks)
-            return function(values, inputs._replace(sampler=SamplerChoice(samplers, place[0]))), place
-
-        def run(values: PyTree, inputs: StepInputs) -> PyTree:
-            return program((values, self.placement.scatter(self._places)), (inputs, self._stacks_on_device))[0]
-
-        program = super()._over_seeds(with_sampler, donate, flags)
-        return run
-
-    @functools.cached_property
-    def _stacks_on_device(self) -> list[PyTree]:
-        return self.placement.share(self._stacks)
+    def _joined(self, each: Sequence[WorldRounds]) -> WorldRounds:
+        return WorldRounds([rounds.worlds[0] for rounds in each], [rounds.rounds[0] for rounds in each], self.spec)
 
 
-def _stacked_by_shape(samplers: Sequence[PyTree]) -> tuple[list[PyTree], np.ndarray]:
-    """Returns a stack of the samplers of each shape and, for each sampler, the number of its stack and its place in that."""
+def _stacked_by_shape(samplers: Sequence[PyTree]) -> tuple[tuple[PyTree, ...], list[tuple[int, int]]]:
+    """Returns a stack for each shape of sampler and, for each sampler, the number of its stack and its place there."""
     groups: dict[Hashable, list[PyTree]] = collections.defaultdict(list)
     places = []
     for sampler in samplers:
@@ -121,9 +108,4 @@ def _stacked_by_shape(samplers: Sequence[PyTree]) -> tuple[list[PyTree], np.ndar
         shape = structure, *map(np.shape, leaves)
         groups[shape].append(sampler)
         places.append((list(groups).index(shape), len(groups[shape]) - 1))
-    return [stacked(group) for group in groups.values()], np.array(places, np.int32)
-
-
-def _draw_chosen(draw: Callable[[Array, PyTree], PyTree], key: Array, choice: SamplerChoice) -> PyTree:
-    """Rounds have one shape whatever their sampler's, so only the drawing is compiled once for each shape of sampler."""
-    return jax.lax.switch(choice.number, [functools.partial(draw, key, sampler) for sampler in choice.samplers])
+    return tuple(map(stack, groups.values())), places

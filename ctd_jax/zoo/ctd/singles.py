@@ -3,25 +3,28 @@
 import dataclasses
 import hashlib
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from ctd_jax.data.concepts import NO_CONCEPT, Attribute
+from ctd_jax.functional.types import Variables
 from ctd_jax.functional.vectors import PyTree
-from ctd_jax.games import Game
-from ctd_jax.games.each import Speaker, Spoken
 from ctd_jax.metrics.glossary import Glossary, Labelled, fit_glossary, named
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.settings import Settings
+from ctd_jax.runs.talking import Spoken, Talker
+from ctd_jax.settings import Json, Settings
+from ctd_jax.training.binding import join
 from ctd_jax.training.programs import LIGHT, for_cpu
 from ctd_jax.training.selection import Selected
 from ctd_jax.training.state import take
+from ctd_jax.training.transcripts import Scores
 from ctd_jax.worlds import Observations, World
 from ctd_jax.worlds.base import FIRST_PILE, SPLITS
 from ctd_jax.zoo.ctd.failures import Reading, find_failures
 from ctd_jax.zoo.ctd.gallery import inputs_of
+from ctd_jax.zoo.ctd.task import WorldTask
 
 MAX_PICTURES = 5000  # Of each split. A larger one is sampled.
 PART = 512
@@ -33,10 +36,8 @@ class Named(NamedTuple):
     scores: dict[str, float | None]
 
 
-def has_singles(world: World, game: Game, kind: str) -> bool:
-    """A game with a forward pass of its own may have no `Sender` to ask."""
-    seen = kind in ("pictures", "photographs") or (kind == "arrays" and bool(world.attributes))
-    return seen and game.channel.has_words and type(game).__call__ is Game.__call__
+def has_singles(world: World, input_kind: str) -> bool:
+    return input_kind in ("pictures", "photographs") or (input_kind == "arrays" and bool(world.attributes))
 
 
 class Labels(NamedTuple):
@@ -51,28 +52,29 @@ class Labels(NamedTuple):
 class Singles:
     """Some pictures of each split, with their labels. The pictures are the same for every seed and regime."""
 
-    def __init__(
-        self, world: World, game: Game, settings: Settings, attributes: Sequence[Attribute], taught: World
-    ) -> None:
-        """`taught` has the same objects, with the labels by which words are named and calibrated."""
+    def __init__(self, task: WorldTask, rows: int, attributes: Sequence[Attribute]) -> None:
+        """`rows` counts the seeds of all the runs that train together."""
+        world, settings, self._agents = task.world, task.settings, task.agents
         self._split = settings.evaluation.split
         drawn = {split: single_objects(world, settings, split) for split in SPLITS[: SPLITS.index(self._split) + 1]}
         self._stimuli, self._seen = world.stimuli, Observations(*map(np.concatenate, zip(*drawn.values(), strict=True)))
         self._splits = np.repeat(list(drawn), [len(seen.objects) for seen in drawn.values()])
-        self._labels = dict.fromkeys(settings.seeds, self._labels_in(world, attributes, taught))
-        self._speak = Speaker(game, game.channel.longest_message(world.phrase_length), for_cpu(LIGHT))
+        self._labels = dict.fromkeys(settings.seeds, self._labels_in(world, attributes, world))
+        self._talker = Talker(task.game, task.agents, rows, for_cpu(LIGHT))
+        self._length = task.channel.longest_message(world.phrase_length)
         self._known: dict[tuple[int, bytes], Named] = {}  # D and CtD-ZS have one sender, and CtD often keeps it.
 
     def relabel(self, seed: int, world: World, attributes: Sequence[Attribute], taught: World) -> None:
-        """Gives one seed other labels for the same objects."""
+        """Gives one seed other labels for the same objects. Those of `taught` name and calibrate its words."""
         self._labels[seed] = self._labels_in(world, attributes, taught)
 
-    def score(self, regime: str, selected: Selected, seeds: Sequence[int], folder: RunFolder) -> list[dict[str, Any]]:
-        """Writes the seeds' glossaries and where they fail, and returns their scores."""
+    def score(self, regime: str, selected: Selected, first_row: int, folder: RunFolder) -> list[Scores]:
+        """Writes the glossaries of a run's seeds and where they fail, and returns their scores."""
+        seeds, variables = list(self._labels), join(self._agents, selected.pair())
         rows = np.flatnonzero(~selected.diverged).tolist()
-        found = self._named({seeds[row]: take(selected.variables, row) for row in rows})
+        found = self._named({seeds[row]: (first_row + row, take(variables, row)) for row in rows})
         if found:
-            glossaries = {str(seed): one.glossary._asdict() for seed, one in found.items()}
+            glossaries = {str(seed): read.glossary._asdict() for seed, read in found.items()}
             folder.write_singles(regime, {"glossaries": glossaries} | self._failures(found))
         return [found[seed].scores if seed in found else {} for seed in seeds]
 
@@ -80,20 +82,22 @@ class Singles:
         objects, taught = np.asarray(self._seen.objects), dataclasses.replace(taught, concepts=world.concepts)
         return Labels(world, attributes, labels_of(world, objects), labels_of(taught, objects))
 
-    def _failures(self, found: Mapping[int, Named]) -> dict[str, Any]:
+    def _failures(self, found: Mapping[int, Named]) -> dict[str, Json]:
         """Counts the seeds that are scored in the same world as the first."""
         first = self._labels[next(iter(found))]
-        confidences = [one.confidences for seed, one in found.items() if self._labels[seed].world is first.world]
+        confidences = [read.confidences for seed, read in found.items() if self._labels[seed].world is first.world]
         reading = Reading(self._seen, self._splits, first.scored, confidences)
         return find_failures(first.world, first.attributes, reading, self._split)
 
-    def _named(self, senders: Mapping[int, PyTree]) -> dict[int, Named]:
-        keys = {seed: (seed, _digest(variables)) for seed, variables in senders.items()}
+    def _named(self, senders: Mapping[int, tuple[int, Variables]]) -> dict[int, Named]:
+        """Takes each seed's row and its variables."""
+        keys = {seed: (row, _digest(variables)) for seed, (row, variables) in senders.items()}
         spoken: dict[int, list[Spoken]] = {seed: [] for seed, key in keys.items() if key not in self._known}
         for start in range(0, len(self._splits), PART) if spoken else ():
             inputs = inputs_of(self._stimuli, take(self._seen, np.s_[start : start + PART]))
             for seed, parts in spoken.items():
-                parts.append(self._speak(senders[seed], inputs))
+                row, variables = senders[seed]
+                parts.append(self._talker.speak_of_each(variables, inputs, self._length, row))
         for seed, parts in spoken.items():
             whole = Spoken(*map(np.concatenate, zip(*parts, strict=True)))
             self._known[keys[seed]] = self._read(whole, self._labels[seed])

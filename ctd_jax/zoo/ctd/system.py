@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from ctd_jax import zoo
 from ctd_jax.data.readers.limits import MAX_ATTRIBUTES
 from ctd_jax.errors import UserError
 from ctd_jax.settings import Settings
-from ctd_jax.systems import SYSTEMS
 from ctd_jax.systems.base import Rule, Stored, System
 from ctd_jax.systems.protocol import follows_protocol
 from ctd_jax.zoo.ctd import unread
 
 if TYPE_CHECKING:
     from ctd_jax.games import Game
+    from ctd_jax.training.binding import Modules
     from ctd_jax.training.stage import Stage
     from ctd_jax.zoo.ctd.experiment import CtdExperiment
 
@@ -24,7 +25,9 @@ EASIER_RULE = dict.fromkeys(HARDER_RULE, False)
 
 class Ctd(System):
     regimes = REGIMES
-    foreign = tuple(f"{world}." for world in SYSTEMS)  # Another system's keys are in a section named after its world.
+    foreign = tuple(
+        f"{world}." for world in zoo.systems()
+    )  # Another system's keys are in a section named after its world.
     teaching = "teach"
     names_objects = True
 
@@ -42,16 +45,15 @@ class Ctd(System):
 
         return curriculum(settings)
 
-    def trained_game(self, settings: Settings, data: Stored, rounds: str) -> tuple["Game", int]:
-        from ctd_jax.games import game_on
+    def players(self, settings: Settings, data: Stored, stage: str, rounds: str) -> tuple["Game", "Modules"]:
+        from ctd_jax.config.objects import game_and_agents
 
-        game = game_on(settings, data)
-        return game, 1 if rounds == "single" else game.channel.message_length(data["phrase_length"])
+        return game_and_agents(settings, data, composite=rounds != "single")
 
     def check(self, settings: Settings) -> None:
         super().check(settings)
         if settings.compose.load == "encoder":
-            raise UserError(f"compose.load=encoder needs the world {' or '.join(SYSTEMS)}, not {settings.world}.")
+            raise UserError(f"compose.load=encoder needs the world {' or '.join(zoo.systems())}, not {settings.world}.")
         for name, batch in (("decompose", settings.decompose), ("compose", settings.compose)):
             settings.training.check_pools(name, batch)
         if "C/D" in settings.regime_names:

@@ -5,36 +5,35 @@ import dataclasses
 import functools
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
 
 import numpy as np
 
-from ctd_jax.channels import CHANNELS
-from ctd_jax.channels.codebook import Codebook
+from ctd_jax.channels import CHANNELS, Codebook
 from ctd_jax.data.concepts import Attribute, attributes_of
 from ctd_jax.data.kinds import first_of_each
 from ctd_jax.data.splits import LEFT_OUT
 from ctd_jax.discovery import most_concepts
 from ctd_jax.errors import UserError
 from ctd_jax.files import as_text, write_text
-from ctd_jax.games import Game
-from ctd_jax.games.each import Speaker
+from ctd_jax.games import Interaction
 from ctd_jax.games.sampling.fixed_rounds import FixedRounds, rounds_of_one_object
-from ctd_jax.runs.experiment import Scorer
+from ctd_jax.runs.experiment import Scorer, ScoreTable
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.settings import StageSettings
-from ctd_jax.training.scoring import by_key, keep_channel
+from ctd_jax.runs.talking import Talker
+from ctd_jax.settings import Json, StageSettings
+from ctd_jax.training.binding import join
 from ctd_jax.training.selection import Selected
 from ctd_jax.training.state import take
+from ctd_jax.training.transcripts import Scores
 from ctd_jax.worlds import World
 from ctd_jax.worlds.base import SPLITS
 from ctd_jax.zoo.ctd.experiment import KINDS, CtdExperiment
 from ctd_jax.zoo.ctd.found import PART, Found, every_object, find, names_of_units, names_of_values
 from ctd_jax.zoo.ctd.gallery import inputs_of
-from ctd_jax.zoo.ctd.scoring import play_regime, score_regime
-from ctd_jax.zoo.ctd.seedwise import SeedwiseTrainer
-from ctd_jax.zoo.ctd.singles import Singles, has_singles
-from ctd_jax.zoo.ctd.trainer import RoundTrainer
+from ctd_jax.zoo.ctd.scoring import score_seeds
+from ctd_jax.zoo.ctd.seedwise import SeedwiseTask
+from ctd_jax.zoo.ctd.singles import Singles
+from ctd_jax.zoo.ctd.task import WorldTask
 
 NOTED_SEEDS = 10  # The outline says what so many seeds found.
 # What means something where no object has a label. The other scores would compare the agents with the first stage.
@@ -55,7 +54,7 @@ WITHOUT_LABELS = (
 )
 
 
-class ObjectTrainer(RoundTrainer):
+class ObjectTask(WorldTask):
     """Scores how well agents tell objects apart: both see one object, and the distractors are any others."""
 
     @functools.cached_property
@@ -82,7 +81,7 @@ class UnlabelledExperiment(CtdExperiment):
         if self.settings.discovery.labels and not given.concepts:
             raise UserError("discovery.labels is set, but the data have no attribute; leave that key out.")
         self.found = {seed: find(given, self.settings, seed) for seed in self.settings.seeds}
-        self._teacher = functools.cache(self._make_teacher)
+        self._training_tasks = functools.cache(self._make_training_task)
         self._worlds = {seed: self._scored_world(found) for seed, found in self.found.items()}
         by_seed = {
             str(seed): _described(found.world.concepts, found.world.attributes) for seed, found in self.found.items()
@@ -100,52 +99,54 @@ class UnlabelledExperiment(CtdExperiment):
         """What is found may differ between machines in an object or two, and that is no change of data."""
         return self._given.fingerprint()
 
-    def same_data(self, stored: Mapping[str, Any]) -> bool:
+    def same_data(self, stored: Mapping[str, Json]) -> bool:
         """A seed that both runs have must have found as many concepts in both."""
         there, here = stored.get("found", {}).get("seeds"), self.data["found"]["seeds"]
         return (
             bool(there) and super().same_data(stored) and all(there[seed] == here[seed] for seed in there.keys() & here)
         )
 
-    def teacher(self, rounds: str, batch: StageSettings | None) -> RoundTrainer:
-        return self._teacher(rounds, batch)
+    def training_task(self, rounds: str, batch: StageSettings | None) -> WorldTask:
+        return self._training_tasks(rounds, batch)
 
-    def trainer_of(self, game: Game, rounds: str, batch: StageSettings | None = None) -> RoundTrainer:
+    def make_task(self, rounds: str, batch: StageSettings | None) -> WorldTask:
         if self._given.concepts:
-            return super().trainer_of(game, rounds, batch)
-        kind = ObjectTrainer if KINDS[rounds] else RoundTrainer
-        return SeedwiseTrainer(self.runs, list(self._worlds.values()), game, KINDS[rounds], batch, kind=kind)
+            return super().make_task(rounds, batch)
+        kind = ObjectTask if KINDS[rounds] else WorldTask
+        return SeedwiseTask(self.runs, list(self._worlds.values()), self.data, KINDS[rounds], batch, kind=kind)
 
-    def play(self, regime: str, selected: Selected) -> Scorer:
-        scorer = super().play(regime, selected) if self._given.concepts else self._play_apart(regime, selected)
+    def scorer(self, regime: str, selected: Selected) -> Scorer:
+        usual = super().scorer(regime, selected)
 
-        def score(rows: slice, outcome: Selected, folder: RunFolder) -> dict[str, list[Any]]:
-            if regime == self.regimes[-1]:
-                self._write_words(outcome, folder)
-            scores = scorer(rows, outcome, folder)
+        def score(rows: slice, outcome: Selected, folder: RunFolder) -> ScoreTable:
+            scores = usual(rows, outcome, folder)
             idle = () if self._given.concepts else scores.keys() - {*WITHOUT_LABELS, "live_words"}
             return scores | {key: [None] * len(outcome.step) for key in idle}
 
         return score
 
-    def _play_apart(self, regime: str, selected: Selected) -> Scorer:
-        """Is `play` where each seed has its own scored rounds."""
-        trainer = cast(SeedwiseTrainer, self._trainer(self.scored[regime].regimes[regime], None))
-        played = play_regime(trainer, selected)
+    def score_seeds(
+        self,
+        regime: str,
+        task: WorldTask,
+        played: tuple[Interaction, Interaction],
+        diverged: np.ndarray,
+        folder: RunFolder,
+    ) -> list[Scores]:
+        if not isinstance(task, SeedwiseTask):
+            return super().score_seeds(regime, task, played, diverged, folder)
+        scores: list[Scores] = []
+        for row, lone in reversed(list(enumerate(task.lone))):  # The gallery that stays is the first seed's.
+            alone = np.s_[row : row + 1]
+            scores[:0] = score_seeds(regime, lone, take(played, alone), diverged[alone], folder, {})
+        return scores
 
-        def score(rows: slice, outcome: Selected, folder: RunFolder) -> dict[str, list[Any]]:
-            by_seed = []
-            for row, lone in reversed(list(enumerate(trainer.lone))):  # The gallery that stays is the first seed's.
-                one = np.s_[row : row + 1]
-                by_seed.append(score_regime(regime, lone, take(outcome, one), take(take(played, rows), one), folder))
-            keep_channel(self.game.channel, outcome, regime, folder)  # Saves all seeds' code words together.
-            scores = [{key: values[0] for key, values in lone.items()} for lone in reversed(by_seed)]
-            singles = self._singles.score(regime, outcome, self.settings.seeds, folder) if self._singles else []
-            return by_key(scores, ()) | by_key(singles, ())
+    def score_objects(self, regime: str, outcome: Selected, first_row: int, folder: RunFolder) -> ScoreTable:
+        if regime == self.regimes[-1] and self.world.name_of:
+            self._write_words(self._task_of(regime), outcome, first_row, folder)
+        return super().score_objects(regime, outcome, first_row, folder)
 
-        return score
-
-    def _vocabulary(self) -> dict[str, Any]:
+    def _vocabulary(self) -> dict[str, Json]:
         """Returns for how many concepts the channel has `room`, and whether each seed uses only a part of that.
 
         Neither depends on which seeds the run has. A channel that cannot leave words out takes seed 0's number.
@@ -176,7 +177,7 @@ class UnlabelledExperiment(CtdExperiment):
         world = self._spread(found)
         rows = (world.objects[world.homes == home] for home in range(len(SPLITS)))
         phrases = {split: objects[first_of_each(objects)] for split, objects in zip(SPLITS, rows, strict=True)}
-        names: dict[str, Any] = {"concepts": found.world.concepts, "attributes": found.world.attributes}
+        names: dict[str, Json] = {"concepts": found.world.concepts, "attributes": found.world.attributes}
         return dataclasses.replace(world, phrases=phrases, holds_out=False, in_decompose=True, **names)
 
     def _spread(self, found: Found) -> World:
@@ -187,10 +188,9 @@ class UnlabelledExperiment(CtdExperiment):
     @functools.cached_property
     def _singles(self) -> Singles | None:
         """A seed's words are named after the labels that it was allowed, where it was allowed a few of a user's."""
-        if not has_singles(self.world, self.game, self.data["input_kind"]):
+        if not (singles := super()._singles):
             return None
         given, attributes = self._given, attributes_of(self.data)
-        singles = Singles(self.world, self.game, self.settings, attributes, self.world)
         for seed, world in self._worlds.items():
             if not given.concepts:
                 singles.relabel(seed, world, world.attributes, world)
@@ -198,25 +198,27 @@ class UnlabelledExperiment(CtdExperiment):
                 singles.relabel(seed, world, attributes, self._spread(self.found[seed]))
         return singles
 
-    def _make_teacher(self, rounds: str, batch: StageSettings | None) -> RoundTrainer:
+    def _make_training_task(self, rounds: str, batch: StageSettings | None) -> WorldTask:
         worlds, live_words = [found.world for found in self.found.values()], []
         if self.data["found"]["masked"]:
             live_words = [Codebook.words_for(self.settings.channel, len(world.concepts)) for world in worlds]
-        return SeedwiseTrainer(self.runs, worlds, self.game, KINDS[rounds], batch, live_words=live_words)
+        return SeedwiseTask(self.runs, worlds, self.data, KINDS[rounds], batch, live_words=live_words)
 
-    def _write_words(self, selected: Selected, folder: RunFolder) -> None:
+    def _write_words(self, task: WorldTask, selected: Selected, first_row: int, folder: RunFolder) -> None:
         """Writes each of a user's objects with what every seed says of it alone."""
-        world, channel = self.world, self.game.channel
-        if not (world.name_of and channel.has_words and type(self.game).__call__ is Game.__call__):
-            return
-        speak, seen = Speaker(self.game, channel.longest_message(world.phrase_length)), every_object(world)
+        world, channel, variables = self.world, task.channel, join(task.agents, selected.pair())
+        talker, seen = Talker(task.game, task.agents, len(self.group.seeds)), every_object(world)
+        length = channel.longest_message(world.phrase_length)
+        assert world.name_of
         rows, text = np.flatnonzero(~selected.diverged).tolist(), io.StringIO()
         writer, order = csv.writer(text, lineterminator="\n"), list if channel.reads_in_order else sorted
         writer.writerow(["object", "split", *(f"seed {self.settings.seeds[row]}" for row in rows)])
         for start in range(0, len(seen.objects), 4 * PART):
             part = take(seen, np.s_[start : start + 4 * PART])
             inputs = inputs_of(world.stimuli, part)
-            said = [speak(take(selected.variables, row), inputs).messages for row in rows]
+            said = [
+                talker.speak_of_each(take(variables, row), inputs, length, first_row + row).messages for row in rows
+            ]
             for number, *messages in zip(part.objects.tolist(), *said, strict=True):
                 split = "" if world.homes is None or world.homes[number] == LEFT_OUT else SPLITS[world.homes[number]]
                 words = (" ".join(f"w{word}" for word in order(message)) for message in messages)
@@ -224,7 +226,7 @@ class UnlabelledExperiment(CtdExperiment):
         write_text(folder.path / "words.csv", text.getvalue())
 
 
-def _described(concepts: Sequence[str], attributes: Sequence[Attribute]) -> dict[str, Any]:
+def _described(concepts: Sequence[str], attributes: Sequence[Attribute]) -> dict[str, Json]:
     """Returns these as config.json has them."""
     columns = [attribute._asdict() | {"concepts": list(attribute.concepts)} for attribute in attributes]
     return {"concepts": list(concepts), "attributes": columns}

@@ -1,11 +1,8 @@
-"""The game and the agents of Li and Bowling (2019): both sample, and both learn by REINFORCE from a reward of 1 or 0.
+"""The game of Li and Bowling (2019): both agents sample, and both learn by REINFORCE from a reward of 1 or 0."""
 
-The world and the language are small, so many rounds of a batch share an LSTM's state. Each such state is computed once.
-"""
-
-import functools
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar, Self
 
 import flax.linen as nn
 import jax
@@ -13,193 +10,127 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ctd_jax import kernels
-from ctd_jax.channels import Message
+from ctd_jax.channels import Channel, Message, Turn
 from ctd_jax.errors import UserError
-from ctd_jax.functional.rounds import Observations, Rounds, RoundSpec, pick_phrases, private_view
-from ctd_jax.functional.sampler import RoundSampler
-from ctd_jax.functional.vectors import PyTree
-from ctd_jax.games.base import Outcome
-from ctd_jax.games.ref import Ref
-from ctd_jax.settings import ChannelSettings, Json
+from ctd_jax.functional import Observations, Rounds, RoundSampler, masked_mean
+from ctd_jax.functional.rounds import pick_phrases, private_view
+from ctd_jax.functional.types import Key, Losses, WordIds
+from ctd_jax.games import Interaction, Ref, ShownRounds
+from ctd_jax.games.batches import RoundDrawing, WorldData
+from ctd_jax.games.protocol import BoundAgents
+from ctd_jax.settings import AgentSettings, ChannelSettings, Json, Settings
+from ctd_jax.zoo.li_bowling.agents import Choose, Receiver, Sender
 
 RECEIVER_ENTROPY_BONUS = 0.05
 FIXED_KEYS = ("network", "end_token", "diversity_bonus", "noise", "drop", "shuffle")
-Choose = Callable[[int, Array], Array]  # Returns the words at a place, given their `[words, rounds]` log-probabilities.
 
 
-class States(NamedTuple):
-    """An LSTM's distinct states, and the row of each round's."""
+class ChosenWords(Channel):
+    """Carries words that the sender has chosen itself, so its latents are their ids."""
 
-    hidden: Array
-    cell: Array
-    rows: Array
+    reads_in_order: ClassVar[bool] = True
 
+    def send(self, latents: WordIds, length: int, blend: Array, training: bool) -> Message:
+        return self.spell(latents, ended=False)
 
-class Agent(nn.Module):
-    """An LSTM over one-hot words, with PyTorch's initial weights and its two biases."""
-
-    concepts: int
-    words: int
-    width: int
-
-    @nn.nowrap
-    def uniform(self, name: str, fan_in: int, *shape: int) -> Array:
-        return self.param(name, lambda key: jax.random.uniform(key, shape, minval=-1) / fan_in**0.5)
-
-    def setup(self) -> None:
-        self.inputs = self.uniform("inputs", self.width, self.words + 2, 4 * self.width)
-        self.recurrent = self.uniform("recurrent", self.width, self.width, 4 * self.width)
-
-    def table(self) -> Array:
-        """Returns what each word adds to the gates, and last what an input of zeros does."""
-        return np.hstack([np.eye(self.words + 1, self.words), np.ones((self.words + 1, 2))], dtype="f") @ self.inputs
-
-    def after(self, states: States, words: Array, sums: Array | None = None) -> States:
-        """Takes one step. While that is less work than one for each round, every state meets every word."""
-        count, rows = len(states.hidden) * self.words, states.rows
-        sums = kernels.few_rows_product(states.hidden, self.recurrent) if sums is None else sums
-        if count > len(words):
-            return States(*kernels.lstm_step(sums, states.cell, rows, self.table(), words), jnp.arange(len(words)))
-        before, every = jnp.divmod(jnp.arange(count), self.words)
-        return States(*kernels.lstm_step(sums, states.cell, before, self.table(), every), rows * self.words + words)
-
-
-class Sender(Agent):
-    def setup(self) -> None:
-        super().setup()
-        self.first = self.uniform("first", self.concepts, self.concepts + 1, self.width)
-        self.outputs = self.uniform("outputs", self.width, self.width, self.words)
-        self.bias = self.uniform("bias", self.width, self.words)
-
-    def __call__(self, objects: Array, rows: Array, length: int, choose: Choose) -> tuple[Array, Array]:
-        """Speaks of the objects in `rows`. Returns `[length, words, rounds]` log-probabilities, and the words."""
-        sums = jnp.hstack([objects, jnp.ones((len(objects), 1))]) @ kernels.few_rows_product(self.first, self.recurrent)
-        each, zeros = jnp.arange(len(objects)), jnp.zeros((len(objects), self.width))
-        states = States(*kernels.lstm_step(sums, zeros, each, self.table(), jnp.full_like(each, self.words)), rows)
-        log_probs: list[Array] = []
-        words: list[Array] = []
-        for place in range(length):
-            states = self.after(states, words[-1]) if words else states
-            logits = kernels.affine(states.hidden, self.outputs, self.bias)
-            log_probs.append(jax.nn.log_softmax(_rows(logits, states.rows).T, axis=0))
-            words.append(choose(place, log_probs[-1]))
-        return jnp.stack(log_probs), jnp.stack(words)
-
-
-class Receiver(Agent):
-    def setup(self) -> None:
-        super().setup()
-        self.meaning = self.uniform("meaning", self.width, self.width + 1, self.width)
-        # Its bias would add the same to every candidate's score.
-        self.embedding = self.uniform("embedding", self.concepts, self.width, self.concepts)
-
-    def __call__(self, words: Array) -> Array:
-        """Takes `[length, rounds]` words. Returns for each round what each concept adds to a candidate's score."""
-        zeros = jnp.zeros((1, self.width))
-        states = self.after(States(zeros, zeros, jnp.zeros_like(words[0])), words[0], jnp.zeros((1, 4 * self.width)))
-        for place in words[1:]:
-            states = self.after(states, place)
-        weights = kernels.few_rows_product(self.meaning, self.embedding)
-        return _rows(kernels.affine(states.hidden, weights[:-1], weights[-1]), states.rows)
+    def spell(self, words: WordIds, ended: bool) -> Message:
+        return Message(words, jax.nn.one_hot(words, self.num_words), jnp.ones(words.shape, bool), jnp.zeros(len(words)))
 
 
 class LiBowling(Ref):
-    """The task loss is the share of rounds lost. Of the channel, only the sizes and the entropy bonus are read."""
+    """The task loss is the share of rounds lost. Of the channel's keys it reads the sizes and the entropy bonus."""
 
     concepts: int = 0
+    words: int = 0
+    keys: ChannelSettings = ChannelSettings()
 
-    def for_data(self, data: Mapping[str, Json]) -> Self:
-        own, usual = self.channel.settings, ChannelSettings()
-        if data["input_kind"] != "concepts" or own.kind != "reinforce":
+    reads_meanings: ClassVar[bool] = False
+
+    @nn.nowrap
+    def sample(self, key: Key, data: WorldData) -> ShownRounds:
+        """Where the world has fewer objects than the batch has rounds, the sender looks at each object once."""
+        batch, objects = super().sample(key, data), len(data.sampler.objects)
+        shown = batch.sender.observations
+        if objects > len(shown.objects):
+            return batch._replace(extras=(batch.sender_inputs, jnp.arange(len(shown.objects))))
+        every_object = data.stimuli.observe(shown._replace(objects=jnp.arange(objects)), True)
+        return batch._replace(extras=(every_object, shown.objects))
+
+    @nn.nowrap
+    def play(self, agents: BoundAgents, batch: ShownRounds, key: Key, *, training: bool) -> tuple[Losses, Interaction]:
+        channel, count = agents["channel"], len(batch.sender.targets)
+        objects, rows = batch.extras or (masked_mean(batch.sender.targets, batch.sender_inputs), jnp.arange(count))
+        draws = jax.random.uniform(key, (channel.length + 1, count))
+        choose: Choose = (lambda place, log_probs: _sampled(log_probs, draws[place])) if training else _likeliest
+        log_probs, words = agents["sender"](objects, rows, channel.length, choose)
+        turn = channel(words.T, training).replace(latents=objects[rows])
+
+        meanings, candidates = agents["receiver"](turn.message.words.T), batch.receiver_inputs
+        beliefs = jax.nn.log_softmax(jnp.sum(candidates.reshape(-1, *meanings.shape) * meanings, axis=-1), axis=0)
+        interaction = Interaction([turn], scores=meanings @ candidates.T)
+        if not training:
+            return 1 - jnp.exp(beliefs[0]), interaction
+        lost = 1.0 * (_sampled(beliefs, draws[-1]) > 0)
+        said = jnp.sum(log_probs * jax.nn.one_hot(words, log_probs.shape[1], axis=1), axis=(0, 1))
+        bonus = self.keys.entropy_bonus * _entropy(log_probs).sum(axis=0) + RECEIVER_ENTROPY_BONUS * _entropy(beliefs)
+        return lost, interaction.replace(channel_loss=(lost - 1) * (said + beliefs[0]) - bonus)
+
+    @nn.nowrap
+    def imitation_loss(self, agents: BoundAgents, turn: Turn, message: Message) -> Losses:
+        """This game's latents are its targets."""
+        words = message.words.T
+        log_probs, _ = agents["sender"](turn.latents, jnp.arange(words.shape[1]), len(words), lambda n, _: words[n])
+        return -jnp.sum(log_probs * message.vectors.transpose(1, 2, 0), axis=(0, 1))
+
+    @nn.nowrap
+    def for_data(self, settings: Settings, data: Mapping[str, Json]) -> Self:
+        keys = settings.channel
+        if data["input_kind"] != "concepts" or keys.kind != "reinforce":
             raise UserError(
                 "game.kind=li-bowling needs one-hot objects and channel.kind=reinforce; see values:li-bowling."
             )
         for key in FIXED_KEYS:
-            if getattr(own, key) != getattr(usual, key):
+            if getattr(keys, key) != getattr(ChannelSettings(), key):
                 raise UserError(
                     f"game.kind=li-bowling has its paper's agents, so channel.{key} cannot change; choose ref."
                 )
-        return self.clone(concepts=data["input_shape"][0])
-
-    def drawing(self, usual: Callable[..., PyTree], rounds: int, spec: RoundSpec) -> Callable[..., PyTree]:
-        return functools.partial(draw_different, rounds=rounds, distractors=spec.receiver_distractors)
-
-    def setup(self) -> None:
-        sizes = self.concepts, self.channel.num_words, self.channel.settings.hidden
-        self.sender, self.receiver = Sender(*sizes), Receiver(*sizes)
-
-    def __call__(self, stimuli: Any, rounds: Rounds, length: int, blend: Array, training: bool) -> Outcome:
-        shown, count = rounds.sender.observations, len(rounds.sender.targets)
-        targets = stimuli.observe(shown, training)
-        objects, rows = targets, jnp.arange(count)
-        if len(stimuli.objects) <= count:
-            objects, rows = (
-                stimuli.observe(shown._replace(objects=jnp.arange(len(stimuli.objects))), training),
-                jnp.asarray(shown.objects),
-            )
-        draws = self._draws(length + 1, count) if training else None
-        choose: Choose = _likeliest if draws is None else lambda place, log_probs: _sampled(log_probs, draws[place])
-        log_probs, words = self.sender(objects, rows, length, choose)
-        meanings, candidates = self.receiver(words), stimuli.observe(rounds.receiver.observations, training)
-        beliefs = jax.nn.log_softmax(jnp.sum(candidates.reshape(-1, *meanings.shape) * meanings, axis=-1), axis=0)
-        lost, surrogate = 1 - jnp.exp(beliefs[0]), jnp.zeros(count)
-        if draws is not None:
-            lost = 1.0 * (_sampled(beliefs, draws[-1]) > 0)
-            said = jnp.sum(log_probs * jax.nn.one_hot(words, log_probs.shape[1], axis=1), axis=(0, 1))
-            bonus = self.channel.settings.entropy_bonus * _entropy(log_probs).sum(axis=0)
-            surrogate = (lost - 1) * (said + beliefs[0]) - bonus - RECEIVER_ENTROPY_BONUS * _entropy(beliefs)
-        return Outcome(lost, surrogate, meanings @ candidates.T, targets, self._message(words))
-
-    def speak(self, inputs: Array, is_target: Array, length: int) -> Message:
-        target = jnp.mean(inputs, axis=0, keepdims=True, where=is_target[:, None])
-        return self._message(self.sender(target, jnp.arange(1), length, _likeliest)[1])
-
-    def speak_of_each(self, inputs: Array, length: int) -> tuple[Array, Array, Array]:
-        message = self._message(self.sender(inputs, jnp.arange(len(inputs)), length, _likeliest)[1])
-        return message.words, message.mask, inputs
-
-    def listen(self, words: Array, ended: bool, candidates: Array) -> Array:
-        return candidates @ self.receiver(words[:, None])[0]
-
-    def imitation_loss(self, latents: Array, message: Message) -> Array:
-        """This game's latents are its targets."""
-        words = message.words.T
-        log_probs, _ = self.sender(latents, jnp.arange(len(latents)), len(words), lambda place, _: words[place])
-        return -jnp.sum(log_probs * message.vectors.transpose(1, 2, 0), axis=(0, 1))
-
-    def revise(self, latents: Array, message: Message, progress: Array) -> None:
-        """Its channel has no variables."""
-
-    def _draws(self, *shape: int) -> Array:
-        return jax.random.uniform(self.make_rng("channel"), shape)
+        return self.clone(concepts=data["input_shape"][0], words=keys.num_words or len(data["concepts"]), keys=keys)
 
     @nn.nowrap
-    def _message(self, words: Array) -> Message:
-        vectors = jax.nn.one_hot(words.T, self.channel.num_words)
-        return Message(words.T, vectors, jnp.ones(words.T.shape, bool), jnp.zeros(len(vectors)))
+    def with_drawing(self, drawing: RoundDrawing) -> Self:
+        return self.clone(
+            drawing=DifferentCandidates(drawing.rounds, drawing.spec.receiver_distractors), compilation="unsplit"
+        )
+
+    @nn.nowrap
+    def default_agents(self, settings: AgentSettings, encoder: nn.Module) -> dict[str, nn.Module]:
+        sizes = self.concepts, self.words, self.keys.hidden
+        channel = ChosenWords(self.words, self.words, settings=self.keys)
+        return {"sender": Sender(*sizes), "receiver": Receiver(*sizes), "channel": channel}
 
 
-def draw_different(key: Array, sampler: RoundSampler, rounds: int, distractors: int) -> tuple[Array, Rounds]:
+@dataclass(frozen=True)
+class DifferentCandidates:
     """Draws rounds in which no two candidates are alike, by Floyd's sampling without replacement."""
-    others = len(sampler.phrases) - 1
-    if not sampler.composite or distractors > others:
-        raise UserError(f"game.kind=li-bowling needs regimes=C/D, and at most {others} game.distractors.")
-    draws = jax.random.uniform(key, (1 + distractors, rounds))
-    phrases, offsets = pick_phrases(sampler, draws[0]), [jnp.full(rounds, -1)]
-    for highest, uniform in zip(range(others - distractors, others), draws[1:], strict=True):
-        offset = jnp.minimum((uniform * (highest + 1)).astype(jnp.int32), highest)
-        offsets.append(jnp.where((jnp.stack(offsets) == offset).any(axis=0), highest, offset))
-    objects = sampler.members[sampler.starts[(phrases + 1 + jnp.stack(offsets)).ravel() % len(sampler.phrases)]]
-    views = (
-        private_view(Observations(own, jnp.zeros((len(own), 0)), 0 * own), rounds, 1)
-        for own in (objects[:rounds], objects)
-    )
-    return phrases, Rounds(*views)
 
+    rounds: int
+    distractors: int
 
-def _rows(table: Array, rows: Array) -> Array:
-    return table.at[rows].get(mode="promise_in_bounds")
+    def __call__(self, key: Key, sampler: RoundSampler) -> Rounds:
+        rounds, others = self.rounds, len(sampler.phrases) - 1
+        if not sampler.composite or self.distractors > others:
+            raise UserError(f"game.kind=li-bowling needs regimes=C/D, and at most {others} game.distractors.")
+        draws = jax.random.uniform(key, (1 + self.distractors, rounds))
+        phrases, offsets = pick_phrases(sampler, draws[0]), [jnp.full(rounds, -1)]
+        for highest, uniform in zip(range(others - self.distractors, others), draws[1:], strict=True):
+            offset = jnp.minimum((uniform * (highest + 1)).astype(jnp.int32), highest)
+            offsets.append(jnp.where((jnp.stack(offsets) == offset).any(axis=0), highest, offset))
+        objects = sampler.members[sampler.starts[(phrases + 1 + jnp.stack(offsets)).ravel() % len(sampler.phrases)]]
+        sender, receiver = (
+            private_view(Observations(shown, jnp.zeros((len(shown), 0)), 0 * shown), rounds, 1)
+            for shown in (objects[:rounds], objects)
+        )
+        return Rounds(sender, receiver)
 
 
 def _likeliest(place: int, log_probs: Array) -> Array:

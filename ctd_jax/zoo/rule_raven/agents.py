@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ctd_jax import kernels
-from ctd_jax.agents.layers import Centre, Dense, dense
+from ctd_jax.agents.layers import Centre, Dense
 from ctd_jax.settings import RavenSettings
 
 PERCEPTION_HIDDEN = 32
@@ -53,8 +53,8 @@ class Perception(nn.Module):
                 layer = nn.Dense(width, kernel_init=nn.initializers.normal(BRANCH_DEVIATION))
                 branch = layer(nn.relu(nn.LayerNorm(1e-5)(branch)))
         else:
-            features = dense(width)(nn.leaky_relu(dense(PERCEPTION_HIDDEN)(codes)))
-            branch = dense(width)(nn.leaky_relu(dense(width)(nn.LayerNorm()(features))))
+            features = Dense(width)(nn.leaky_relu(Dense(PERCEPTION_HIDDEN)(codes)))
+            branch = Dense(width)(nn.leaky_relu(Dense(width)(nn.LayerNorm()(features))))
         return features + branch
 
 
@@ -94,5 +94,5 @@ class RowEncoder(nn.Module):
         encodings = jnp.tanh(encodings) if self.squashed else encodings
         encodings = (encodings[uses] if once else encodings).reshape(-1, self.settings.row_size)
         if self.latent:
-            encodings = Centre(name="centre")(dense(self.latent, "latent")(encodings), training)
+            encodings = Centre(name="centre")(Dense(self.latent, name="latent")(encodings), training)
         return encodings.reshape(*rows.shape[:-1], -1)

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 from ctd_jax.channels import CHANNELS, Channel
 from ctd_jax.errors import UserError, choose
-from ctd_jax.settings import Settings
+from ctd_jax.settings import Settings, StageSettings
 from ctd_jax.settings.registry import with_options
+from ctd_jax.training.binding import Modules
+from ctd_jax.zoo.rule_raven.agents import RowEncoder
 from ctd_jax.zoo.rule_raven.channels import Gru, Silent
 from ctd_jax.zoo.rule_raven.games import Decomposing, Pretraining, Reasoning
 from ctd_jax.zoo.rule_raven.problems import CANDIDATES
@@ -32,41 +34,52 @@ def trained_concepts(settings: Settings) -> tuple[tuple[int, int], ...]:
 def make_gru(settings: Settings, vocabulary: int) -> Gru:
     """`vocabulary` counts the end token, as the paper does."""
     size = settings.raven.row_size
-    own = replace(settings.channel, hidden=settings.raven.hidden or size, end_token=True)
-    return Gru(own, vocabulary - 1, size, settings.raven.samples, settings.raven.closing_token)
+    keys = replace(settings.channel, hidden=settings.raven.hidden or size, end_token=True)
+    return Gru(
+        vocabulary - 1, size, settings=keys, samples=settings.raven.samples, closing=settings.raven.closing_token
+    )
 
 
-def joint_game(settings: Settings) -> tuple[Reasoning, int]:
-    """Returns the game of the second stage, and its message length."""
-    own = settings.channel
+def agents_with(settings: Settings, channel: Channel, length: int) -> Modules:
+    """Returns a sender and a receiver that are joined by `channel`."""
+    raven, latent = settings.raven, channel.latent if channel.has_codebook else None
+    sender, receiver = RowEncoder(raven, False, latent), RowEncoder(raven, raven.tanh, latent)
+    return {"sender": sender, "receiver": receiver, "channel": channel.clone(length=length, shared_name="codebook")}
+
+
+def joint_players(settings: Settings, batch: StageSettings | None = None) -> tuple[Reasoning, Modules]:
+    """Returns the game and the agents of the second stage."""
+    keys = settings.channel
     if settings.raven.blank_table and not (settings.raven.small_start or settings.raven.ramp):
         raise UserError(
             "Without raven.small_start or raven.ramp, g passes no gradient to a blank table; "
             "set one of them, or raven.blank_table=False."
         )
-    if own.kind == "reinforce" and own.num_words == 1:
+    if keys.kind == "reinforce" and keys.num_words == 1:
         raise UserError("channel.num_words is 1, which leaves only the end token; raise it, or use the channel silent.")
     channels: dict[str, tuple[Channel, int]] = {
-        "reinforce": (make_gru(settings, own.num_words or VOCABULARY), MESSAGE_LENGTH),
+        "reinforce": (make_gru(settings, keys.num_words or VOCABULARY), MESSAGE_LENGTH),
         **{name: (_codebook(settings, name), len(ATTRIBUTES)) for name, kind in CHANNELS.items() if kind.has_codebook},
-        "silent": (Silent(own, 0, settings.raven.row_size), 0),
+        "silent": (Silent(0, settings.raven.row_size, settings=keys), 0),
     }
-    if own.kind in CHANNELS.added() and not CHANNELS[own.kind].has_codebook:
+    if keys.kind in CHANNELS.added() and not CHANNELS[keys.kind].has_codebook:
         raise UserError(
-            f"You have registered the channel {own.kind}, but of added channels rule-RAVEN takes only codebooks."
+            f"You have registered the channel {keys.kind}, but of added channels rule-RAVEN takes only codebooks."
         )
-    channel, usual_length = choose("channel.kind", own.kind, channels)
+    channel, usual_length = choose("channel.kind", keys.kind, channels)
     channel.check_length(length := channel.message_length(usual_length))
-    return Reasoning(settings.agents, channel, settings.raven), length
+    game = Reasoning((batch or settings.compose).rounds, settings.raven.passes, settings.agents.logit_scale)
+    return game, agents_with(settings, channel, length)
 
 
-def first_game(settings: Settings, joint: Reasoning) -> Reasoning | None:
-    """Returns the game of the first stage, if the channel has one."""
-    channel = joint.channel
+def first_players(settings: Settings, batch: StageSettings | None = None) -> tuple[Reasoning, Modules] | None:
+    """Returns the game and the agents of the first stage, if the channel has one."""
+    channel, batch = joint_players(settings)[1]["channel"], batch or settings.decompose
+    sizes = batch.rounds, settings.raven.passes, settings.agents.logit_scale
     if channel.has_codebook:
-        if settings.decompose.rounds < 2 * CANDIDATES:
-            raise UserError(f"decompose.rounds is {settings.decompose.rounds}; give at least {2 * CANDIDATES}.")
-        return Decomposing(joint.agents, channel, joint.raven, trained_concepts(settings), settings.decompose.targets)
+        if batch.rounds < 2 * CANDIDATES:
+            raise UserError(f"decompose.rounds is {batch.rounds}; give at least {2 * CANDIDATES}.")
+        return Decomposing(*sizes, trained_concepts(settings), batch.targets), agents_with(settings, channel, 1)
     if not channel.has_words:
         if settings.compose.init_from:
             raise UserError("compose.init_from is set, but the channel silent has no first stage; leave it out.")
@@ -80,9 +93,13 @@ def first_game(settings: Settings, joint: Reasoning) -> Reasoning | None:
     # An h that is left behind need not have the channel's words, so every vocabulary can share one first stage.
     shared = settings.raven.shared_pretraining and settings.compose.load != "all"
     vocabulary = VOCABULARY if shared else max(channel.vocabulary + 1, needed)
-    return Pretraining(joint.agents, make_gru(settings, vocabulary), joint.raven)
+    return Pretraining(*sizes, settings.raven.sampled_feedback), agents_with(
+        settings, make_gru(settings, vocabulary), 1
+    )
 
 
 def _codebook(settings: Settings, name: str) -> Channel:
     words = CHANNELS[name].words_for(settings.channel, len(trained_concepts(settings)))
-    return with_options(CHANNELS[name], settings.options_of(name))(settings.channel, words, settings.agents.latent)
+    return with_options(CHANNELS[name], settings.options_of(name))(
+        words, settings.agents.latent, settings=settings.channel
+    )

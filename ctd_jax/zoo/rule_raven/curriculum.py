@@ -6,23 +6,22 @@ import numpy as np
 
 from ctd_jax.settings import RavenSettings, Settings, listed
 from ctd_jax.training.selection import Selected
-from ctd_jax.training.stage import SENDERS_HALF, Restart, Stage
-from ctd_jax.zoo.rule_raven.build import first_game, joint_game
+from ctd_jax.training.stage import Restart, Stage
+from ctd_jax.zoo.rule_raven.build import first_players, joint_players
 from ctd_jax.zoo.rule_raven.order import senders_orders
-from ctd_jax.zoo.rule_raven.system import REGIMES
+from ctd_jax.zoo.rule_raven.system import ORDERED, REGIMES
 
 FIRST, JOINT = "first", "joint"
-PASS_MARK = 0.7  # A pre-training that names fewer of the validation rules has failed.
-ORDERED = 0.5  # So has one whose `value_order` is lower.
+PASS_MARK = 0.7  # A pre-training that names fewer of the validation rules has failed, as has one below `ORDERED`.
 # What each value of `compose.load` leaves behind. `encoder` keeps the sender's f and g.
-RESETS = {"all": (), "encoder": (SENDERS_HALF, "receiver", "codebook"), "codebook": ("sender", "receiver")}
+RESETS = {"all": (), "encoder": ("sender/channel", "receiver", "codebook"), "codebook": ("sender", "receiver")}
 
 
 def curriculum(settings: Settings) -> list[Stage]:
     """The continuous start belongs to the stage in which both agents are new."""
     first, second, share = settings.decompose, settings.compose, settings.training.continuous_share
-    game, raven = joint_game(settings)[0], settings.raven
-    decomposes, has_first = game.channel.has_codebook, first_game(settings, game) is not None
+    raven, has_first = settings.raven, first_players(settings) is not None
+    decomposes = joint_players(settings)[1]["channel"].has_codebook
     scored = ("ID",) if settings.evaluation.split == "validation" else REGIMES
     pretraining = Stage(
         "decompose",

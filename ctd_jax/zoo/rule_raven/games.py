@@ -1,6 +1,7 @@
 """The reasoning game, and the two first stages that lead to it."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -8,115 +9,135 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ctd_jax.channels import Message
+from ctd_jax.channels import Turn
 from ctd_jax.functional import masked_mean, referential_loss, unit
-from ctd_jax.functional.rounds import RoundSpec
-from ctd_jax.games import Game, Outcome
-from ctd_jax.settings import RavenSettings
-from ctd_jax.zoo.rule_raven.agents import RowEncoder
+from ctd_jax.functional.types import Inputs, Key, Losses, Mask
+from ctd_jax.functional.vectors import Data
+from ctd_jax.games import Game, Interaction
+from ctd_jax.games.protocol import BoundAgents
+from ctd_jax.settings.options import tunable
 from ctd_jax.zoo.rule_raven.problems import CANDIDATES
 from ctd_jax.zoo.rule_raven.rules import ATTRIBUTES, PRETRAINING
 
 
-class Batch(NamedTuple):
+class IndexedProblems(NamedTuple):
     """Problems as the games take them. A row is, for each attribute, an index into a table of distinct triples."""
 
-    numbers: Any  # [problems], unique across a stage's sets.
-    rules: Any  # [problems, attributes]
-    context: Any  # [problems, 2, attributes], the sender's rows.
-    completed: Any  # [problems, 8, attributes], the last row under each candidate, the answer's first.
+    numbers: Data  # [problems], unique across a stage's sets.
+    rules: Data  # [problems, attributes]
+    context: Data  # [problems, 2, attributes], the sender's rows.
+    completed: Data  # [problems, 8, attributes], the last row under each candidate, the answer's first.
 
 
+class ProblemSet(NamedTuple):
+    """Both a set of data and a batch: the `[triples, 3]` table, and problems that index it."""
+
+    triples: Data
+    problems: IndexedProblems
+
+    def rows(self, chosen: Data) -> "ProblemSet":
+        return ProblemSet(self.triples, jax.tree.map(lambda part: part[chosen], self.problems))
+
+
+@dataclass(frozen=True)
 class Reasoning(Game):
-    """The sender sees two rows. The receiver scores the third as each candidate would complete it."""
+    """The sender sees two rows. The receiver scores the third as each candidate would complete it.
 
-    raven: RavenSettings
+    Attributes:
+        batch_size: problems a step.
+        passes: training goes through the problems in shuffled passes.
+        logit_scale: multiplies the cosines by which a codebook's receiver scores.
+    """
 
-    @staticmethod
-    def round_spec(targets: int, distractors: int) -> RoundSpec:
-        return RoundSpec(2, 0, 1, CANDIDATES - 1)
+    batch_size: int
+    passes: bool = False
+    logit_scale: float = tunable(10.0, 0)
 
-    @nn.compact
-    def __call__(self, stimuli: Any, rounds: Any, length: int, blend: Array, training: bool) -> Outcome:
-        latents, message = self._say(stimuli, rounds, length, blend, training)
-        meanings, weights = self.channel.read(self.channel.transmit(message))
-        encodings = self._agent("receiver")(stimuli, rounds.completed, self.learns("receiver", training))
+    def sample(self, key: Key, data: ProblemSet) -> ProblemSet:
+        return data.rows(jax.random.randint(key, (self.batch_size,), 0, len(data.problems.numbers)))
+
+    def epoch_batch(self, key: Key, step: Array, data: ProblemSet) -> ProblemSet | None:
+        """Each pass is shuffled anew, and leaves out the problems that fill no last batch."""
+        if not self.passes:
+            return None
+        count = len(data.problems.numbers)
+        number, batch = jnp.divmod(step, max(1, count // self.batch_size))
+        order = jax.random.permutation(jax.random.fold_in(key, ~number), count)  # Steps fold in the numbers from 0 up.
+        return data.rows(order[(batch * self.batch_size + jnp.arange(self.batch_size)) % count])
+
+    def play(self, agents: BoundAgents, batch: ProblemSet, key: Key, *, training: bool) -> tuple[Losses, Interaction]:
+        turn = self.say(agents, batch, training)
+        meanings, weights = turn.reading
+        encodings = agents["receiver"](batch.triples, batch.problems.completed, training)
         meanings = meanings.reshape(len(meanings), len(encodings), -1, meanings.shape[-1])  # A round's messages.
-        scores = self._match("srmd,rcd->srmc", meanings, encodings).reshape(*weights.shape, -1)
-        task_loss = -jnp.sum(weights * nn.log_softmax(scores)[..., 0], axis=0)
-        channel_loss = self.channel.loss(message, task_loss, training)
-        return Outcome(task_loss, channel_loss, jnp.sum(weights[..., None] * scores, axis=0), latents, message)
+        scores = self.match(agents, "srmd,rcd->srmc", meanings, encodings).reshape(*weights.shape, -1)
+        loss = -jnp.sum(weights * nn.log_softmax(scores)[..., 0], axis=0)
+        return loss, Interaction([turn], scores=jnp.sum(weights[..., None] * scores, axis=0))
 
-    @nn.compact
-    def speak(self, inputs: Array, is_target: Array, length: int) -> Message:
-        latents = self._agent("sender")(*_indexed(inputs), False).mean(axis=0, keepdims=True)
-        return self.channel.send(latents, length, jnp.ones(()), False)
+    def say(self, agents: BoundAgents, batch: ProblemSet, training: bool) -> Turn:
+        latents = agents["sender"](batch.triples, batch.problems.context, training).mean(axis=1)
+        return agents["channel"](latents, training)
 
-    @nn.compact
-    def listen(self, words: Array, ended: bool, candidates: Array) -> Array:
-        meanings, weights = self.channel.read(self.channel.spell(words[None], ended))
-        encodings = self._agent("receiver")(*_indexed(candidates), False)
-        return weights[:, 0] @ self._match("sd,cd->sc", meanings[:, 0], encodings)
-
-    @nn.nowrap
-    def _say(self, triples: Array, rounds: Batch, length: int, blend: Array, training: bool) -> tuple[Array, Message]:
-        latents = self._agent("sender")(triples, rounds.context, self.learns("sender", training)).mean(axis=1)
-        return latents, self.channel.send(latents, length, blend, training)
-
-    @nn.nowrap
-    def _agent(self, name: str) -> RowEncoder:
-        latent = self.channel.latent if self.channel.has_codebook else None
-        return RowEncoder(self.raven, self.raven.tanh and name == "receiver", latent, name=name)
-
-    @nn.nowrap
-    def _match(self, pattern: str, meanings: Array, encodings: Array) -> Array:
-        if self.channel.has_codebook:
-            meanings, encodings = self.agents.logit_scale * unit(meanings), unit(encodings)
+    def match(self, agents: BoundAgents, pattern: str, meanings: Array, encodings: Array) -> Array:
+        if agents["channel"].has_codebook:
+            meanings, encodings = self.logit_scale * unit(meanings), unit(encodings)
         return jnp.einsum(pattern, meanings, encodings)
 
+    def batch_of(self, inputs: Inputs, targets: Mask, distractors: Mask, candidates: Inputs) -> ProblemSet:
+        """Returns one problem of given `[rows, 3 panels, attributes]` arrays, for loaded agents."""
+        rows = jnp.concatenate([inputs, candidates])
+        triples = rows.swapaxes(1, 2).reshape(-1, 3)
+        context, completed = jnp.split(jnp.arange(len(triples)).reshape(1, len(rows), -1), [len(inputs)], axis=1)
+        return ProblemSet(triples, IndexedProblems(jnp.zeros(1, int), context[:, 0] * 0, context, completed))
 
+    @property
+    def inputs_per_step(self) -> int:
+        return self.batch_size * (2 + CANDIDATES)
+
+
+@dataclass(frozen=True)
 class Pretraining(Reasoning):
     """The sender alone learns to name attribute i's rule at place i. Each place is scored as a round of its own."""
 
-    @nn.compact
-    def __call__(self, stimuli: Any, rounds: Any, length: int, blend: Array, training: bool) -> Outcome:
-        channel: Any = self.channel
-        latents = self._agent("sender")(stimuli, rounds.context, self.learns("sender", training)).mean(axis=1)
-        logits = channel.logits(latents, len(ATTRIBUTES), training and self.raven.sampled_feedback)
-        order = (rounds.rules[..., None] - PRETRAINING.start + jnp.arange(channel.token_size)) % channel.token_size
-        scores = jnp.take_along_axis(nn.log_softmax(logits), order, axis=-1).reshape(-1, channel.token_size)
-        message = channel.heard(logits.argmax(axis=-1))
-        return Outcome(-scores[:, 0], jnp.zeros(len(scores)), scores, latents, message)
+    sampled_feedback: bool = False
+
+    def play(self, agents: BoundAgents, batch: ProblemSet, key: Key, *, training: bool) -> tuple[Losses, Interaction]:
+        channel, size = agents["channel"], agents["channel"].token_size
+        latents = agents["sender"](batch.triples, batch.problems.context, training).mean(axis=1)
+        logits = channel.logits(latents, len(ATTRIBUTES), training and self.sampled_feedback)
+        order = (batch.problems.rules[..., None] - PRETRAINING.start + jnp.arange(size)) % size
+        scores = jnp.take_along_axis(nn.log_softmax(logits), order, axis=-1).reshape(-1, size)
+        message = channel.heard(logits.argmax(axis=-1))._replace(penalty=jnp.zeros(len(scores)), ends=None)
+        return -scores[:, 0], Interaction([Turn(message, latents, None, "sender", "channel")], scores=scores)  # type: ignore[arg-type]
+
+    @property
+    def inputs_per_step(self) -> int:
+        return self.batch_size * 2
 
 
+@dataclass(frozen=True)
 class Decomposing(Reasoning):
     """CtD's DECOMPOSE, with a round for each concept: its rows share one attribute's rule and differ in the others.
 
     Half of a batch's problems lend their rows to the sender, and half to the receiver.
     """
 
-    concepts: tuple[tuple[int, int], ...]  # Attribute and rule.
-    targets: int
+    concepts: tuple[tuple[int, int], ...] = ()  # Attribute and rule.
+    targets: int = 1
 
-    @nn.compact
-    def __call__(self, stimuli: Any, rounds: Any, length: int, blend: Array, training: bool) -> Outcome:
-        attributes, rules = np.array(self.concepts).T
-        halves = [len(rounds.rules) // 2]
-        shown, offered = jnp.split(rounds.context[:, 0], halves)
-        targets, fitting = jnp.split((rounds.rules[:, attributes] == rules).T, halves, axis=1)
+    def play(self, agents: BoundAgents, batch: ProblemSet, key: Key, *, training: bool) -> tuple[Losses, Interaction]:
+        (triples, problems), (attributes, rules) = batch, np.array(self.concepts).T
+        halves = [len(problems.rules) // 2]
+        shown, offered = jnp.split(problems.context[:, 0], halves)
+        targets, fitting = jnp.split((problems.rules[:, attributes] == rules).T, halves, axis=1)
         targets &= targets.cumsum(axis=1) <= self.targets
-        latents = masked_mean(targets, self._agent("sender")(stimuli, shown, self.learns("sender", training)))
-        message = self.channel.send(latents, length, blend, training)
-        meanings = self.channel.read(self.channel.transmit(message)).meanings[0]
-        scores = self._match(
-            "rd,cd->rc", meanings, self._agent("receiver")(stimuli, offered, self.learns("receiver", training))
-        )
-        task_loss = referential_loss(scores, fitting, ~fitting)
+        turn = agents["channel"](masked_mean(targets, agents["sender"](triples, shown, training)), training)
+        encodings = agents["receiver"](triples, offered, training)
+        scores = self.match(agents, "rd,cd->rc", turn.reading.meanings[0], encodings)
         lineup = jnp.hstack([jax.lax.top_k(1 * fitting, 1)[1], jax.lax.top_k(1 * ~fitting, CANDIDATES - 1)[1]])
-        return Outcome(task_loss, message.penalty, jnp.take_along_axis(scores, lineup, axis=1), latents, message)
+        interaction = Interaction([turn], scores=jnp.take_along_axis(scores, lineup, axis=1))
+        return referential_loss(scores, fitting, ~fitting), interaction
 
-
-def _indexed(rows: Array) -> tuple[Array, Array]:
-    """Returns `[n, 3 panels, attributes]` rows as triples and indices into them."""
-    triples = rows.swapaxes(1, 2).reshape(-1, 3)
-    return triples, jnp.arange(len(triples)).reshape(len(rows), -1)
+    @property
+    def inputs_per_step(self) -> int:
+        return self.batch_size

@@ -16,17 +16,17 @@ from ctd_jax.zoo.rule_raven.agents import Perception
 def value_order(features: np.ndarray) -> float | None:
     """Returns the rank correlation of the distances between rows with those between their numbers, if both vary."""
     distances = pdist(features), pdist(np.arange(len(features))[:, None])
-    if not all(np.isfinite(own).all() and len(np.unique(own)) > 1 for own in distances):
+    if not all(np.isfinite(rows).all() and len(np.unique(rows)) > 1 for rows in distances):
         return None
     return float(spearmanr(*distances).statistic)
 
 
 def senders_orders(settings: RavenSettings, selected: Selected) -> list[float | None]:
     """Measures each seed's f, without the value 0, which no panel has."""
-    features = _features(settings, selected.variables["params"]["sender"]["f"])
+    features = _features(settings, selected.pair().sender.params["f"])
     return [
-        None if lost else value_order(own[1:])
-        for own, lost in zip(np.asarray(features), selected.diverged, strict=True)
+        None if lost else value_order(rows[1:])
+        for rows, lost in zip(np.asarray(features), selected.diverged, strict=True)
     ]
 
 

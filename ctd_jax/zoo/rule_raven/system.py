@@ -8,17 +8,19 @@ import numpy as np
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.stages import rounds_of, scored_count
 from ctd_jax.settings import OPENINGS, Settings
-from ctd_jax.systems.base import Rule, Stored, System
+from ctd_jax.systems.base import Caution, Rule, Stored, System, seeds_in_words
 from ctd_jax.systems.protocol import follows_protocol
 from ctd_jax.zoo.rule_raven.display import draw_panel, likeliest_words
 from ctd_jax.zoo.rule_raven.problems import CANDIDATES, as_values
 
 if TYPE_CHECKING:
     from ctd_jax.games import Game
+    from ctd_jax.training.binding import Modules
     from ctd_jax.training.stage import Stage
     from ctd_jax.zoo.rule_raven.experiment import RavenExperiment
 
 WORLD = "raven"
+ORDERED = 0.5  # `value_order` ends near 1 where a sender learns the order of the values, and near 0 where not.
 REGIMES = ("ID", "Inpo-ood", "Expo-ood-L2", "Expo-ood-L1")
 
 
@@ -31,6 +33,7 @@ class Raven(System):
         *(f"data.{key}" for key in ("jitter", "pattern", "group", "split", "bins", "features", "tags")),
         *("data.missing", "data.empty_tags", "data.sheet"),
         *("data.values", "data.held_out", "data.power_law", "data.wide_input", "channel.network"),
+        "agents.kind",
         *("agents.self_check", "data.concept_per_place", "channel.roles", "decompose.oracle", "discovery."),
         *("scratch.", "decompose.temperature_factor", "compose.temperature_factor"),
         *(f"agents.{key}" for key in ("encoder", "layers", "pos", "hidden", "centre", "similarity", "lstm", "conv")),
@@ -51,10 +54,10 @@ class Raven(System):
 
         return curriculum(settings)
 
-    def trained_game(self, settings: Settings, data: Stored, rounds: str) -> tuple["Game", int]:
-        from ctd_jax.zoo.rule_raven.build import joint_game
+    def players(self, settings: Settings, data: Stored, stage: str, rounds: str) -> tuple["Game", "Modules"]:
+        from ctd_jax.zoo.rule_raven.build import joint_players
 
-        return joint_game(settings)
+        return joint_players(settings)
 
     def checked_inputs(self, inputs: np.ndarray, settings: Settings) -> np.ndarray:
         return as_values(inputs, settings.raven.values)
@@ -90,6 +93,19 @@ class Raven(System):
         usual = follows_protocol(results, required)
         if usual and config["decompose"]["steps"] and "Expo-ood-L1" not in config["regimes"]:
             yield table5_row(data["message_length"], data["vocabulary"], config["raven"]["values"], regime)
+
+    def cautions(self, results: Stored) -> Iterator[Caution]:
+        low = {
+            regime: [seed for seed, x in zip(results["seeds"], orders, strict=True) if x is not None and x < ORDERED]
+            for regime, scores in results["regimes"].items()
+            if (orders := scores.get("value_order"))
+        }
+        if seeds := sorted(set().union(*low.values())):
+            text = (
+                f"The sender has not learned the order of the values in {seeds_in_words(seeds)}: value_order is under "
+                f"{ORDERED}. Such seeds score lower, so report them. The recipe raven:ramp gives the agents that order."
+            )
+            yield Caution("unordered values", text, [regime for regime in low if low[regime]], seeds)
 
     def language_details(self, transcript: Sequence[Stored], concepts: Sequence[str]) -> dict[str, Any]:
         return {"likeliest": likeliest_words(transcript, concepts)}

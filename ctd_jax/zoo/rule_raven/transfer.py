@@ -1,35 +1,37 @@
 """Transfer: whether a trained sender's messages help a new receiver with the same rules at another N."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 from jax import Array
 
-from ctd_jax.channels import Message
+from ctd_jax.channels import Turn
 from ctd_jax.errors import UserError
 from ctd_jax.files import accessible
+from ctd_jax.functional.types import WordIds
+from ctd_jax.games.protocol import BoundAgents
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.stages import stage_of
 from ctd_jax.runs.store import read_selected
 from ctd_jax.settings import Settings, of_stored
 from ctd_jax.systems import system_of
-from ctd_jax.training.curriculum import train_stages
 from ctd_jax.training.devices import configure_jax
-from ctd_jax.training.loop import Plan
+from ctd_jax.training.fit import fit
 from ctd_jax.training.selection import Selected
 from ctd_jax.training.stage import Stage
-from ctd_jax.training.state import take
-from ctd_jax.zoo.rule_raven.build import expo_level, make_gru
+from ctd_jax.training.state import AgentState, AgentStates, take
+from ctd_jax.training.trainer import SeedGroup
+from ctd_jax.zoo.rule_raven.build import agents_with, expo_level, joint_players, make_gru
 from ctd_jax.zoo.rule_raven.experiment import RavenExperiment
-from ctd_jax.zoo.rule_raven.games import Batch, Reasoning
+from ctd_jax.zoo.rule_raven.games import ProblemSet, Reasoning
 from ctd_jax.zoo.rule_raven.rules import JOINT
+from ctd_jax.zoo.rule_raven.sets import ProblemRounds, index_sets
 from ctd_jax.zoo.rule_raven.splits import make_splits
 from ctd_jax.zoo.rule_raven.system import SYSTEM
-from ctd_jax.zoo.rule_raven.trainer import ProblemTrainer
 
 SETS = ("train", "validation", "ID")
 SOURCES = ("sender", "shuffled", "rules")
@@ -43,16 +45,25 @@ class Transferred(TypedDict):
     acc: dict[str, list[float | None]]
 
 
-class Told(Reasoning):
-    """Has no sender. Each problem's message is looked up in `[problems, length]` tokens that are not trained."""
+class MessageTable(nn.Module):
+    """Takes a sender's place. It looks each problem's message up in `[problems, length]` tokens."""
 
     problems: int
+    length: int
 
-    @nn.nowrap
-    def _say(self, triples: Array, rounds: Batch, length: int, blend: Array, training: bool) -> tuple[Array, Message]:
-        channel: Any = self.channel
-        tokens = self.variable("stats", "sender_tokens", jnp.zeros, (self.problems, length), jnp.int32)
-        return jnp.zeros(len(rounds.numbers)), channel.heard(tokens.value[rounds.numbers])
+    @nn.compact
+    def __call__(self, numbers: Array) -> WordIds:
+        return self.variable("stats", "tokens", jnp.zeros, (self.problems, self.length), jnp.int32).value[numbers]
+
+
+@dataclass(frozen=True)
+class Told(Reasoning):
+    """The receiver hears the tokens of a `MessageTable`."""
+
+    def say(self, agents: BoundAgents, batch: ProblemSet, training: bool) -> Turn:
+        channel, tokens = agents["channel"], agents["sender"](batch.problems.numbers)
+        message = channel.heard(tokens)
+        return Turn(message, tokens, channel.read(channel.transmit(message)), "sender", "channel")
 
 
 @accessible()
@@ -60,8 +71,16 @@ def transfer(workdir: str | Path, values: int, epochs: int = 10, num_seeds: int 
     """Trains three new receivers for each seed of a finished rule-RAVEN run, on problems with N = `values`.
 
     One hears what the sender said about a problem with the same rules, one those messages shuffled, and one the true
-    rules. Returns the `seeds` that did not diverge, the `steps`, and under `acc` each kind's ID accuracy per seed.
-    `num_seeds` takes only the run's first seeds.
+    rules.
+
+    Args:
+        workdir: the run's folder, which is left as it is.
+        values: N of the new problems.
+        epochs: how long each receiver trains.
+        num_seeds: takes only so many of the run's first seeds.
+
+    Returns:
+        The `seeds` that did not diverge, the `steps`, and under `acc` each kind's ID accuracy for each seed.
     """
     folder = RunFolder(workdir)
     results = folder.results()
@@ -83,15 +102,24 @@ def transfer(workdir: str | Path, values: int, epochs: int = 10, num_seeds: int 
     rules = np.concatenate([problems.rules for problems in sets.values()])
     tokens = _side_by_side([said, _shuffled(said, settings.seeds), np.tile(rules, (len(said), 1, 1))], end)
 
-    game = Told(settings.agents, make_gru(settings, end + 1).clone(samples=1), settings.raven, len(rules))
-    trainer = ProblemTrainer([settings] * len(SOURCES), True, game, tokens.shape[-1], sets)
-    steps = epochs * max(1, len(sets["train"].rules) // ROUNDS)
+    game, channel = Told(ROUNDS, settings.raven.passes), make_gru(settings, end + 1).clone(samples=1)
+    agents = {**agents_with(settings, channel, tokens.shape[-1]), "sender": MessageTable(*tokens.shape[1:])}
+    data, steps = index_sets(sets, values), epochs * max(1, len(sets["train"].rules) // ROUNDS)
     stage = Stage(
-        "transfer", "joint", steps, LEARNING_RATE, epochs, "told", freeze=("sender",), streams=(0, TRAINING_STREAM)
-    )
-    told = Selected.of({"stats": {"sender_tokens": tokens}}, game.owner_of, np.zeros(len(tokens), bool))
-    best = train_stages([Plan.of(trainer, stage)], {"told": told})[stage.name].best
-    correct = trainer.play(trainer.placement.scatter(best.variables), "ID", settings.evaluation.rounds).correct
+        "transfer",
+        steps=steps,
+        learning_rate=LEARNING_RATE,
+        validations=epochs,
+        start="told",
+        freeze=("sender",),
+        streams=(0, TRAINING_STREAM),
+        validation=ProblemRounds(data["validation"], settings.evaluation.validation_rounds, whole_blocks=True),
+    ).completed(settings.training)
+    told = Selected.of(AgentStates(sender=AgentState({}, {"stats": {"tokens": tokens}})), np.zeros(len(tokens), bool))
+    group = SeedGroup.of(settings.seeds * len(SOURCES), settings.training)
+    best = fit(game, agents, data, [stage], seeds=group, finished={"told": told}).selected[stage.name]
+    scored = ProblemRounds(data["ID"], settings.evaluation.rounds)
+    correct = group.trainer(game, agents, data["train"]).play(scored, best.pair()).correct
     accuracies = np.where(best.diverged, np.array(None), correct.mean(axis=1)).reshape(len(SOURCES), -1)
     kept = ~np.isin(settings.seeds, results["diverged"][folder.main_regime()])
     by_source = dict(zip(SOURCES, accuracies[:, kept].tolist(), strict=True))
@@ -103,20 +131,22 @@ def _said(settings: Settings, folder: RunFolder, end: int) -> np.ndarray:
     experiment = RavenExperiment(settings)
     if experiment.data["fingerprint"] != folder.results()["data"]["fingerprint"]:
         raise UserError(f"The problems drawn here are not those of {folder.path}; use that run's version of NumPy.")
-    trainer, name = experiment.joint, stage_of(folder.results(), folder.main_regime())["name"]
-    trained = read_selected(folder.checkpoint(name), trainer.learner.game).variables
-    variables = trainer.placement.scatter(take(trained, slice(settings.num_seeds)))
-    played = [trainer.play(variables, name, experiment.data["problems"][name]) for name in SETS]
-    return np.concatenate([np.where(own.mask, own.words, end) for own in played], axis=1)
+    regime = folder.main_regime()
+    trained = read_selected(folder.checkpoint(stage_of(folder.results(), regime)["name"]), joint_players(settings)[1])
+    pair = take(trained.pair(), slice(settings.num_seeds))
+    messages = [experiment.play_set(name, experiment.data["problems"][name], pair).message for name in SETS]
+    return np.concatenate([np.where(message.mask, message.words, end) for message in messages], axis=1)
 
 
 def _shuffled(said: np.ndarray, seeds: list[int]) -> np.ndarray:
     generators = [np.random.default_rng([seed, SHUFFLE_STREAM]) for seed in seeds]
-    return np.array([rng.permutation(own) for rng, own in zip(generators, said, strict=True)])
+    return np.array([rng.permutation(tokens) for rng, tokens in zip(generators, said, strict=True)])
 
 
 def _side_by_side(sources: list[np.ndarray], end: int) -> np.ndarray:
     """Joins the sources along the seed axis, with the shorter messages filled up with `end`."""
-    length = max(own.shape[-1] for own in sources)
-    filled = [np.pad(own, ((0, 0), (0, 0), (0, length - own.shape[-1])), constant_values=end) for own in sources]
+    length = max(source.shape[-1] for source in sources)
+    filled = [
+        np.pad(source, ((0, 0), (0, 0), (0, length - source.shape[-1])), constant_values=end) for source in sources
+    ]
     return np.concatenate(filled).astype(np.int32)

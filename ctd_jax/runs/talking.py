@@ -1,0 +1,106 @@
+"""Has the trained agents of a game with one message speak or listen alone. Both go through the game's own `play`."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ctd_jax.channels.part import CHANNEL
+from ctd_jax.errors import UserError
+from ctd_jax.functional.types import Inputs, Mask, Variables, WordIds
+from ctd_jax.games import Interaction, Mref
+from ctd_jax.training import binding
+from ctd_jax.training.binding import Modules
+from ctd_jax.training.evaluation import block_key
+from ctd_jax.training.hyperparameters import Hyperparameters
+from ctd_jax.training.programs import Flags
+from ctd_jax.training.state import take
+
+BATCH = 64
+
+
+class Spoken(NamedTuple):
+    """A message for each object. `evidence` is its latent's cosine with each code word or, without those, 1 if said."""
+
+    words: np.ndarray
+    mask: np.ndarray
+    evidence: np.ndarray
+
+    @property
+    def messages(self) -> list[list[int]]:
+        return [words[mask].tolist() for words, mask in zip(self.words, self.mask, strict=True)]
+
+
+class Talker:
+    """Compiles each half of a round once, for any seed's variables. XLA leaves out the half that is not asked for.
+
+    The game needs the method `batch_of`. There is no noise.
+    """
+
+    def __init__(self, game: Mref, agents: Modules, seeds: int = 1, flags: Flags | None = None) -> None:
+        self._parts = game, binding.without_noise(agents)
+        self._channel, self._hyperparameters = agents[CHANNEL], Hyperparameters.of(self._parts, seeds)
+        self._speak = jax.jit(self._said, static_argnums=2, compiler_options=dict(flags) if flags else None)
+        self.listen = jax.jit(self.scores, static_argnums=2)
+
+    def speak(self, variables: Variables, inputs: np.ndarray, targets: int, length: int) -> list[int]:
+        """Returns one message about the first so many inputs. Any others are distractors."""
+        is_target = np.arange(len(inputs))[None] < targets
+        words, mask, _ = self._speak(variables, take(self._hyperparameters, 0), length, inputs, is_target, ~is_target)
+        return np.asarray(words[0])[np.asarray(mask[0])].tolist()
+
+    def speak_of_each(self, variables: Variables, inputs: np.ndarray, length: int, row: int = 0) -> Spoken:
+        """Returns a message about each input as the only target, with the hyperparameters of the seed in `row`."""
+        speak = functools.partial(self._speak, jax.device_put(variables), take(self._hyperparameters, row), length)
+        masks = np.eye(BATCH, dtype=bool), np.zeros((BATCH, BATCH), bool)
+        batches = (inputs.take(start + np.arange(BATCH), axis=0, mode="clip") for start in range(0, len(inputs), BATCH))
+        parts = [speak(batch, *masks) for batch in batches]
+        words, mask, latents = (np.concatenate(column)[: len(inputs)] for column in zip(*parts, strict=True))
+        if not self._channel.has_codebook:
+            evidence = np.zeros((len(words), self._channel.vocabulary), np.float32)
+            evidence[np.nonzero(mask)[0], words[mask]] = 1
+            return Spoken(words, mask, evidence)
+        live = np.asarray(variables["stats"][CHANNEL].get("live", 1.0))
+        code_words = _unit(np.asarray(variables["params"][CHANNEL]["words"]))
+        cosines = _unit(latents.reshape(-1, code_words.shape[1])) @ code_words.T
+        by_role = cosines.reshape(len(words), -1, len(code_words))  # With roles, the first is the whole object's.
+        return Spoken(words, mask, live * by_role[:, bool(self._channel.settings.roles) :].max(axis=1))
+
+    def scores(self, variables: Variables, words: WordIds, ended: bool, candidates: Inputs) -> Array:
+        """Returns the receiver's score for each candidate, in a round whose message is replaced by `words`."""
+
+        def replaced(method: Callable, args: tuple, kwargs: dict, context: nn.module.InterceptorContext) -> object:
+            if context.method_name == "send" and context.module.path == (CHANNEL,):
+                return context.module.spell(words[None], ended)
+            return method(*args, **kwargs)
+
+        everyone, hyperparameters = jnp.ones((1, 1), bool), take(self._hyperparameters, 0)
+        with nn.intercept_methods(replaced):
+            shown = candidates[:1], everyone, ~everyone, candidates
+            return self._play(variables, hyperparameters, self._channel.length, *shown).scores[0]
+
+    def _said(
+        self, variables: Variables, floats: Hyperparameters, length: int, inputs: Inputs, *masks: Mask
+    ) -> tuple[Array, Array, Array]:
+        interaction = self._play(variables, floats, length, inputs, *masks, inputs)
+        return interaction.message.words, interaction.message.mask, interaction.latents
+
+    def _play(self, variables: Variables, floats: Hyperparameters, length: int, *shown: Array) -> Interaction:
+        game, agents = floats.applied_to(self._parts)
+        agents = {**agents, CHANNEL: agents[CHANNEL].clone(length=length)}
+        interaction = binding.evaluate(game, agents, variables, game.batch_of(*shown), block_key(0))
+        if len(interaction.turns) != 1:
+            raise UserError(
+                f"A round of this game has {len(interaction.turns)} turns, so neither agent can play alone; "
+                "use load(DIR)[seed].play."
+            )
+        return interaction
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)

@@ -1,0 +1,69 @@
+"""A user's own setup, as the rest of the package sees it. Imports no JAX."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ctd_jax.errors import UserError, choose
+from ctd_jax.settings import DEFAULTS, Settings
+from ctd_jax.systems.base import Rule, Stored, System
+
+if TYPE_CHECKING:
+    from ctd_jax.games import Game
+    from ctd_jax.runs.setups import SetupExperiment
+    from ctd_jax.training.binding import Modules
+    from ctd_jax.training.stage import Stage
+
+# The beginnings of the keys that apply to any game.
+KEYS = (
+    *("setup", "world", "num_seeds", "first_seed", "extensions", "metrics", "population."),
+    *(f"training.{key}" for key in ("schedule", "clip_norm", "weight_decay", "select_by", "seed", "save_seconds")),
+    *("training.deterministic", "training.allow_changed_code"),
+    *(f"evaluation.{key}" for key in ("split", "rounds", "validation_rounds", "curves")),
+)
+
+
+class SetupSystem(System):
+    regimes = ("D", "CtD-ZS", "CtD")
+    foreign = tuple(key for key in DEFAULTS if not key.startswith(KEYS))
+    macros = "conversations.html"
+
+    def experiment(self, *runs: Settings) -> "SetupExperiment":
+        from ctd_jax.runs.setups import SetupExperiment
+
+        return SetupExperiment(*runs)
+
+    def curriculum(self, settings: Settings) -> list["Stage"]:
+        from ctd_jax.runs.setups import setup_of
+
+        return list(setup_of(settings).stages)
+
+    def players(self, settings: Settings, data: Stored, stage: str, rounds: str) -> tuple["Game", "Modules"]:
+        played = choose("The run's stage", stage, {stage.name: stage for stage in self.curriculum(settings)})
+        assert played.game and played.agents
+        return played.game, played.agents
+
+    def check(self, settings: Settings) -> None:
+        if not settings.setup:
+            raise UserError("world is 'setup'; name yours in the key setup.")
+        super().check(settings)
+
+    def unread(self, settings: Settings, regimes: Sequence[str], inputs: str) -> Iterable[Rule]:
+        return ()
+
+    def chance(self, config: Stored) -> None:
+        """Only the game's author knows it."""
+
+    def played(self, config: Stored) -> str:
+        return "The game and the agents are the setup's own"
+
+    def scored_rounds(self, results: Stored) -> str:
+        evaluation = results["config"]["evaluation"]
+        sets = (name for stage in results["stages"] for name in stage["regimes"].values())
+        names = ", ".join(dict.fromkeys(sets)) if evaluation["split"] == "test" else "validation"
+        return f"{evaluation['rounds']:,} rounds sampled from {names}"
+
+    def published_rows(self, results: Stored, regime: str) -> Iterator[tuple[str, ...]]:
+        return iter(())
+
+
+SYSTEM = SetupSystem()
