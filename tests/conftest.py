@@ -8,7 +8,7 @@ import pytest
 import submitit  # noqa: F401  Its import closes log handlers, which within a test would close pytest's stderr.
 
 import ctd_jax
-from ctd_jax.agents import ENCODERS
+from ctd_jax.agents import AGENTS, ENCODERS
 from ctd_jax.channels import CHANNELS
 from ctd_jax.games import GAMES
 from ctd_jax.training.devices import configure_jax
@@ -34,9 +34,8 @@ def quick_compilation():
 @pytest.fixture
 def registries():
     """For tests that register parts of their own."""
-    before = [
-        (table, dict(table)) for table in (WORLDS, ENCODERS, CHANNELS, GAMES, ctd_jax.CURRICULA, ctd_jax.EXTENSIONS)
-    ]
+    tables = WORLDS, AGENTS, ENCODERS, CHANNELS, GAMES, ctd_jax.CURRICULA, ctd_jax.EXTENSIONS, ctd_jax.METRICS, ctd_jax.SETUPS
+    before = [(table, dict(table)) for table in tables]
     yield
     for table, entries in before:
         table.clear()

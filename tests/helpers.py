@@ -13,8 +13,8 @@ import ctd_jax
 from ctd_jax.config import to_settings
 from ctd_jax.runs import checkpoints
 from ctd_jax.training.selection import Selected
-from ctd_jax.training.state import lone_pair, take
-from ctd_jax.training.step import Schedule, StepInputs
+from ctd_jax.systems import system_of
+from ctd_jax.training.state import pair_of, take
 from ctd_jax.worlds import WORLDS
 
 ALL_REGIMES = {"regimes": "D,CtD-ZS,CtD,C/D"}
@@ -102,18 +102,24 @@ def write_idx(folder, prefix, images, labels, suffix=""):
 
 def stored(workdir, stage):
     """Returns the selected sender, receiver and codebook of a stage."""
-    return Selected.from_arrays(checkpoints.restore(workdir / "checkpoints" / stage)).owners
+    return Selected.from_arrays(checkpoints.restore(workdir / "checkpoints" / stage)).agents
 
 
 def same(one, other):
     return all(jax.tree.leaves(jax.tree.map(np.array_equal, one, other)))
 
 
+def experiment(name, overrides=None):
+    config = settings(name, overrides)
+    return system_of(config.world).experiment(config)
+
+
+def plans(name, overrides=None):
+    """Returns each stage of a config by its name, ready to train."""
+    return experiment(name, overrides).plans
+
+
 def blank_step(plan):
-    """Returns the arguments of one seed's `Learner.step`, with variables of zero."""
-    stage, trainer, hyperparameters = plan
-    count = len(trainer.seeds)
-    variables = jax.tree.map(lambda leaf: np.zeros((count, *leaf.shape), leaf.dtype), trainer.variable_shapes)
-    state = trainer.initial_state(stage, variables)
-    own = take((state._replace(owners=lone_pair(state.owners)), hyperparameters), 0)
-    return *own, StepInputs(*trainer.data, Schedule(stage.steps, stage.continuous_share))
+    """Returns the positional arguments of one seed's `train_step`, with variables of zero. `plan.parts` has the rest."""
+    state = plan.initial_state(plan.trainer.blank_agents())
+    return *take((state._replace(agents=pair_of(state.agents)), plan.hyperparameters), 0), plan.trainer.data

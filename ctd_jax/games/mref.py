@@ -30,7 +30,7 @@ class Mref(Part):
         drawing: chooses the objects of the training rounds.
         self_check: a further loss for the sender, if it has one.
         compilation: names the XLA options that suit its step on a CPU.
-        receiver: the receiver, while `judge` runs.
+        receiver: calls the receiver, while `judge` runs.
         labels_candidates: whether a positive score says that a candidate is a target.
         reads_meanings: whether the receiver takes the channel's meanings, so that it can learn from any channel.
         lookup_scoring: declares that the game gives inputs only to the agents, so that scoring may encode each
@@ -125,7 +125,7 @@ class Mref(Part):
     @nn.nowrap
     def _bound_to(self, receiver: nn.Module) -> Self:
         assert receiver.scope
-        return self.clone(parent=receiver.scope.push(JUDGE, reuse=True), receiver=receiver)
+        return self.clone(parent=receiver.scope.push(JUDGE, reuse=True), receiver=receiver.__call__)
 
     @nn.compact
     def _judged(self, meanings: Meanings, batch: ShownRounds, training: bool) -> tuple[Scores, Losses, dict]:

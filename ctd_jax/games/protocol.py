@@ -1,6 +1,5 @@
 """The contract between a game and the training code."""
 
-from collections.abc import Mapping
 from typing import Any, Protocol
 
 import jax
@@ -10,7 +9,7 @@ from ctd_jax.functional.types import Batch, Key, Losses
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.games.interaction import Interaction
 
-BoundAgents = Mapping[str, Any]  # Flax modules by name, each bound to its variables, so that it can be called.
+BoundAgents = dict[str, Any]  # Flax modules by name, each bound to its variables, so that it can be called.
 BATCH_SIZE = 128
 
 

@@ -26,6 +26,7 @@ from ctd_jax.training.transcripts import Scores, by_key
 from ctd_jax.worlds import WORLDS, World
 from ctd_jax.worlds.base import FINGERPRINT_MARK, SPLITS
 from ctd_jax.zoo.ctd.curriculum import COMPOSITE, SINGLE, curriculum
+from ctd_jax.zoo.ctd.found import every_object
 from ctd_jax.zoo.ctd.gallery import observe
 from ctd_jax.zoo.ctd.scoring import RESULT_KEYS, score_seeds
 from ctd_jax.zoo.ctd.singles import Singles, has_singles
@@ -42,7 +43,8 @@ class CtdExperiment(Experiment):
         self.data = {"source": world.source, "fingerprint": self.fingerprint(), "concepts": list(world.concepts)}
         self.data |= {"phrase_length": world.phrase_length, "input_shape": list(world.input_shape)}
         self.data["input_kind"] = getattr(world.stimuli, "kind", "arrays")
-        self.data |= {"input_dtype": world.input_dtype.name} if world.input_dtype.kind != "f" else {}
+        dtype = jax.eval_shape(observe, world.stimuli, take(every_object(world), np.s_[:1])).dtype
+        self.data |= {} if dtype.kind == "f" else {"input_dtype": dtype.name}
         self.data |= {"ranges": {depth: list(ends) for depth, ends in world.ranges.items()}} if world.ranges else {}
         self.data |= {"attributes": [column._asdict() for column in world.attributes]} if world.attributes else {}
         self.data |= {"roles": world.roles} if world.roles > 1 else {}

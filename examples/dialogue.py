@@ -1,0 +1,40 @@
+"""Three turns: the sender names its object's colour, the receiver asks about another attribute, and it answers."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+import ctd_jax
+from ctd_jax.channels import Gumbel
+
+
+class Dialogue(ctd_jax.Game):
+    def play(self, agents: dict, rows: Array, key: Array, *, training: bool) -> tuple[Array, ctd_jax.Interaction]:
+        thing, task = nn.one_hot(rows[:, :3], 4).reshape(-1, 12), nn.one_hot(rows[:, 3], 32)
+        silence = jnp.zeros_like(task)
+        opening = agents["tell"](agents["sender"](jnp.hstack([thing, silence])), training)
+        question = agents["ask"](agents["receiver"](jnp.hstack([task, opening.meaning, silence])), training)
+        answer = agents["tell"](agents["sender"](jnp.hstack([thing, question.meaning])), training)
+        logits = agents["receiver"](jnp.hstack([task, opening.meaning, answer.meaning]))[:, :16]
+        wanted = 4 * rows[:, 0] + jnp.where(rows[:, 3] == 0, rows[:, 1], rows[:, 2])
+        record = ctd_jax.Interaction([opening, question, answer], correct=logits.argmax(1) == wanted, phrases=rows)
+        return optax.softmax_cross_entropy_with_integer_labels(logits, wanted), record
+
+
+def dialogue() -> ctd_jax.Setup:
+    rows = np.array(list(np.ndindex(4, 4, 4, 2)))  # Three attributes, and which of the last two the receiver needs.
+    network = nn.Sequential([nn.Dense(64), nn.relu, nn.Dense(32)])
+    channels = {"tell": Gumbel(6, 32), "ask": Gumbel(3, 32, speaker="receiver", listener="sender")}
+    agents, stages = {"sender": network, "receiver": network, **channels}, [ctd_jax.Stage("talk", steps=1500)]
+    return ctd_jax.Setup(Dialogue(), agents, {"train": rows, "validation": rows}, stages)
+
+
+ctd_jax.SETUPS["dialogue"] = dialogue
+
+if __name__ == "__main__":
+    results, run = ctd_jax.run({"setup": "dialogue"}, "runs/dialogue"), ctd_jax.load("runs/dialogue")
+    print(results.to_frame()[["acc", "topsim_turn_1", "topsim_turn_2", "topsim_turn_3"]])
+    print([(turn.speaker, turn.word_lists) for turn in run[0].play(np.array([[2, 0, 3, 1]])).turns])
+    print(matrix := ctd_jax.cross_play(run))
