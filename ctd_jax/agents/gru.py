@@ -55,14 +55,14 @@ class GruReinforce(Reinforce):
 
     @nn.nowrap
     def output_layer(self) -> nn.Module:
-        return Dense(self.token_size, tuned=True)
+        return Dense(self.token_size)
 
     def setup_cells(self) -> None:
         hidden, same = self.settings.hidden, self.settings.hidden == self.latent
-        self.first_state = jnp.asarray if same else Dense(hidden, tuned=True)
+        self.first_state = jnp.asarray if same else Dense(hidden)
         self.sender_cell = Cell(hidden)
         setattr(self, self.reader_name, Reader(hidden))
-        self.meaning = jnp.asarray if same else Dense(self.latent, tuned=True)
+        self.meaning = jnp.asarray if same else Dense(self.latent)
 
     def send(self, latents: Array, length: int, blend: Array, training: bool) -> Message:
         if not training:

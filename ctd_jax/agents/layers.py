@@ -5,7 +5,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ctd_jax import kernels
 from ctd_jax.functional.vectors import widened
 
 MOMENTUM = 0.9
@@ -15,12 +14,11 @@ FIRST_ROWS = 256
 class Dense(nn.Module):
     """Flax's layer of this name, with uniform initial weights, which compile much faster than truncated normal ones.
 
-    `rectified` adds ReLU. `tuned` allows our kernel, which has neither forward-mode nor second derivatives.
+    `rectified` adds ReLU.
     """
 
     features: int
     rectified: bool = False
-    tuned: bool = False
     use_bias: bool = True
 
     @nn.compact
@@ -30,8 +28,9 @@ class Dense(nn.Module):
         return kernel, self.param("bias", nn.initializers.zeros, shape) if self.use_bias else jnp.zeros(shape)
 
     def __call__(self, inputs: Array) -> Array:
-        lanes = None if self.tuned else 0
-        return kernels.affine(inputs, *self.weights(inputs.shape[-1]), self.rectified, lanes)
+        kernel, bias = self.weights(inputs.shape[-1])
+        sums = inputs @ kernel + bias
+        return jax.nn.relu(sums) if self.rectified else sums
 
 
 def moments(inputs: Array) -> tuple[Array, Array]:

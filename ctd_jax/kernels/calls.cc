@@ -5,8 +5,6 @@
 #include "convolution.h"
 #include "dispatch.h"
 #include "gru.h"
-#include "lstm.h"
-#include "perceptron.h"
 #include "summary.h"
 #include "xla/ffi/api/ffi.h"
 
@@ -141,61 +139,6 @@ ffi::Error SummariseBack(Any rows, Places places, Line gain, Line shift, Stack b
                                by_shift->typed_data()});
 }
 
-Layer LayerOf(const Matrix& in, const Matrix& weights, float slope) {
-  return {Size(in, 0), Size(in, 1), Size(weights, 1), in.typed_data(), weights.typed_data(), slope};
-}
-
-bool Fits(const Layer& l, const Matrix& weights, const Line& bias, const Matrix& out) {
-  return l.inputs > 0 && Is(weights, {l.inputs, l.outputs}) && Is(bias, {l.outputs}) && Is(out, {l.rows, l.outputs});
-}
-
-ffi::Error Transform(Matrix in, Matrix weights, Line bias, Out<Matrix> out, float slope, Index lanes) {
-  const Layer layer = LayerOf(in, weights, slope);
-  return RunIf(Fits(layer, weights, bias, *out), lanes, Dense{layer, bias.typed_data(), out->typed_data()});
-}
-
-ffi::Error TransformBack(Matrix in, Matrix weights, Matrix out, Matrix by_out, Out<Matrix> by_in, Out<Matrix> by_weights,
-                         Out<Line> by_bias, float slope, Index lanes) {
-  const Layer layer = LayerOf(in, weights, slope);
-  return RunIf(Fits(layer, weights, *by_bias, out) && Alike(out, by_out) && Alike(weights, *by_weights) &&
-                   (Alike(in, *by_in) || !IfWanted(by_in)),
-               lanes,
-               DenseGradient{layer, out.typed_data(), by_out.typed_data(), IfWanted(by_in), by_weights->typed_data(),
-                             by_bias->typed_data()});
-}
-
-Network NetworkOf(Matrix in, Matrix weights1, Line bias1, Matrix weights2, Line bias2, Matrix weights3, float slope) {
-  return {Size(in, 0), Size(in, 1), Size(bias1, 0), Size(bias2, 0), in.typed_data(), weights1.typed_data(),
-          bias1.typed_data(), weights2.typed_data(), bias2.typed_data(), weights3.typed_data(), slope};
-}
-
-bool Fits(const Network& n, Matrix weights1, Matrix weights2, Matrix weights3, Line bias3, Matrix out, Matrix kept) {
-  return std::min({n.inputs, n.first, n.second}) > 0 && n.first % kLine == 0 && n.second % kLine == 0 &&
-         Is(weights1, {n.inputs, n.first}) && Is(weights2, {n.first, n.second}) && Is(weights3, {n.second, 1}) &&
-         Is(bias3, {1}) && Is(out, {n.rows, 1}) && Is(kept, {n.rows, n.second});
-}
-
-ffi::Error Perceive(Matrix in, Matrix weights1, Line bias1, Matrix weights2, Line bias2, Matrix weights3, Line bias3,
-                    Out<Matrix> out, Out<Matrix> kept, float slope, Index lanes) {
-  const Network network = NetworkOf(in, weights1, bias1, weights2, bias2, weights3, slope);
-  return RunIf(Fits(network, weights1, weights2, weights3, bias3, *out, *kept), lanes,
-               Perceptron{network, bias3.typed_data(), out->typed_data(), kept->typed_data()});
-}
-
-ffi::Error PerceiveBack(Matrix in, Matrix weights1, Line bias1, Matrix weights2, Line bias2, Matrix weights3, Line bias3,
-                        Matrix kept, Matrix by_out, Out<Matrix> by_in, Out<Matrix> by_weights1, Out<Line> by_bias1,
-                        Out<Matrix> by_weights2, Out<Line> by_bias2, Out<Matrix> by_weights3, Out<Line> by_bias3,
-                        float slope, Index lanes) {
-  const Network network = NetworkOf(in, weights1, bias1, weights2, bias2, weights3, slope);
-  return RunIf(Fits(network, weights1, weights2, weights3, bias3, by_out, kept) && Alike(in, *by_in) &&
-                   Fits(network, *by_weights1, *by_weights2, *by_weights3, *by_bias3, by_out, kept) &&
-                   Alike(bias1, *by_bias1) && Alike(bias2, *by_bias2),
-               lanes,
-               PerceptronGradient{network, kept.typed_data(), by_out.typed_data(), by_in->typed_data(),
-                                  by_weights1->typed_data(), by_bias1->typed_data(), by_weights2->typed_data(),
-                                  by_bias2->typed_data(), by_weights3->typed_data(), by_bias3->typed_data()});
-}
-
 Cell CellOf(const Matrix& state, const Tokens& tokens, const Matrix& weights) {
   return {Size(state, 0), Size(state, 1), state.typed_data(), tokens.typed_data(), weights.typed_data()};
 }
@@ -224,39 +167,7 @@ ffi::Error RecurBack(Matrix state, Tokens tokens, Matrix weights, Matrix gates, 
                            by_table->typed_data(), by_weights->typed_data(), by_bias->typed_data()});
 }
 
-Gates GatesOf(Matrix cell, Tokens before, Tokens tokens) {
-  return {Size(tokens, 0), Size(cell, 1), cell.typed_data(), before.typed_data(), tokens.typed_data()};
-}
-
-bool Fits(const Gates& gates, Matrix sums, Matrix cell, Tokens before, Matrix table, Tokens tokens, Matrix kept) {
-  return gates.size >= kLine && Is(sums, {Size(cell, 0), 4 * gates.size}) && Size(table, 1) == 4 * gates.size &&
-         Alike(before, tokens) && Is(kept, {gates.rows, 5 * gates.size}) && AllBelow(before, Size(cell, 0)) &&
-         AllBelow(tokens, Size(table, 0));
-}
-
-ffi::Error Gate(Matrix sums, Matrix cell, Tokens before, Matrix table, Tokens tokens, Out<Matrix> hidden,
-                Out<Matrix> next, Out<Matrix> kept, Index lanes) {
-  const Gates gates = GatesOf(cell, before, tokens);
-  return RunIf(Fits(gates, sums, cell, before, table, tokens, *kept) && Is(*hidden, {gates.rows, gates.size}) &&
-                   Alike(*hidden, *next),
-               lanes,
-               Lstm{gates, sums.typed_data(), table.typed_data(), hidden->typed_data(), next->typed_data(),
-                    kept->typed_data()});
-}
-
-ffi::Error GateBack(Matrix cell, Tokens before, Tokens tokens, Matrix kept, Matrix by_hidden, Matrix by_next,
-                    Out<Matrix> by_sums, Out<Matrix> by_cell, Out<Matrix> by_table, Index lanes) {
-  const Gates gates = GatesOf(cell, before, tokens);
-  return RunIf(Fits(gates, *by_sums, cell, before, *by_table, tokens, kept) && Alike(cell, *by_cell) &&
-                   Is(by_hidden, {gates.rows, gates.size}) && Alike(by_hidden, by_next),
-               lanes,
-               LstmGradient{gates, Size(cell, 0), Size(*by_table, 0), kept.typed_data(), by_hidden.typed_data(),
-                            by_next.typed_data(), by_sums->typed_data(), by_cell->typed_data(), by_table->typed_data()});
-}
-
 auto WithInput() { return ffi::Ffi::Bind().Arg<Any>().Arg<Places>().Arg<Line>().Arg<Line>(); }
-auto WithLayer() { return ffi::Ffi::Bind().Arg<Matrix>().Arg<Matrix>(); }
-auto WithNetwork() { return WithLayer().Arg<Line>().Arg<Matrix>().Arg<Line>().Arg<Matrix>().Arg<Line>(); }
 auto WithCell() { return ffi::Ffi::Bind().Arg<Matrix>().Arg<Tokens>().Arg<Matrix>().Arg<Matrix>(); }
 
 template <class Binding>
@@ -282,26 +193,9 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_convolution_back, ConvolveBack,
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_summarise, Summarise, WithInput().Ret<Stack>().Attr<Index>("lanes"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_summarise_back, SummariseBack,
                               WithInput().Arg<Stack>().Ret<Any>().Ret<Line>().Ret<Line>().Attr<Index>("lanes"));
-XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_affine, Transform,
-                              WithLayer().Arg<Line>().Ret<Matrix>().Attr<float>("slope").Attr<Index>("lanes"));
-XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_affine_back, TransformBack,
-                              WithLayer().Arg<Matrix>().Arg<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Line>()
-                                  .Attr<float>("slope").Attr<Index>("lanes"));
-XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_perceptron, Perceive,
-                              WithNetwork().Ret<Matrix>().Ret<Matrix>().Attr<float>("slope").Attr<Index>("lanes"));
-XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_perceptron_back, PerceiveBack,
-                              WithNetwork().Arg<Matrix>().Arg<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Line>()
-                                  .Ret<Matrix>().Ret<Line>().Ret<Matrix>().Ret<Line>()
-                                  .Attr<float>("slope").Attr<Index>("lanes"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_gru, Recur, WithCell().Arg<Line>().Ret<Matrix>().Ret<Matrix>().Attr<Index>("lanes"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_gru_back, RecurBack,
                               WithCell().Arg<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Line>()
                                   .Attr<Index>("lanes"));
-XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_lstm, Gate,
-                              WithLayer().Arg<Tokens>().Arg<Matrix>().Arg<Tokens>().Ret<Matrix>().Ret<Matrix>()
-                                  .Ret<Matrix>().Attr<Index>("lanes"));
-XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_lstm_back, GateBack,
-                              ffi::Ffi::Bind().Arg<Matrix>().Arg<Tokens>().Arg<Tokens>().Arg<Matrix>().Arg<Matrix>()
-                                  .Arg<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Matrix>().Attr<Index>("lanes"));
 
 }  // namespace ctd

@@ -1,4 +1,4 @@
-// A small linear layer with its bias and a leaky ReLU. It takes a block of rows at a time, within the cache.
+// The GRU's product with its weights, and that product's gradients. Each takes a block of rows at a time, within the cache.
 #pragma once
 
 #include "product.h"
@@ -70,68 +70,6 @@ struct Backward : Weights<kLanes> {
   const Index wide_in;
   Floats by_weights, transposed, by_block;
   const Offsets by_rows;
-};
-
-struct Layer {
-  Index rows, inputs, outputs;
-  const float *in, *weights;
-  float slope;  // Below zero: 0 for ReLU, and 1 for a linear layer. It is not negative.
-};
-
-struct Dense {
-  Layer layer;
-  const float* bias;
-  float* out;
-
-  template <int kLanes>
-  CTD_INLINE void Run() const {
-    const Layer l = layer;
-    Forward<kLanes> product(l.weights, l.inputs, l.outputs);
-    for (Index first = 0; first < l.rows; first += kBlockRows) {
-      const Index rows = std::min(kBlockRows, l.rows - first);
-      product.Apply(l.in + first * l.inputs, rows);
-      for (Index i = 0; i < rows; ++i) {
-        const float *__restrict sums = product.block + i * product.wide, *__restrict own = bias;
-        float* __restrict row = out + (first + i) * l.outputs;
-        for (Index j = 0; j < l.outputs; ++j) {
-          const float sum = sums[j] + own[j];
-          row[j] = sum < 0 ? l.slope * sum : sum;
-        }
-      }
-    }
-  }
-};
-
-// `by_in` may be null.
-struct DenseGradient {
-  Layer layer;
-  const float *out, *by_out;
-  float *by_in, *by_weights, *by_bias;
-
-  template <int kLanes>
-  CTD_INLINE void Run() const {
-    const Layer l = layer;
-    Backward<kLanes> product(l.weights, l.inputs, l.outputs, by_in);
-    std::fill_n(by_bias, l.outputs, 0.f);
-    for (Index first = 0; first < l.rows; first += kBlockRows) {
-      const Index rows = std::min(kBlockRows, l.rows - first);
-      for (Index i = 0, at = first * l.outputs; i < rows; ++i, at += l.outputs)
-        Pass(l, out + at, by_out + at, product.block + i * product.wide, by_bias);
-      product.ToWeights(l.in + first * l.inputs, rows);
-      if (!by_in) continue;
-      product.ToInputs(rows);
-      CopyRows(product.by_block, product.wide_in, by_in + first * l.inputs, l.inputs, rows, l.inputs);
-    }
-    CopyRows(product.by_weights, product.wide, by_weights, l.outputs, l.inputs, l.outputs);
-  }
-
-  static CTD_INLINE void Pass(const Layer l, const float* __restrict out, const float* __restrict by_out,
-                              float* __restrict passed, float* __restrict by_bias) {
-    for (Index j = 0; j < l.outputs; ++j) {
-      const float given = by_out[j];
-      by_bias[j] += passed[j] = out[j] > 0 ? given : l.slope * given;
-    }
-  }
 };
 
 }  // namespace ctd

@@ -5,8 +5,7 @@
 
 #include "convolution.h"
 #include "dispatch.h"
-#include "lstm.h"
-#include "perceptron.h"
+#include "gru.h"
 #include "summary.h"
 
 using namespace ctd;
@@ -47,28 +46,6 @@ void TryMaps(int lanes) {
   Run(SummaryGradient{input, summary.data(), by_rows.data(), by_gain.data(), by_shift.data()}, lanes);
 }
 
-void TryLayers(int lanes) {
-  const Index rows = Among(1, 110), inputs = Among(1, 40), outputs = Among(1, 120);
-  auto in = Ones(rows * inputs), by_in = in, weights = Ones(inputs * outputs), by_weights = weights;
-  auto bias = Ones(outputs), out = Ones(rows * outputs);
-  const Layer layer{rows, inputs, outputs, in.data(), weights.data(), Among(0, 1) > 0};
-  Run(Dense{layer, bias.data(), out.data()}, lanes);
-  Run(DenseGradient{layer, out.data(), out.data(), Among(0, 1) ? by_in.data() : nullptr, by_weights.data(), bias.data()},
-      lanes);
-}
-
-void TryPerceptron(int lanes) {
-  const Index rows = Among(1, 60), inputs = Among(1, 20), first = 16 * Among(1, 4), second = 16 * Among(1, 2);
-  auto in = Ones(rows * inputs), by_in = in, out = Ones(rows), kept = Ones(rows * second);
-  auto weights1 = Ones(inputs * first), weights2 = Ones(first * second), weights3 = Ones(second);
-  auto bias1 = Ones(first), bias2 = Ones(second), bias3 = Ones(1);
-  const Network network{rows, inputs, first, second, in.data(), weights1.data(), bias1.data(), weights2.data(),
-                        bias2.data(), weights3.data(), 0.5};
-  Run(Perceptron{network, bias3.data(), out.data(), kept.data()}, lanes);
-  Run(PerceptronGradient{network, kept.data(), out.data(), by_in.data(), weights1.data(), bias1.data(), weights2.data(),
-                         bias2.data(), weights3.data(), bias3.data()}, lanes);
-}
-
 void TryGru(int lanes) {
   const Index rows = Among(1, 60), size = 16 * Among(1, 2), vocabulary = Among(1, 9);
   auto state = Ones(rows * size), out = state, by_state = state, gates = Ones(4 * state.size()), bias = Ones(size);
@@ -80,21 +57,10 @@ void TryGru(int lanes) {
                   bias.data()}, lanes);
 }
 
-void TryLstm(int lanes) {
-  const Index rows = Among(1, 60), states = Among(1, 9), size = Among(16, 50), vocabulary = Among(1, 9);
-  auto cell = Ones(states * size), by_cell = cell, sums = Ones(4 * cell.size()), table = Ones(vocabulary * 4 * size);
-  auto hidden = Ones(rows * size), next = hidden, kept = Ones(5 * hidden.size());
-  auto before = Indices(rows, states), tokens = Indices(rows, vocabulary);
-  const Gates gates{rows, size, cell.data(), before.data(), tokens.data()};
-  Run(Lstm{gates, sums.data(), table.data(), hidden.data(), next.data(), kept.data()}, lanes);
-  Run(LstmGradient{gates, states, vocabulary, kept.data(), hidden.data(), next.data(), sums.data(), by_cell.data(),
-                   table.data()}, lanes);
-}
-
 int main() {
   int runs = 0;
   for (int trial = 0; trial < 150; ++trial)
     for (int lanes = 4; lanes <= WidestLanes(); lanes *= 2, ++runs)
-      TryMaps(lanes), TryLayers(lanes), TryPerceptron(lanes), TryGru(lanes), TryLstm(lanes);
+      TryMaps(lanes), TryGru(lanes);
   std::printf("%d\n", runs);
 }

@@ -129,51 +129,6 @@ def test_the_summary_agrees_with_numpys_and_ties_share_the_gradient(shape):
         assert_alike(ours, with_gradients(plain, *arguments))
 
 
-@pytest.mark.parametrize(
-    ("rows", "inputs", "outputs", "rectified"), [(101, 50, 100, True), (1, 1, 1, False), (7, 500, 64, False)]
-)
-def test_the_linear_layer_agrees_with_its_plain_form(rows, inputs, outputs, rectified):
-    arguments = normal(2, rows, inputs), normal(inputs, outputs), normal(outputs)
-    plain, *ours = (
-        with_gradients(lambda *own, n=n: kernels.affine(*own, rectified, n), *arguments) for n in (0, *LANES)
-    )
-    for one in ours:
-        assert_alike(one, plain)
-
-
-def layers_of(*sizes):
-    return [(normal(*shape) / 3, normal(shape[1])) for shape in itertools.pairwise(sizes)]
-
-
-@pytest.mark.parametrize(("rows", "sizes", "leak"), [(101, (3, 64, 32, 1), 0.2), (1, (19, 16, 48, 1), 0)])
-def test_the_perceptron_agrees_with_its_plain_form(rows, sizes, leak):
-    inputs, layers = normal(rows, sizes[0]), layers_of(*sizes)
-    plain, *ours = (
-        with_gradients(lambda *own, n=n: kernels.perceptron(*own, leak, n), inputs, layers) for n in (0, *LANES)
-    )
-    for one in ours:
-        assert_alike(one, plain)
-    assert np.isnan(kernels.perceptron(np.nan * inputs, layers, leak)).all()
-
-
-@pytest.mark.parametrize("lanes", [0, *LANES])
-def test_the_perceptron_leaks_below_zero_in_both_hidden_layers(lanes):
-    layers = [(np.ones(shape, "f") / shape[0], np.zeros(shape[1], "f")) for shape in [(1, 16), (16, 16), (16, 1)]]
-    assert kernels.perceptron(np.float32([[8], [-8]]), layers, 0.5, lanes).tolist() == [[8], [-2]]
-
-
-@pytest.mark.parametrize("size", [16, 37])
-def test_the_lstms_step_agrees_with_its_plain_form(size):
-    before, tokens = np.arange(53) % 5, np.arange(53) % 7
-    arguments = normal(6, 4 * size), normal(6, size), 3 * normal(7, 4 * size)
-    plain, *ours = (
-        with_gradients(lambda *own, n=n: kernels.lstm_step(*own[:2], before, own[2], tokens, n), *arguments)
-        for n in (0, *LANES)
-    )
-    for one in ours:
-        assert_alike(one, plain, 1e-5)
-
-
 @pytest.mark.parametrize("scale", [1, 300])  # The second saturates the gates.
 def test_the_grus_step_agrees_with_its_plain_form(scale):
     tokens = np.arange(53) % 7
@@ -201,7 +156,7 @@ def test_the_gru_has_the_parameters_and_the_states_of_flaxs(size):
 
 @pytest.mark.parametrize("name", ["strided", "conv4"])
 def test_an_encoder_trains_alike_with_and_without_the_kernels(name):
-    direct, native = (ENCODERS[name](AgentSettings(name, positions=True, convolution=c)) for c in ("direct", "native"))
+    direct, native = (ENCODERS[name](AgentSettings(encoder=name, positions=True, convolution=c)) for c in ("direct", "native"))
     images = normal(4, 39, 22, 3)
     images[:3, 9:] = 0
     variables = jax.jit(lambda: native.init(jax.random.key(0), images, False))()
@@ -238,9 +193,6 @@ def test_shapes_that_do_not_fit_are_refused_on_both_sides():
         lambda: kernels.summarise(Activated(Table(rows, places + 1), line, line)),
         lambda: kernels.summarise(Activated(Table(rows, -places), line, line)),
         lambda: kernels.convolve(Activated(Table(rows[1:], places), line, line), normal(3, 3, 3, 4), Window()),
-        lambda: kernels.affine(normal(2, 4), normal(3, 3), line),
-        lambda: kernels.perceptron(normal(2, 3), layers_of(3, 16, 24, 1), 0),
-        lambda: kernels.perceptron(normal(2, 3), layers_of(3, 16, 16, 2), 0),
         lambda: kernels.gru_step(normal(2, 16), np.array([0, 3]), normal(3, 48), normal(16, 48), normal(16)),
     ):
         with pytest.raises(Exception, match="do not fit one another"):

@@ -12,8 +12,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ctd_jax import kernels
-
 Choose = Callable[[int, Array], Array]  # Returns the words at a place, given their `[words, rounds]` log-probabilities.
 
 
@@ -44,14 +42,14 @@ class Agent(nn.Module):
         """Returns what each word adds to the gates, and last what an input of zeros does."""
         return np.hstack([np.eye(self.words + 1, self.words), np.ones((self.words + 1, 2))], dtype="f") @ self.inputs
 
-    def after(self, states: States, words: Array, sums: Array | None = None) -> States:
+    def after(self, states: States, words: Array) -> States:
         """Takes one step. While that is less work than one for each round, every state meets every word."""
-        count, rows = len(states.hidden) * self.words, states.rows
-        sums = kernels.few_rows_product(states.hidden, self.recurrent) if sums is None else sums
-        if count > len(words):
-            return States(*kernels.lstm_step(sums, states.cell, rows, self.table(), words), jnp.arange(len(words)))
-        before, every = jnp.divmod(jnp.arange(count), self.words)
-        return States(*kernels.lstm_step(sums, states.cell, before, self.table(), every), rows * self.words + words)
+        sums, table = states.hidden @ self.recurrent, self.table()[:-1]
+        if len(sums) * self.words > len(words):
+            sums, cell = _rows(sums, states.rows) + _rows(table, words), _rows(states.cell, states.rows)
+            return States(*_gates(sums, cell), jnp.arange(len(words)))
+        hidden, cell = _gates(sums[:, None] + table, states.cell[:, None])
+        return States(hidden.reshape(-1, self.width), cell.reshape(-1, self.width), states.rows * self.words + words)
 
 
 class Sender(Agent):
@@ -63,14 +61,13 @@ class Sender(Agent):
 
     def __call__(self, objects: Array, rows: Array, length: int, choose: Choose) -> tuple[Array, Array]:
         """Speaks of the objects in `rows`. Returns `[length, words, rounds]` log-probabilities, and the words."""
-        sums = jnp.hstack([objects, jnp.ones((len(objects), 1))]) @ kernels.few_rows_product(self.first, self.recurrent)
-        each, zeros = jnp.arange(len(objects)), jnp.zeros((len(objects), self.width))
-        states = States(*kernels.lstm_step(sums, zeros, each, self.table(), jnp.full_like(each, self.words)), rows)
+        first = jnp.hstack([objects, jnp.ones((len(objects), 1))]) @ (self.first @ self.recurrent)
+        states = States(*_gates(first + self.table()[-1], 0.0), rows)
         log_probs: list[Array] = []
         words: list[Array] = []
         for place in range(length):
             states = self.after(states, words[-1]) if words else states
-            logits = kernels.affine(states.hidden, self.outputs, self.bias)
+            logits = states.hidden @ self.outputs + self.bias
             log_probs.append(jax.nn.log_softmax(_rows(logits, states.rows).T, axis=0))
             words.append(choose(place, log_probs[-1]))
         return jnp.stack(log_probs), jnp.stack(words)
@@ -85,13 +82,24 @@ class Receiver(Agent):
 
     def __call__(self, words: Array) -> Array:
         """Takes `[length, rounds]` words. Returns for each round what each concept adds to a candidate's score."""
-        zeros = jnp.zeros((1, self.width))
-        states = self.after(States(zeros, zeros, jnp.zeros_like(words[0])), words[0], jnp.zeros((1, 4 * self.width)))
+        states = States(*_gates(self.table()[:-1], 0.0), words[0])
         for place in words[1:]:
             states = self.after(states, place)
-        weights = kernels.few_rows_product(self.meaning, self.embedding)
-        return _rows(kernels.affine(states.hidden, weights[:-1], weights[-1]), states.rows)
+        weights = self.meaning @ self.embedding
+        return _rows(states.hidden @ weights[:-1] + weights[-1], states.rows)
+
+
+def _gates(sums: Array, cell: Array | float) -> tuple[Array, Array]:
+    """Returns the next hidden state and cell, given what the input and the state add to the four gates."""
+    admit, forget, candidate, show = jnp.split(sums, 4, axis=-1)
+    cell = _sigmoid(forget) * cell + _sigmoid(admit) * jnp.tanh(candidate)
+    return _sigmoid(show) * jnp.tanh(cell), cell
+
+
+def _sigmoid(x: Array) -> Array:
+    return 0.5 + 0.5 * jnp.tanh(0.5 * x)
 
 
 def _rows(table: Array, rows: Array) -> Array:
-    return table.at[rows].get(mode="promise_in_bounds")
+    """Is `table[rows]` as a product, since a CPU takes long over the scatter in an index's gradient."""
+    return jax.nn.one_hot(rows, len(table), dtype=table.dtype) @ table
