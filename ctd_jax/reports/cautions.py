@@ -26,8 +26,8 @@ def kept_starts(results: Mapping[str, Any]) -> Iterator[str]:
         seeds = [seed for seed in _kept_step_0(results, regime) if seed not in warned]
         if seeds and stage["start"]:
             yield (
-                f"{label(stage['name'])} kept step 0 in {seeds_in_words(seeds)}: no later step did better on validation, so "
-                f"there {regime} scores the agents as {label(stage['start'])} left them."
+                f"{label(stage['name'])} kept step 0 in {seeds_in_words(seeds)}: no later step did better on "
+                f"validation, so there {regime} scores the agents as {label(stage['start'])} left them."
             )
 
 
@@ -58,7 +58,8 @@ def _still_untrained(results: Mapping[str, Any], cold: Mapping[str, list[int]]) 
             kept = set(_kept_step_0(results, regimes[0]))
             untrained[stage["name"]] = seeds = [seed for seed in untrained.get(stage["start"], ()) if seed in kept]
             if seeds:
-                text = f"{label(stage['name'])} kept the random weights of {label(stage['start'])} in {seeds_in_words(seeds)}."
+                kept_from = f"kept the random weights of {label(stage['start'])}"
+                text = f"{label(stage['name'])} {kept_from} in {seeds_in_words(seeds)}."
                 yield Caution("untrained", text, regimes, seeds)
 
 

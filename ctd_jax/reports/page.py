@@ -21,9 +21,9 @@ from ctd_jax.reports.summary import MEANINGS, score_names, scored_rounds
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.lexicon import read_lexicon
 from ctd_jax.runs.stages import label, stage_of
-from ctd_jax.training.curves import CURVES, RESTARTS
 from ctd_jax.settings import DEFAULTS, flatten
 from ctd_jax.systems import system_of
+from ctd_jax.training.curves import CURVES, RESTARTS
 
 MAX_RUNS = 50
 MAX_SIDE = 100  # Words or concepts in a matrix.

@@ -7,18 +7,19 @@ import numpy as np
 
 from ctd_jax.errors import UserError
 from ctd_jax.functional.vectors import PyTree
-from ctd_jax.runs import checkpoints
 from ctd_jax.runs.claims import other_data
-from ctd_jax.runs.upgrade import has_earlier_splits
 from ctd_jax.runs.code import check_code
 from ctd_jax.runs.folder import RunFolder, differences
 from ctd_jax.runs.store import read_selected
+from ctd_jax.runs.upgrade import has_earlier_splits
 from ctd_jax.settings import Json, Settings
 from ctd_jax.training.plan import Plan
 from ctd_jax.training.state import shape_difference, sizes_of, take
 
 
-def borrow(plan: Plan, settings: Settings, same_data: Callable[[Mapping[str, Json]], bool], keys: Sequence[str]) -> dict[str, PyTree]:
+def borrow(
+    plan: Plan, settings: Settings, same_data: Callable[[Mapping[str, Json]], bool], keys: Sequence[str]
+) -> dict[str, PyTree]:
     """Returns this run's seeds from the checkpoint of `plan`'s stage in the run that `compose.init_from` names.
 
     `keys` are those that decide what the agents compute, though they may leave every shape alone.
@@ -31,7 +32,9 @@ def borrow(plan: Plan, settings: Settings, same_data: Callable[[Mapping[str, Jso
     config = description["config"]
     selected = read_selected(source.checkpoint(stage), plan.trainer.agents)
     if shape := shape_difference(take(selected.pair(), 0), plan.trainer.shapes):
-        changes = differences(config, settings.to_dict(), only=(*keys, "game.", "agents.", "channel.", f"{settings.world}."))
+        changes = differences(
+            config, settings.to_dict(), only=(*keys, "game.", "agents.", "channel.", f"{settings.world}.")
+        )
         raise UserError(
             f"The checkpoint in {path} has another shape: {shape}. Use the settings that it was trained with"
             + (f": {changes}." if changes else ".")

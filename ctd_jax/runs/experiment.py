@@ -23,21 +23,20 @@ from ctd_jax.runs import claims
 from ctd_jax.runs.borrowing import borrow
 from ctd_jax.runs.code import code_of
 from ctd_jax.runs.folder import RunFolder, differences
-from ctd_jax.runs.upgrade import FORMAT_VERSION, REVISION
 from ctd_jax.runs.population_scores import PopulationPlay
 from ctd_jax.runs.store import FolderStore
+from ctd_jax.runs.upgrade import FORMAT_VERSION, REVISION
 from ctd_jax.settings import LANGUAGE_KEYS, Json, Settings, listed, program_of
 from ctd_jax.settings.registry import with_options
 from ctd_jax.training import binding, hosts
 from ctd_jax.training.binding import Modules
-from ctd_jax.training.curves import as_columns
+from ctd_jax.training.curves import RESTARTS, as_columns
 from ctd_jax.training.evaluation import EvaluationRounds
 from ctd_jax.training.extension import EXTENSIONS, Extension, LanguageCurves
 from ctd_jax.training.fit import fit, make_plans
 from ctd_jax.training.handover import has_new_weights
 from ctd_jax.training.hyperparameters import side_by_side
 from ctd_jax.training.interruption import watching
-from ctd_jax.training.curves import RESTARTS
 from ctd_jax.training.selection import Selected
 from ctd_jax.training.stage import CURRICULA, Stage, check_curriculum
 from ctd_jax.training.state import AgentStates, concatenate, sizes_of, take

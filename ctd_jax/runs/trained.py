@@ -218,7 +218,7 @@ class TrainedRun(Mapping[int, Agents]):
         return take(self.selected.pair(sender, receiver), self._rows[seed])
 
     def batch(self, targets: Objects, candidates: Objects) -> Batch:
-        """Returns one round of a game on a world, for `Agents.play`: the sender's targets, and the receiver's choice."""
+        """Returns one round of a game on a world, for `Agents.play`, given what the sender and the receiver see."""
         inputs = self.inputs(targets)
         is_target = np.ones((1, len(inputs)), bool)
         return self.game.batch_of(inputs, is_target, ~is_target, self.inputs(candidates))  # type: ignore[attr-defined]

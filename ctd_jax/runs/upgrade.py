@@ -133,7 +133,9 @@ def _within_agent(path: Path) -> Path:
     """Returns where an agent now keeps a variable of the game's tree."""
     if path[0] in ("sender", "receiver"):
         return path[1:]
-    return path if path[0] in ("channel", "threshold", "decoder", "decoder_hidden", "decoder_output") else ("judge", *path)
+    return (
+        path if path[0] in ("channel", "threshold", "decoder", "decoder_hidden", "decoder_output") else ("judge", *path)
+    )
 
 
 def _agent_of_format_2(stored: Arrays) -> Arrays:

@@ -134,9 +134,7 @@ def validate(config: Mapping[str, Any]) -> Settings:
         if settings.world not in (Settings.world, SETUP_WORLD):
             raise UserError(f"The setup {settings.setup} brings its own data; leave out world={settings.world}.")
         settings = dataclasses.replace(settings, world=SETUP_WORLD)
-    data = dataclasses.replace(
-        _with_backbone(settings), labels_optional=not settings.has_oracle
-    )
+    data = dataclasses.replace(_with_backbone(settings), labels_optional=not settings.has_oracle)
     settings = dataclasses.replace(settings, data=data)
     if not re.fullmatch(r"([1-9]\d*/[1-9]\d*/[1-9]\d*,)+", settings.agents.layers.replace(" ", "") + ","):
         raise UserError(f"agents.layers is {settings.agents.layers!r}; list kernel/stride/channels, as 4/2/16,3/2/32.")

@@ -12,7 +12,7 @@ from ctd_jax.errors import UserError
 from ctd_jax.files import accessible, user_path, write_text
 from ctd_jax.reports.page import template, write_report
 from ctd_jax.reports.spread import format_spread
-from ctd_jax.reports.summary import NAMES
+from ctd_jax.reports.summary import NAMES, score_names
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.results import Results, frame
 from ctd_jax.sweeps.tidy import TEXT, as_written
@@ -69,7 +69,10 @@ def write_overview(folder: Path, page: Path) -> None:
     groups: dict[str, dict[str, list[dict[str, Any]]]] = collections.defaultdict(lambda: collections.defaultdict(list))
     for row in rows:
         groups[row.get("regime") or ""][row["cell"]].append(row)
-    shown = {key: name for key, name in NAMES.items() if any(row.get(key) is not None for row in rows)}
+    names = dict(NAMES)
+    for run in (RunFolder(folder / "runs" / cell) for cell in dict.fromkeys(row["cell"] for row in rows)):
+        names |= score_names(run.results()) if run.finished else {}
+    shown = {key: name for key, name in names.items() if any(row.get(key) is not None for row in rows)}
 
     def line(cell: str, cell_rows: list[dict[str, Any]]) -> dict[str, Any]:
         notes = collections.Counter(note for row in cell_rows for note in (row["status"], row.get("warning")) if note)

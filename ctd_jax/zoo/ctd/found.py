@@ -29,7 +29,7 @@ LEAST_OBJECTS = 10
 
 @struct.dataclass
 class Chosen:
-    """Object `i` is always `observations[i]` of other stimuli. Only a look that serves to augment it is drawn afresh."""
+    """Object `i` is always `observations[i]` of other stimuli. Only its augmentation is drawn afresh."""
 
     stimuli: Stimuli
     observations: Observations

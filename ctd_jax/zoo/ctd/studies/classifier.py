@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from ctd_jax.agents.encoders import make_encoder
+from ctd_jax.agents import ENCODERS
 from ctd_jax.agents.layers import Dense
 from ctd_jax.functional.vectors import PyTree, mean_where
 from ctd_jax.settings import AgentSettings, Settings
@@ -71,7 +71,8 @@ class _Heads(nn.Module):
     @nn.compact
     def __call__(self, inputs: Array, training: bool) -> Array:
         """Returns each concept's log-probability within its attribute."""
-        logits = Dense(sum(map(len, self.columns)))(make_encoder(self.agents)(inputs, training))
+        encodings = ENCODERS[self.agents.encoder](self.agents, name="encoder")(inputs, training)
+        logits = Dense(sum(map(len, self.columns)))(encodings)
         return jnp.hstack([jax.nn.log_softmax(logits[:, np.array(own)]) for own in self.columns])
 
 

@@ -1,40 +1,36 @@
 """Scores a finished MNIST run on all hundred numbers, and on numbers of three digits, with no more training."""
 
 import dataclasses
-from typing import Any
 
-from ctd_jax.games import Game
-from ctd_jax.games.roles import with_roles
+from ctd_jax.runs.experiment import ScoreTable
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.stages import stage_of
 from ctd_jax.runs.store import read_selected
-from ctd_jax.settings import Settings, of_stored
-from ctd_jax.training.scoring import by_key
-from ctd_jax.training.selection import Selected
-from ctd_jax.worlds import World, mnist
+from ctd_jax.settings import of_stored
+from ctd_jax.training.transcripts import by_key
+from ctd_jax.worlds import mnist
 from ctd_jax.zoo.ctd.experiment import CtdExperiment
-from ctd_jax.zoo.ctd.scoring import play_regime, score_transcript, transcribe
-from ctd_jax.zoo.ctd.trainer import RoundTrainer
+from ctd_jax.zoo.ctd.scoring import score_transcript, transcripts_of
+from ctd_jax.zoo.ctd.task import WorldTask
 
 KEYS = ("acc", "acc_hard", "exact", "exact_ordered", "posdis")
 
 
-def further_numbers(folder: RunFolder, regime: str) -> dict[str, list[Any]]:
+def further_numbers(folder: RunFolder, regime: str) -> ScoreTable:
     """Returns each seed's `KEYS` with `_100` and `_1000` after them. A word per digit and place has no third place."""
     results = folder.results()
     settings = of_stored(results["config"])
     experiment = CtdExperiment(settings)
-    world, game = experiment.world, experiment.game
-    selected = read_selected(folder.checkpoint(stage_of(results, regime)["name"]), game)
     everything = dataclasses.replace(settings, evaluation=dataclasses.replace(settings.evaluation, all_phrases=True))
-    scores = {100: _scores(everything, world, game, selected)}
+    tasks = {100: WorldTask([everything], experiment.world, experiment.data, composite=True)}
     if not settings.data.concept_per_place:
-        longer = with_roles(game, 3) if settings.channel.roles else game
-        scores[1000] = _scores(settings, mnist.longer_numbers(world, 3), longer, selected)
-    return {f"{key}_{count}": own[key] for count, own in scores.items() for key in KEYS}
+        longer = experiment.data | {"roles": 3, "phrase_length": 3}
+        tasks[1000] = WorldTask([settings], mnist.longer_numbers(experiment.world, 3), longer, composite=True)
+    selected = read_selected(folder.checkpoint(stage_of(results, regime)["name"]), tasks[100].agents)
 
-
-def _scores(settings: Settings, world: World, game: Game, selected: Selected) -> dict[str, list[Any]]:
-    trainer = RoundTrainer([settings], world, game, True)
-    transcripts = transcribe(trainer, selected, *play_regime(trainer, selected))
-    return by_key([score_transcript(own, world.roles) if own else {} for own in transcripts], KEYS)
+    table = {}
+    for count, task in tasks.items():
+        transcripts = transcripts_of(task, *task.play_scored(experiment.group, selected.pair()), selected.diverged)
+        scores = by_key([score_transcript(rounds, task.world.roles) if rounds else {} for rounds in transcripts], KEYS)
+        table |= {f"{key}_{count}": scores[key] for key in KEYS}
+    return table
