@@ -8,7 +8,7 @@ import ctd_jax
 from ctd_jax.channels import CHANNELS, Channel, Message
 from ctd_jax.functional import straight_through
 
-LEVELS, AXES = 5, 3
+LEVELS, AXES = 3, 6
 
 
 class Fsq(Channel):

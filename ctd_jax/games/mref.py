@@ -69,7 +69,7 @@ class Mref(Part):
             [turn],
             scores=jnp.sum(weights[..., None] * scores, axis=0),
             values=shares if training else {name: share > 0.5 for name, share in shares.items()},
-            channel_loss=check(turn.reading, encodings, batch.sender) if check else None,
+            channel_loss=check(turn.reading, encodings, batch.sender) if check and encodings is not None else None,
         )
 
     @staticmethod

@@ -194,7 +194,8 @@ class Experiment:
         check_curriculum(curricula[0])
         if not any(stage.regimes for stage in curricula[0]):
             raise UserError('No stage of the curriculum is scored; give one regimes, as in {"mine": "composite"}.')
-        data, stages = {}, []
+        data: dict[str, PyTree] = {}
+        stages = []
         for versions in zip(*curricula, strict=True):
             if name and (versions[0].game or versions[0].agents or versions[0].validation != "validation"):
                 raise UserError(

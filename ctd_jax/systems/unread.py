@@ -11,7 +11,7 @@ CHANNELS = ("codebook", *LSTM_CHANNELS, "continuous", "silent")
 
 def shipped(settings: Settings, key: str) -> str:
     """Returns the name of the part that `key` picks, or nothing if it is a user's, which may read any key."""
-    name = dict(settings.parts)[key]
+    name = dict(settings.parts).get(key, "")
     return "" if registry.added(key, name) else name
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import flax.linen as nn
 import jax
@@ -19,7 +19,7 @@ from ctd_jax.games import Game, Interaction
 from ctd_jax.games.protocol import BoundAgents
 from ctd_jax.training.state import AgentState, AgentStates
 
-Modules = Mapping[str, nn.Module]  # The agents and the channels, by name.
+Modules = Mapping[str, Any]  # The agents and the channels by name. Each is a Flax module with methods of its own.
 Result = TypeVar("Result")
 TRAINING_FLAGS = ("training", "train")  # The arguments that are switched off for a frozen agent.
 

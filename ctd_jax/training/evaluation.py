@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
-from jax import Array
+from jax.typing import ArrayLike
 
 from ctd_jax.functional.types import Key, Variables
 from ctd_jax.functional.vectors import PyTree
@@ -48,7 +48,7 @@ class SampledRounds(EvaluationRounds):
         return take(concatenate(blocks, axis=1), np.s_[:, : self._count])
 
 
-def block_key(number: Array | int) -> Key:
+def block_key(number: ArrayLike) -> Key:
     """Returns the key of a numbered block of fixed rounds. Every seed and pair meets the same noise."""
     return jax.random.fold_in(jax.random.key(0, impl="threefry2x32"), number)
 

@@ -75,7 +75,7 @@ def _mapped(part: PyTree, function: Callable[[Path, Number], PyTree], path: Path
         return part if all(new is old for new, old in zip(items, part, strict=True)) else items
     if not dataclasses.is_dataclass(part) or isinstance(part, type):
         return part
-    changes = {}
+    changes: dict[str, PyTree] = {}
     for field in dataclasses.fields(part):
         old, place = getattr(part, field.name), (*path, field.name)
         new = function(place, old) if field.metadata.get("tunable") else _mapped(old, function, place)

@@ -27,7 +27,7 @@ def learning_rate_at(step: Array, stage: Stage) -> Array:
     return stage.learning_rate * jnp.asarray(warm_up((step + 1) / (WARM_UP * stage.steps)) * decay(step / stage.steps))
 
 
-def optimiser_of(stage: Stage, name: str, rate: Scalar) -> optax.GradientTransformation:
+def optimiser_of(stage: Stage, name: str, rate: Array) -> optax.GradientTransformation:
     """Returns an agent's optimiser at one step's learning rate."""
     if chosen := stage.optimisers.get(name):
         return chosen(rate) if callable(chosen) else chosen

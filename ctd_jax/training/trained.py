@@ -121,8 +121,8 @@ class Trained:
 
 def play_batch(game: Game, agents: Modules, states: AgentStates, batch: Batch) -> Interaction:
     """Plays one seed's agents on a batch as scoring does, but without noise. Returns NumPy arrays."""
-    quiet, variables = binding.without_noise(agents), binding.join(agents, states)
-    return jax.device_get(binding.evaluate(game, quiet, *jax.device_put((variables, batch)), block_key(0)))
+    variables, batch = jax.device_put((binding.join(agents, states), batch))
+    return jax.device_get(binding.evaluate(game, binding.without_noise(agents), variables, batch, block_key(0)))
 
 
 def with_default_regime(stages: Sequence[Stage], data: Mapping[str, PyTree]) -> Sequence[Stage]:

@@ -96,8 +96,8 @@ class RavenExperiment(Experiment):
         return "validation" if self.settings.evaluation.split == "validation" else name
 
     def _make_task(self, rounds: str, batch: StageSettings | None) -> Task:
-        players = [(joint_players if rounds == JOINT else first_players)(run, batch) for run in self.runs]
-        if players[0] is None:
+        build = joint_players if rounds == JOINT else first_players
+        if not (players := list(filter(None, (build(run, batch) for run in self.runs)))):
             raise UserError(f"The channel {self.settings.channel.kind} has no first rounds; train it on joint ones.")
         game, agents = side_by_side(players, self.settings.num_seeds)
         sets = self.sets

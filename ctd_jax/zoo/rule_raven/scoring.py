@@ -45,7 +45,8 @@ def score_regime(
                 sample |= {key: getattr(problems, key)[sample["round"]].tolist() for key in ("rows", "candidates")}
             folder.write_gallery(regime, gallery)
         scores[row] = score_transcript(transcript)
-    orders = senders_orders(settings.raven, selected) if agents["channel"].has_words else [None] * len(scores)
+    orders: list[float | None] = [None] * len(scores)
+    orders = senders_orders(settings.raven, selected) if agents["channel"].has_words else orders
     return by_key(scores, RESULT_KEYS) | channel_scores(agents, selected, regime, folder) | {"value_order": orders}
 
 

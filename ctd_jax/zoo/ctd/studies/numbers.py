@@ -28,7 +28,7 @@ def further_numbers(folder: RunFolder, regime: str) -> ScoreTable:
         tasks[1000] = WorldTask([settings], mnist.longer_numbers(experiment.world, 3), longer, composite=True)
     selected = read_selected(folder.checkpoint(stage_of(results, regime)["name"]), tasks[100].agents)
 
-    table = {}
+    table: ScoreTable = {}
     for count, task in tasks.items():
         transcripts = transcripts_of(task, *task.play_scored(experiment.group, selected.pair()), selected.diverged)
         scores = by_key([score_transcript(rounds, task.world.roles) if rounds else {} for rounds in transcripts], KEYS)
