@@ -39,7 +39,7 @@ def to_inputs(objects: UserObjects, data: DataRecord, backbone: str, missing: st
         missing: the run's `data.missing`.
 
     Returns:
-        `[objects, *input_shape]` inputs in single precision.
+        `[objects, *input_shape]` inputs, in single precision unless the world's were whole numbers or booleans.
     """
     if "features" in data and in_memory.is_data(objects):
         columns = [(str(name), in_memory.as_column(values)) for name, values in objects.items()]
@@ -60,7 +60,12 @@ def to_inputs(objects: UserObjects, data: DataRecord, backbone: str, missing: st
         fits = array.shape == shape and array.dtype.kind in "biuf"
         if not fits or not (np.isfinite(array) | np.isnan(array) & ("features" in data)).all():
             raise UserError(f"These agents take {kind}: finite numbers of shape {shape} each, not {array.shape}.")
-    return standardised(np.array(inputs), data["features"]) if "features" in data else np.array(inputs, np.float32)
+    if "features" in data:
+        return standardised(np.array(inputs), data["features"])
+    converted = np.array(inputs).astype(data.get("input_dtype", np.float32))
+    if "input_dtype" in data and not np.array_equal(converted, inputs):
+        raise UserError(f"These agents take values of the type {converted.dtype}, which some of these do not fit.")
+    return converted
 
 
 def _names_an_array(item: UserObject, kind: str) -> bool:

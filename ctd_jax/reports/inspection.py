@@ -64,8 +64,8 @@ def _contact_sheet(survey: Survey, pictures: Pictures, pixels: np.ndarray | None
         while pen.textlength(label, font) > LABEL - 3 * GAP:
             label = label[: min(len(label) - 2, LABEL)] + "…"
         pen.text((2 * GAP, top + CELL // 2), label, "black", font, anchor="lm")
-        concept_index = rng.permutation(np.flatnonzero((survey.labels.objects == concept).any(axis=1)))[:SHEET_COLUMNS]
-        for place, row in enumerate(concept_index.tolist()):
+        rows = rng.permutation(np.flatnonzero((survey.labels.objects == concept).any(axis=1)))[:SHEET_COLUMNS]
+        for place, row in enumerate(rows.tolist()):
             image = (
                 pictures.thumbnail(row, CELL) if pixels is None else Image.fromarray(pixels[row]).resize((CELL, CELL))
             )
