@@ -18,7 +18,7 @@ from PIL import Image
 
 from ctd_jax.data.backbones.embedding import SHARD, shard_paths
 from ctd_jax.data.readers.photographs import read_album
-from ctd_jax.settings import RESNET
+from ctd_jax.settings.schema import RESNET
 from tables import capped
 
 PHOTOGRAPHS, CATEGORIES, FEATURES = 118_287, 80, 2048

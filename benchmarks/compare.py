@@ -15,7 +15,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ctd_jax.config import load_config, to_settings
+from ctd_jax.config.loading import load_config
+from ctd_jax.config.overrides import to_settings
 from ctd_jax.files import write_text
 from ctd_jax.settings import Settings
 from end_to_end import CORES, SCORES, machine, measure

@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from compare import ENVIRONMENT, compiler_cache, continued, hardware
-from ctd_jax.config import load_config, to_settings
+from ctd_jax.config.loading import load_config
+from ctd_jax.config.overrides import to_settings
 from ctd_jax.files import write_text
 from end_to_end import CORES
 from sides import Ours, modes_on, side

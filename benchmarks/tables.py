@@ -25,7 +25,7 @@ from end_to_end import gigabytes
 CAP_GIGABYTES = 4
 PREPARE = """
 import sys, ctd_jax
-from ctd_jax.config import to_settings
+from ctd_jax.config.overrides import to_settings
 from ctd_jax.zoo.ctd.experiment import CtdExperiment
 from ctd_jax.training.devices import configure_jax
 configure_jax()

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 
 from ctd_jax.errors import UserError
 from ctd_jax.progress import Progress
-from ctd_jax.settings.options import Options, PerSeed, is_on, one_of, tunable, within
 
 if TYPE_CHECKING:
     from ctd_jax import functional, metrics
     from ctd_jax.api import resume, run, run_together, standard_curriculum
-    from ctd_jax.config import load_config
+    from ctd_jax.config.loading import load_config
     from ctd_jax.games import Game, Interaction
     from ctd_jax.runs.crossplay import cross_play
     from ctd_jax.runs.elcc import export
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from ctd_jax.runs.setups import SETUPS, Setup
     from ctd_jax.runs.trained import Agents, TrainedReceiver, TrainedRun, TrainedSender, load
     from ctd_jax.settings import PopulationSettings, Settings
+    from ctd_jax.settings.options import Options, PerSeed, is_on, one_of, tunable, within
     from ctd_jax.sweeps.overview import read_results, report
     from ctd_jax.sweeps.sweeping import sweep
     from ctd_jax.training.extension import EXTENSIONS, Burst, Extension, TrainingStep, Validation
@@ -90,7 +90,7 @@ __all__ = [
 ]
 _HOMES = {
     "api": ("resume", "run", "run_together", "standard_curriculum"),
-    "config": ("load_config",),
+    "config.loading": ("load_config",),
     "games": ("Game", "Interaction"),
     "runs.crossplay": ("cross_play",),
     "runs.elcc": ("export",),
@@ -99,6 +99,7 @@ _HOMES = {
     "runs.setups": ("SETUPS", "Setup"),
     "runs.trained": ("Agents", "TrainedReceiver", "TrainedRun", "TrainedSender", "load"),
     "settings": ("PopulationSettings", "Settings"),
+    "settings.options": ("Options", "PerSeed", "is_on", "one_of", "tunable", "within"),
     "sweeps.overview": ("read_results", "report"),
     "sweeps.sweeping": ("sweep",),
     "training.extension": ("EXTENSIONS", "Burst", "Extension", "TrainingStep", "Validation"),

@@ -5,8 +5,9 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ctd_jax.config import Config, changed, load_config, overridden_keys, to_settings, with_data_held
-from ctd_jax.config.kept import kept_values, warn_of_kept
+from ctd_jax.config.loading import Config, changed, load_config, overridden_keys
+from ctd_jax.config.overrides import to_settings, with_data_held
+from ctd_jax.config.systems import system_of
 from ctd_jax.config.unread import warn_of_unread
 from ctd_jax.data import in_memory
 from ctd_jax.errors import UserError
@@ -18,9 +19,10 @@ from ctd_jax.reports.page import write_report
 from ctd_jax.runs.code import require_parts, warn_of_changed_code
 from ctd_jax.runs.experiment import Experiment
 from ctd_jax.runs.folder import RunFolder
+from ctd_jax.runs.kept import kept_values, warn_of_kept
 from ctd_jax.runs.results import Results
-from ctd_jax.settings import INCIDENTAL, LOCATIONS, Settings, flatten
-from ctd_jax.systems import system_of
+from ctd_jax.settings import Settings, flatten
+from ctd_jax.settings.keys import INCIDENTAL, LOCATIONS
 from ctd_jax.training import hosts
 from ctd_jax.training.devices import configure_jax
 from ctd_jax.training.stage import Stage

@@ -21,7 +21,8 @@ from sklearn.datasets import load_wine
 
 import ctd_jax
 from ctd_jax.cli.overrides import parse_overrides
-from ctd_jax.config import OPEN_RECIPE, to_settings
+from ctd_jax.config.overrides import to_settings
+from ctd_jax.config.recipes import OPEN_RECIPE
 from ctd_jax.data.splits import SPLITS
 from ctd_jax.files import user_path, write_text
 from ctd_jax.reports.spread import format_spread

@@ -19,7 +19,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import ctd_jax
-from ctd_jax.config import changed, to_settings
+from ctd_jax.config.loading import changed
+from ctd_jax.config.overrides import to_settings
 from ctd_jax.data.concepts import NO_CONCEPT
 from ctd_jax.files import user_path, write_text
 from ctd_jax.reports.spread import format_spread, mean_and_sd

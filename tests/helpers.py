@@ -10,10 +10,10 @@ import numpy as np
 from PIL import Image
 
 import ctd_jax
-from ctd_jax.config import to_settings
+from ctd_jax.config.overrides import to_settings
+from ctd_jax.config.systems import system_of
 from ctd_jax.runs import checkpoints
 from ctd_jax.training.selection import Selected
-from ctd_jax.systems import system_of
 from ctd_jax.training.state import pair_of, take
 from ctd_jax.worlds import WORLDS
 

@@ -8,7 +8,7 @@ import ctd_jax
 from ctd_jax import UserError
 from ctd_jax.channels.quantized import Quantized
 from ctd_jax.cli import main
-from ctd_jax.config import to_settings
+from ctd_jax.config.overrides import to_settings
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.zoo.ctd.experiment import CtdExperiment
 from helpers import DRINKS, STORED, observe

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import ctd_jax
-from ctd_jax.config import changed
+from ctd_jax.config.loading import changed
+from ctd_jax.config.systems import system_of
 from ctd_jax.config.unread import unread_keys, warn_of_unread
 from ctd_jax.settings import DEFAULTS, Settings, flatten
-from ctd_jax.systems import system_of
 from helpers import DRINKS, blank_step, settings
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import ctd_jax
 from ctd_jax.cli import overrides
 from ctd_jax.cli.objects import Objects, gather
-from ctd_jax.config import load_extensions
+from ctd_jax.config.loading import load_extensions
 from ctd_jax.errors import UserError
 from ctd_jax.files import as_text, user_path, write_text
 

@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 
 from ctd_jax.cli import overrides
-from ctd_jax.config import load_config, to_settings
+from ctd_jax.config.loading import load_config
+from ctd_jax.config.overrides import to_settings
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 

@@ -4,8 +4,8 @@ import argparse
 
 import ctd_jax
 from ctd_jax.cli import overrides, run
-from ctd_jax.config import load_extensions
-from ctd_jax.settings import INCIDENTAL, LOCATIONS
+from ctd_jax.config.loading import load_extensions
+from ctd_jax.settings.keys import INCIDENTAL, LOCATIONS
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from rich.console import Console
 import ctd_jax
 from ctd_jax import signals
 from ctd_jax.cli import overrides
-from ctd_jax.config import to_settings
+from ctd_jax.config.overrides import to_settings
 from ctd_jax.data import workbook
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path

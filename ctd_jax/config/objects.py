@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 import flax.linen as nn
 
-from ctd_jax import zoo
 from ctd_jax.agents import AGENTS, ENCODERS
 from ctd_jax.agents.encoders import make_encoder
 from ctd_jax.agents.gru import GruReinforce
@@ -17,7 +16,7 @@ from ctd_jax.channels.roles import RoleCodebook
 from ctd_jax.errors import UserError
 from ctd_jax.games import GAMES, Mref
 from ctd_jax.games.self_check import SelfCheck
-from ctd_jax.settings import Json, Settings
+from ctd_jax.settings import Json, Settings, papers
 from ctd_jax.settings.registry import with_options
 
 Data = Mapping[str, Json]  # What config.json says of a world.
@@ -25,7 +24,7 @@ Data = Mapping[str, Json]  # What config.json says of a world.
 
 def check_kinds(settings: Settings) -> None:
     """Names a part that is not registered, before any data are read."""
-    for name, game in zoo.games().items():
+    for name, game in papers.games().items():
         GAMES.ship(name, game)
     game = GAMES.choose(settings.game.kind)
     if not (isinstance(game, type) and issubclass(game, Mref)):

@@ -6,11 +6,11 @@ A world, encoder, game or channel that a user added is taken to read all of its 
 import logging
 from collections.abc import Iterator, Sequence
 
-from ctd_jax.config import nearest_recipe
-from ctd_jax.settings import Settings, flatten, known_keys, options
-from ctd_jax.systems import system_of
-from ctd_jax.systems.base import Rule
-from ctd_jax.systems.unread import of_channel, of_population
+from ctd_jax.config.shipped import nearest_recipe
+from ctd_jax.config.systems import Rule, system_of
+from ctd_jax.config.unread_rules import of_channel, of_population
+from ctd_jax.settings import Settings, flatten, options
+from ctd_jax.settings.keys import known_keys
 
 
 def warn_of_unread(runs: Sequence[Settings], regimes: Sequence[str] = (), inputs: str = "") -> None:

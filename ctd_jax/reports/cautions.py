@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ctd_jax.config.systems import Caution, seeds_in_words, system_of
 from ctd_jax.reports.spread import mean_and_sd
 from ctd_jax.runs.stages import label, stage_of
-from ctd_jax.systems import system_of
-from ctd_jax.systems.base import Caution, seeds_in_words
 
 NEAR_CHANCE = 0.1  # Of the way from chance to 1, or two standard errors if that is more.
 

@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from ctd_jax.config.systems import system_of
 from ctd_jax.errors import UserError
 from ctd_jax.files import write_text
 from ctd_jax.reports.cautions import cautions, chance_of, kept_starts
@@ -21,8 +22,8 @@ from ctd_jax.reports.summary import MEANINGS, score_names, scored_rounds
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.lexicon import read_lexicon
 from ctd_jax.runs.stages import label, stage_of
-from ctd_jax.settings import DEFAULTS, flatten
-from ctd_jax.systems import system_of
+from ctd_jax.settings import flatten
+from ctd_jax.settings.keys import defaults_of
 from ctd_jax.training.curves import CURVES, RESTARTS
 
 MAX_RUNS = 50
@@ -68,7 +69,7 @@ def template(name: str) -> jinja2.Template:
 
 def _run(folder: RunFolder, name: str) -> dict[str, Any]:
     results = folder.results()
-    config = DEFAULTS | flatten(results["config"])
+    config = defaults_of(results["config"]["world"]) | flatten(results["config"])
     system = system_of(config["world"])
     scores = {}
     for regime, values in results["regimes"].items():

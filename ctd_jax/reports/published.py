@@ -11,7 +11,7 @@ import importlib.resources
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ctd_jax.systems import system_of
+from ctd_jax.config.systems import system_of
 
 LABELS = ("source", "world", "channel", "regime", "setting")
 

@@ -7,6 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from ctd_jax.config.systems import system_of
 from ctd_jax.reports.cautions import cautions, chance_of, kept_starts
 from ctd_jax.reports.conditions import protocol_notes
 from ctd_jax.reports.published import counterpart_of
@@ -14,8 +15,7 @@ from ctd_jax.reports.spread import format_spread
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.lexicon import read_lexicon
 from ctd_jax.runs.stages import by_preference
-from ctd_jax.settings import LANGUAGE_KEYS
-from ctd_jax.systems import system_of
+from ctd_jax.settings.schema import LANGUAGE_KEYS
 
 NAMES = {
     "acc": "ACC",

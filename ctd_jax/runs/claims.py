@@ -17,7 +17,7 @@ from ctd_jax.files import writable
 from ctd_jax.runs.code import SCORING_PARTS, check_code, warn_of_changed_code
 from ctd_jax.runs.folder import RunFolder, differences
 from ctd_jax.runs.upgrade import has_earlier_splits
-from ctd_jax.settings import LOCATIONS
+from ctd_jax.settings.keys import LOCATIONS
 
 Description = Mapping[str, Any]  # What config.json holds.
 SameData = Callable[[Mapping[str, Any]], bool]  # Given what a stored run says of its data.

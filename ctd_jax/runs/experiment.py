@@ -26,8 +26,10 @@ from ctd_jax.runs.folder import RunFolder, differences
 from ctd_jax.runs.population_scores import PopulationPlay
 from ctd_jax.runs.store import FolderStore
 from ctd_jax.runs.upgrade import FORMAT_VERSION, REVISION
-from ctd_jax.settings import LANGUAGE_KEYS, Json, Settings, listed, program_of
+from ctd_jax.settings import Json, Settings, listed
+from ctd_jax.settings.keys import program_of
 from ctd_jax.settings.registry import with_options
+from ctd_jax.settings.schema import LANGUAGE_KEYS
 from ctd_jax.training import binding, hosts
 from ctd_jax.training.binding import Modules
 from ctd_jax.training.curves import RESTARTS, as_columns

@@ -17,7 +17,8 @@ from ctd_jax.errors import UserError
 from ctd_jax.files import replacing, user_path, writable, write_text
 from ctd_jax.runs.stages import by_preference, scored_count
 from ctd_jax.runs.upgrade import FORMAT_VERSION, REVISION, upgrade
-from ctd_jax.settings import INCIDENTAL, flatten, known_keys
+from ctd_jax.settings import flatten
+from ctd_jax.settings.keys import INCIDENTAL, known_keys
 
 
 class RunFolder:

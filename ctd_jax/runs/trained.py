@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from PIL.Image import Image
 
 from ctd_jax.channels import Channel
+from ctd_jax.config.systems import system_of
 from ctd_jax.data.concepts import attributes_of, seeds_differ_in_concepts
 from ctd_jax.data.inputs import to_inputs
 from ctd_jax.data.naming import find_concepts, find_phrase
@@ -32,8 +33,7 @@ from ctd_jax.runs.results import Results
 from ctd_jax.runs.stages import rounds_of, stage_of
 from ctd_jax.runs.store import read_selected
 from ctd_jax.runs.talking import Spoken, Talker
-from ctd_jax.settings import of_stored
-from ctd_jax.systems import system_of
+from ctd_jax.settings.validation import of_stored
 from ctd_jax.training.binding import join
 from ctd_jax.training.state import PAIRED, AgentState, AgentStates, sizes_of, take
 from ctd_jax.training.trained import play_batch

@@ -56,6 +56,8 @@ def upgrade(stored: Mapping[str, Json]) -> dict[str, Json]:
         config["data"]["backbone"] = ""
     if revision < 7 and config["game"]["kind"] == "diff" and config["training"]["select_by"] == "accuracy":
         config["training"]["select_by"] = "ranking"
+    if config["world"] != "raven":  # Every config had this section, which only that world could change.
+        config.pop("raven", None)
     if "stages" not in stored:
         stored["stages"] = _stages_of_format_1(stored)
     if "selected_step" in stored and "untrained" not in stored:

@@ -83,7 +83,7 @@ def declared() -> dict[str, Options]:
     sections: dict[str, Options] = {}
     for table in _TABLES.values():
         for name, entry in table.added().items():
-            if (own := options_of(entry)) and sections.setdefault(name, own) != own:
+            if (defaults := options_of(entry)) and sections.setdefault(name, defaults) != defaults:
                 raise UserError(f"Two parts are named {name} and declare different options; rename one.")
     return sections
 
@@ -92,6 +92,6 @@ def origin(entry: object) -> tuple[str, str]:
     """Returns a definition's name, and its file if it has one."""
     entry = getattr(entry, "func", entry)
     members = map(inspect.unwrap, filter(callable, vars(entry).values() if inspect.isclass(entry) else [entry]))
-    own = (one for one in members if inspect.isfunction(one) and one.__module__ == entry.__module__)
-    files = (os.path.abspath(one.__globals__["__file__"]) for one in own if one.__globals__.get("__file__"))
+    functions = (one for one in members if inspect.isfunction(one) and one.__module__ == entry.__module__)
+    files = (os.path.abspath(one.__globals__["__file__"]) for one in functions if one.__globals__.get("__file__"))
     return getattr(entry, "__qualname__", type(entry).__qualname__), next(files, NO_FILE)

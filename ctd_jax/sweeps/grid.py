@@ -10,13 +10,15 @@ from collections.abc import Mapping, Sequence, Sized
 from pathlib import Path
 from typing import Any
 
-from ctd_jax.config import Config, changed, load_config, overridden_keys, to_settings, with_data_held
-from ctd_jax.config.kept import kept_values, warn_of_kept
+from ctd_jax.config.loading import Config, changed, load_config, overridden_keys
+from ctd_jax.config.overrides import to_settings, with_data_held
 from ctd_jax.errors import UserError
 from ctd_jax.runs.claims import check_config
 from ctd_jax.runs.code import warn_of_changed_code
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.settings import flatten, program_of
+from ctd_jax.runs.kept import kept_values, warn_of_kept
+from ctd_jax.settings import flatten
+from ctd_jax.settings.keys import program_of
 from ctd_jax.sweeps.jobs import GridCell
 
 MAX_CELLS = 10_000

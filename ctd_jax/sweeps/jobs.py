@@ -17,7 +17,7 @@ import submitit
 
 import ctd_jax
 from ctd_jax import signals
-from ctd_jax.config import load_config
+from ctd_jax.config.loading import load_config
 from ctd_jax.errors import Interrupted, UserError
 from ctd_jax.files import writable
 from ctd_jax.progress import logging_to_stderr

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from ctd_jax.config.systems import system_of
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.lexicon import describe_lexicon
 from ctd_jax.runs.portable import portable
 from ctd_jax.sweeps.studies import Cell, Record
-from ctd_jax.systems import system_of
 
 
 def make_record(folder: RunFolder, cell: Cell) -> Record:

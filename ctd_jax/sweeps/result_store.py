@@ -6,13 +6,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ctd_jax.config import SMOKE_RECIPE, load_config, to_settings
+from ctd_jax.config import SMOKE_RECIPE
+from ctd_jax.config.loading import load_config
+from ctd_jax.config.overrides import to_settings
 from ctd_jax.config.unread import unread_keys
 from ctd_jax.errors import UserError
 from ctd_jax.files import writable, write_text
 from ctd_jax.runs.folder import RunFolder, differences, read_upgraded
 from ctd_jax.runs.portable import portable
-from ctd_jax.settings import DEFAULTS, flatten
+from ctd_jax.settings import flatten
+from ctd_jax.settings.keys import known_keys
 from ctd_jax.sweeps.records import make_record
 from ctd_jax.sweeps.studies import Cell, Record
 
@@ -105,7 +108,7 @@ class ResultStore:
         ours = {key: value for key, value in flatten(config).items() if key not in cell.changes}
         places = (self._out / "runs").glob(f"{cell.borrows}-{'[0-9a-f]' * 8}")
         for lender in map(RunFolder, [self._out / "runs" / cell.borrows, *places] if cell.borrows else []):
-            if lender.finished and ours.items() <= (DEFAULTS | flatten(lender.description()["config"])).items():
+            if lender.finished and ours.items() <= (known_keys() | flatten(lender.description()["config"])).items():
                 return str(lender.path)
         return ""
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import ctd_jax
-from ctd_jax.config import Config, to_settings
+from ctd_jax.config.loading import Config
+from ctd_jax.config.overrides import to_settings
 from ctd_jax.config.unread import warn_of_unread
 from ctd_jax.errors import UserError
 from ctd_jax.files import accessible, user_path, writable

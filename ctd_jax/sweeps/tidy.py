@@ -9,7 +9,7 @@ from typing import Any
 
 from ctd_jax.files import as_text, write_text
 from ctd_jax.reports.cautions import cautions
-from ctd_jax.settings import DEFAULTS
+from ctd_jax.settings.keys import known_keys
 from ctd_jax.sweeps.jobs import GridCell
 
 TEXT = ("cell", "status", "error", "regime", "warning")
@@ -17,7 +17,7 @@ TEXT = ("cell", "status", "error", "regime", "warning")
 
 def as_written(column: str, text: str, swept: bool) -> Any:
     """Returns the value behind a cell of the table. An added part's key takes the type that its text looks like."""
-    if column in TEXT or isinstance(DEFAULTS.get(column), str):
+    if column in TEXT or isinstance(known_keys().get(column), str):
         return text[1:] if as_text(text[1:]) == text and text else text
     try:
         return {"": None, "True": True, "False": False}[text] if text in ("", "True", "False") else json.loads(text)

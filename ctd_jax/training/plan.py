@@ -12,7 +12,7 @@ import numpy as np
 
 from ctd_jax.errors import UserError
 from ctd_jax.functional.vectors import PyTree
-from ctd_jax.settings import check_names
+from ctd_jax.settings.validation import check_names
 from ctd_jax.training import binding
 from ctd_jax.training.evaluation import EvaluationRounds
 from ctd_jax.training.hyperparameters import Hyperparameters

@@ -14,7 +14,8 @@ from jax import Array
 
 from ctd_jax.errors import UserError
 from ctd_jax.games import Game
-from ctd_jax.settings import Json, PopulationSettings, StageSettings, TrainingSettings, listed, options, unknown_key
+from ctd_jax.settings import Json, PopulationSettings, StageSettings, TrainingSettings, listed, options
+from ctd_jax.settings.keys import unknown_key
 from ctd_jax.settings.options import tunable
 from ctd_jax.settings.registry import Registry
 from ctd_jax.training.binding import Modules

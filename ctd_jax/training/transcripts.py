@@ -10,8 +10,9 @@ import numpy as np
 from ctd_jax import metrics
 from ctd_jax.errors import UserError
 from ctd_jax.games import Interaction
-from ctd_jax.settings import LANGUAGE_KEYS, Json
+from ctd_jax.settings import Json
 from ctd_jax.settings.registry import Registry
+from ctd_jax.settings.schema import LANGUAGE_KEYS
 from ctd_jax.training.binding import Modules
 
 if TYPE_CHECKING:

@@ -10,12 +10,12 @@ from sklearn.datasets import load_digits
 import ctd_jax
 from ctd_jax.agents.slots import role_shares
 from ctd_jax.channels.roles import RoleCodebook
+from ctd_jax.config.systems import system_of
 from ctd_jax.games.sampling.fixed_rounds import fixed_rounds
 from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.metrics.roles import exact_ordered, role_order
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.settings import ChannelSettings
-from ctd_jax.systems import system_of
 from ctd_jax.worlds import Observations, mnist, shape
 from ctd_jax.zoo.ctd.studies.numbers import further_numbers
 from helpers import observe, settings, world, write_idx

@@ -6,7 +6,7 @@ import pytest
 
 import ctd_jax
 from ctd_jax import metrics
-from ctd_jax.config import changed
+from ctd_jax.config.loading import changed
 from ctd_jax.data.concepts import NO_CONCEPT
 from ctd_jax.discovery import discover, discover_with
 from ctd_jax.discovery.labels import reveal_cells, reveal_objects

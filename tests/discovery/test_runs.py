@@ -7,9 +7,9 @@ from PIL import Image
 
 import ctd_jax
 from ctd_jax.cli import main
+from ctd_jax.config.systems import system_of
 from ctd_jax.games.sampling.fixed_rounds import rounds_of_one_object
 from ctd_jax.games.sampling.samplers import make_sampler
-from ctd_jax.systems import system_of
 from ctd_jax.zoo.ctd.studies.first_stage import hidden_thing
 from helpers import DRINKS, settings
 

@@ -8,8 +8,8 @@ import pytest
 import ctd_jax
 from ctd_jax.channels.codebook import Codebook
 from ctd_jax.channels.masked import MaskedCodebook
+from ctd_jax.config.systems import system_of
 from ctd_jax.settings import ChannelSettings
-from ctd_jax.systems import system_of
 from helpers import settings
 
 # Noise has no concepts, so that what a search finds in it is all luck.

@@ -5,9 +5,9 @@ import pytest
 
 import ctd_jax
 from ctd_jax.channels.recurrent import diversity
-from ctd_jax.config import changed
+from ctd_jax.config.loading import changed
+from ctd_jax.config.systems import system_of
 from ctd_jax.functional.rounds import View
-from ctd_jax.systems import system_of
 from ctd_jax.zoo.li_bowling.game import draw_different
 from helpers import settings
 

@@ -7,14 +7,14 @@ import pytest
 
 import ctd_jax
 from ctd_jax.cli import COMMANDS
-from ctd_jax.settings import DEFAULTS
+from ctd_jax.settings.keys import known_keys
 from helpers import RELEASE
 
 SURFACE = json.loads((RELEASE / "surface.json").read_text())
 
 
 def test_every_key_and_flag_is_still_there():
-    changed = {key for key, value in SURFACE["keys"].items() if DEFAULTS[key] != value}
+    changed = {key for key, value in SURFACE["keys"].items() if known_keys()[key] != value}
     assert changed == {"training.select_by", "data.backbone"}  # Only COCO read that, and COCO still has it.
     for name, flags in SURFACE["flags"].items():
         COMMANDS[name].add_flags(parser := argparse.ArgumentParser())

@@ -104,7 +104,7 @@ def test_a_report_draws_problems_and_stands_beside_one_of_ctd(browser, raven_run
 
 
 def test_a_run_with_the_papers_protocol_has_its_figures_in_the_report(smoke_run, tmp_path, monkeypatch):
-    monkeypatch.setattr("ctd_jax.systems.protocol.LEAST_ROUNDS", 100)
+    monkeypatch.setattr("ctd_jax.reports.protocol.LEAST_ROUNDS", 100)
     assert main(["report", str(smoke_run[0]), f"--out={tmp_path / 'a.html'}"]) == 0
     assert "paper 0.25" in (tmp_path / "a.html").read_text("utf-8")
 

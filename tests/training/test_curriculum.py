@@ -9,8 +9,8 @@ import pytest
 import ctd_jax
 from ctd_jax import Stage, UserError
 from ctd_jax.cli import main
+from ctd_jax.config.systems import system_of
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.systems import system_of
 from ctd_jax.training.state import join, lone_pair, split
 from helpers import RAVEN, outputs, same, settings, stored
 

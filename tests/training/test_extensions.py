@@ -11,9 +11,9 @@ from ctd_jax import UserError
 from ctd_jax.agents import ENCODERS
 from ctd_jax.channels import CHANNELS, Codebook
 from ctd_jax.cli import main
+from ctd_jax.config.systems import system_of
 from ctd_jax.config.unread import warn_of_unread
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.systems import system_of
 from ctd_jax.worlds import WORLDS
 from helpers import outputs, same, settings, stored
 

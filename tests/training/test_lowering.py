@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ctd_jax import kernels
-from ctd_jax.systems import system_of
+from ctd_jax.config.systems import system_of
 from ctd_jax.zoo.ctd.experiment import CtdExperiment
 from helpers import blank_step, settings
 

@@ -4,13 +4,13 @@ import signal
 import jax
 import numpy as np
 import pytest
+from ctd_jax.training.mingling import elected
 
 import ctd_jax
 from ctd_jax import PopulationSettings
-from ctd_jax.systems import system_of
+from ctd_jax.config.systems import system_of
 from ctd_jax.training import resets
 from ctd_jax.training.loop import Fit
-from ctd_jax.training.mingling import elected
 from ctd_jax.training.population import PAIRING, draw_pairs
 from ctd_jax.training.state import pair_of, take
 from ctd_jax.training.step import Schedule, StepInputs

@@ -1,7 +1,7 @@
 import pytest
 
 import ctd_jax
-from ctd_jax.systems import system_of
+from ctd_jax.config.systems import system_of
 from helpers import ALL_REGIMES, settings
 
 

@@ -14,7 +14,7 @@ from PIL import Image
 from ctd_jax.data.readers.pictures import fitted_within, framed, resized
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
-from ctd_jax.settings import RESNET
+from ctd_jax.settings.schema import RESNET
 
 ModelConfig: TypeAlias = Mapping[str, Any]  # One of the model's JSON files.
 Weights: TypeAlias = dict[str, Any]  # A pytree of arrays.

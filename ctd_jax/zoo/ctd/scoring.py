@@ -11,7 +11,8 @@ from ctd_jax.metrics.corpus import encode
 from ctd_jax.metrics.matching import best_matching, exact_rounds
 from ctd_jax.metrics.roles import exact_ordered
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.settings import LANGUAGE_KEYS, Json
+from ctd_jax.settings import Json
+from ctd_jax.settings.schema import LANGUAGE_KEYS
 from ctd_jax.training.state import take
 from ctd_jax.training.transcripts import Scores, Transcript, score_language, transcribe
 from ctd_jax.zoo.ctd.gallery import make_gallery

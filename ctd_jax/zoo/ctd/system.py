@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ctd_jax import zoo
+from ctd_jax.config.systems import Rule, Stored, System
 from ctd_jax.data.readers.limits import MAX_ATTRIBUTES
 from ctd_jax.errors import UserError
-from ctd_jax.settings import Settings
-from ctd_jax.systems.base import Rule, Stored, System
-from ctd_jax.systems.protocol import follows_protocol
+from ctd_jax.reports.protocol import follows_protocol
+from ctd_jax.settings import Settings, papers
 from ctd_jax.zoo.ctd import unread
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ EASIER_RULE = dict.fromkeys(HARDER_RULE, False)
 class Ctd(System):
     regimes = REGIMES
     foreign = tuple(
-        f"{world}." for world in zoo.systems()
+        f"{world}." for world in papers.systems()
     )  # Another system's keys are in a section named after its world.
     teaching = "teach"
     names_objects = True
@@ -53,7 +52,9 @@ class Ctd(System):
     def check(self, settings: Settings) -> None:
         super().check(settings)
         if settings.compose.load == "encoder":
-            raise UserError(f"compose.load=encoder needs the world {' or '.join(zoo.systems())}, not {settings.world}.")
+            raise UserError(
+                f"compose.load=encoder needs the world {' or '.join(papers.systems())}, not {settings.world}."
+            )
         for name, batch in (("decompose", settings.decompose), ("compose", settings.compose)):
             settings.training.check_pools(name, batch)
         if "C/D" in settings.regime_names:

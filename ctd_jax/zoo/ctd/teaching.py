@@ -5,14 +5,15 @@ from typing import TypedDict
 
 from ctd_jax.channels import Codebook, Gumbel
 from ctd_jax.channels.relay import Relay
+from ctd_jax.config.systems import system_of
 from ctd_jax.errors import UserError, choose
 from ctd_jax.files import accessible
 from ctd_jax.runs.claims import other_data
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.stages import rounds_of, stage_of
 from ctd_jax.runs.store import read_selected
-from ctd_jax.settings import ChannelSettings, of_stored
-from ctd_jax.systems import system_of
+from ctd_jax.settings import ChannelSettings
+from ctd_jax.settings.validation import of_stored
 from ctd_jax.training import binding
 from ctd_jax.training.binding import Modules
 from ctd_jax.training.devices import configure_jax

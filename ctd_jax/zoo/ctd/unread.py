@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from ctd_jax.config.systems import Rule
+from ctd_jax.config.unread_rules import LSTM_CHANNELS, shipped
 from ctd_jax.settings import Settings
-from ctd_jax.systems.base import Rule
-from ctd_jax.systems.unread import LSTM_CHANNELS, shipped
 
 WORLDS = ("thing", "shape", "mnist", "coco", "qrc", "custom", "values", "relations")
 SCRATCH = "scratch.rate_factor rounds_factor pool_factor temperature_factor"

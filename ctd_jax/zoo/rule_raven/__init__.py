@@ -1,3 +1,6 @@
 """rule-RAVEN: a reasoning game whose language names rules (Guo et al.)."""
 
-SYSTEMS = {"raven": f"{__name__}.system"}
+from ctd_jax.zoo.rule_raven.settings import WORLD, RavenSettings
+
+SYSTEMS = {WORLD: f"{__name__}.system"}
+SECTIONS = {WORLD: RavenSettings()}

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ctd_jax.agents.layers import Centre, Dense
-from ctd_jax.settings import RavenSettings
+from ctd_jax.zoo.rule_raven.settings import RavenSettings
 
 PERCEPTION_HIDDEN = 32
 EXPERT_HIDDEN = (64, 32)

@@ -12,6 +12,7 @@ from ctd_jax.zoo.rule_raven.channels import Gru, Silent
 from ctd_jax.zoo.rule_raven.games import Decomposing, Pretraining, Reasoning
 from ctd_jax.zoo.rule_raven.problems import CANDIDATES
 from ctd_jax.zoo.rule_raven.rules import ATTRIBUTES, JOINT, PRETRAINING, RULES
+from ctd_jax.zoo.rule_raven.settings import raven_of
 from ctd_jax.zoo.rule_raven.splits import WITHHELD
 
 VOCABULARY, MESSAGE_LENGTH = 15, 6  # The first row of Table 5.
@@ -33,16 +34,20 @@ def trained_concepts(settings: Settings) -> tuple[tuple[int, int], ...]:
 
 def make_gru(settings: Settings, vocabulary: int) -> Gru:
     """`vocabulary` counts the end token, as the paper does."""
-    size = settings.raven.row_size
-    keys = replace(settings.channel, hidden=settings.raven.hidden or size, end_token=True)
+    size = raven_of(settings).row_size
+    keys = replace(settings.channel, hidden=raven_of(settings).hidden or size, end_token=True)
     return Gru(
-        vocabulary - 1, size, settings=keys, samples=settings.raven.samples, closing=settings.raven.closing_token
+        vocabulary - 1,
+        size,
+        settings=keys,
+        samples=raven_of(settings).samples,
+        closing=raven_of(settings).closing_token,
     )
 
 
 def agents_with(settings: Settings, channel: Channel, length: int) -> Modules:
     """Returns a sender and a receiver that are joined by `channel`."""
-    raven, latent = settings.raven, channel.latent if channel.has_codebook else None
+    raven, latent = raven_of(settings), channel.latent if channel.has_codebook else None
     sender, receiver = RowEncoder(raven, False, latent), RowEncoder(raven, raven.tanh, latent)
     return {"sender": sender, "receiver": receiver, "channel": channel.clone(length=length, shared_name="codebook")}
 
@@ -50,7 +55,7 @@ def agents_with(settings: Settings, channel: Channel, length: int) -> Modules:
 def joint_players(settings: Settings, batch: StageSettings | None = None) -> tuple[Reasoning, Modules]:
     """Returns the game and the agents of the second stage."""
     keys = settings.channel
-    if settings.raven.blank_table and not (settings.raven.small_start or settings.raven.ramp):
+    if raven_of(settings).blank_table and not (raven_of(settings).small_start or raven_of(settings).ramp):
         raise UserError(
             "Without raven.small_start or raven.ramp, g passes no gradient to a blank table; "
             "set one of them, or raven.blank_table=False."
@@ -60,7 +65,7 @@ def joint_players(settings: Settings, batch: StageSettings | None = None) -> tup
     channels: dict[str, tuple[Channel, int]] = {
         "reinforce": (make_gru(settings, keys.num_words or VOCABULARY), MESSAGE_LENGTH),
         **{name: (_codebook(settings, name), len(ATTRIBUTES)) for name, kind in CHANNELS.items() if kind.has_codebook},
-        "silent": (Silent(0, settings.raven.row_size, settings=keys), 0),
+        "silent": (Silent(0, raven_of(settings).row_size, settings=keys), 0),
     }
     if keys.kind in CHANNELS.added() and not CHANNELS[keys.kind].has_codebook:
         raise UserError(
@@ -68,14 +73,14 @@ def joint_players(settings: Settings, batch: StageSettings | None = None) -> tup
         )
     channel, usual_length = choose("channel.kind", keys.kind, channels)
     channel.check_length(length := channel.message_length(usual_length))
-    game = Reasoning((batch or settings.compose).rounds, settings.raven.passes, settings.agents.logit_scale)
+    game = Reasoning((batch or settings.compose).rounds, raven_of(settings).passes, settings.agents.logit_scale)
     return game, agents_with(settings, channel, length)
 
 
 def first_players(settings: Settings, batch: StageSettings | None = None) -> tuple[Reasoning, Modules] | None:
     """Returns the game and the agents of the first stage, if the channel has one."""
     channel, batch = joint_players(settings)[1]["channel"], batch or settings.decompose
-    sizes = batch.rounds, settings.raven.passes, settings.agents.logit_scale
+    sizes = batch.rounds, raven_of(settings).passes, settings.agents.logit_scale
     if channel.has_codebook:
         if batch.rounds < 2 * CANDIDATES:
             raise UserError(f"decompose.rounds is {batch.rounds}; give at least {2 * CANDIDATES}.")
@@ -91,9 +96,9 @@ def first_players(settings: Settings, batch: StageSettings | None = None) -> tup
             f"least {needed}; raise it, or set compose.load=encoder."
         )
     # An h that is left behind need not have the channel's words, so every vocabulary can share one first stage.
-    shared = settings.raven.shared_pretraining and settings.compose.load != "all"
+    shared = raven_of(settings).shared_pretraining and settings.compose.load != "all"
     vocabulary = VOCABULARY if shared else max(channel.vocabulary + 1, needed)
-    return Pretraining(*sizes, settings.raven.sampled_feedback), agents_with(
+    return Pretraining(*sizes, raven_of(settings).sampled_feedback), agents_with(
         settings, make_gru(settings, vocabulary), 1
     )
 

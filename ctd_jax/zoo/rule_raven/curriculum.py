@@ -4,11 +4,12 @@ import functools
 
 import numpy as np
 
-from ctd_jax.settings import RavenSettings, Settings, listed
+from ctd_jax.settings import Settings, listed
 from ctd_jax.training.selection import Selected
 from ctd_jax.training.stage import Restart, Stage
 from ctd_jax.zoo.rule_raven.build import first_players, joint_players
 from ctd_jax.zoo.rule_raven.order import senders_orders
+from ctd_jax.zoo.rule_raven.settings import RavenSettings, raven_of
 from ctd_jax.zoo.rule_raven.system import ORDERED, REGIMES
 
 FIRST, JOINT = "first", "joint"
@@ -20,7 +21,7 @@ RESETS = {"all": (), "encoder": ("sender/channel", "receiver", "codebook"), "cod
 def curriculum(settings: Settings) -> list[Stage]:
     """The continuous start belongs to the stage in which both agents are new."""
     first, second, share = settings.decompose, settings.compose, settings.training.continuous_share
-    raven, has_first = settings.raven, first_players(settings) is not None
+    raven, has_first = raven_of(settings), first_players(settings) is not None
     decomposes = joint_players(settings)[1]["channel"].has_codebook
     scored = ("ID",) if settings.evaluation.split == "validation" else REGIMES
     pretraining = Stage(

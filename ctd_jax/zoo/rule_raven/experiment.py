@@ -22,13 +22,14 @@ from ctd_jax.zoo.rule_raven.rules import ATTRIBUTES, RULES
 from ctd_jax.zoo.rule_raven.rules import JOINT as JOINT_RULES
 from ctd_jax.zoo.rule_raven.scoring import score_regime
 from ctd_jax.zoo.rule_raven.sets import ProblemRounds, index_sets
+from ctd_jax.zoo.rule_raven.settings import raven_of
 from ctd_jax.zoo.rule_raven.splits import make_splits
 from ctd_jax.zoo.rule_raven.system import REGIMES
 
 
 class RavenExperiment(Experiment):
     def prepare(self) -> None:
-        settings, raven = self.settings, self.settings.raven
+        settings, raven = self.settings, raven_of(self.settings)
         if settings.evaluation.split == "validation" and "ID" not in settings.regime_names:
             raise UserError("Validation problems have the rules of training, so they score only ID; add it.")
         channel = joint_players(settings)[1]["channel"]
@@ -51,7 +52,7 @@ class RavenExperiment(Experiment):
 
     def completed(self, stage: Stage, settings: Settings) -> Stage:
         """A shared first stage is alike for every seed, so a seed's result still does not depend on the others."""
-        is_shared = settings.raven.shared_pretraining and stage.rounds == FIRST
+        is_shared = raven_of(settings).shared_pretraining and stage.rounds == FIRST
         stage = super().completed(stage, settings)
         return dataclasses.replace(stage, shared_seed=settings.data.seed) if is_shared else stage
 
@@ -103,6 +104,8 @@ class RavenExperiment(Experiment):
         sets = self.sets
         if rounds == FIRST:
             problems = self.splits.joint if isinstance(game, Decomposing) else self.splits.pretraining
-            sets = index_sets({name: problems[name] for name in ("train", "validation")}, self.settings.raven.values)
+            sets = index_sets(
+                {name: problems[name] for name in ("train", "validation")}, raven_of(self.settings).values
+            )
         count = self.settings.evaluation.validation_rounds
         return Task(game, agents, sets["train"], ProblemRounds(sets["validation"], count, True, rounds == JOINT))

@@ -8,9 +8,9 @@ from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr
 
 from ctd_jax.functional.vectors import PyTree
-from ctd_jax.settings import RavenSettings
 from ctd_jax.training.selection import Selected
 from ctd_jax.zoo.rule_raven.agents import Perception
+from ctd_jax.zoo.rule_raven.settings import RavenSettings
 
 
 def value_order(features: np.ndarray) -> float | None:

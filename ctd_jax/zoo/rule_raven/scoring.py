@@ -8,7 +8,8 @@ from ctd_jax.metrics.topography import numeric_topsim
 from ctd_jax.runs.experiment import ScoreTable, channel_scores
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.setups import sample_gallery
-from ctd_jax.settings import LANGUAGE_KEYS, Settings
+from ctd_jax.settings import Settings
+from ctd_jax.settings.schema import LANGUAGE_KEYS
 from ctd_jax.training.binding import Modules
 from ctd_jax.training.selection import Selected
 from ctd_jax.training.state import take
@@ -16,6 +17,7 @@ from ctd_jax.training.transcripts import Scores, Transcript, by_key, score_langu
 from ctd_jax.zoo.rule_raven.order import senders_orders
 from ctd_jax.zoo.rule_raven.problems import Problems
 from ctd_jax.zoo.rule_raven.rules import concept_names
+from ctd_jax.zoo.rule_raven.settings import raven_of
 
 RESULT_KEYS = ("acc", "message_length", *LANGUAGE_KEYS, "topsim_panels")
 SHOWN = 2  # Right problems in a report, and as many wrong ones.
@@ -46,7 +48,7 @@ def score_regime(
             folder.write_gallery(regime, gallery)
         scores[row] = score_transcript(transcript)
     orders: list[float | None] = [None] * len(scores)
-    orders = senders_orders(settings.raven, selected) if agents["channel"].has_words else orders
+    orders = senders_orders(raven_of(settings), selected) if agents["channel"].has_words else orders
     return by_key(scores, RESULT_KEYS) | channel_scores(agents, selected, regime, folder) | {"value_order": orders}
 
 

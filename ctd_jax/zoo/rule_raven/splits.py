@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctd_jax.settings import RavenSettings
 from ctd_jax.zoo.rule_raven.problems import Problems, draw_problems
 from ctd_jax.zoo.rule_raven.rules import ATTRIBUTES, JOINT, PRETRAINING, RULES
+from ctd_jax.zoo.rule_raven.settings import RavenSettings
 
 # The rule that each attribute never has in training.
 WITHHELD = {

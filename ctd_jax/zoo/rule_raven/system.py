@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ctd_jax.config.systems import Caution, Rule, Stored, System, seeds_in_words
+from ctd_jax.reports.protocol import follows_protocol
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.stages import rounds_of, scored_count
-from ctd_jax.settings import OPENINGS, Settings
-from ctd_jax.systems.base import Caution, Rule, Stored, System, seeds_in_words
-from ctd_jax.systems.protocol import follows_protocol
+from ctd_jax.settings import Settings
+from ctd_jax.settings.sections import OPENINGS
 from ctd_jax.zoo.rule_raven.display import draw_panel, likeliest_words
 from ctd_jax.zoo.rule_raven.problems import CANDIDATES, as_values
+from ctd_jax.zoo.rule_raven.settings import WORLD, raven_of
 
 if TYPE_CHECKING:
     from ctd_jax.games import Game
@@ -19,7 +21,6 @@ if TYPE_CHECKING:
     from ctd_jax.training.stage import Stage
     from ctd_jax.zoo.rule_raven.experiment import RavenExperiment
 
-WORLD = "raven"
 ORDERED = 0.5  # `value_order` ends near 1 where a sender learns the order of the values, and near 0 where not.
 REGIMES = ("ID", "Inpo-ood", "Expo-ood-L2", "Expo-ood-L1")
 
@@ -60,16 +61,20 @@ class Raven(System):
         return joint_players(settings)
 
     def checked_inputs(self, inputs: np.ndarray, settings: Settings) -> np.ndarray:
-        return as_values(inputs, settings.raven.values)
+        return as_values(inputs, raven_of(settings).values)
 
     def unread(self, settings: Settings, regimes: Sequence[str], inputs: str) -> Iterator[Rule]:
         kind = settings.channel.kind
         why = f"the channel is {kind}"
         yield kind in ("reinforce", "silent"), "agents.latent logit_scale decompose.targets", why
         yield kind != "reinforce", "raven.hidden samples closing_token sampled_feedback", why
-        yield settings.raven.samples > 1, "channel.baseline_decay", "a message's baseline is the other samples' loss"
-        yield settings.raven.distractors != "i-raven", "raven.redraw", "the distractors are by rules"
-        yield settings.raven.values <= 20, "raven.scaled_pretraining", "raven.values is at most 20"
+        yield (
+            raven_of(settings).samples > 1,
+            "channel.baseline_decay",
+            "a message's baseline is the other samples' loss",
+        )
+        yield raven_of(settings).distractors != "i-raven", "raven.redraw", "the distractors are by rules"
+        yield raven_of(settings).values <= 20, "raven.scaled_pretraining", "raven.values is at most 20"
         first_stage = "decompose.steps learning_rate rounds targets validations freeze"
         first_stage += " raven.shared_pretraining scaled_pretraining restarts"
         yield kind == "silent", f"{first_stage} compose.load", why

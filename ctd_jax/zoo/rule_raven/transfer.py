@@ -10,6 +10,7 @@ from flax import linen as nn
 from jax import Array
 
 from ctd_jax.channels import Turn
+from ctd_jax.config.systems import system_of
 from ctd_jax.errors import UserError
 from ctd_jax.files import accessible
 from ctd_jax.functional.types import WordIds
@@ -17,8 +18,8 @@ from ctd_jax.games.protocol import BoundAgents
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.stages import stage_of
 from ctd_jax.runs.store import read_selected
-from ctd_jax.settings import Settings, of_stored
-from ctd_jax.systems import system_of
+from ctd_jax.settings import Settings
+from ctd_jax.settings.validation import of_stored
 from ctd_jax.training.devices import configure_jax
 from ctd_jax.training.fit import fit
 from ctd_jax.training.selection import Selected
@@ -30,6 +31,7 @@ from ctd_jax.zoo.rule_raven.experiment import RavenExperiment
 from ctd_jax.zoo.rule_raven.games import ProblemSet, Reasoning
 from ctd_jax.zoo.rule_raven.rules import JOINT
 from ctd_jax.zoo.rule_raven.sets import ProblemRounds, index_sets
+from ctd_jax.zoo.rule_raven.settings import raven_of
 from ctd_jax.zoo.rule_raven.splits import make_splits
 from ctd_jax.zoo.rule_raven.system import SYSTEM
 
@@ -93,16 +95,16 @@ def transfer(workdir: str | Path, values: int, epochs: int = 10, num_seeds: int 
     taught = of_stored(
         config, num_seeds=count, compose=config["compose"] | {"init_from": "", "rounds": ROUNDS}, population={}
     )
-    settings = replace(taught, raven=of_stored(config, raven=config["raven"] | {"values": values}).raven)
+    settings = replace(taught, sections=of_stored(config, raven=config["raven"] | {"values": values}).sections)
     configure_jax()
-    splits = make_splits(settings.raven, expo_level(settings), settings.data.seed).joint
+    splits = make_splits(raven_of(settings), expo_level(settings), settings.data.seed).joint
     sets = {name: splits[name] for name in SETS}
     end = max(results["data"]["vocabulary"], len(JOINT))
     said = _said(taught, folder, end)
     rules = np.concatenate([problems.rules for problems in sets.values()])
     tokens = _side_by_side([said, _shuffled(said, settings.seeds), np.tile(rules, (len(said), 1, 1))], end)
 
-    game, channel = Told(ROUNDS, settings.raven.passes), make_gru(settings, end + 1).clone(samples=1)
+    game, channel = Told(ROUNDS, raven_of(settings).passes), make_gru(settings, end + 1).clone(samples=1)
     agents = {**agents_with(settings, channel, tokens.shape[-1]), "sender": MessageTable(*tokens.shape[1:])}
     data, steps = index_sets(sets, values), epochs * max(1, len(sets["train"].rules) // ROUNDS)
     stage = Stage(

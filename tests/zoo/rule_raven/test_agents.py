@@ -1,13 +1,13 @@
 import jax
 import numpy as np
 import pytest
+from ctd_jax.zoo.rule_raven.trainer import deal_batch
 
 from ctd_jax.channels import Message
-from ctd_jax.settings import RavenSettings
 from ctd_jax.zoo.rule_raven.agents import Perception, RowEncoder
 from ctd_jax.zoo.rule_raven.build import first_game, joint_game
 from ctd_jax.zoo.rule_raven.games import Batch
-from ctd_jax.zoo.rule_raven.trainer import deal_batch
+from ctd_jax.zoo.rule_raven.settings import RavenSettings
 from helpers import settings
 
 KEY = jax.random.key(0)

@@ -6,13 +6,13 @@ import itertools
 
 import numpy as np
 import pytest
+from ctd_jax.zoo.rule_raven.trainer import to_batches
 
 from ctd_jax.errors import UserError
-from ctd_jax.settings import RavenSettings
 from ctd_jax.zoo.rule_raven.problems import draw_problems
 from ctd_jax.zoo.rule_raven.rules import NO_RULE, RULES, rule_of
+from ctd_jax.zoo.rule_raven.settings import RavenSettings
 from ctd_jax.zoo.rule_raven.splits import make_splits
-from ctd_jax.zoo.rule_raven.trainer import to_batches
 
 NAMED_STEPS = {
     (0, 0): "constant",

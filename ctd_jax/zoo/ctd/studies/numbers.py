@@ -6,7 +6,7 @@ from ctd_jax.runs.experiment import ScoreTable
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.stages import stage_of
 from ctd_jax.runs.store import read_selected
-from ctd_jax.settings import of_stored
+from ctd_jax.settings.validation import of_stored
 from ctd_jax.training.transcripts import by_key
 from ctd_jax.worlds import mnist
 from ctd_jax.zoo.ctd.experiment import CtdExperiment

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ctd_jax.settings import DEFAULTS, OPENINGS, flatten
+from ctd_jax.settings import DEFAULTS, flatten
+from ctd_jax.settings.keys import known_keys
+from ctd_jax.settings.sections import OPENINGS
 
 LEAST_ROUNDS = 1000  # The paper's number of test rounds. A smoke run has fewer.
 # The keys that set the task, or that make the method another. The rest are the recipe, which is ours by default.
@@ -18,6 +20,6 @@ _TASK = (
 
 def follows_protocol(results: Mapping[str, Any], required: Mapping[str, Any]) -> bool:
     """Tells whether a run has the default task, enough scored rounds, and the `required` values of further keys."""
-    config = DEFAULTS | flatten(results["config"])
+    config = known_keys() | flatten(results["config"])
     wanted = {key: DEFAULTS[key] for key in _TASK} | dict(required)
     return config["evaluation.rounds"] >= LEAST_ROUNDS and wanted.items() <= config.items()

@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Collection, Mapping
 
-from ctd_jax.config import nearest_recipe
+from ctd_jax.config.shipped import nearest_recipe
 from ctd_jax.runs.claims import check_config
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.upgrade import retuned_keys
-from ctd_jax.settings import LOCATIONS, Json, Settings, flatten, known_keys
+from ctd_jax.settings import Json, Settings, flatten
+from ctd_jax.settings.keys import LOCATIONS, known_keys
 
 
 def kept_values(

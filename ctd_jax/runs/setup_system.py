@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from ctd_jax.config.systems import Rule, Stored, System
 from ctd_jax.errors import UserError, choose
 from ctd_jax.settings import DEFAULTS, Settings
-from ctd_jax.systems.base import Rule, Stored, System
 
 if TYPE_CHECKING:
     from ctd_jax.games import Game

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from ctd_jax.config.systems import Rule
 from ctd_jax.settings import Settings, registry
-from ctd_jax.systems.base import Rule
 
 LSTM_CHANNELS = ("gumbel", "quantized", "reinforce")
 CHANNELS = ("codebook", *LSTM_CHANNELS, "continuous", "silent")

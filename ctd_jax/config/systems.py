@@ -1,17 +1,20 @@
-"""What the rest of the package asks of a system."""
+"""Systems: a world's agents, curriculum and scoring. Each loads on first use, and its description without JAX."""
 
+import importlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ctd_jax.errors import UserError
-from ctd_jax.runs.folder import RunFolder
-from ctd_jax.settings import DEFAULTS, Settings, check_names, flatten
+from ctd_jax.settings import DEFAULTS, Settings, flatten, papers, registry
+from ctd_jax.settings.schema import SETUP_WORLD
+from ctd_jax.settings.validation import check_names
 
 if TYPE_CHECKING:
     from ctd_jax.games import Game
     from ctd_jax.runs.experiment import Experiment
+    from ctd_jax.runs.folder import RunFolder
     from ctd_jax.training.binding import Modules
     from ctd_jax.training.stage import Stage
 
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 Rule = tuple[bool, str, str]
 Stored = Mapping[str, Any]  # A run's results, or a part of them.
 LISTED = 10
+CTD, SETUP = "ctd_jax.zoo.ctd.system", "ctd_jax.runs.setup_system"
 
 
 class Caution(NamedTuple):
@@ -102,6 +106,16 @@ class System:
         """Returns what its `macros` show of a language."""
         return {}
 
-    def record_details(self, folder: RunFolder, seed: int) -> dict[str, Any] | None:
+    def record_details(self, folder: "RunFolder", seed: int) -> dict[str, Any] | None:
         """Returns what a study's record keeps of one seed's language, or None for its lexicon and code words."""
         return None
+
+
+def system_of(world: str) -> System:
+    """Returns the system that runs a world.
+
+    Args:
+        world: it is CtD's unless a paper in the zoo claims it. One that a user has registered is, whatever its name.
+    """
+    claimed = {} if registry.added("world", world) else papers.systems() | {SETUP_WORLD: SETUP}
+    return importlib.import_module(claimed.get(world, CTD)).SYSTEM

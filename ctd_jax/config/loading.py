@@ -1,0 +1,100 @@
+"""Finds a config's file, runs it, and applies the user's overrides."""
+
+import inspect
+import runpy
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from ml_collections import ConfigDict
+
+from ctd_jax.config.overrides import to_settings, with_data_held, with_overrides
+from ctd_jax.config.shipped import nearest_recipe, shipped_file, shipped_paths, shipped_recipes
+from ctd_jax.errors import UserError
+from ctd_jax.files import accessible, user_path
+from ctd_jax.settings import Settings, flatten
+
+Config: TypeAlias = ConfigDict | Mapping[str, object] | str | Path
+
+
+def load_config(name: str | Path, overrides: Mapping[str, object] | None = None) -> ConfigDict:
+    """Loads a config. Naming a channel brings its own changes to a fast recipe, if it has any.
+
+    Args:
+        name: a shipped config's name or any config's path, as in `mnist`, `mnist:smoke` or `mine.py:paper`.
+        overrides: dotted keys and their values; text is parsed to the key's type. `data.source` may be a DataFrame or a
+            dict of columns.
+    """
+    location, variant = str(name), ""
+    if ":" in Path(location).name:
+        location, variant = location.rsplit(":", 1)
+    path = _find(location)
+    try:
+        get_config = runpy.run_path(str(path))["get_config"]
+        config = get_config(variant) if variant or _needs_argument(get_config) else get_config()
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(f"get_config() of {path} gave no config: {type(error).__name__}: {error}") from error
+    overrides = flatten(with_data_held(overrides or {}))
+    loaded = _overridden(to_settings(config), overrides)
+    vars(loaded)["_overridden_keys"] = overridden_keys(config) | overrides.keys()  # An attribute would become a key.
+    return loaded
+
+
+def overridden_keys(config: Config) -> set[str]:
+    """Returns the keys that were given as overrides when a config was loaded, even those that changed nothing.
+
+    Args:
+        config: what `load_config` returned. Any other config has none.
+    """
+    return getattr(config, "_overridden_keys", set())
+
+
+def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """Returns settings with new values, which are checked.
+
+    Args:
+        settings: what to start from.
+        changes: dotted keys and their values.
+    """
+    return to_settings(_overridden(settings, changes))
+
+
+def load_extensions(paths: Iterable[str]) -> None:
+    """Runs files for the parts that they register.
+
+    Args:
+        paths: of Python files.
+    """
+    for path in paths:
+        try:
+            runpy.run_path(str(user_path(path)))
+        except Exception as error:
+            raise UserError(f"{path} cannot be loaded: {type(error).__name__}: {error}") from error
+
+
+def _overridden(settings: Settings, overrides: Mapping[str, Any]) -> ConfigDict:
+    """A channel's own recipe replaces only those values that are still the fast recipe's."""
+    overrides = flatten(with_data_held(overrides))
+    kind, values = overrides.get("channel.kind"), flatten(settings.to_dict())
+    for name, recipe in shipped_file(settings.world).get("BY_CHANNEL", {}).items():
+        if name == kind != settings.channel.kind and nearest_recipe(settings) is (
+            fast := shipped_recipes(settings.world)[0]
+        ):
+            overrides = {key: value for key, value in recipe.items() if values[key] == fast[key]} | overrides
+    return with_overrides(settings.to_dict(), overrides)
+
+
+def _needs_argument(function: Any) -> bool:
+    return any(parameter.default is parameter.empty for parameter in inspect.signature(function).parameters.values())
+
+
+def _find(location: str) -> Path:
+    with accessible():
+        if user_path(location).is_file():
+            return user_path(location)
+    shipped = shipped_paths()
+    if location.removesuffix(".py") not in shipped:
+        raise UserError(f"There is no config {location!r}; give the path of a file or one of {', '.join(shipped)}.")
+    return shipped[location.removesuffix(".py")]
