@@ -42,7 +42,7 @@ def mean(cell: str, regime: str, key: str, digits: int = 2) -> str:
     return f"{statistics.fmean(seeds(cell, regime, key)):.{digits}f}"
 
 
-def span(values: Sequence[float], digits: int) -> str:
+def span(values: Sequence[float] | np.ndarray, digits: int) -> str:
     return "–".join(f"{end:.{digits}f}" for end in sorted({min(values), max(values)}))
 
 
