@@ -15,10 +15,10 @@ from pathlib import Path
 COMPILING, TRAINING, SCORING = "Compiling", "Training", "Validating and scoring"
 # Compiling is tracing, and then waiting for a program. One that compiles beside training counts as training.
 METHODS = {
-    ("ctd_jax.training.loop", "Plan", "compile_ahead"): COMPILING,
+    ("ctd_jax.training.plan", "Plan", "compile_ahead"): COMPILING,
     ("ctd_jax.training.programs", "Program", "executable"): COMPILING,
-    ("ctd_jax.training.loop", "Fit", "advance"): TRAINING,
-    ("ctd_jax.training.loop", "Fit", "_validate"): SCORING,
+    ("ctd_jax.training.loop", "StageLoop", "advance"): TRAINING,
+    ("ctd_jax.training.loop", "StageLoop", "_validate"): SCORING,
     ("ctd_jax.runs.experiment", "Experiment", "_score"): SCORING,
 }
 

@@ -56,42 +56,46 @@ class Ours:
         self.started = time.perf_counter()
         configure_jax()
         self.experiment = CtdExperiment(settings)
-        self.plan = stage, trainer, _ = next(iter(self.experiment.curriculum.values()))
+        self.plan = plan = next(iter(self.experiment.plans.values()))
         if not blanks:
             images = vars(self.experiment.world.stimuli)["images"]
             np.maximum(images, 1, out=images)
-        self.state = trainer.placement.scatter(trainer.initial_state(stage, trainer.initial_variables()))
+        self.state = plan.trainer.placement.scatter(plan.initial_state(plan.new_agents(plan.stage.weight_stream)))
 
     def train(self, steps: int) -> None:
-        (stage, trainer, hyperparameters), burst = self.plan, self.plan.burst(steps)
+        burst = max(size for size in range(1, self.plan.burst + 1) if steps % size == 0)
         for _ in range(steps // burst):
-            self.state = trainer.train(stage, self.state, hyperparameters, burst)[0]
+            self.state = self.plan.train(self.state, burst)[0]
 
     def cbm(self) -> list[float]:
-        from ctd_jax.training.state import join, lone_pair
+        from ctd_jax.training.state import pair_of
 
-        trainer = self.experiment.composite
-        rounds, owners = trainer.validation_rounds, self.plan.trainer.placement.gather(self.state.owners)
-        variables = trainer.placement.scatter(join(lone_pair(owners)))
-        return [_cbm(words, rounds.phrases) for words in trainer.play(variables, rounds).words]
+        task, pair = (
+            self.experiment.scored_task("composite"),
+            pair_of(self.plan.trainer.placement.gather(self.state.agents)),
+        )
+        played = self.experiment.group.trainer(task.game, task.agents, task.data).play(task.validation, pair)
+        return [_cbm(words, task.validation.rounds[0].phrases) for words in played.message.words]
 
     def export(self) -> dict[str, np.ndarray]:
         """Returns the same world and validation rounds as plain arrays, for the reference."""
         import jax
 
-        rounds, stimuli = self.experiment.composite.validation_rounds, jax.device_put(self.experiment.world.stimuli)
+        rounds = self.experiment.scored_task("composite").validation.rounds[0]
+        stimuli = jax.device_put(self.experiment.world.stimuli)
         probe = np.asarray(jax.vmap(lambda seen: stimuli.observe(seen, False))(rounds.sender))
-        return _sampler(self.experiment.single) | {"phrases": rounds.phrases, "probe": probe}
+        return _sampler(self.experiment.scored_task("single")) | {"phrases": rounds.phrases, "probe": probe}
 
     def export_run(self) -> dict[str, Any]:
         """Returns both stages' samplers and fixed rounds, with the rounds' distinct pictures already drawn."""
+        tasks = {name: self.experiment.scored_task(name) for name in ("single", "composite")}
         return {
             name: {
-                "sampler": _sampler(own),
-                "validation": _drawn(own, own.validation_rounds),
-                "scored": _drawn(own, own.twins),
+                "sampler": _sampler(task),
+                "validation": _drawn(task, task.validation.rounds[0]),
+                "scored": _drawn(task, task.twins.rounds[0]),
             }
-            for name, own in (("single", self.experiment.single), ("composite", self.experiment.composite))
+            for name, task in tasks.items()
         }
 
     def matrix_product_flops(self) -> float:
@@ -234,8 +238,8 @@ def set_up_torch(mode: Mode, device: str) -> None:
         torch.set_num_threads(1)
 
 
-def _sampler(trainer: Any) -> dict[str, np.ndarray]:
-    sampler, stimuli = trainer.samplers["train"], trainer.world.stimuli
+def _sampler(task: Any) -> dict[str, np.ndarray]:
+    sampler, stimuli = task.samplers["train"], task.world.stimuli
     arrays = {"objects": sampler.objects}
     if sampler.balanced_order is not None:
         arrays |= {f"tour_{name}": part for name, part in sampler.balanced_order._asdict().items()}
@@ -249,14 +253,14 @@ def _sampler(trainer: Any) -> dict[str, np.ndarray]:
     return arrays | {"inputs": (sampler.objects[:, :, None] == np.arange(stimuli.size)).any(axis=1).astype(np.float32)}
 
 
-def _drawn(trainer: Any, rounds: Any) -> dict[str, Any]:
+def _drawn(task: Any, rounds: Any) -> dict[str, Any]:
     from ctd_jax.games.sampling.augmentations import distinct
     from ctd_jax.zoo.ctd.gallery import observe
 
     drawn = {"phrases": rounds.phrases}
     for agent in ("sender", "receiver"):
         seen, indices = distinct(getattr(rounds, agent))
-        drawn[agent] = np.rint(255 * np.asarray(observe(trainer.world.stimuli, seen))).astype(np.uint8), indices
+        drawn[agent] = np.rint(255 * np.asarray(observe(task.world.stimuli, seen))).astype(np.uint8), indices
     return drawn
 
 

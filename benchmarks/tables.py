@@ -31,8 +31,8 @@ from ctd_jax.training.devices import configure_jax
 configure_jax()
 config = ctd_jax.load_config("custom", {"data.source": sys.argv[1], "data.mixed_lengths": sys.argv[2]})
 experiment = CtdExperiment(to_settings(config))
-for trainer in (experiment.single, experiment.composite):
-    trainer.validation_rounds, trainer.stimuli
+for task in map(experiment.scored_task, ("single", "composite")):
+    task.validation, experiment.group.trainer(task.game, task.agents, task.data).on_device(task.data)
 """
 
 
