@@ -1,4 +1,4 @@
-"""Three turns: the sender names its object's colour, the receiver asks about another attribute, and it answers."""
+"""Three turns: the sender opens, the receiver asks, and the sender answers. Nothing is held out here."""
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -7,7 +7,7 @@ import optax
 from jax import Array
 
 import ctd_jax
-from ctd_jax.channels import Gumbel
+from ctd_jax.channels import Codebook
 
 
 class Dialogue(ctd_jax.Game):
@@ -24,11 +24,11 @@ class Dialogue(ctd_jax.Game):
 
 
 def dialogue() -> ctd_jax.Setup:
-    rows = np.array(list(np.ndindex(4, 4, 4, 2)))  # Three attributes, and which of the last two the receiver needs.
+    rows = np.array(list(np.ndindex(4, 4, 4, 2)))  # Three attributes, and which one is wanted beside the first.
     network = nn.Sequential([nn.Dense(64), nn.relu, nn.Dense(32)])
-    channels = {"tell": Gumbel(6, 32), "ask": Gumbel(3, 32, speaker="receiver", listener="sender")}
-    agents, stages = {"sender": network, "receiver": network, **channels}, [ctd_jax.Stage("talk", steps=1500)]
-    return ctd_jax.Setup(Dialogue(), agents, {"train": rows, "validation": rows}, stages)
+    channels = {"tell": Codebook(8, 32), "ask": Codebook(4, 32, speaker="receiver", listener="sender")}
+    agents, data = {"sender": network, "receiver": network, **channels}, {"train": rows, "validation": rows}
+    return ctd_jax.Setup(Dialogue(), agents, data, [ctd_jax.Stage("talk", learning_rate=0.01, continuous_share=0.3)])
 
 
 ctd_jax.SETUPS["dialogue"] = dialogue
