@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ctd_jax.runs.trained import Agents, TrainedReceiver, TrainedRun, TrainedSender, load
     from ctd_jax.settings import PopulationSettings, Settings
     from ctd_jax.settings.options import Options, PerSeed, is_on, one_of, tunable, within
+    from ctd_jax.settings.reading import reads
     from ctd_jax.sweeps.overview import read_results, report
     from ctd_jax.sweeps.sweeping import sweep
     from ctd_jax.training.extension import EXTENSIONS, Burst, Extension, TrainingStep, Validation
@@ -76,6 +77,7 @@ __all__ = [
     "read_curves",
     "read_results",
     "read_transcript",
+    "reads",
     "report",
     "resume",
     "run",
@@ -100,6 +102,7 @@ _HOMES = {
     "runs.trained": ("Agents", "TrainedReceiver", "TrainedRun", "TrainedSender", "load"),
     "settings": ("PopulationSettings", "Settings"),
     "settings.options": ("Options", "PerSeed", "is_on", "one_of", "tunable", "within"),
+    "settings.reading": ("reads",),
     "sweeps.overview": ("read_results", "report"),
     "sweeps.sweeping": ("sweep",),
     "training.extension": ("EXTENSIONS", "Burst", "Extension", "TrainingStep", "Validation"),

@@ -124,7 +124,7 @@ def _experiment(configs: Sequence[Config], folders: Sequence[RunFolder], changes
     with recording_warnings() as warnings:
         experiment = system_of(runs[0].world).experiment(*runs)
         if hosts.leads():
-            warn_of_unread(runs, experiment.regimes, experiment.data.get("input_kind", ""))
+            warn_of_unread(runs, experiment.data, [plan.stage for plan in experiment.plans.values()])
         experiment.borrow(folders)
     experiment.warnings = list(dict.fromkeys(warnings))
     return experiment

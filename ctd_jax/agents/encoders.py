@@ -12,9 +12,13 @@ from ctd_jax.errors import UserError
 from ctd_jax.functional.types import Encodings, Inputs
 from ctd_jax.settings import AgentSettings
 from ctd_jax.settings.options import Options, declares
+from ctd_jax.settings.reading import When, reads
 from ctd_jax.settings.registry import Registry, with_options
 
+ON_PICTURES = When("the inputs are pictures", lambda run: not run.data or len(run.data["input_shape"]) == 3)
 
+
+@reads(agents="encoder hidden latent centre")
 class Encoder(nn.Module):
     """Base of all encoders: a subclass supplies `features`, and this adds the hidden and latent layers.
 
@@ -50,6 +54,7 @@ class Encoder(nn.Module):
         return Dense(size, rectified=True, name="hidden")(features) if size else features
 
 
+@reads(Encoder)
 class Mlp(Encoder):
     """Fully connected layers over the flattened input."""
 
@@ -59,6 +64,7 @@ class Mlp(Encoder):
         return inputs.reshape(len(inputs), -1)
 
 
+@reads(Encoder, agents="layers positions convolution")
 class Strided(Encoder):
     """The fast recipe: strided convolutions, then a global maximum, and row and column means for position."""
 
@@ -70,6 +76,8 @@ class Strided(Encoder):
         return strided_features(_images(inputs, settings), strided_blocks(settings), settings.positions, training)
 
 
+@reads(Mlp)
+@reads(Strided, when=ON_PICTURES)
 class Auto(Strided):
     """`Strided` for images and `Mlp` for vectors."""
 
@@ -79,6 +87,7 @@ class Auto(Strided):
         return super().features(inputs, training) if inputs.ndim == 4 else inputs.reshape(len(inputs), -1)
 
 
+@reads(Encoder, agents="convolution")
 class Conv4(Encoder):
     """The published encoder: four blocks of 3×3 convolution, batch norm, ReLU and 2×2 max-pooling."""
 

@@ -14,6 +14,7 @@ from ctd_jax.channels import Message, Reading
 from ctd_jax.channels.recurrent import Token, stop_chances, up_to_the_end
 from ctd_jax.channels.reinforce import Reinforce
 from ctd_jax.settings.options import is_on
+from ctd_jax.settings.reading import reads
 
 FORCED = 1e9  # Added to a token's logit, it decides the choice.
 
@@ -45,6 +46,7 @@ class Reader(nn.Module):
         return states
 
 
+@reads(Reinforce)
 class GruReinforce(Reinforce):
     """A GRU on each side. One that is not as wide as the latent gets a linear layer between them.
 

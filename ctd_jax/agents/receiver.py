@@ -7,12 +7,20 @@ from jax import Array
 
 from ctd_jax.agents.encoders import ends_per_round
 from ctd_jax.agents.layers import Dense
+from ctd_jax.channels import CHANNELS
 from ctd_jax.functional import unit
 from ctd_jax.functional.distances import squared_distances
 from ctd_jax.functional.types import Encodings, Inputs, Meanings, Scores
 from ctd_jax.settings.options import tunable
+from ctd_jax.settings.reading import When, reads
+
+IN_ORDER = When("a network reads the words", lambda run: CHANNELS[run.settings.channel.kind].reads_in_order)
+AS_A_BAG = When("the channel does not take agents.lstm_logit_scale", lambda run: not IN_ORDER.holds(run))
 
 
+@reads(agents="similarity")
+@reads(agents="logit_scale", when=AS_A_BAG)
+@reads(agents="lstm_logit_scale", when=IN_ORDER)
 class Receiver(nn.Module):
     """Scores each candidate by how alike its encoding and the meaning are.
 
@@ -45,6 +53,7 @@ class Receiver(nn.Module):
         return scores
 
 
+@reads(agents="hidden latent")
 class Reconstructor(nn.Module):
     """Decodes the meaning into an input, and scores each candidate by minus its squared distance from that."""
 
@@ -59,6 +68,7 @@ class Reconstructor(nn.Module):
         return -distances.reshape(*rebuilt.shape[:-1], len(candidates))
 
 
+@reads(Receiver)
 class Classifier(nn.Module):
     """Gives a logit for each of so many `concepts`, from the meaning alone."""
 

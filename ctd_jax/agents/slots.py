@@ -17,6 +17,7 @@ from ctd_jax.agents.blocks import peaks, strided_blocks, strided_maps
 from ctd_jax.agents.layers import Centre, Dense
 from ctd_jax.functional import unit
 from ctd_jax.settings import AgentSettings
+from ctd_jax.settings.reading import reads
 
 SHARPENING = 20.0  # Adam moves a weight by about its rate a step, and a clean cut needs a direction of length 3 or so.
 
@@ -39,6 +40,7 @@ def role_shares(salience: Array, direction: Array, roles: int) -> Array:
     return jax.nn.softmax(-sharpness * (along - stations[:, None, None]) ** 2, axis=0)
 
 
+@reads(agents="encoder layers convolution hidden latent centre")
 class Slots(nn.Module):
     """Gives `[n, (1 + roles) * latent]`: a unit vector for the whole picture, and then one for each role."""
 

@@ -1,6 +1,6 @@
 """What every channel provides: a way to say a latent in words and a way to read the words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import ClassVar, Self
 
@@ -17,13 +17,22 @@ from ctd_jax.functional import straight_through
 from ctd_jax.functional.noise import arrival_order, other_words
 from ctd_jax.functional.types import Latents, Losses, Scalar, WordIds
 from ctd_jax.settings import ChannelSettings, options
+from ctd_jax.settings.keys import unknown_key
 from ctd_jax.settings.options import PerSeed, is_on
+from ctd_jax.settings.reading import Declaration, conditions_of, declaration_of, reads
 
 __all__ = ["Channel", "straight_through"]
 
 
+# A config turns these into a channel's class and its arguments, so a channel built in Python has no use for them.
+BUILDING_KEYS = ("kind", "num_words", "message_length", "roles")
+
+
+@reads(channel="num_words message_length noise drop", evaluation="curves")
 class Channel(Part):
     """Base of all channels. A subclass supplies `send` and `spell`, and a game calls the channel itself.
+
+    A subclass says with `ctd_jax.reads` which keys of `settings` it uses. Otherwise it is taken to use them all.
 
     A channel joins two agents. The variables that its class lists in `speaking` and `listening` are theirs, and are
     frozen, reset and multiplied with them. The others, such as a codebook, are shared.
@@ -77,12 +86,35 @@ class Channel(Part):
 
     @nn.nowrap
     def configure(self, **keys: float | str | PerSeed) -> Self:
-        """Returns the channel with other values for keys of the config's section `channel`, such as `noise=0.1`."""
+        """Returns the channel with other options.
 
-        def unknown(key: str) -> UserError:
-            return UserError(f"{type(self).__name__} has no option {key}; docs/config.md lists a channel's keys.")
+        Args:
+            keys: those of the config's section `channel` that this channel reads, such as `noise=0.1`.
+        """
+        self.check_options(keys)
+        return self.clone(settings=options.build(self.settings, keys, "", unknown_key))
 
-        return self.clone(settings=options.build(self.settings, keys, "", unknown))
+    @nn.nowrap
+    def check_options(self, keys: Iterable[str] | None = None) -> None:
+        """Raises `UserError` for an option that this channel never reads.
+
+        Args:
+            keys: names in the section `channel`. By default, those to which its `settings` give another value.
+        """
+        name, defaults = type(self).__name__, vars(ChannelSettings(kind=self.settings.kind))
+        known = [key for key in defaults if conditions_of(f"channel.{key}", self.keys_read())]
+        known = [key for key in known if key not in BUILDING_KEYS]
+        for key in [key for key in defaults if getattr(self.settings, key) != defaults[key]] if keys is None else keys:
+            if key in ("num_words", "message_length"):
+                raise UserError(f"{name} has no option {key}; give its sizes as {name}(num_words, latent, length).")
+            if key not in known:
+                raise UserError(f"{name} has no option {key}; its options are {', '.join(known) or 'none'}.")
+
+    @classmethod
+    def keys_read(cls) -> Declaration:
+        """Returns the config keys that it declares, or else all that a channel may read."""
+        anything = reads(Channel, "channel", stage="temperature_factor", training="continuous_share")
+        return declaration_of(cls, anything)
 
     @classmethod
     def words_for(cls, settings: ChannelSettings, concepts: int) -> int:

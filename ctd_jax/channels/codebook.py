@@ -18,11 +18,20 @@ from ctd_jax.functional.distances import nearness
 from ctd_jax.functional.pursuit import follow_strengths, pursue, worth_saying
 from ctd_jax.functional.vectors import mean_where, widened
 from ctd_jax.settings import ChannelSettings
+from ctd_jax.settings.reading import When, is_set, reads
 
 LAST_RESTART = 0.8  # Share of a stage after which a restarted word would have no time to settle.
 IMITATION_SCALE = 10.0  # Turns cosines into logits.
+FIXED = When("channel.adaptive_vocabulary is off", lambda run: not run.settings.channel.adaptive_vocabulary)
+RESTARTS_DEAD = When("channel.restarts is dead", lambda run: run.settings.channel.restarts == "dead")
 
 
+@reads(Channel, channel="distance usage_decay beta1 beta2 ema", training="continuous_share")
+@reads(channel="repeats adaptive_length adaptive_vocabulary send_indices")
+@reads(channel="restarts", when=FIXED)
+@reads(channel="dead_usage", when=RESTARTS_DEAD)
+@reads(channel="dead_usage merge_cosine split_cosine", when=is_set("channel.adaptive_vocabulary"))
+@reads(channel="stop_below", when=is_set("channel.adaptive_length"))
 class Codebook(Channel):
     """A message is the code words nearest to the sender's latent, and the receiver averages them."""
 

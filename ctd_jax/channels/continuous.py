@@ -7,8 +7,10 @@ from jax import Array
 
 from ctd_jax.channels.base import Channel
 from ctd_jax.channels.message import Message
+from ctd_jax.settings.reading import reads
 
 
+@reads()
 class Continuous(Channel):
     """Sends the latent itself."""
 

@@ -4,8 +4,10 @@ import jax
 from jax import Array
 
 from ctd_jax.channels.recurrent import Recurrent, Token
+from ctd_jax.settings.reading import reads
 
 
+@reads(Recurrent, channel="temperature", stage="temperature_factor")
 class Gumbel(Recurrent):
     """Sends relaxed samples in training, through which the gradient reaches the speaker."""
 

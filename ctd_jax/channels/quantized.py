@@ -7,6 +7,7 @@ from jax import Array
 
 from ctd_jax.channels.recurrent import Recurrent, Token
 from ctd_jax.functional import straight_through
+from ctd_jax.settings.reading import reads
 
 END_BIAS = -2  # Untrained messages are full length.
 
@@ -18,6 +19,7 @@ def min_max_scale(outputs: Array) -> Array:
     return (outputs - low) / (high - low)
 
 
+@reads(Recurrent)
 class Quantized(Recurrent):
     """Has the fewest bits that give `num_words` words. An end token is one more bit, which blanks the others."""
 

@@ -13,6 +13,7 @@ from ctd_jax.channels.message import Message, Reading
 from ctd_jax.channels.networks import INIT, NETWORKS
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.settings.options import is_on
+from ctd_jax.settings.reading import is_set, reads
 
 
 class Token(NamedTuple):
@@ -26,6 +27,8 @@ class Token(NamedTuple):
     chances: Array | None = None
 
 
+@reads(Channel, channel="network hidden embedding end_token shuffle", training="continuous_share")
+@reads(channel="length_cost", when=is_set("channel.end_token"))
 class Recurrent(Channel):
     """A subclass says how many numbers the network emits per place, and how they become a token."""
 

@@ -9,8 +9,10 @@ from jax.lax import stop_gradient
 
 from ctd_jax.channels.message import Message
 from ctd_jax.channels.recurrent import Recurrent, Token
+from ctd_jax.settings.reading import reads
 
 
+@reads(Recurrent, channel="entropy_bonus diversity_bonus baseline_decay")
 class Reinforce(Recurrent):
     """Samples its words in training, and says the likeliest when it is scored."""
 

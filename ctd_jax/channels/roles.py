@@ -7,8 +7,10 @@ from jax import Array
 from ctd_jax.channels.codebook import Codebook
 from ctd_jax.channels.message import Message, Reading
 from ctd_jax.errors import UserError
+from ctd_jax.settings.reading import reads
 
 
+@reads(Codebook, channel="shuffle")
 class RoleCodebook(Codebook):
     """Each role has an equal stretch of the message, which is a bag of its own. A lone word is about the whole object.
 

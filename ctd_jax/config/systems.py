@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ctd_jax.errors import UserError
-from ctd_jax.settings import DEFAULTS, Settings, flatten, papers, registry
+from ctd_jax.settings import DEFAULTS, PopulationSettings, Settings, flatten, papers, registry
+from ctd_jax.settings.reading import Declaration, Run, conditions_of, declaration_of, reads
 from ctd_jax.settings.schema import SETUP_WORLD
 from ctd_jax.settings.validation import check_names
 
@@ -18,10 +19,9 @@ if TYPE_CHECKING:
     from ctd_jax.training.binding import Modules
     from ctd_jax.training.stage import Stage
 
-# Whether a rule applies, the keys that are then unread, and why. A bare name has the section of the one before it.
-Rule = tuple[bool, str, str]
 Stored = Mapping[str, Any]  # A run's results, or a part of them.
 LISTED = 10
+RUN = "the run"  # What a warning calls the system and its curriculum.
 CTD, SETUP = "ctd_jax.zoo.ctd.system", "ctd_jax.runs.setup_system"
 
 
@@ -39,19 +39,20 @@ def seeds_in_words(seeds: list[int]) -> str:
     return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds[:LISTED]))}{rest}"
 
 
+@reads("world", "setup", "num_seeds", "first_seed", "extensions", "metrics", PopulationSettings)
+@reads(training="schedule clip_norm weight_decay select_by", evaluation="split rounds validation_rounds")
+@reads(training="seed_batching seeds_at_once save_seconds deterministic allow_changed_code")
 class System:
-    """The first three methods load JAX, and no other does.
+    """The first four methods load JAX, and no other does. It declares the keys that every run reads.
 
     Attributes:
         regimes: what the key `regimes` may list.
-        foreign: the beginnings of the keys that it has no use for, and refuses to see changed.
         teaching: the function of `ctd_jax` that teaches its languages to new receivers.
         macros: a Jinja file in its package, whose `rounds` and `language` take the place of parts of the report.
         names_objects: whether a phrase lists concepts of one object, which a sender can then be asked about alone.
     """
 
-    regimes: tuple[str, ...]
-    foreign: tuple[str, ...]
+    regimes: tuple[str, ...] = ()
     teaching = ""
     macros = ""
     names_objects = False
@@ -67,6 +68,10 @@ class System:
         """Returns the game and the agents that a finished run's stage was scored with, on these rounds."""
         raise NotImplementedError
 
+    def parts(self, run: Run) -> dict[str, Declaration]:
+        """Returns what each part of a run reads, by the name that a warning gives the part."""
+        return {RUN: declaration_of(type(self))}
+
     def checked_inputs(self, inputs: np.ndarray, settings: Settings) -> np.ndarray:
         """Returns a user's objects, which have the right shape, as trained agents take them."""
         return inputs
@@ -74,13 +79,6 @@ class System:
     def check(self, settings: Settings) -> None:
         """Refuses what this system cannot run."""
         check_names("regimes", settings.regime_names, self.regimes)
-        for key, value in flatten(settings.to_dict()).items():
-            if key.startswith(self.foreign) and value != DEFAULTS.get(key, value):
-                raise UserError(f"{key} is {value!r}, but the world {settings.world} has no use for it; leave it out.")
-
-    def unread(self, settings: Settings, regimes: Sequence[str], inputs: str) -> Iterable[Rule]:
-        """Says which keys make no difference to a run that scores `regimes` on this kind of `inputs`."""
-        raise NotImplementedError
 
     def chance(self, config: Stored) -> float | None:
         """Returns the accuracy of a guess, if that is known."""
@@ -109,6 +107,19 @@ class System:
     def record_details(self, folder: "RunFolder", seed: int) -> dict[str, Any] | None:
         """Returns what a study's record keeps of one seed's language, or None for its lexicon and code words."""
         return None
+
+
+def refuse_other_keys(settings: Settings, part: object, name: str) -> None:
+    """Raises `UserError` if a shared key has been changed that a part never reads.
+
+    Args:
+        settings: the run's.
+        part: declares all the keys that may change.
+        name: what the message calls it.
+    """
+    for key, value in flatten(settings.to_dict()).items():
+        if value != DEFAULTS.get(key, value) and not conditions_of(key, declaration_of(part)):
+            raise UserError(f"{key} is {value!r}, but {name} has no use for it; leave it out.")
 
 
 def system_of(world: str) -> System:

@@ -18,8 +18,10 @@ from ctd_jax.functional import View, masked_mean
 from ctd_jax.functional.types import Inputs, Losses, Meanings, Scores
 from ctd_jax.games.mref import Mref
 from ctd_jax.settings import AgentSettings, Json, Settings
+from ctd_jax.settings.reading import reads
 
 
+@reads(Mref)
 class Attributes(Mref):
     """A candidate's score is the log-probability of its values. Distractors take part only in scoring.
 

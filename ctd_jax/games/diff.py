@@ -10,8 +10,10 @@ from ctd_jax.functional import RoundSpec, View, labelling_loss
 from ctd_jax.functional.types import Inputs, Losses, Meanings, Scores
 from ctd_jax.games.mref import Mref
 from ctd_jax.settings import AgentSettings
+from ctd_jax.settings.reading import reads
 
 
+@reads(Mref)
 class Diff(Mref):
     """The receiver says of each candidate whether it is a target."""
 

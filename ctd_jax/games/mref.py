@@ -16,10 +16,13 @@ from ctd_jax.games.protocol import BoundAgents
 from ctd_jax.games.self_check import SelfCheck
 from ctd_jax.settings import AgentSettings, Json, Settings
 from ctd_jax.settings.options import is_on
+from ctd_jax.settings.reading import is_set, reads
 
 JUDGE = "judge"  # Where the receiver keeps any variables that a game's `judge` makes.
 
 
+@reads(game="distractors", stage="targets", training="pooled")
+@reads(stage="sender_pool receiver_pool", when=is_set("training.pooled"))
 class Mref(Part):
     """The sender sees many targets, and the receiver picks another one out of distractors.
 

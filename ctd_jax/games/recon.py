@@ -9,8 +9,10 @@ from ctd_jax.functional import View, reconstruction_loss
 from ctd_jax.functional.types import Inputs, Losses, Meanings, Scores
 from ctd_jax.games.ref import Ref
 from ctd_jax.settings import AgentSettings
+from ctd_jax.settings.reading import reads
 
 
+@reads(Ref)
 class Recon(Ref):
     """A candidate's score is minus its squared distance from the receiver's reconstruction (equation 3)."""
 

@@ -4,8 +4,11 @@ from typing import ClassVar
 
 from ctd_jax.functional import RoundSpec
 from ctd_jax.games.mref import Mref
+from ctd_jax.settings.reading import is_set, reads
 
 
+@reads(game="distractors", training="pooled")
+@reads(stage="receiver_pool", when=is_set("training.pooled"))
 class Ref(Mref):
     """The receiver picks the very image that the sender saw."""
 

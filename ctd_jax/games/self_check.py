@@ -7,13 +7,21 @@ from dataclasses import dataclass
 
 import jax.numpy as jnp
 
-from ctd_jax.agents.receiver import similarities
+from ctd_jax.agents.receiver import Receiver, similarities
 from ctd_jax.channels import Reading
 from ctd_jax.functional import View, referential_loss
 from ctd_jax.functional.types import Encodings, Losses
 from ctd_jax.settings.options import tunable
+from ctd_jax.settings.reading import When, is_set, reads
+
+SEES_OTHERS = When(
+    "training.pooled is set or the game is diff",
+    lambda run: run.settings.training.pooled or run.settings.game.kind == "diff",
+)
 
 
+@reads(agents="self_check", when=SEES_OTHERS)
+@reads(Receiver, when=is_set("agents.self_check"))
 @dataclass(frozen=True)
 class SelfCheck:
     """Equation 2 over the sender's own encodings, times `weight`."""

@@ -1,11 +1,12 @@
 """A user's own setup, as the rest of the package sees it. Imports no JAX."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ctd_jax.config.systems import Rule, Stored, System
+from ctd_jax.config.systems import Stored, System, refuse_other_keys
 from ctd_jax.errors import UserError, choose
-from ctd_jax.settings import DEFAULTS, Settings
+from ctd_jax.settings import Settings
+from ctd_jax.settings.reading import reads
 
 if TYPE_CHECKING:
     from ctd_jax.games import Game
@@ -13,18 +14,9 @@ if TYPE_CHECKING:
     from ctd_jax.training.binding import Modules
     from ctd_jax.training.stage import Stage
 
-# The beginnings of the keys that apply to any game.
-KEYS = (
-    *("setup", "world", "num_seeds", "first_seed", "extensions", "metrics", "population."),
-    *(f"training.{key}" for key in ("schedule", "clip_norm", "weight_decay", "select_by", "seed", "save_seconds")),
-    *("training.deterministic", "training.allow_changed_code"),
-    *(f"evaluation.{key}" for key in ("split", "rounds", "validation_rounds", "curves")),
-)
 
-
+@reads(System, evaluation="curves")
 class SetupSystem(System):
-    regimes = ("D", "CtD-ZS", "CtD")
-    foreign = tuple(key for key in DEFAULTS if not key.startswith(KEYS))
     macros = "conversations.html"
 
     def experiment(self, *runs: Settings) -> "SetupExperiment":
@@ -45,10 +37,7 @@ class SetupSystem(System):
     def check(self, settings: Settings) -> None:
         if not settings.setup:
             raise UserError("world is 'setup'; name yours in the key setup.")
-        super().check(settings)
-
-    def unread(self, settings: Settings, regimes: Sequence[str], inputs: str) -> Iterable[Rule]:
-        return ()
+        refuse_other_keys(settings, SetupSystem, f"the setup {settings.setup}")
 
     def chance(self, config: Stored) -> None:
         """Only the game's author knows it."""

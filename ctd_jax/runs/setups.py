@@ -18,7 +18,7 @@ from ctd_jax.settings import Json, Settings
 from ctd_jax.settings.registry import Registry, with_options
 from ctd_jax.training.binding import Modules
 from ctd_jax.training.evaluation import SampledRounds
-from ctd_jax.training.fit import set_of
+from ctd_jax.training.fit import check_channels, set_of
 from ctd_jax.training.selection import Selected
 from ctd_jax.training.stage import Stage, check_curriculum
 from ctd_jax.training.state import AgentStates, take
@@ -48,6 +48,7 @@ def setup_of(settings: Settings) -> Setup:
     if not isinstance(setup, Setup):
         raise UserError(f"The setup {settings.setup} must return ctd_jax.Setup(game, agents, data, stages).")
     check_curriculum(setup.stages)
+    check_channels(setup.agents, setup.stages)
     stages = [
         dataclasses.replace(stage, game=stage.game or setup.game, agents=stage.agents or setup.agents)
         for stage in with_default_regime(setup.stages, setup.data)

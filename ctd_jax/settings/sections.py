@@ -1,9 +1,11 @@
 """Every section of the config, with each key's type, default and range. docs/config.md explains them."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
 
 from ctd_jax.errors import UserError
 from ctd_jax.settings.options import NO_KEY, one_of, tunable, within
+from ctd_jax.settings.reading import Run, When, is_set, reads
 
 OWNERS = ("sender", "receiver", "codebook")
 OPENINGS = ("repeats", "adaptive_length", "adaptive_vocabulary", "send_indices")
@@ -191,6 +193,28 @@ class TrainingSettings:
             )
 
 
+def _members(text: str, holds: Callable[["PopulationSettings"], object]) -> When:
+    return When(text, lambda run: holds(run.settings.population))
+
+
+def _resets_in_time(run: Run) -> bool:
+    return min(run.settings.population.reset_intervals.values(), default=0) < run.longest_stage
+
+
+_IN_TIME = When("a stage goes on past the first reset", _resets_in_time)
+_RESETS = is_set("population.reset_every"), _IN_TIME
+_NEW_SENDERS = *_RESETS, _members("population.reset replaces senders", lambda keys: keys.reset != "receivers")
+_TURNS = _members("several members take turns", lambda keys: max(keys.reset_sizes.values()) > 1)
+
+
+@reads(population="senders receivers")
+@reads(population="reset_every", when=_IN_TIME)
+@reads(population="pairs", when=_members("there are several pairs", lambda keys: keys.sizes != (1, 1)))
+@reads(population="imitation", when=_members("there are several senders", lambda keys: keys.senders > 1))
+@reads(population="reset reset_optimisers", when=_RESETS)
+@reads(population="staggered", when=(*_RESETS, _TURNS))
+@reads(population="lesson_steps", when=_NEW_SENDERS)
+@reads(population="lesson_rounds", when=(*_NEW_SENDERS, is_set("population.lesson_steps")))
 @dataclass(frozen=True)
 class PopulationSettings:
     """The keys of the section `population`, which a `Stage` may have its own of.
@@ -221,14 +245,17 @@ class PopulationSettings:
         return self.pairs or self.senders * self.receivers
 
     @property
+    def reset_sizes(self) -> dict[str, int]:
+        """The number of members, for the `sender` and the `receiver` if the key `reset` names them."""
+        return {
+            name: size for name, size in zip(OWNERS, self.sizes, strict=False) if self.reset in (f"{name}s", "both")
+        }
+
+    @property
     def reset_intervals(self) -> dict[str, int]:
         """The steps from one reset to the next, for the `sender` and the `receiver` if they have any."""
-        sizes = zip(OWNERS, self.sizes, strict=False)
-        return {
-            name: self.reset_every // size if self.staggered else self.reset_every
-            for name, size in sizes
-            if self.reset_every and self.reset in (f"{name}s", "both")
-        }
+        sizes = self.reset_sizes if self.reset_every else {}
+        return {name: self.reset_every // size if self.staggered else self.reset_every for name, size in sizes.items()}
 
     def check(self, name: str) -> None:
         """Raises `UserError` for keys that do not fit together. `name` is the section's."""

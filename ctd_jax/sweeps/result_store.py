@@ -86,8 +86,10 @@ class ResultStore:
             if self._record_path(cell).exists():
                 records[cell.name] = record = read_upgraded(self._record_path(cell), ("config", "regimes"))
                 today = self._as_if_made_today(cell, record)
-                read = tuple(flatten(today).keys() - unread_keys(to_settings(today)).keys())
-                record["outdated"] = differences(record["config"], today, read, ("in the record", "today"))
+                unread = unread_keys(to_settings(today)) if differences(record["config"], today) else {}
+                record["outdated"] = differences(
+                    record["config"], today, places=("in the record", "today"), but=(*unread,)
+                )
         return records
 
     def _asked_otherwise(self, cell: Cell, record: Record) -> str:

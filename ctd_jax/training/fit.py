@@ -9,6 +9,7 @@ from typing import Protocol
 import jax
 import numpy as np
 
+from ctd_jax.channels import Channel
 from ctd_jax.errors import UserError
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.games import Game
@@ -80,6 +81,8 @@ def fit(
     configure_jax()
     outcomes, loops, progress = dict(finished or {}), {}, progress or Progress()
     check_curriculum(stages, finished=outcomes)
+    if not isinstance(seeds, SeedGroup):  # A config's run brings its own group, and has warned of such keys.
+        check_channels(agents, stages)
     plans = make_plans(game, agents, data, with_default_regime(stages, data), _grouped(seeds, stages), callbacks)
     pending = [plan for plan in plans if plan.stage.name not in outcomes]
     progress.planned({p.stage.name: (p.stage.steps, getattr(p.trainer.game, "inputs_per_step", 1)) for p in pending})
@@ -129,6 +132,14 @@ def make_plans(
         plans.append(Plan(stage, trainer, validation))
         plans[-1].check()
     return plans
+
+
+def check_channels(agents: Modules, stages: Sequence[Stage]) -> None:
+    """Refuses a channel, among the agents or a stage's own, that was given an option which it does not read."""
+    for modules in (agents, *(stage.agents for stage in stages)):
+        for module in modules.values() if isinstance(modules, Mapping) else ():
+            if isinstance(module, Channel):
+                module.check_options()
 
 
 def set_of(data: Mapping[str, PyTree], name: str) -> PyTree:

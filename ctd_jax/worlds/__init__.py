@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ctd_jax.settings import Settings
+from ctd_jax.settings.reading import Declaration, declaration_of, reads
 from ctd_jax.settings.registry import Registry
 
 if TYPE_CHECKING:
@@ -25,6 +26,14 @@ WORLDS: Registry[Callable[..., "World"]] = Registry(
     {name: _loader(name) for name in ("thing", "shape", "mnist", "coco", "qrc", "custom", "values", "relations")},
     "The worlds. Each is a function from `Settings` to a `World`.",
 )
+
+
+def keys_read_by(world: str) -> Declaration:
+    """Returns the config keys that a registered world declares, or else all that a world may read."""
+    load = WORLDS.choose(world)
+    if world not in WORLDS.added():
+        load = importlib.import_module(f"{__name__}.{world}").load
+    return declaration_of(load, reads("data", evaluation="reuse"))
 
 
 if not TYPE_CHECKING:

@@ -23,12 +23,17 @@ from ctd_jax.functional.rounds import Observations
 from ctd_jax.functional.sampler import Unknown
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.settings import Json, Settings
+from ctd_jax.settings.reading import When, reads
 
 FINGERPRINT_MARK = "2-"  # A prefix that tells a fingerprint from those of format 1.
 
 # Handwriting is divided into subsets, and this is each split's first. A held-out split has two, so that the agents of
 # a round never see the same image.
 FIRST_PILE = {"train": 0, "validation": 1, "test": 3}
+
+
+WITH_ORACLE = When("decompose.oracle is on", lambda run: run.settings.has_oracle)
+PAPER_PROTOCOL = reads(data="strict_holdout", when=WITH_ORACLE)  # What a world with `paper_protocol` reads.
 
 
 class Stimuli(Protocol):

@@ -11,6 +11,7 @@ from ctd_jax.data.readers.photographs import MAX_CATEGORIES, read_album
 from ctd_jax.data.splits import LEAST_PHRASES, SPLITS, assign_splits
 from ctd_jax.errors import UserError
 from ctd_jax.settings import Settings
+from ctd_jax.settings.reading import reads
 from ctd_jax.worlds.base import World, split_phrases
 from ctd_jax.worlds.stimuli import Rows
 
@@ -21,6 +22,7 @@ SPLIT_CYCLE = (0, 1, 0, 2, 0)
 Categories = tuple[int, ...]
 
 
+@reads(data="source backbone mirror_distractors", decompose="targets", compose="targets", stage="targets")
 def load(settings: Settings) -> World:
     """Reads the photographs in `data.source`, and embeds them with `data.backbone`."""
     album = read_album(settings.data.source)

@@ -13,10 +13,17 @@ from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 from ctd_jax.functional.sampler import Unknown
 from ctd_jax.settings import DataSettings, Settings
+from ctd_jax.settings.reading import When, reads
 from ctd_jax.worlds.base import Stimuli, World
 from ctd_jax.worlds.stimuli import Jittered, OneHots, Rows
 
+HAS_PICTURES = When("the data have pictures", lambda run: run.data.get("input_kind") not in ("concepts", "arrays"))
+NO_BACKBONE = When("no backbone reads the pictures", lambda run: not run.settings.data.backbone)
 
+
+@reads(data="source attributes image_column pattern group split bins features tags empty_tags missing sheet")
+@reads(data="backbone", when=HAS_PICTURES)
+@reads(data="image_size jitter", when=(HAS_PICTURES, NO_BACKBONE))
 def load(settings: Settings) -> World:
     """Reads the objects in `data.source`. Without pictures or features, the agents see one-hot attributes."""
     if settings.data.tags and settings.data.mixed_lengths:

@@ -17,7 +17,8 @@ from ctd_jax.errors import UserError
 from ctd_jax.functional.rounds import Observations
 from ctd_jax.functional.vectors import Data
 from ctd_jax.settings import Settings
-from ctd_jax.worlds.base import World, attributes_in_turn
+from ctd_jax.settings.reading import reads
+from ctd_jax.worlds.base import PAPER_PROTOCOL, World, attributes_in_turn
 
 SPLIT_SIZES = (70, 15, 15)
 HELD_OUT_PAIRS = 7
@@ -64,6 +65,8 @@ class Handwriting:
         return in_a_row.reshape(len(digits), SIDE, -1, 1).astype(jnp.float32) / 255
 
 
+@reads(PAPER_PROTOCOL, evaluation="reuse")
+@reads(data="source shift blank_digit concept_per_place split_mirrors mirror_distractors")
 def load(settings: Settings) -> World:
     """Reads the digits in `data.source`. The objects are the 100 numbers, and each digit beside a blank."""
     data = settings.data

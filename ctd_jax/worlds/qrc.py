@@ -13,8 +13,9 @@ from ctd_jax.files import cache_folder, replacing
 from ctd_jax.functional.rounds import Observations
 from ctd_jax.functional.vectors import Data
 from ctd_jax.settings import Settings
+from ctd_jax.settings.reading import reads
 from ctd_jax.worlds import thing
-from ctd_jax.worlds.base import World
+from ctd_jax.worlds.base import PAPER_PROTOCOL, World
 
 VERSION, SIDE = 3, 29  # The smallest QR code that holds the longest phrase.
 
@@ -37,6 +38,7 @@ def encode(text: str) -> np.ndarray:
     return np.packbits(np.asarray(zxingcpp.write_barcode_to_image(barcode, add_quiet_zones=False)) > 0)
 
 
+@reads(PAPER_PROTOCOL)
 def load(settings: Settings) -> World:
     """Returns THING with QR codes for inputs. The codes are made once, and cached."""
     things = thing.load(settings)

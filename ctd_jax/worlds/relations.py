@@ -11,8 +11,9 @@ from jax import Array
 from ctd_jax.functional.rounds import Observations
 from ctd_jax.functional.vectors import Data
 from ctd_jax.settings import Settings
+from ctd_jax.settings.reading import reads
 from ctd_jax.worlds import shape
-from ctd_jax.worlds.base import World, refuse_source
+from ctd_jax.worlds.base import PAPER_PROTOCOL, World, refuse_source
 
 SHAPES = ("circle", "ellipse", "square", "triangle")
 SIZE = (32, 64)
@@ -44,6 +45,7 @@ class Scenes:
         return jax.vmap(render)(jnp.asarray(self.objects[observations.objects]), jnp.asarray(observations.styles))
 
 
+@reads(PAPER_PROTOCOL, evaluation="reuse")
 def load(settings: Settings) -> World:
     """Lists the pairs of shapes that differ in both colour and form. So each has three others with its concepts."""
     refuse_source(settings)

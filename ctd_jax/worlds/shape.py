@@ -9,7 +9,15 @@ from jax import Array
 from ctd_jax.functional.rounds import Observations
 from ctd_jax.functional.vectors import Data
 from ctd_jax.settings import Settings
-from ctd_jax.worlds.base import World, all_combinations, attributes_in_turn, refuse_source, split_phrases
+from ctd_jax.settings.reading import reads
+from ctd_jax.worlds.base import (
+    PAPER_PROTOCOL,
+    World,
+    all_combinations,
+    attributes_in_turn,
+    refuse_source,
+    split_phrases,
+)
 
 SHAPES = ("circle", "ellipse", "square", "rectangle", "triangle")
 COLORS = {
@@ -74,6 +82,7 @@ class Drawings:
         return jax.vmap(render)(jnp.asarray(self.values[observations.objects]), jnp.asarray(observations.styles))
 
 
+@reads(PAPER_PROTOCOL, evaluation="reuse")
 def load(settings: Settings) -> World:
     refuse_source(settings)
     objects = all_combinations(SIZES)

@@ -1,7 +1,15 @@
 """THING: 100,000 objects with five attributes of ten values, seen as one-hot vectors (appendix B, Figure 7)."""
 
 from ctd_jax.settings import Settings
-from ctd_jax.worlds.base import World, all_combinations, attributes_in_turn, refuse_source, split_phrases
+from ctd_jax.settings.reading import reads
+from ctd_jax.worlds.base import (
+    PAPER_PROTOCOL,
+    World,
+    all_combinations,
+    attributes_in_turn,
+    refuse_source,
+    split_phrases,
+)
 from ctd_jax.worlds.stimuli import OneHots, WideOneHots
 
 ATTRIBUTES = {
@@ -15,6 +23,7 @@ SPLIT_SIZES = (25_024, 950, 958)
 SPECIAL_WORDS = 4  # The paper's one-hot vectors have places for SOS, EOS, PAD and UNK.
 
 
+@reads(PAPER_PROTOCOL, data="wide_input")
 def load(settings: Settings) -> World:
     refuse_source(settings)
     concepts = tuple(" ".join(ATTRIBUTES.values()).split())

@@ -8,13 +8,18 @@ from ctd_jax.data.kinds import first_of_each
 from ctd_jax.data.splits import SPLITS, hold_out
 from ctd_jax.errors import UserError
 from ctd_jax.settings import Settings
-from ctd_jax.worlds.base import World, all_combinations, attributes_in_turn, refuse_source
+from ctd_jax.settings.reading import When, is_set, reads
+from ctd_jax.worlds.base import PAPER_PROTOCOL, World, all_combinations, attributes_in_turn, refuse_source
 from ctd_jax.worlds.stimuli import OneHots
 
 MAX_OBJECTS = 10**6  # A world with more combinations has a random sample of them.
 MAX_ATTRIBUTES, MAX_CONCEPTS = 64, 2000
+SEVERAL = When("there are several attributes", lambda run: "," in run.settings.data.values)
 
 
+@reads(data="values")
+@reads(data="held_out", when=SEVERAL)
+@reads(PAPER_PROTOCOL, when=(SEVERAL, is_set("data.held_out")))
 def load(settings: Settings) -> World:
     refuse_source(settings)
     data, sizes = settings.data, sizes_of(settings.data.values)

@@ -3,11 +3,33 @@
 import dataclasses
 
 from ctd_jax.settings import Settings, listed
+from ctd_jax.settings.reading import When, reads
 from ctd_jax.training.stage import Stage
 
 SINGLE, COMPOSITE = "single", "composite"
 
 
+def _scores(*regimes: str) -> When:
+    return When(f"it scores {' or '.join(regimes)}", lambda run: set(regimes) & set(run.settings.regime_names))
+
+
+_DECOMPOSES, _COMPOSES = _scores("D", "CtD-ZS", "CtD"), _scores("CtD", "C/D")
+_TRAINS_FIRST = _DECOMPOSES, When("compose.init_from is not set", lambda run: not run.settings.compose.init_from)
+_ONE_LENGTH = When("data.mixed_lengths is off", lambda run: not run.settings.data.mixed_lengths)
+
+
+@reads(decompose="steps learning_rate validations freeze", when=_TRAINS_FIRST)
+@reads(decompose="rounds targets sender_pool receiver_pool temperature_factor", when=_TRAINS_FIRST)
+@reads(training="balanced", when=_TRAINS_FIRST)
+@reads(decompose="targets", when=_scores("D"))
+@reads(compose="init_from", when=_DECOMPOSES)
+@reads(compose="targets", when=_scores("CtD-ZS", "CtD", "C/D"))
+@reads(compose="steps validations rounds receiver_pool", when=_COMPOSES)
+@reads(compose="sender_pool", when=(_COMPOSES, _ONE_LENGTH))
+@reads(compose="learning_rate load freeze temperature_factor", when=_scores("CtD"))
+@reads(decompose="steps learning_rate validations freeze", when=_scores("C/D"))
+@reads(scratch="rate_factor rounds_factor temperature_factor", when=_scores("C/D"))
+@reads(scratch="pool_factor", when=(_scores("C/D"), _ONE_LENGTH))
 def curriculum(settings: Settings) -> list[Stage]:
     """Returns the stages that the regimes need.
 

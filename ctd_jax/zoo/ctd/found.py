@@ -12,6 +12,7 @@ from flax import struct
 from jax import Array
 
 from ctd_jax.agents.blocks import strided_blocks, strided_features
+from ctd_jax.agents.encoders import ON_PICTURES
 from ctd_jax.data.concepts import NO_CONCEPT, TAGS, VALUE, Attribute
 from ctd_jax.data.kinds import first_of_each
 from ctd_jax.discovery import discover, discover_with
@@ -19,6 +20,7 @@ from ctd_jax.discovery.labels import reveal_cells, reveal_objects
 from ctd_jax.errors import UserError
 from ctd_jax.games.sampling.samplers import withheld_from
 from ctd_jax.settings import AgentSettings, DiscoverySettings, Settings
+from ctd_jax.settings.reading import Run, When, reads
 from ctd_jax.training.state import take
 from ctd_jax.worlds.base import SPLITS, Observations, Stimuli, World, attributes_in_turn
 from ctd_jax.zoo.ctd.gallery import inputs_of
@@ -55,6 +57,7 @@ class Found(NamedTuple):
     note: str
 
 
+@reads(agents="layers convolution", when=ON_PICTURES)
 class Untrained(nn.Module):
     """What the strided encoder makes of pictures before any training."""
 
@@ -65,6 +68,24 @@ class Untrained(nn.Module):
         return strided_features(images, strided_blocks(self.settings), True, False)
 
 
+def _method(*names: str) -> When:
+    """Labels always spread along attributes."""
+
+    def holds(run: Run) -> bool:
+        return ("attributes" if run.settings.discovery.labels else run.settings.discovery.method) in names
+
+    return When(f"the method is {' or '.join(names)}", holds)
+
+
+_NO_ORACLE = When("decompose.oracle is off", lambda run: not run.settings.has_oracle)
+_NO_LABELS = When("discovery.labels is 0", lambda run: not run.settings.discovery.labels)
+
+
+@reads(discovery="concepts labels rank objects seed", when=_NO_ORACLE)
+@reads(discovery="method", when=(_NO_ORACLE, _NO_LABELS))
+@reads(discovery="crispness", when=(_NO_ORACLE, _method("attributes")))
+@reads(discovery="whiten", when=(_NO_ORACLE, _method("k-means", "autoencoder")))
+@reads(discovery="sparsity", when=(_NO_ORACLE, _method("autoencoder")))
 def find(given: World, settings: Settings, seed: int) -> Found:
     """Returns a seed's first stage. All seeds have the same training objects, and each searches them in its own way.
 

@@ -1,14 +1,14 @@
 """CtD, as the rest of the package sees it. Imports no JAX."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ctd_jax.config.systems import Rule, Stored, System
+from ctd_jax.config.systems import RUN, Stored, System
 from ctd_jax.data.readers.limits import MAX_ATTRIBUTES
 from ctd_jax.errors import UserError
 from ctd_jax.reports.protocol import follows_protocol
 from ctd_jax.settings import Settings, papers
-from ctd_jax.zoo.ctd import unread
+from ctd_jax.settings.reading import Declaration, Run, When, declaration_of, reads
 
 if TYPE_CHECKING:
     from ctd_jax.games import Game
@@ -20,13 +20,16 @@ REGIMES = ("D", "CtD-ZS", "CtD", "C/D")
 # On MNIST the paper's figures suggest that 73 is a distractor for 37, and that the numbers are split at random.
 HARDER_RULE = {"data.mirror_distractors": True, "data.split_mirrors": True}
 EASIER_RULE = dict.fromkeys(HARDER_RULE, False)
+COMPOSES = When(
+    "a regime has composite rounds", lambda run: run.settings.curriculum or run.settings.regime_names != ["D"]
+)
 
 
+@reads(System, "regimes", "curriculum", data="seed power_law", decompose="oracle")
+@reads(game="kind", agents="kind", channel="kind roles")
+@reads(data="mixed_lengths", evaluation="all_phrases", when=COMPOSES)
 class Ctd(System):
     regimes = REGIMES
-    foreign = tuple(
-        f"{world}." for world in papers.systems()
-    )  # Another system's keys are in a section named after its world.
     teaching = "teach"
     names_objects = True
 
@@ -49,6 +52,19 @@ class Ctd(System):
 
         return game_and_agents(settings, data, composite=rounds != "single")
 
+    def parts(self, run: Run) -> dict[str, Declaration]:
+        from ctd_jax.config.objects import parts_in_use
+        from ctd_jax.training.stage import CURRICULA
+        from ctd_jax.worlds import keys_read_by
+        from ctd_jax.zoo.ctd.curriculum import curriculum
+        from ctd_jax.zoo.ctd.found import Untrained, find
+
+        world, name = run.settings.world, run.settings.curriculum
+        stages = CURRICULA.choose(name) if name else curriculum
+        of_run = declaration_of(stages, reads("decompose", "compose", "scratch", training="balanced"))
+        of_run += declaration_of(reads(Ctd, find) if run.settings.has_oracle else reads(Ctd, find, Untrained))
+        return {RUN: of_run, f"the world {world}": keys_read_by(world), **parts_in_use(run)}
+
     def check(self, settings: Settings) -> None:
         super().check(settings)
         if settings.compose.load == "encoder":
@@ -61,9 +77,6 @@ class Ctd(System):
             _check_scratch(settings)
         if not settings.has_oracle:
             _check_discovery(settings)
-
-    def unread(self, settings: Settings, regimes: Sequence[str], inputs: str) -> Iterable[Rule]:
-        return unread.rules(settings, regimes, inputs)
 
     def chance(self, config: Stored) -> float:
         return 1 / (1 + config["game"]["distractors"])
@@ -95,18 +108,18 @@ def _check_scratch(settings: Settings) -> None:
 
 
 def _check_discovery(settings: Settings) -> None:
-    own, length = settings.discovery, settings.channel.message_length
+    discovery, length = settings.discovery, settings.channel.message_length
     if settings.data.mixed_lengths:
         raise UserError("Without an oracle every phrase has one length; leave out data.mixed_lengths.")
-    if not own.labels and not 0 < length <= MAX_ATTRIBUTES:
+    if not discovery.labels and not 0 < length <= MAX_ATTRIBUTES:
         raise UserError(
             "decompose.oracle=False must be told how many concepts an object has; "
             f"set channel.message_length to a number from 1 to {MAX_ATTRIBUTES}."
         )
-    if not own.labels and 0 < own.concepts < 2 * length:
+    if not discovery.labels and 0 < discovery.concepts < 2 * length:
         raise UserError(
-            f"discovery.concepts is {own.concepts}, but {length} attributes have at least {2 * length}; raise it, or "
-            "lower channel.message_length."
+            f"discovery.concepts is {discovery.concepts}, but {length} attributes have at least {2 * length}; "
+            "raise it, or lower channel.message_length."
         )
 
 

@@ -19,12 +19,14 @@ from ctd_jax.games import Interaction, Ref, ShownRounds
 from ctd_jax.games.batches import RoundDrawing, WorldData
 from ctd_jax.games.protocol import BoundAgents
 from ctd_jax.settings import AgentSettings, ChannelSettings, Json, Settings
+from ctd_jax.settings.reading import reads
 from ctd_jax.zoo.li_bowling.agents import Choose, Receiver, Sender
 
 RECEIVER_ENTROPY_BONUS = 0.05
 FIXED_KEYS = ("network", "end_token", "diversity_bonus", "noise", "drop", "shuffle")
 
 
+@reads(Channel)
 class ChosenWords(Channel):
     """Carries words that the sender has chosen itself, so its latents are their ids."""
 
@@ -37,8 +39,9 @@ class ChosenWords(Channel):
         return Message(words, jax.nn.one_hot(words, self.num_words), jnp.ones(words.shape, bool), jnp.zeros(len(words)))
 
 
+@reads(game="distractors", channel="hidden entropy_bonus")
 class LiBowling(Ref):
-    """The task loss is the share of rounds lost. Of the channel's keys it reads the sizes and the entropy bonus."""
+    """The task loss is the share of rounds lost."""
 
     concepts: int = 0
     words: int = 0

@@ -8,8 +8,15 @@ from jax import Array
 
 from ctd_jax.agents.gru import GruReinforce
 from ctd_jax.channels import Channel, Message, Reading
+from ctd_jax.settings.reading import When, reads
+from ctd_jax.zoo.rule_raven.settings import raven_of
+
+ONE_SAMPLE = When("raven.samples is 1", lambda run: raven_of(run.settings).samples == 1)
 
 
+@reads(Channel, channel="embedding shuffle length_cost entropy_bonus diversity_bonus", training="continuous_share")
+@reads(raven="hidden samples closing_token sampled_feedback")
+@reads(channel="baseline_decay", when=ONE_SAMPLE)
 class Gru(GruReinforce):
     """h. With `closing`, the receiver reads an end token after a message that filled every place."""
 
@@ -28,6 +35,7 @@ class Gru(GruReinforce):
         return super()._read_words(message)
 
 
+@reads()
 class Silent(Channel):
     """No message: the receiver learns one meaning for all rounds."""
 

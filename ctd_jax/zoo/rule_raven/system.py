@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ctd_jax.config.systems import Caution, Rule, Stored, System, seeds_in_words
+from ctd_jax.config.systems import Caution, Stored, System, refuse_other_keys, seeds_in_words
 from ctd_jax.reports.protocol import follows_protocol
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.stages import rounds_of, scored_count
 from ctd_jax.settings import Settings
-from ctd_jax.settings.sections import OPENINGS
+from ctd_jax.settings.reading import Declaration, Run, When, reads
 from ctd_jax.zoo.rule_raven.display import draw_panel, likeliest_words
 from ctd_jax.zoo.rule_raven.problems import CANDIDATES, as_values
 from ctd_jax.zoo.rule_raven.settings import WORLD, raven_of
@@ -24,23 +24,32 @@ if TYPE_CHECKING:
 ORDERED = 0.5  # `value_order` ends near 1 where a sender learns the order of the values, and near 0 where not.
 REGIMES = ("ID", "Inpo-ood", "Expo-ood-L2", "Expo-ood-L1")
 
+SPEAKS = When("the channel is not silent", lambda run: run.settings.channel.kind != "silent")
+CODEBOOK = When("the channel is a codebook", lambda run: run.settings.channel.kind not in ("reinforce", "silent"))
+PRETRAINS = SPEAKS, When("compose.init_from is not set", lambda run: not run.settings.compose.init_from)
+I_RAVEN = When("raven.distractors is i-raven", lambda run: raven_of(run.settings).distractors == "i-raven")
+MANY_VALUES = When("raven.values is above 20", lambda run: raven_of(run.settings).values > 20)
+# The keys that it passes on to whichever channel is in use. It sets the channel's others itself.
+LEFT_TO_CHANNELS = reads(
+    channel="num_words message_length noise drop shuffle distance restarts dead_usage usage_decay beta1 beta2 ema "
+    "embedding length_cost entropy_bonus diversity_bonus baseline_decay",
+    training="continuous_share",
+    evaluation="curves",
+)
 
+
+@reads(System, "regimes", "curriculum", data="seed", channel="kind")
+@reads(raven="values distractors problems pretraining_problems passes")
+@reads(raven="features ramp small_start blank_table experts tanh")
+@reads(raven="redraw", when=I_RAVEN)
+@reads(raven="shared_pretraining restarts", decompose="steps learning_rate rounds validations freeze", when=PRETRAINS)
+@reads(raven="scaled_pretraining", when=(*PRETRAINS, MANY_VALUES))
+@reads(decompose="targets", stage="targets", when=(*PRETRAINS, CODEBOOK))
+@reads(compose="steps learning_rate rounds validations freeze init_from")
+@reads(compose="load", when=SPEAKS)
+@reads(agents="latent logit_scale", when=CODEBOOK)
 class Raven(System):
     regimes = REGIMES
-    foreign = (
-        *("game.", "compose.targets", "training.pooled", "training.balanced", "evaluation.all_phrases"),
-        "evaluation.reuse",
-        *(f"data.{key}" for key in ("source", "strict", "mirror", "blank", "mixed", "shift", "back", "attr", "image")),
-        *(f"data.{key}" for key in ("jitter", "pattern", "group", "split", "bins", "features", "tags")),
-        *("data.missing", "data.empty_tags", "data.sheet"),
-        *("data.values", "data.held_out", "data.power_law", "data.wide_input", "channel.network"),
-        "agents.kind",
-        *("agents.self_check", "data.concept_per_place", "channel.roles", "decompose.oracle", "discovery."),
-        *("scratch.", "decompose.temperature_factor", "compose.temperature_factor"),
-        *(f"agents.{key}" for key in ("encoder", "layers", "pos", "hidden", "centre", "similarity", "lstm", "conv")),
-        *(f"channel.{key}" for key in (*OPENINGS, "stop", "merge", "split", "hidden", "end_token", "temperature")),
-        *(f"{stage}.{agent}_pool" for stage in ("decompose", "compose") for agent in ("sender", "receiver")),
-    )
     teaching = "transfer"
     macros = "rule_raven/problems.html"
     draw_panel = staticmethod(draw_panel)  # For the macros.
@@ -60,25 +69,18 @@ class Raven(System):
 
         return joint_players(settings)
 
+    def parts(self, run: Run) -> dict[str, Declaration]:
+        from ctd_jax.zoo.rule_raven.build import joint_players
+
+        channel = joint_players(run.settings)[1]["channel"]
+        return super().parts(run) | {f"the channel {run.settings.channel.kind}": channel.keys_read()}
+
     def checked_inputs(self, inputs: np.ndarray, settings: Settings) -> np.ndarray:
         return as_values(inputs, raven_of(settings).values)
 
-    def unread(self, settings: Settings, regimes: Sequence[str], inputs: str) -> Iterator[Rule]:
-        kind = settings.channel.kind
-        why = f"the channel is {kind}"
-        yield kind in ("reinforce", "silent"), "agents.latent logit_scale decompose.targets", why
-        yield kind != "reinforce", "raven.hidden samples closing_token sampled_feedback", why
-        yield (
-            raven_of(settings).samples > 1,
-            "channel.baseline_decay",
-            "a message's baseline is the other samples' loss",
-        )
-        yield raven_of(settings).distractors != "i-raven", "raven.redraw", "the distractors are by rules"
-        yield raven_of(settings).values <= 20, "raven.scaled_pretraining", "raven.values is at most 20"
-        first_stage = "decompose.steps learning_rate rounds targets validations freeze"
-        first_stage += " raven.shared_pretraining scaled_pretraining restarts"
-        yield kind == "silent", f"{first_stage} compose.load", why
-        yield bool(settings.compose.init_from), first_stage, "compose.init_from takes the place of the first stage"
+    def check(self, settings: Settings) -> None:
+        super().check(settings)
+        refuse_other_keys(settings, reads(Raven, WORLD, LEFT_TO_CHANNELS), f"the world {WORLD}")
 
     def chance(self, config: Stored) -> float:
         return 1 / CANDIDATES
