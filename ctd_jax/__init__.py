@@ -3,7 +3,7 @@
 The names load on first use, so that `ctd_jax.metrics` can be imported without JAX.
 """
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING
 
 from ctd_jax.errors import UserError
@@ -117,6 +117,8 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
+    if not importlib.util.find_spec(f"{__name__}.zoo.rule_raven"):  # A paper's folder may be deleted.
+        __all__.remove("transfer")
 
     def __getattr__(name: str) -> object:
         if name in ("functional", "metrics"):

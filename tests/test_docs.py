@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 import ctd_jax
-from ctd_jax.settings import DEFAULTS
 from ctd_jax.zoo.studies import find_studies
 
 ROOT = Path(__file__).parents[1]
@@ -15,13 +14,8 @@ def page(name):
     return (ROOT / "docs" / name).read_text("utf-8")
 
 
-def test_every_config_key_is_listed_with_its_default():
-    listed = {}
-    for key, default in re.findall(
-        r"^\| `([\w.]+)` \| (?:`(.*?)` )?\|", page("config.md").split("Some shared keys")[0], re.MULTILINE
-    ):
-        listed |= {key.replace("STAGE", stage): default for stage in ("decompose", "compose")}
-    assert listed == {key: str(value) for key, value in DEFAULTS.items()}
+def test_the_config_keys_are_listed_as_they_are_declared():
+    assert runpy.run_path(str(ROOT / "docs" / "config_keys.py"))["rewritten"](page("config.md")) == page("config.md")
 
 
 def test_every_study_is_listed():

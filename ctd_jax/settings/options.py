@@ -23,7 +23,13 @@ _ACCEPTED: dict[type, tuple[Any, str]] = {
 
 
 def within(default: Number, low: float, high: float = math.inf) -> Number:
-    """Declares a key whose values must lie from `low` to `high`. See `Options`."""
+    """Declares a key whose values must lie in a range. See `Options`.
+
+    Args:
+        default: the value where none is given.
+        low: the least value allowed.
+        high: the greatest value allowed.
+    """
     return dataclasses.field(default=default, metadata={"range": (low, high)})
 
 
@@ -58,7 +64,7 @@ class PerSeed:
 
 def tunable_keys(group: Any) -> list[str]:
     """Returns the keys of a group that are declared `tunable`."""
-    return [name for name, field in _keys(group).items() if field.metadata.get("tunable")]
+    return [name for name, field in key_fields(group).items() if field.metadata.get("tunable")]
 
 
 def declares(part: object, name: str) -> bool:
@@ -67,7 +73,11 @@ def declares(part: object, name: str) -> bool:
 
 
 def one_of(*choices: str) -> str:
-    """Declares a key that takes one of `choices`, by default the first. See `Options`."""
+    """Declares a key that takes one of a few words. See `Options`.
+
+    Args:
+        choices: the words. The first is the default.
+    """
     return dataclasses.field(default=choices[0], metadata={"choices": choices})
 
 
@@ -88,13 +98,13 @@ class Options:
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True)(cls)
         for name, kind in typing.get_type_hints(cls).items():
-            if name in _keys(cls) and (kind not in _ACCEPTED or not hasattr(cls, name)):
+            if name in key_fields(cls) and (kind not in _ACCEPTED or not hasattr(cls, name)):
                 raise UserError(f"{cls.__name__}.{name} must be a bool, an int, a float or a str, with a default.")
 
 
 def to_dict(group: Any) -> dict[str, Any]:
     """Returns the keys of a group and of the groups within it."""
-    values = {name: getattr(group, name) for name in _keys(group)}
+    values = {name: getattr(group, name) for name in key_fields(group)}
     return {
         name: to_dict(value)
         if dataclasses.is_dataclass(value)
@@ -106,10 +116,17 @@ def to_dict(group: Any) -> dict[str, Any]:
 
 
 def build(defaults: Group, values: object, prefix: str, unknown: Callable[[str], UserError]) -> Group:
-    """Returns the group `defaults` with `values` in their place, each one checked."""
+    """Returns the group `defaults` with `values` in their place, each one checked.
+
+    Args:
+        defaults: a dataclass of keys, or of such groups.
+        values: a nested mapping.
+        prefix: begins a key's name in a message.
+        unknown: makes the error for a key that the group lacks.
+    """
     if not isinstance(values, Mapping):
         raise UserError(f"{prefix.rstrip('.') or 'The config'} must be a group of keys, not {values!r}.")
-    fields, checked = _keys(defaults), {}
+    fields, checked = key_fields(defaults), {}
     for name, value in values.items():
         if name not in fields:
             if hasattr(defaults, "__dataclass_fields__") and name in defaults.__dataclass_fields__ and not value:
@@ -127,7 +144,8 @@ def _type_of(group: Any, name: str) -> type:
     return typing.get_type_hints(type(group))[name] if isinstance(kind, str) else kind
 
 
-def _keys(group: Any) -> dict[str, dataclasses.Field]:
+def key_fields(group: Any) -> dict[str, dataclasses.Field]:
+    """Returns the fields of a group that are keys or groups of keys."""
     return {field.name: field for field in dataclasses.fields(group) if field.metadata.get("key", True)}
 
 

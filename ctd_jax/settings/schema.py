@@ -40,9 +40,14 @@ class Settings:
     """
 
     world: str = "thing"
+    """`thing`, `shape`, `mnist`, `coco`, `qrc`, `values`, [`relations`](roles.md#two-shapes-in-a-relation), `custom`
+    for [your own data](own-data.md), or [`raven`](#rule-raven)."""
     num_seeds: int = within(5, 1, 10_000)
+    """How many seeds train side by side."""
     first_seed: int = within(0, 0, 2**30)
+    """Seeds count up from here."""
     regimes: str = "D,CtD-ZS,CtD"
+    """Any of `D`, `CtD-ZS`, `CtD` and `C/D`."""
     data: DataSettings = DataSettings()
     game: GameSettings = GameSettings()
     agents: AgentSettings = AgentSettings()
@@ -52,9 +57,14 @@ class Settings:
     training: TrainingSettings = TrainingSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     curriculum: str = ""
+    """A [curriculum of your own](extending.md#a-curriculum), in place of the system's."""
     extensions: str = ""
+    """Your [losses, logs and callbacks](extending.md#losses-logs-and-callbacks), between commas."""
     metrics: str = ""
+    """[Metrics of your own](extending.md#a-metric): entries of `ctd_jax.METRICS`, between commas."""
     setup: str = ""
+    """[Your own game, agents and data](extending.md#a-run-folder-for-your-game) in place of a world: an entry of
+    `ctd_jax.SETUPS`."""
     sections: tuple[tuple[str, Options], ...] = field(default=(), metadata=NO_KEY)  # Those that parts declare.
     population: PopulationSettings = PopulationSettings()
     discovery: DiscoverySettings = DiscoverySettings()

@@ -1,4 +1,7 @@
-"""Every section of the config, with each key's type, default and range. docs/config.md explains them."""
+"""Every shared section of the config, with each key's type, default, range and meaning.
+
+docs/config_keys.py makes the tables of docs/config.md from these, so the links in the meanings start from docs/.
+"""
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -14,55 +17,106 @@ OPENINGS = ("repeats", "adaptive_length", "adaptive_vocabulary", "send_indices")
 @dataclass(frozen=True)
 class DataSettings:
     source: str = ""
+    """MNIST: `sample` (the config's default), `tfds` or a folder of IDX files. COCO: `tfds` or a folder. Custom: a
+    table, a folder of pictures or an `.npz` file."""
     seed: int = within(0, 0, 2**31 - 1)
+    """Fixes the splits and the scored rounds, for all seeds alike."""
     strict_holdout: bool = False
+    """Keeps the held-out combinations out of DECOMPOSE too. Your own data always have this."""
     mirror_distractors: bool = False
+    """MNIST: 73 may be a distractor for 37. The config `mnist` has it on."""
     blank_digit: bool = False
+    """MNIST: DECOMPOSE shows a digit beside a blank."""
     concept_per_place: bool = False
+    """MNIST: a digit on the left and the same on the right are two concepts, which makes twenty."""
     mixed_lengths: bool = False
+    """Composite phrases have anything from one concept to all of them."""
     shift: int = within(2, 0, 8)
+    """MNIST: training moves each digit by up to this many pixels."""
     backbone: str = ""
+    """Custom and COCO: a [pretrained network](own-data.md#backbones) that reads the pictures. COCO's is
+    `microsoft/resnet-50` unless you name another."""
     attributes: str = ""
+    """Custom: the columns that are attributes, between commas; by default all that have no other use."""
     image_size: int = within(48, 16, 512)
+    """Custom: the side to which pictures are scaled."""
     jitter: float = within(0.0, 0, 3)
+    """Custom: at 1, training moves a picture by up to a twelfth of its side, and changes its brightness by 30% and each
+    colour by 10%."""
     pattern: str = ""
+    """Custom: [names the parts](data-files.md#patterns) of the pictures' paths, as in `{colour}-{shape}`."""
     image_column: str = ""
+    """Custom: the column of pictures, if it is not found by itself. `none` reads no pictures."""
     group: str = ""
+    """Custom: a column whose rows stay in one [split](own-data.md#splits)."""
     split: str = ""
+    """Custom: the column with [your own splits](data-files.md#your-splits), if it is not found by itself. `none` sets
+    them aside."""
     bins: str = ""
+    """Custom: columns of [numbers to cut into ranges](data-files.md#measurements)."""
     features: str = ""
+    """Custom: columns of numbers that are the input."""
     tags: str = ""
+    """Custom: columns of lists of tags, or of 0 and 1."""
     values: str = "8,4"
+    """Values: how many each attribute has. Up to 64 attributes and 2,000 values in all."""
     held_out: float = within(0.2, 0, 0.9)
+    """Values: the share of combinations that training lacks, half for validation and half for test. At 0 every split
+    has all."""
     power_law: float = within(0.0, 0, 10)
+    """Training asks for the phrase of rank r in proportion to r to the minus this power. Scoring asks for all equally
+    often."""
     labels_optional: bool = field(default=False, metadata=NO_KEY)  # So it is without an oracle.
     wide_input: bool = False
+    """THING: the paper's 270 numbers for an object, in place of 50. Its trained agents take such arrays, and no names
+    of concepts."""
     missing: str = "auto"
+    """Custom: the marks of an [unknown value](data-files.md#unknown-values), between commas. Empty keeps them all as
+    values."""
     empty_tags: str = one_of("auto", "none", "unknown")
+    """Custom: whether an empty cell of [tags](data-files.md#tags) means `none` or `unknown`, where that is unclear."""
     sheet: str = ""
+    """Custom: the sheet to read, if a spreadsheet has several with data."""
     split_mirrors: bool = False
+    """MNIST: the numbers are split at random, so 37 and 73 may be in different splits. The config `mnist` has it on."""
 
 
 @dataclass(frozen=True)
 class GameSettings:
     kind: str = "mref"
+    """`mref`, `ref`, `diff`, `recon`, `attributes` or `li-bowling`. [Method](method.md#games) describes them."""
     distractors: int = within(20, 1, 1000)
+    """Distractors per scored round. A pooled training round uses all in the pool."""
 
 
 @dataclass(frozen=True)
 class AgentSettings:
     kind: str = "standard"
+    """[Agents of your own](extending.md#agents-on-a-world) in place of the game's: an entry of
+    `ctd_jax.agents.AGENTS`."""
     encoder: str = "mlp"
+    """`mlp`, `strided`, `conv4`, or `auto`: strided for images and otherwise mlp."""
     layers: str = "4/2/16,3/2/32,3/2/64"
+    """Kernel/stride/channels of each `strided` layer."""
     positions: bool = False
+    """`strided` adds row and column means to its global maximum."""
     hidden: int = within(128, 0, 16384)
+    """Width of the hidden layer before the latent; 0 leaves it out."""
     latent: int = within(64, 1, 16384)
+    """Size of latents and code words."""
     centre: bool = True
+    """Subtracts the mean encoding."""
     similarity: str = one_of("cosine", "dot")
+    """How the receiver compares a meaning with a candidate: `cosine` or `dot`."""
     logit_scale: float = tunable(10.0, 0)
+    """Multiplies that similarity."""
     lstm_logit_scale: float = tunable(10.0, 0)
+    """Takes its place for Gumbel, quantized and REINFORCE, whose words merge when it is high."""
     self_check: float = tunable(0.0, 0, 100)
+    """Weight of the sender's [self-check](beyond.md#a-sender-that-checks-itself). The config `custom` has 1."""
     convolution: str = one_of("auto", "direct", "patches", "native")
+    """`direct`, `patches` or `native`, with the same parameters. `auto` takes the first that [suits the
+    machine](architecture.md#the-direct-convolution)."""
 
     @property
     def blocks(self) -> list[tuple[int, ...]]:
@@ -73,35 +127,68 @@ class AgentSettings:
 @dataclass(frozen=True)
 class ChannelSettings:
     kind: str = "codebook"
+    """`codebook`, `gumbel`, `quantized`, `reinforce` or `continuous`."""
     num_words: int = within(0, 0, 65536)
+    """The vocabulary; 0 gives one word per concept, or a cap of two if the vocabulary adapts. `quantized` rounds up to
+    a power of two."""
     message_length: int = within(0, 0, 256)
+    """Words per composite message; 0 gives the phrase's length, or a cap of twice that if the length adapts."""
     distance: str = one_of("cosine", "l2")
+    """Codebook: `cosine` or `l2`."""
     restarts: str = one_of("dead", "C-CB", "P-CB")
+    """Codebook: `dead` moves unused words, `C-CB` is equations 9–11, `P-CB` does nothing."""
     dead_usage: float = tunable(0.3, 0, 1)
+    """A word is dead below this fraction of an even share."""
     usage_decay: float = tunable(0.95, 0, 0.9999)
+    """γ of equation 9, and the decay of EMA updates."""
     beta1: float = tunable(1.0, 0)
+    """Weight of the codebook loss beside the task loss."""
     beta2: float = tunable(0.25, 0)
+    """Weight of the commitment term within it."""
     ema: bool = False
+    """Words follow a moving average of their latents in place of the dictionary term."""
     repeats: bool = False
+    """Codebook: a message may say a word more than once."""
     adaptive_length: bool = False
+    """Codebook: the sender chooses when to stop."""
     stop_below: float = tunable(0.55, 0, 1)
+    """With `channel.adaptive_length`, it stops when less than this share of the next word is left to explain."""
     adaptive_vocabulary: bool = False
+    """Codebook: words split, merge and retire, in place of `channel.restarts`."""
     merge_cosine: float = tunable(0.85, -1, 1)
+    """In an adaptive vocabulary, words more alike than this merge."""
     split_cosine: float = tunable(0.7, -1, 1)
+    """In an adaptive vocabulary, a latent this unlike every word gets a new one."""
     send_indices: bool = False
+    """Codebook: the receiver gets word ids, and learns its own embeddings."""
     roles: bool = False
+    """Codebook: each stretch of a message is about one [role](roles.md)."""
     hidden: int = within(100, 1, 16384)
+    """The width of `channel.network`; for a Transformer, a multiple of 4."""
     embedding: int = within(32, 1, 16384)
+    """The size of that network's embeddings of tokens."""
     end_token: bool = False
+    """That network's messages may end early."""
     temperature: float = tunable(1.0, 1e-3)
+    """Gumbel: the temperature of its relaxed samples."""
     entropy_bonus: float = tunable(0.2, 0)
+    """REINFORCE: weight of the entropy of each word's choice."""
     diversity_bonus: float = tunable(0.0, 0)
+    """REINFORCE: weight of the entropy of a whole batch's words, which [keeps them all in
+    use](populations.md#networks-and-reinforce)."""
     baseline_decay: float = tunable(0.9, 0, 1)
+    """REINFORCE: how much of its running mean of the loss a batch leaves in place. 1 gives the mean of all batches so
+    far."""
     network: str = one_of("lstm", "gru", "transformer")
+    """What says and reads the words of Gumbel, quantized and REINFORCE: `lstm`, `gru` or `transformer`."""
     length_cost: float = tunable(0.0, 0)
+    """With an end token, added to the sender's loss for each word."""
     noise: float = tunable(0.0, 0, 1)
+    """The chance that a word is [replaced by another](populations.md#noise), in training and in scoring."""
     drop: float = tunable(0.0, 0, 1)
+    """The chance that a word is dropped."""
     shuffle: float = tunable(0.0, 0, 1)
+    """The chance that a message's words arrive in a random order."""
 
     @property
     def openings(self) -> list[str]:
@@ -112,33 +199,54 @@ class ChannelSettings:
 @dataclass(frozen=True)
 class StageSettings:
     steps: int = within(1000, 0, 10**9)
+    """Optimiser steps. A multiple of 50 runs fastest."""
     learning_rate: float = tunable(3e-3, 0)
+    """Adam's, at its peak. At 0 no parameter moves, but running statistics do."""
     rounds: int = within(64, 1, 8192)
+    """Rounds per step."""
     targets: int = within(20, 1, 1000)
+    """Targets that the sender sees: exactly so many when scoring, at most so many in a pool."""
     sender_pool: int = within(192, 1, 65536)
+    """Objects that the sender encodes per step."""
     receiver_pool: int = within(192, 2, 65536)
+    """The same for the receiver."""
     validations: int = within(8, 1, 100_000)
+    """Validations after the one at step 0."""
     _: KW_ONLY
     freeze: str = ""
+    """Any of `sender`, `receiver` and `codebook`, between commas. Their parameters and statistics stay exactly as they
+    start."""
     temperature_factor: float = tunable(1.0, 0.001, 1000)
+    """Gumbel's temperature in this stage, as a multiple of `channel.temperature`."""
 
 
 @dataclass(frozen=True)
 class DecomposeSettings(StageSettings):
     oracle: bool = True
+    """Labels choose the targets. Otherwise both stages train on [found concepts](#discovery)."""
 
 
 @dataclass(frozen=True)
 class DiscoverySettings:
     method: str = one_of("attributes", "k-means", "autoencoder")
+    """Ours, or one of the baselines `k-means` and `autoencoder`."""
     concepts: int = within(0, 0, 1000)
+    """The most concepts to find; the baselines find exactly so many. 0 [chooses the cap](unlabelled.md#how-it-works)
+    or, with labels, gives twice the data's."""
     labels: int = within(0, 0)
+    """Training labels of each concept that the run may see."""
     rank: int = within(0, 0, 2048)
+    """Principal components to keep; 0 gives four for every three concepts of the cap."""
     crispness: float = within(0.6, 0, 1)
+    """A cut makes a further value only if it is at least this crisp, as a share of the crispest. Lower finds more."""
     whiten: bool = True
+    """The baselines see whitened components."""
     sparsity: float = within(1.0, 0)
+    """Weight of the autoencoder's L1 penalty."""
     objects: int = within(10_000, 10, 100_000)
+    """Training objects to search in. A world that draws its pictures trains on just so many."""
     seed: int = within(0, 0, 2**31 - 1)
+    """With each seed, it fixes that seed's search and the labels that it sees."""
 
     def rank_for(self, cap: int) -> int:
         """The principal components to keep, for at most `cap` concepts."""
@@ -148,7 +256,9 @@ class DiscoverySettings:
 @dataclass(frozen=True)
 class ComposeSettings(StageSettings):
     init_from: str = ""
+    """Another run's folder, whose DECOMPOSE checkpoint this run uses in place of its own."""
     load: str = one_of("all", "codebook", "encoder")
+    """What COMPOSE inherits: `all`, the `codebook` alone or, in rule-RAVEN, the sender's `encoder` alone."""
 
 
 @dataclass(frozen=True)
@@ -156,9 +266,13 @@ class ScratchSettings:
     """C/D's recipe, as multiples of the keys that it takes from the two stages and the channel."""
 
     rate_factor: float = tunable(1.0, 0, 1000)
+    """C/D's learning rate, as a multiple of `decompose.learning_rate`."""
     rounds_factor: float = within(1.0, 0.001, 1000)
+    """Its rounds per step, as a multiple of `compose.rounds`. Fewer rounds share the pool, so each has more targets."""
     pool_factor: float = within(1.0, 0.001, 1000)
+    """Its sender's pool, as a multiple of `compose.sender_pool`."""
     temperature_factor: float = tunable(1.0, 0.001, 1000)
+    """Its Gumbel temperature, as a multiple of `channel.temperature`."""
 
     def batch(self, compose: ComposeSettings) -> ComposeSettings:
         """Returns COMPOSE's batch with C/D's rounds and sender's pool."""
@@ -169,17 +283,30 @@ class ScratchSettings:
 @dataclass(frozen=True)
 class TrainingSettings:
     pooled: bool = True
+    """A step's rounds share a pool of images. Otherwise each has its own."""
     balanced: bool = False
+    """DECOMPOSE's pools mix the concepts evenly."""
     schedule: str = one_of("cosine", "constant")
+    """`cosine`, after a warm-up over 5% of the steps, or `constant`."""
     clip_norm: float = tunable(1.0, 0)
+    """Largest gradient norm; 0 turns clipping off."""
     weight_decay: float = tunable(0.0, 0)
+    """AdamW's, on every parameter that is not frozen."""
     continuous_share: float = tunable(0.0, 0, 0.6)
+    """Share of a cold start on a continuous channel."""
     select_by: str = one_of("accuracy", "ranking", "combined", "task", "codebook", "last")
+    """What [picks each seed's state](method.md#selection): `accuracy`, `ranking`, `combined`, `task`, `codebook` or
+    `last`."""
     seed_batching: str = one_of("auto", "vectorised", "sequential")
+    """How a device runs its seeds: `vectorised` or `sequential`; `auto` is sequential on CPU."""
     seeds_at_once: int = within(0, 0)
+    """Seeds that a process trains at a time; 0 takes as many as [fit in memory](scale.md#devices)."""
     save_seconds: float = within(60.0, 0)
+    """Time between the snapshots that a killed run resumes from."""
     deterministic: bool = False
+    """Makes a GPU run repeat and resume bit for bit, at some cost in speed. A CPU run always does. Untried on a GPU."""
     allow_changed_code: bool = False
+    """Lets a run go on although you have edited a part of your own since it began."""
 
     def overfills_pools(self, batch: StageSettings) -> bool:
         """Whether some round of `batch` would lack a target in a pool."""
@@ -224,15 +351,25 @@ class PopulationSettings:
     """
 
     senders: int = within(1, 1, 256)
+    """How many senders train together."""
     receivers: int = within(1, 1, 256)
+    """How many receivers train together."""
     pairs: int = within(1, 0)
+    """Different pairs that play in each step; 0 takes all."""
     imitation: float = tunable(0.0, 0)
+    """Weight of the loss by which a sender imitates a better one."""
     reset_every: int = within(0, 0)
+    """A member is replaced by a new one after so many steps of a stage; 0 is never."""
     reset: str = one_of("receivers", "senders", "both")
+    """Who is: `receivers`, `senders` or `both`."""
     staggered: bool = False
+    """Members take turns, evenly spread over those steps."""
     reset_optimisers: bool = False
+    """At a reset, everyone's optimiser starts afresh, and not only the new members'."""
     lesson_steps: int = within(0, 0, 10**6)
+    """Steps in which a new sender first learns its predecessor's messages."""
     lesson_rounds: int = within(1000, 1, 10**9)
+    """The size of that sample of messages."""
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -273,8 +410,14 @@ class PopulationSettings:
 @dataclass(frozen=True)
 class EvaluationSettings:
     split: str = one_of("test", "validation")
+    """Set `validation` while tuning: no test round is then drawn."""
     all_phrases: bool = False
+    """Also scores the earlier splits' phrases, on this split's images. Only CtD-ZS has then seen none."""
     rounds: int = within(1000, 2, 100_000)
+    """Scored rounds."""
     validation_rounds: int = within(1000, 1, 100_000)
+    """Rounds per validation."""
     curves: str = ""
+    """[Language metrics](metrics.md#language) to log at each validation, between commas, as in `cbm,topsim`."""
     reuse: int = within(1, 1, 1000)
+    """How often validation and scoring may [show one picture](method.md#scoring). MNIST's fast recipe has 8."""

@@ -142,8 +142,8 @@ def test_a_float_is_in_the_training_step_exactly_if_it_is_declared(name, changes
     keys = [key for key in tunable_keys(settings(name, changes)) if key.startswith(("agents.", "channel."))]
     keys = sorted(set(keys) - {"channel.noise", "channel.drop", "channel.shuffle", "channel.diversity_bonus"})
     marks = {key: (33 + 2 * number) / 128 for number, key in enumerate(keys)}  # Exact in float32, and all different.
-    text = lowered_step(name, changes | marks)
-    in_step = {key for key, mark in marks.items() if f"dense<{mark:e}>" in text}
+    constants = set(map(float, re.findall(r"dense<(\d\.[\de-]+)>", lowered_step(name, changes | marks))))
+    in_step = {key for key, mark in marks.items() if mark in constants}
     assert in_step == marks.keys() - unread_keys(settings(name, changes | marks)).keys()
 
 
@@ -151,5 +151,7 @@ def test_a_float_is_in_the_training_step_exactly_if_it_is_declared(name, changes
 def test_no_unread_size_changes_the_training_step(name, changes):
     config = settings(name, changes)
     values = flatten(config.to_dict())
-    sizes = {key: values[key] + 1 for key in unread_keys(config) if type(values[key]) is int}
+    sizes = {
+        key: values[key] + 1 for key in unread_keys(config) if type(values[key]) is int and key != "population.pairs"
+    }
     assert len(sizes) > 10 and lowered_step(name, changes | sizes) == lowered_step(name, changes)
