@@ -116,8 +116,8 @@ def _reopen(folder: RunFolder, stored: Description, description: Description) ->
 
 
 def _check_stages(folder: RunFolder, stored: Description, description: Description) -> None:
-    """The standard stages follow from the config, so only a user's curriculum needs this check."""
-    if not description["config"]["curriculum"]:
+    """The standard stages follow from the config, so only a user's curriculum or setup needs this check."""
+    if not (description["config"]["curriculum"] or description["config"]["setup"]):
         return
     for there, here in itertools.zip_longest(stored["stages"], description["stages"]):
         if there != here:

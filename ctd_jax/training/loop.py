@@ -55,6 +55,11 @@ class StageLoop:
                 f"The snapshot of the stage {plan.stage.name} does not fit its agents and optimisers: {difference}. "
                 "Restore the code that the run began with, or give a new --workdir."
             )
+        if any(column.shape[1] != len(plan.stops) for column in snapshot["curves"].values()):
+            raise UserError(
+                f"The snapshot of the stage {plan.stage.name} has another number of validations. "
+                "Restore the code that the run began with, or give a new --workdir."
+            )
         agents = jax.tree.unflatten(jax.tree.structure(like), jax.tree.leaves(from_arrays(stored["owners"])))
         state = TrainState(agents, stored["step"], stored["key"])
         return cls(plan, state, Selected.from_arrays(snapshot["best"]), snapshot)
@@ -68,14 +73,15 @@ class StageLoop:
         stage = self.plan.stage
         if members := resets.due(stage.members, stage.freeze, self.step):
             self._set_agents(resets.renewed(self.plan, self._placement.gather(self._state), members))
-        self._state, metrics = self.plan.train(self._state, self._burst)
-        self.step += self._burst
+        steps = self._burst - self.step % self._burst  # A snapshot may have been taken with bursts of another length.
+        self._state, metrics = self.plan.train(self._state, steps)
+        self.step += steps
         self.curves.add(metrics)
         if stage.extensions:
-            self._call_back()
+            self._call_back(steps)
         if self.step in self.stops:
             self._validate()
-        return self._burst
+        return steps
 
     def snapshot(self) -> dict[str, PyTree]:
         """Returns host arrays, each with a leading seed axis."""
@@ -90,7 +96,7 @@ class StageLoop:
     def _set_agents(self, agents: AgentStates) -> None:
         self._state = self._state._replace(agents=self._placement.scatter(agents))
 
-    def _call_back(self) -> None:
+    def _call_back(self, steps: int) -> None:
         plan, stage = self.plan, self.plan.stage
 
         def fresh() -> AgentStates:
@@ -98,7 +104,7 @@ class StageLoop:
             return plan.initial_state(*map(plan.new_agents, streams)).agents
 
         agents = self._placement.gather(self._state.agents)
-        burst = Burst(stage.name, self.step, self._burst, plan.trainer.seeds, fresh)
+        burst = Burst(stage.name, self.step, steps, plan.trainer.seeds, fresh)
         for extension in stage.extensions:
             if (changed := extension.between_bursts(agents, burst)) is not None:
                 _check_alike(changed, agents, type(extension).__name__)
