@@ -34,7 +34,17 @@ def quick_compilation():
 @pytest.fixture
 def registries():
     """For tests that register parts of their own."""
-    tables = WORLDS, AGENTS, ENCODERS, CHANNELS, GAMES, ctd_jax.CURRICULA, ctd_jax.EXTENSIONS, ctd_jax.METRICS, ctd_jax.SETUPS
+    tables = (
+        WORLDS,
+        AGENTS,
+        ENCODERS,
+        CHANNELS,
+        GAMES,
+        ctd_jax.CURRICULA,
+        ctd_jax.EXTENSIONS,
+        ctd_jax.METRICS,
+        ctd_jax.SETUPS,
+    )
     before = [(table, dict(table)) for table in tables]
     yield
     for table, entries in before:

@@ -2,6 +2,7 @@ import functools
 import gzip
 import itertools
 import json
+import signal
 import sys
 from pathlib import Path
 
@@ -28,6 +29,18 @@ RAVEN = {"raven.experts": 1, "raven.features": 8, "raven.hidden": 32, "raven.val
 RAVEN |= {"decompose.steps": 300, "decompose.rounds": 64, "compose.steps": 200, "compose.rounds": 64}
 RAVEN |= {"decompose.learning_rate": 1e-2}
 RUN = [sys.executable, str(Path(__file__).parents[1] / "experiments" / "run.py")]
+
+
+class Steps(ctd_jax.Progress):
+    """Counts the steps trained, and presses Ctrl-C after `limit`."""
+
+    def __init__(self, limit=None):
+        self.limit, self.count = limit, 0
+
+    def advanced(self, steps):
+        self.count += steps
+        if self.count == self.limit:
+            signal.raise_signal(signal.SIGINT)
 
 
 def of_seed(results, row):
@@ -120,6 +133,6 @@ def plans(name, overrides=None):
 
 
 def blank_step(plan):
-    """Returns the positional arguments of one seed's `train_step`, with variables of zero. `plan.parts` has the rest."""
+    """Returns the positional arguments of one seed's `train_step`, all zeros. `plan.parts` has the rest."""
     state = plan.initial_state(plan.trainer.blank_agents())
     return *take((state._replace(agents=pair_of(state.agents)), plan.hyperparameters), 0), plan.trainer.data

@@ -120,7 +120,7 @@ def test_only_rule_ravens_package_asks_whether_the_world_is_rule_raven():
     asking = re.compile(r"""[=!]= *(["']raven["']|RAVEN|WORLD)\b|\bin \(?["']raven["']|isinstance\(.*Raven""")
     sources = [path for kind in ("py", "html") for path in (ROOT / "ctd_jax").rglob(f"*.{kind}")]
     assert asking.search("if world == RAVEN:") and len(sources) > 100
-    assert [path for path in sources if path.parent.name != "raven" and asking.search(path.read_text("utf-8"))] == []
+    assert [path for path in sources if "rule_raven" not in path.parts and asking.search(path.read_text("utf-8"))] == []
 
 
 def test_no_public_signature_has_a_bare_any():

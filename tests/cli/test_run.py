@@ -94,7 +94,7 @@ def test_a_truncated_idx_file_is_refused(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("flag", "cause"),
     [
-        ("--config.channel.num_words=60", "params/channel/words is (50, 64) there and (60, 64) here"),
+        ("--config.channel.num_words=60", "codebook/params/words is (50, 64) there and (60, 64) here"),
         ("--config.data.strict_holdout", "data.strict_holdout is False there and True here"),
         ("--config.num_seeds=3", "holds seeds 0 to 1"),
     ],

@@ -94,8 +94,8 @@ def test_a_lender_with_other_agents_is_refused_with_the_keys_to_set(tmp_path):
 
 def test_a_checkpoint_of_a_later_format_is_refused_and_left_alone(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "FORMAT_VERSION", 3)
+        patch.setattr(checkpoints, "FORMAT_VERSION", 4)
         checkpoints.save(tmp_path / "later", {"step": np.zeros(1)})
-    with pytest.raises(ctd_jax.UserError, match="format version 3, newer than 2") as refusal:
+    with pytest.raises(ctd_jax.UserError, match="format version 4, newer than 3") as refusal:
         checkpoints.restore(tmp_path / "later")
     assert not isinstance(refusal.value, checkpoints.Damaged)

@@ -3,8 +3,7 @@ import numpy as np
 
 from ctd_jax.training import programs
 from ctd_jax.training.placement import Placement
-from ctd_jax.zoo.ctd.experiment import CtdExperiment
-from helpers import settings
+from helpers import plans
 from marks import SEVERAL_DEVICES
 
 
@@ -37,7 +36,7 @@ def test_deterministic_reaches_the_compiler(monkeypatch):
     given = []
     monkeypatch.setattr("ctd_jax.training.placement.Program", lambda function, flags, donate: given.append(flags))
     for asked in (False, True):
-        trainer = CtdExperiment(settings("thing:smoke", {"training.deterministic": asked, "regimes": "D"})).single
-        trainer.placement.over_seeds(print)
+        plan = plans("thing:smoke", {"training.deterministic": asked, "regimes": "D"})["decompose"]
+        plan.trainer.placement.over_seeds(print)
     assert [flags.get("xla_gpu_deterministic_ops") for flags in given] == [None, True]
     assert programs.Program(lambda x: x + 1, given[1], donate=False)(1) == 2

@@ -23,7 +23,10 @@ def golden(case):
     """The stored trees have a receiver's own layers beside it, where they are now within it."""
     with np.load(FOLDER / "steps.npz") as arrays:
         flat = {name.removeprefix(f"{case}/"): arrays[name] for name in arrays if name.startswith(f"{case}/")}
-    moved = {name.replace("/decoder", "/receiver/decoder").replace("/thres", "/receiver/thres"): x for name, x in flat.items()}
+    moved = {
+        name.replace("/decoder", "/receiver/decoder").replace("/thres", "/receiver/thres"): x
+        for name, x in flat.items()
+    }
     return unflatten_dict(moved, sep="/")
 
 
@@ -48,7 +51,9 @@ def test_the_losses_the_gradients_and_the_statistics_are_the_stored_ones(case):
     @jax.jit
     def step(*arguments):
         gradients = compute_gradients(arguments[0].agents, step_context(*arguments, **plan.parts))[0]
-        return ctd_jax.AgentStates({name: AgentState(x, {}) for name, x in gradients.items()}), *ctd_jax.train_step(*arguments, **plan.parts)
+        return ctd_jax.AgentStates({name: AgentState(x, {}) for name, x in gradients.items()}), *ctd_jax.train_step(
+            *arguments, **plan.parts
+        )
 
     gradients, after, metrics = step(state, take(plan.hyperparameters, 0), plan.trainer.data)
     assert_close(metrics, stored["logs"])
@@ -56,4 +61,6 @@ def test_the_losses_the_gradients_and_the_statistics_are_the_stored_ones(case):
     after = join(agents, after.agents)
     assert_close(after.get("stats", {}), stored["after"].get("stats", {}))
     if "words" in stored["after"]["params"].get("channel", {}):  # A restart moves them too.
-        np.testing.assert_allclose(after["params"]["channel"]["words"], stored["after"]["params"]["channel"]["words"], atol=1e-3)
+        np.testing.assert_allclose(
+            after["params"]["channel"]["words"], stored["after"]["params"]["channel"]["words"], atol=1e-3
+        )

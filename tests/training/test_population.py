@@ -1,20 +1,19 @@
 import dataclasses
-import signal
 
 import jax
 import numpy as np
 import pytest
-from ctd_jax.training.mingling import elected
 
 import ctd_jax
+import tiny
 from ctd_jax import PopulationSettings
-from ctd_jax.config.systems import system_of
+from ctd_jax.runs.population_scores import elected
 from ctd_jax.training import resets
-from ctd_jax.training.loop import Fit
+from ctd_jax.training.fit import make_plans
 from ctd_jax.training.population import PAIRING, draw_pairs
 from ctd_jax.training.state import pair_of, take
-from ctd_jax.training.step import Schedule, StepInputs
-from helpers import outputs, same, settings, stored
+from ctd_jax.training.step import compute_gradients, step_context
+from helpers import Steps, outputs, plans, same, settings, stored
 
 SMALL = {"data.values": "4,3", "agents.hidden": 0, "agents.latent": 16, "game.distractors": 4}
 SMALL |= {f"decompose.{key}": 32 for key in ("rounds", "sender_pool", "receiver_pool")} | {"regimes": "D"}
@@ -24,15 +23,11 @@ BUSY |= {"population": {"senders": 2, "receivers": 3, "imitation": 0.5, "reset_e
 BUSY["population"] |= {"staggered": True, "lesson_steps": 30, "lesson_rounds": 50}
 
 
-def first_plan(changes):
-    config = settings("values:smoke", SMALL | changes)
-    return next(iter(system_of("values").experiment(config).curriculum.values()))
-
-
-def first_state(plan):
-    return plan.trainer.initial_state(
-        plan.stage, *(plan.trainer.initial_variables(own.stage.weight_stream) for own in plan.members)
-    )
+def begun(**keys):
+    """Returns a stage of the tiny game with this population, and its state at step 0."""
+    stage = tiny.stage(schedule="constant", population=PopulationSettings(**keys))
+    (plan,) = make_plans(tiny.GAME, tiny.AGENTS, tiny.DATA, [stage], tiny.SEEDS)
+    return plan, plan.initial_state(*map(plan.new_agents, range(max(stage.members.sizes))))
 
 
 def changed(before, after):
@@ -57,27 +52,25 @@ def test_pairs_differ_and_are_equally_likely(pairs):
     np.testing.assert_allclose(np.bincount(numbers.ravel()) / numbers.size, [1 / 6] * 6, atol=0.02)
 
 
-@pytest.mark.usefixtures("quick_compilation", "full_precision")
+@pytest.mark.usefixtures("full_precision")
 @pytest.mark.parametrize("pairs", [1, 3])
 def test_who_plays_takes_one_step_along_its_mean_gradient_and_nobody_else_moves(pairs):
-    plan = first_plan({"population": {"senders": 2, "receivers": 4, "pairs": pairs}, "training.schedule": "constant"})
-    state, hyperparameters = take((first_state(plan), plan.hyperparameters), 0)
-    learner, inputs = (
-        plan.trainer.learner_of(plan.stage),
-        jax.device_put(StepInputs(*plan.trainer.data, Schedule(40, 0.0))),
-    )
-    after = jax.jit(learner.step)(state, hyperparameters, inputs)[0].owners
-    key = learner.moment(state, hyperparameters, inputs).key
+    plan, start = begun(senders=2, receivers=4, pairs=pairs)
+    placement = plan.trainer.placement
+    after = take(placement.gather(plan.train(placement.scatter(start), 1)[0].agents), 0)
+    state, hyperparameters = take((start, plan.hyperparameters), 0)
+    context = step_context(state, hyperparameters, jax.device_put(plan.trainer.data), **plan.parts)
+    key = context.key
     senders, receivers = draw_pairs(jax.random.split(jax.random.fold_in(key, PAIRING))[0], 2, 4, pairs)
-    assert changed(state.owners.sender, after.sender) == sorted(set(senders.tolist()))
-    assert changed(state.owners.receiver, after.receiver) == sorted(set(receivers.tolist()))
+    assert changed(state.agents.sender, after.sender) == sorted(set(senders.tolist()))
+    assert changed(state.agents.receiver, after.receiver) == sorted(set(receivers.tolist()))
     assert after.receiver.optimiser[0].count.tolist() == [int(member in receivers.tolist()) for member in range(4)]
 
     @jax.jit
     def gradient(number):
-        own = key if pairs == 1 else jax.random.fold_in(key, PAIRING - 1 - number)
-        pair = pair_of(jax.device_put(state.owners), senders[number], receivers[number], axis=0)
-        return learner.gradients(pair, learner.moment(state, hyperparameters, inputs)._replace(key=own))[0]["sender"]
+        pair_key = key if pairs == 1 else jax.random.fold_in(key, PAIRING - 1 - number)
+        pair = pair_of(jax.device_put(state.agents), senders[number], receivers[number], axis=0)
+        return compute_gradients(pair, context._replace(key=pair_key))[0]["sender"]
 
     busiest = np.bincount(senders).argmax()
     mean = jax.tree.map(lambda *own: np.mean(own, axis=0), *map(gradient, np.flatnonzero(senders == busiest)))
@@ -104,13 +97,12 @@ def test_when_members_are_replaced(keys, expected):
 
 @pytest.mark.parametrize("everyone", [False, True])
 def test_a_reset_renews_just_its_members_and_the_optimisers_that_were_asked_for(everyone):
-    plan = first_plan({"population": {"receivers": 2, "reset_every": 20, "reset_optimisers": everyone}})
-    state = first_state(plan)
-    state = state._replace(owners=jax.tree.map(lambda leaf: leaf + 1, state.owners), step=state.step + 20)
-    after = resets.renewed(plan.trainer, plan.stage, state, plan.hyperparameters, {"receiver": [1]})
-    assert changed(*take((state.owners.receiver, after.receiver), 0)) == [1]
-    assert same(after.sender.params, state.owners.sender.params) and same(
-        after.codebook.params, state.owners.codebook.params
+    plan, state = begun(receivers=2, reset_every=20, reset_optimisers=everyone)
+    state = state._replace(agents=jax.tree.map(lambda leaf: leaf + 1, state.agents), step=state.step + 20)
+    after = resets.renewed(plan, state, {"receiver": [1]})
+    assert changed(*take((state.agents.receiver, after.receiver), 0)) == [1]
+    assert same(after.sender.params, state.agents.sender.params) and same(
+        after.codebook.params, state.agents.codebook.params
     )
     assert after.receiver.optimiser[0].count[0].tolist() == [1 - everyone, 0]
     assert after.sender.optimiser[0].count[0].tolist() == [1 - everyone]
@@ -129,47 +121,39 @@ def test_a_population_learns_one_language_and_scores_every_pair(busy):
     assert results["selected_step"]["D"] == [300, 300]
     page = (workdir / "report.html").read_text("utf-8")
     assert "2 senders and 3 receivers, with imitation." in page and "sender 1, receiver 2: 0." in page
-    kernels = stored(workdir, "decompose").receiver.params["receiver"]["encoder"]["latent"]["kernel"]
+    kernels = stored(workdir, "decompose").receiver.params["encoder"]["latent"]["kernel"]
     assert kernels.shape == (2, 3, 7, 16) and not np.allclose(kernels[:, 0], kernels[:, 2])
-    own = ctd_jax.load(workdir).owners(1, receiver=2).receiver.params["receiver"]["encoder"]["latent"]["kernel"]
+    own = ctd_jax.load(workdir).owners(1, receiver=2).receiver.params["encoder"]["latent"]["kernel"]
     np.testing.assert_array_equal(own, kernels[1, 2])
     with pytest.raises(ctd_jax.UserError, match="no sender 2; this run has 2"):
         ctd_jax.load(workdir).owners(1, sender=2)
 
 
+@pytest.mark.slow
 def test_a_run_that_stops_just_before_a_reset_ends_as_an_unbroken_one(busy, tmp_path):
-    class Stopping(ctd_jax.Progress):
-        count = 0
-
-        def advanced(self, steps):
-            self.count += steps
-            if self.count == 100:
-                signal.raise_signal(signal.SIGINT)
-
     with pytest.raises(KeyboardInterrupt):
-        ctd_jax.run(ctd_jax.load_config("values:smoke", BUSY), tmp_path, Stopping())
+        ctd_jax.run(ctd_jax.load_config("values:smoke", BUSY), tmp_path, Steps(limit=100))
     ctd_jax.resume(tmp_path)
     assert outputs(tmp_path) == outputs(busy[0])
 
 
+@pytest.mark.slow
 def test_a_lesson_hands_the_language_on_as_far_as_its_sample_goes(busy):
-    plan, owners = first_plan(BUSY), stored(busy[0], "decompose")
-    selected = Fit.start(plan, plan.trainer.blank_variables()).best._replace(owners=owners)
-    state = plan.trainer.initial_state(plan.stage, *(selected.variables_of(n, n) for n in range(3)))
+    plan, members = plans("values:smoke", BUSY)["decompose"], stored(busy[0], "decompose")
+    state = plan.initial_state(*(pair_of(members, n % 2, n) for n in range(3)))
 
     def agreement(**keys):
-        stage = dataclasses.replace(
-            plan.stage, population=dataclasses.replace(plan.trainer.settings.population, **keys)
-        )
-        after = resets.renewed(plan.trainer, stage, state, plan.hyperparameters, {"sender": [0]})
-        said = (selected._replace(owners=own).variables for own in (owners, after))
-        return np.mean(np.equal(*(plan.trainer.validate(plan.trainer.placement.scatter(own)).words for own in said)))
+        stage = dataclasses.replace(plan.stage, population=dataclasses.replace(plan.stage.members, **keys))
+        after = resets.renewed(dataclasses.replace(plan, stage=stage), state, {"sender": [0]})
+        said = [plan.trainer.play(plan.validation, pair_of(agents)).message.words for agents in (members, after)]
+        return np.mean(np.equal(*said))
 
     assert agreement(lesson_steps=0) < 0.4 and agreement(lesson_rounds=1) < 0.7 and agreement() > 0.95
 
 
 @pytest.mark.usefixtures("quick_compilation")
 @pytest.mark.parametrize("pairs", [1, 2])
+@pytest.mark.slow
 def test_a_population_learns_in_double_precision_with_resets_imitation_and_lessons(pairs, tmp_path):
     changes = BUSY | {"population": BUSY["population"] | {"pairs": pairs}, "regimes": "D", "num_seeds": 1}
     with jax.enable_x64():

@@ -1,34 +1,28 @@
 """A seed that fails a stage starts it again, and the others are left alone."""
 
-import dataclasses
-
-import jax
 import numpy as np
 
-import ctd_jax
+import tiny
 from ctd_jax.reports.cautions import cautions
 from ctd_jax.training.selection import Selected
 from ctd_jax.training.stage import Restart
+from ctd_jax.training.state import take
 from ctd_jax.zoo.rule_raven import curriculum
-from helpers import of_seed, same, settings, stored
+from helpers import same, settings, stored
 
 
-def test_only_the_failed_seed_gets_new_weights_and_it_is_counted(registries, smoke_run, tmp_path):
+def test_only_the_failed_seed_gets_new_weights_and_it_is_counted(registries, tmp_path):
     verdicts, seen = iter([[False, True], [False, True], [False, False]]), []
 
     def failed(selected, accuracy):
-        seen.append(accuracy)
+        seen.append((selected.agents, accuracy))
         return np.array(next(verdicts))
 
-    def stages(settings):
-        return [dataclasses.replace(ctd_jax.standard_curriculum(settings)[0], restart=Restart(5, failed))]
-
-    ctd_jax.CURRICULA["again"] = stages
-    results = ctd_jax.run(ctd_jax.load_config("thing:smoke", {"curriculum": "again", "regimes": "D"}), tmp_path)
-    assert results["restarts"] == {"decompose": [0, 2]}
-    assert of_seed(results, 0)["D"] == of_seed(smoke_run[1], 0)["D"] and len({one[0] for one in seen}) == 1
-    ours, first = (stored(folder, "decompose") for folder in (tmp_path, smoke_run[0]))
-    assert [same(*jax.tree.map(lambda leaf, row=row: leaf[row], (ours, first))) for row in (0, 1)] == [True, False]
+    results = tiny.run(tmp_path, tiny.stage(restart=Restart(5, failed)))
+    assert results["restarts"] == {"first": [0, 2]} and len({accuracy[0] for _, accuracy in seen}) == 1
+    kept = stored(tmp_path, "first")
+    assert [same(*take((kept, agents), 0)) for agents, _ in seen] == [True, True, True]
+    assert [same(*take((kept, agents), 1)) for agents, _ in seen] == [False, False, True]
     (text,) = (caution.text for caution in cautions(results) if caution.label == "restarted")
     assert "started again in seed 1" in text and "4 starts for 2 seeds" in text
 

@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import signal
@@ -11,9 +12,9 @@ import psutil
 import pytest
 
 import ctd_jax
+from ctd_jax.config.systems import system_of
 from ctd_jax.training.placement import Placement, devices_to_use
-from ctd_jax.zoo.ctd.experiment import CtdExperiment
-from helpers import ALL_REGIMES, RUN, blank_step, of_seed, outputs, settings
+from helpers import ALL_REGIMES, RUN, blank_step, of_seed, outputs, plans, settings
 from marks import ANY_COMPANY, SEVERAL_DEVICES
 
 
@@ -44,9 +45,9 @@ def test_the_cpus_devices_and_a_runs_stages_read_one_copy_of_the_data():
 @ANY_COMPANY
 def test_seeds_that_do_not_fit_in_memory_run_in_chunks_to_the_same_results(smoke_run, tmp_path, monkeypatch):
     config = {"num_seeds": 5, "regimes": "D"}
-    room = 2 * 2.5 * CtdExperiment(settings("thing:smoke", config)).single.step_bytes
+    room = 2 * 2.5 * plans("thing:smoke", config)["decompose"].trainer.step_bytes
     monkeypatch.setattr("ctd_jax.training.trainer.local_memory", lambda: room)
-    assert CtdExperiment(settings("thing:smoke", config)).single.placement.chunks == 3
+    assert plans("thing:smoke", config)["decompose"].trainer.placement.chunks == 3
     results = ctd_jax.run(ctd_jax.load_config("thing:smoke", config), tmp_path)
     assert [of_seed(results, row)["D"] for row in (0, 1)] == [of_seed(smoke_run[1], row)["D"] for row in (0, 1)]
     assert len(set(results["regimes"]["D"]["ami"])) == 5
@@ -55,8 +56,9 @@ def test_seeds_that_do_not_fit_in_memory_run_in_chunks_to_the_same_results(smoke
 @pytest.mark.parametrize("name", ["thing", "mnist"])
 @pytest.mark.slow
 def test_the_estimate_of_a_seeds_memory_covers_what_xla_plans(quick_compilation, name):
-    plan = CtdExperiment(settings(name, {"num_seeds": 1, "regimes": "D"})).curriculum["decompose"]
-    planned = jax.jit(plan.trainer.learner.step).lower(*blank_step(plan)).compile().memory_analysis().temp_size_in_bytes
+    plan = plans(name, {"num_seeds": 1, "regimes": "D"})["decompose"]
+    step = jax.jit(functools.partial(ctd_jax.train_step, **plan.parts))
+    planned = step.lower(*blank_step(plan)).compile().memory_analysis().temp_size_in_bytes
     assert planned < plan.trainer.step_bytes < 10 * planned
 
 
@@ -103,6 +105,7 @@ def test_two_processes_give_the_results_of_one(tmp_path):
 
 
 @SEVERAL_DEVICES
+@pytest.mark.slow
 def test_processes_with_different_configs_are_refused(tmp_path):
     for output, status in on_two_processes(tmp_path, ["--config.data.seed=1"], []):
         assert status == 2 and "differ in their config or data" in output
@@ -120,6 +123,7 @@ def test_sigterm_stops_a_process_that_waits_for_the_others(tmp_path):
 
 
 @SEVERAL_DEVICES
+@pytest.mark.slow
 def test_sigterm_to_one_process_while_the_data_load_stops_both(tmp_path):
     (tmp_path / "mine.py").write_text(
         "import os, signal, jax\n"
@@ -153,10 +157,11 @@ def test_tunings_share_one_compilation_and_each_gets_the_run_it_would_have_alone
 
 @pytest.mark.slow
 def test_each_seed_has_its_own_temperature(quick_compilation):
-    runs = [settings("thing:smoke", {"channel.kind": "gumbel", "channel.temperature": value}) for value in (1, 0.3, 1)]
-    stage, trainer, hyperparameters = CtdExperiment(*runs).curriculum["decompose"]
-    state = trainer.placement.scatter(trainer.initial_state(stage, trainer.initial_variables()))
-    first, colder, again = trainer.train(stage, state, hyperparameters, 1)[1]["task_loss"].reshape(3, 2)
+    changes = {"channel.kind": "gumbel", "regimes": "D"}
+    runs = [settings("thing:smoke", changes | {"channel.temperature": value}) for value in (1, 0.3, 1)]
+    plan = system_of("thing").experiment(*runs).plans["decompose"]
+    state = plan.trainer.placement.scatter(plan.initial_state(plan.new_agents(0)))
+    first, colder, again = plan.train(state, 1)[1]["task_loss"].reshape(3, 2)
     assert (first == again).all() and (first != colder).all()
 
 

@@ -8,9 +8,7 @@ import ctd_jax
 from ctd_jax import UserError
 from ctd_jax.channels.quantized import Quantized
 from ctd_jax.cli import main
-from ctd_jax.config.overrides import to_settings
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.zoo.ctd.experiment import CtdExperiment
 from helpers import DRINKS, STORED, observe
 
 
@@ -18,10 +16,10 @@ def replay(workdir, count=12):
     """Has the loaded agents play the first scored rounds again. Returns their record and the run's."""
     run = ctd_jax.load(workdir)
     seed = list(run)[-1]
-    stage = CtdExperiment(to_settings(run.results["config"])).composite
+    task = run.experiment().scored_task("composite")
     sender, receiver, _ = run[seed]
-    rounds, targets, played = stage.scored_rounds[0], stage.spec.sender_targets, []
-    sides = [observe(stage.world, jax.tree.map(lambda part: np.concatenate(part[:count]), side)) for side in rounds[1:]]
+    rounds, targets, played = task.scored_rounds[0], task.spec.sender_targets, []
+    sides = [observe(task.world, jax.tree.map(lambda part: np.concatenate(part[:count]), side)) for side in rounds[1:]]
     for seen, candidates in zip(*(np.split(side, count) for side in sides), strict=True):
         message = sender.describe(seen[:targets], distractors=seen[targets:] if len(seen) > targets else None)
         scores = receiver.scores(message, candidates)
@@ -94,7 +92,7 @@ def test_a_mistake_names_its_cause(use, cause):
 def test_a_newer_format_an_unfinished_run_and_a_missing_seed_are_refused(tmp_path, capsys):
     workdir = shutil.copytree(STORED, tmp_path / "run")
     assert main(["name", str(workdir), "--seed=4"]) == 2 and "without diverging: 0" in capsys.readouterr().err
-    (workdir / "results.json").write_text('{"format_version": 3}')
-    assert main(["report", str(workdir)]) == 2 and "format version 3" in capsys.readouterr().err
+    (workdir / "results.json").write_text('{"format_version": 4}')
+    assert main(["report", str(workdir)]) == 2 and "format version 4" in capsys.readouterr().err
     (workdir / "results.json").unlink()
     assert main(["name", str(workdir)]) == 2 and "has not finished" in capsys.readouterr().err

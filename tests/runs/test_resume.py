@@ -8,28 +8,16 @@ import orbax.checkpoint as ocp
 import pytest
 
 import ctd_jax
-from ctd_jax.progress import Progress
+import tiny
 from ctd_jax.runs import checkpoints
 from ctd_jax.runs.folder import RunFolder
-from helpers import RUN, contents, outputs
+from helpers import RUN, Steps, contents, outputs, stored
 
 LONG = {"decompose.steps": 400, "decompose.validations": 20, "regimes": "D,CtD"}
 
 
 def run(workdir, progress=None, **more):
     return ctd_jax.run(ctd_jax.load_config("thing:smoke", LONG | more), workdir, progress)
-
-
-class Steps(Progress):
-    """Counts the steps trained, and presses Ctrl-C after `limit`."""
-
-    def __init__(self, limit=None):
-        self.limit, self.count = limit, 0
-
-    def advanced(self, steps):
-        self.count += steps
-        if self.count == self.limit:
-            signal.raise_signal(signal.SIGINT)
 
 
 @pytest.fixture(scope="module")
@@ -108,3 +96,12 @@ def test_a_full_disk_is_named_and_loses_nothing(unbroken, stopped, tmp_path, mon
         run(workdir, **{"training.save_seconds": 0})
     run(workdir, steps)
     assert steps.count == 410 - 60 and outputs(workdir) == outputs(unbroken)
+
+
+def test_a_snapshot_between_two_of_todays_bursts_goes_on_to_the_last_step(registries, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("ctd_jax.training.plan.BURST_BYTES", 0)
+        tiny.run(tmp_path, tiny.stage(), progress=Steps(limit=3))
+    steps = Steps(limit=13)
+    tiny.run(tmp_path, tiny.stage(), progress=steps)
+    assert steps.count == 7 and stored(tmp_path, "first").sender.stats["steps"].tolist() == [[10], [10]]

@@ -7,10 +7,8 @@ from flax.traverse_util import flatten_dict
 
 import ctd_jax
 from ctd_jax.channels import CHANNELS
-from ctd_jax.games import GAMES
-from ctd_jax.training.state import join, lone_pair
-from ctd_jax.zoo.ctd.experiment import CtdExperiment
-from helpers import settings
+from ctd_jax.training.state import pair_of
+from helpers import plans
 
 
 def run(workdir, overrides, name="thing:smoke"):
@@ -18,31 +16,27 @@ def run(workdir, overrides, name="thing:smoke"):
 
 
 def pairs():
-    """The quick pairs hold every channel in MREF, every game with a bag of words, and an LSTM with an end token."""
-    for game, channel in itertools.product(GAMES, CHANNELS):
-        quick = game == "mref" or channel == "codebook" or (game, channel) == ("diff", "gumbel")
-        if game != "li-bowling" or channel == "reinforce":  # It refuses the others.
-            yield pytest.param(game, channel, marks=() if quick else pytest.mark.slow)
+    """tests/training/test_golden.py has the quick tests of a step through each kind of channel."""
+    for game, channel in [*itertools.product(("mref", "ref", "diff", "recon"), CHANNELS), ("li-bowling", "reinforce")]:
+        yield pytest.param(game, channel, marks=() if (game, channel) == ("diff", "codebook") else pytest.mark.slow)
 
 
 @pytest.mark.parametrize(("game", "channel"), list(pairs()))
 def test_every_game_trains_both_agents_through_every_channel(quick_compilation, game, channel):
     overrides = {"game.kind": game, "channel.kind": channel, "channel.end_token": game in ("ref", "diff")}
-    config = settings("thing:smoke", {"num_seeds": 1, "regimes": "C/D", **overrides})
-    stage, trainer, hyperparameters = CtdExperiment(config).curriculum["scratch"]
-    rng = np.random.default_rng(0)
-    variables = jax.tree.map(lambda leaf: rng.uniform(-0.2, 0.2, (1, *leaf.shape)).astype("f"), trainer.variable_shapes)
-    state, logs = trainer.train(
-        stage, trainer.placement.scatter(trainer.initial_state(stage, variables)), hyperparameters, 2
-    )
+    plan = plans("thing:smoke", {"num_seeds": 1, "regimes": "C/D", **overrides})["scratch"]
+    trainer, rng = plan.trainer, np.random.default_rng(0)
+    pair = jax.tree.map(lambda leaf: rng.uniform(-0.2, 0.2, leaf.shape).astype("f"), trainer.blank_agents())
+    state, logs = plan.train(trainer.placement.scatter(plan.initial_state(pair)), 2)
     assert np.isfinite(list(logs.values())).all()
-    owners = trainer.placement.gather(state.owners)
-    # Adam's second moment shows a gradient. Parameters would not: code words also move by being normalised.
-    layers = {path[:2] for owner in owners for path in flatten_dict(owner.params)}
-    reached = {path[:2] for owner in owners for path, nu in flatten_dict(owner.optimiser[0].nu).items() if nu.max() > 0}
-    assert reached == layers and bool(owners.codebook.params) == (channel == "codebook")
-    assert owners.sender.params and owners.receiver.params
-    played = trainer.play(trainer.placement.scatter(join(lone_pair(owners))), trainer.validation_rounds)
+    states = trainer.placement.gather(state.agents)
+    for agent in states.values():
+        # Adam's second moment shows a gradient. Parameters would not: code words also move by being normalised.
+        reached = {path[:2] for path, nu in flatten_dict(agent.optimiser[0].nu).items() if nu.max() > 0}
+        layers = {path[: 1 + (path[0] == "channel")] for path in flatten_dict(agent.params)}
+        assert {path[: 1 + (path[0] == "channel")] for path in reached} == layers
+    assert states.sender.params and states.receiver.params and bool(states.codebook.params) == (channel == "codebook")
+    played = trainer.play(plan.validation, pair_of(states))
     assert played.scores.shape == (1, 20, 21) and np.isfinite(played.scores).all()
 
 
@@ -74,7 +68,8 @@ def test_reinforce_learns_thing_with_its_defaults(tmp_path):
     assert min(scores["D"]["acc"] + scores["CtD"]["acc"]) > 0.88  # Without its recipe it is near 0.3.
 
 
-@pytest.mark.parametrize("name", ["thing", pytest.param("mnist", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", ["thing", "mnist"])
+@pytest.mark.slow
 def test_the_published_recipe_runs(tmp_path, name):
     short = {"decompose.steps": 2, "decompose.validations": 1, "decompose.rounds": 2, "regimes": "D"}
     few = {"decompose.targets": 2, "game.distractors": 2, "evaluation.rounds": 10, "evaluation.validation_rounds": 10}

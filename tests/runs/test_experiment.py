@@ -7,10 +7,9 @@ import pytest
 import ctd_jax
 from ctd_jax.reports.spread import mean_and_sd
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.zoo.ctd import experiment
+from ctd_jax.training.plan import Plan
 from ctd_jax.zoo.ctd.scoring import score_transcript
-from ctd_jax.zoo.ctd.trainer import RoundTrainer
-from helpers import ALL_REGIMES, contents, of_seed, same, settings, stored
+from helpers import ALL_REGIMES, contents, of_seed, same, stored, world
 from marks import ANY_COMPANY
 
 
@@ -28,7 +27,7 @@ def test_a_small_thing_run_really_learns(tmp_path):
 def test_results_are_strict_json_and_come_from_the_transcripts(smoke_run):
     workdir, results = smoke_run
     assert json.loads((workdir / "results.json").read_text(), parse_constant=pytest.fail) == results
-    assert (results["format_version"], results["seeds"]) == (2, [0, 1])
+    assert (results["format_version"], results["seeds"]) == (3, [0, 1])
     assert results["config"] == RunFolder(workdir).description()["config"]
     for regime, scores in of_seed(results, 1).items():
         transcript = RunFolder(workdir).transcript(regime, 1)
@@ -86,10 +85,12 @@ def test_compose_can_start_later_from_another_runs_checkpoint(smoke_run, tmp_pat
 def test_compose_inherits_agents_codebook_and_usage_or_the_codebook_alone(smoke_run, tmp_path):
     source = stored(smoke_run[0], "decompose")
     assert source.codebook.stats["usage"].sum() > 0.5
-    for load in ("all", "codebook"):
-        run(tmp_path / load, {"compose.init_from": smoke_run[0], "compose.steps": 0, "compose.load": load})
+    for load, new in (("all", set()), ("codebook", {"sender", "receiver"})):
+        changes = {"compose.init_from": smoke_run[0], "compose.steps": 0, "compose.load": load, "regimes": "CtD"}
+        untrained = run(tmp_path / load, changes)["untrained"]
+        assert untrained == {"decompose": []} | ({"compose": [0, 1]} if new else {})
         start = stored(tmp_path / load, "compose")
-        assert list(map(same, start, source)) == [load == "all", load == "all", True]
+        assert {name for name in source if not same(start[name], source[name])} == new
 
 
 def test_a_compose_that_only_harms_keeps_the_state_before_it(smoke_run, tmp_path):
@@ -99,14 +100,14 @@ def test_a_compose_that_only_harms_keeps_the_state_before_it(smoke_run, tmp_path
 
 
 def test_a_diverged_seed_is_reported_and_spoils_nothing(smoke_run, tmp_path, monkeypatch):
-    train = RoundTrainer.train
+    train = Plan.train
 
-    def poisoned(self, stage, state, *arguments):
-        host = self.placement.gather(state)
-        host.owners.receiver.params["receiver"]["encoder"]["latent"]["bias"][0] = np.nan
-        return train(self, stage, self.placement.scatter(host), *arguments)
+    def poisoned(plan, state, steps):
+        host = plan.trainer.placement.gather(state)
+        host.agents.receiver.params["encoder"]["latent"]["bias"][0] = np.nan
+        return train(plan, plan.trainer.placement.scatter(host), steps)
 
-    monkeypatch.setattr(RoundTrainer, "train", poisoned)
+    monkeypatch.setattr(Plan, "train", poisoned)
     results = run(tmp_path, ALL_REGIMES)
     assert results["diverged"] == {regime: [0] for regime in results["regimes"]}
     assert {value for scores in of_seed(results, 0).values() for value in scores.values()} == {None}
@@ -127,7 +128,7 @@ def test_the_same_run_keeps_its_finished_stages(smoke_run, tmp_path):
 
 def test_tuning_on_validation_never_shows_a_test_phrase(smoke_run, tmp_path):
     run(tmp_path, {"evaluation.split": "validation", "compose.init_from": smoke_run[0], "regimes": "CtD-ZS"})
-    world = experiment.CtdExperiment(settings("thing:smoke")).single.world
+    thing = world("thing:smoke")
     for folder, split in ((tmp_path, "validation"), (smoke_run[0], "test")):
-        allowed = {tuple(world.concepts[concept] for concept in phrase) for phrase in world.phrases[split]}
+        allowed = {tuple(thing.concepts[concept] for concept in phrase) for phrase in thing.phrases[split]}
         assert {tuple(row["phrase"]) for row in RunFolder(folder).transcript("CtD-ZS", 0)} <= allowed

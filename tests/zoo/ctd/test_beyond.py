@@ -19,7 +19,7 @@ def test_all_four_additions_learn_thing_together(open_run):
     run = ctd_jax.load(open_run)
     scores = run.results["regimes"]["CtD-ZS"]
     assert scores["live_words"] == [50, 50] and min(scores["exact"]) > 0.95 and scores["posdis"] == [None, None]
-    assert run.game.channel.num_words == 100 and run.length == 10
+    assert run.channel.num_words == 100 and run.length == 10
     sender, receiver, lexicon = run[0]
     thing, other = "star, red, tiny, new, wood", "oval, blue, huge, retro, glass"
     message = sender.describe([thing])
