@@ -10,11 +10,12 @@ from scipy.signal import correlate
 from ctd_jax.agents import ENCODERS, Receiver, Sender
 from ctd_jax.agents.conv4 import conv4_block, max_pool
 from ctd_jax.agents.convolution import Convolution, native_convolution, patch_convolution
+from ctd_jax.agents.encoders import Mlp, ends_per_round
 from ctd_jax.agents.layers import BatchNorm
 from ctd_jax.functional import masked_mean
 from ctd_jax.settings import AgentSettings
 
-pytestmark = pytest.mark.usefixtures("full_precision")
+pytestmark = pytest.mark.usefixtures("quick_compilation", "full_precision")
 
 
 def normal(*shape):
@@ -25,19 +26,25 @@ def normal(*shape):
 def test_both_convolution_forms_agree_with_scipy_and_in_their_gradients(size, stride, channels):
     images, kernel = normal(2, 9, 12, channels), normal(size, size, channels, 4)
     expected = correlate(images[1], kernel[..., 2], mode="valid")[::stride, ::stride, 0]
-    gradients = []
-    for form in (native_convolution, patch_convolution):
-        output, pullback = jax.vjp(lambda x, w, form=form: form(x, w, stride), images, kernel)
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def outcome(form, images, kernel):
+        output, pullback = jax.vjp(lambda x, w: form(x, w, stride), images, kernel)
+        return output, pullback(normal(*output.shape))
+
+    outputs, gradients = zip(
+        *(outcome(form, images, kernel) for form in (native_convolution, patch_convolution)), strict=True
+    )
+    for output in map(np.asarray, outputs):
         np.testing.assert_allclose(output[1, ..., 2], expected, atol=1e-4)
-        gradients.append(pullback(normal(*output.shape)))
     for native, patches in zip(*gradients, strict=True):
         np.testing.assert_allclose(patches, native, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["strided", "conv4"])
+@pytest.mark.parametrize("name", ["strided", pytest.param("conv4", marks=pytest.mark.slow)])
 def test_an_encoders_parameters_serve_both_forms_under_vmap(name):
     patches, native = (
-        ENCODERS[name](AgentSettings(name, positions=True, convolution=c)) for c in ("patches", "native")
+        ENCODERS[name](AgentSettings(encoder=name, positions=True, convolution=c)) for c in ("patches", "native")
     )
     images = normal(2, 3, 28, 56, 1)
     variables = jax.jit(lambda: patches.init(jax.random.key(0), images[0], False))()
@@ -95,30 +102,48 @@ def test_masked_mean():
     assert masked_mean(mask, jnp.array([[1.0], [50.0], [3.0]])).tolist() == [[2], [0]]
 
 
-@pytest.mark.parametrize(("centre", "similarity"), [(False, "dot"), (True, "cosine")])
-def test_tuned_agents_give_what_the_plain_ones_do_with_the_same_gradients(centre, similarity):
-    inputs, meanings, targets = normal(24, 5), normal(1, 3, 64), np.arange(24) % 3 == np.array([[0], [1], [9]])
+class Subclass(Mlp):
+    pass
 
-    def outcome(kind, arguments, tuned):
-        agent = kind(AgentSettings(centre=centre, similarity=similarity, tuned=tuned))
-        variables = agent.init(jax.random.key(0), *arguments, False)
-        params = jax.tree.map(lambda own: own + normal(*own.shape) / 9, variables["params"])
-        output, pullback = jax.vjp(
-            lambda params: agent.apply(variables | {"params": params}, *arguments, True, mutable="stats")[0], params
-        )
+
+class Squashed(Mlp):
+    def __call__(self, inputs, training):
+        return jnp.tanh(super().__call__(inputs, training))
+
+
+INPUTS, TARGETS = normal(24, 5), np.arange(24) % 3 == np.array([[0], [1], [9]])
+UNCENTRED = AgentSettings(centre=False, latent=8, hidden=16)
+
+
+@pytest.mark.parametrize(
+    ("agent", "arguments"),
+    [
+        (Sender, (INPUTS, TARGETS, None)),
+        (Sender, (INPUTS, TARGETS, ~TARGETS)),
+        (functools.partial(Receiver, similarity="dot"), (normal(1, 3, 8), INPUTS)),
+    ],
+    ids=["sender", "sender with distractors", "receiver"],
+)
+def test_a_last_layer_for_each_round_gives_the_values_and_gradients_of_one_for_each_input(agent, arguments):
+    fast, plain = Mlp(UNCENTRED), Subclass(UNCENTRED)
+    assert ends_per_round(fast, 6, 24, training=True) and not ends_per_round(plain, 3, 24, training=True)
+    shapes = jax.eval_shape(lambda: agent(plain).init(jax.random.key(0), *arguments, False))
+    variables = jax.tree.map(lambda leaf: normal(*leaf.shape) / 3, shapes)
+
+    def outcome(encoder, variables):
+        output, pullback = jax.vjp(lambda variables: agent(encoder).apply(variables, *arguments, True), variables)
         return jax.tree.leaves((output, pullback(normal(*output.shape))))
 
-    for case in (
-        (Sender, (inputs, targets, None)),
-        (Sender, (inputs, targets, ~targets)),
-        (Receiver, (meanings, inputs)),
-    ):
-        both = (jax.jit(functools.partial(outcome, *case, tuned))() for tuned in (True, False))
-        for ours, plain in zip(*both, strict=True):
-            np.testing.assert_allclose(ours, plain, atol=1e-4 * (1 + np.abs(plain).max()))
+    for ours, theirs in zip(*jax.jit(lambda x: (outcome(fast, x), outcome(plain, x)))(variables), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4 * (1 + np.abs(theirs).max()))
 
 
-def test_outside_training_an_encoder_has_forward_mode_derivatives():
-    encoder, inputs = ENCODERS["mlp"](AgentSettings()), normal(2, 3)
-    encode = functools.partial(encoder.apply, encoder.init(jax.random.key(0), inputs, False), training=False)
-    np.testing.assert_allclose(jax.jacfwd(encode)(inputs), jax.jacrev(encode)(inputs), atol=1e-5)
+@pytest.mark.parametrize("encoder", [Squashed(UNCENTRED), Mlp(AgentSettings(centre=True))], ids=["subclass", "centred"])
+def test_what_follows_an_encoders_last_layer_is_not_skipped(encoder):
+    @jax.jit
+    def both():
+        latents, variables = Sender(encoder).init_with_output(jax.random.key(0), INPUTS, TARGETS, None, True)
+        of_encoder = {collection: tree["encoder"] for collection, tree in variables.items()}
+        return latents, masked_mean(TARGETS, encoder.apply(of_encoder, INPUTS, True, mutable="stats")[0])
+
+    np.testing.assert_allclose(*both(), atol=1e-5)

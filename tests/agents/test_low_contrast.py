@@ -20,7 +20,7 @@ PICTURES, WEIGHTS = (0.95 + 0.01 * RNG.normal(size=(16, 32, 32, 3))).astype("f")
 
 @functools.cache
 def gradient(form, dtype):
-    encoder = ENCODERS["strided"](AgentSettings("strided", positions=True, convolution=form))
+    encoder = ENCODERS["strided"](AgentSettings(encoder="strided", positions=True, convolution=form))
     variables = jax.jit(lambda: encoder.init(jax.random.key(0), PICTURES, False))()
 
     def loss(params):

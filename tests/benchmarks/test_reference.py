@@ -2,6 +2,8 @@ import jax
 import numpy as np
 import pytest
 
+from ctd_jax.games.batches import show
+from ctd_jax.training import binding
 from ctd_jax.zoo.ctd.experiment import CtdExperiment
 from helpers import observe, settings
 
@@ -32,25 +34,32 @@ def random_weights(rng, leaf):
     return rng.normal(0, np.prod(leaf.shape[:-1]) ** -0.5, leaf.shape).astype("f")
 
 
-@pytest.mark.parametrize("name", ["thing:paper", "thing", "mnist:paper", "mnist"])
+@pytest.mark.usefixtures("quick_compilation")
+@pytest.mark.parametrize(
+    "name", ["thing", *(pytest.param(name, marks=pytest.mark.slow) for name in ("thing:paper", "mnist:paper", "mnist"))]
+)
 def test_loss_gradients_and_a_codebook_update_agree_with_pytorch(monkeypatch, name):
     config = settings(name, FEW)
     experiment = CtdExperiment(config)
-    world, learner = experiment.composite.world, experiment.composite.learner
-    stimuli, sampler = jax.device_put((world.stimuli, experiment.composite.samplers["train"]))
-    rounds, blend = jax.jit(learner.draw)(KEY, sampler)[1], 0.7 if config.training.pooled else 1.0
-    rng = np.random.default_rng(0)
-    params = jax.tree.map(lambda leaf: random_weights(rng, leaf), experiment.single.variable_shapes["params"])
-    stats = jax.tree.map(lambda leaf: np.zeros(leaf.shape, "f"), experiment.single.variable_shapes["stats"])
+    task, world, blend = experiment.scored_task("composite"), experiment.world, 0.7 if config.training.pooled else 1.0
+    stimuli, sampler = jax.device_put(task.data)
+    rounds, rng = jax.jit(task.game.drawing)(KEY, sampler), np.random.default_rng(0)
+    shapes, length = binding.join(task.agents, experiment.plans["decompose"].trainer.shapes), task.channel.length
+    params = jax.tree.map(lambda leaf: random_weights(rng, leaf), shapes["params"])
+    stats = jax.tree.map(lambda leaf: np.zeros(leaf.shape, "f"), shapes["stats"])
     stats["channel"]["usage"][:] = np.geomspace(1e-6, 1e-3, len(world.concepts))
 
     def loss(params):
-        variables = {"params": params, "stats": stats}
-        outcome = learner.game.apply(variables, stimuli, rounds, learner.length, blend, True, mutable="stats")[0]
-        revised = learner.game.apply(
-            variables, outcome.latents, outcome.message, 0.0, method="revise", rngs=KEY, mutable=True
-        )
-        return (outcome.task_loss + outcome.channel_loss).mean(), revised[1]
+        def play(agents, key):
+            return binding.play(task.game, agents, show(stimuli, rounds, training=True), key, training=True)
+
+        def revise(agents, _):
+            agents["channel"].revise(played.latents, played.message, 0.0)
+
+        arguments = binding.scheduled(task.agents, blend), {"params": params, "stats": stats}, KEY
+        played, _ = binding.apply(play, *arguments, mutable=["stats"])
+        _, revised = binding.apply(revise, *arguments, mutable=["params", "stats"])
+        return (played.task_loss + played.channel_loss).mean(), revised
 
     # Both sides take each word's nearest latent as its anchor, in place of a random one.
     monkeypatch.setattr(jax.random, "categorical", lambda key, logits: logits.argmax(axis=-1))
@@ -67,10 +76,10 @@ def test_loss_gradients_and_a_codebook_update_agree_with_pytorch(monkeypatch, na
     game.channel.usage.copy_(tensor(stats["channel"]["usage"]))
     if config.training.pooled:
         masks = map(tensor, (rounds.sender.targets, rounds.receiver.targets, rounds.receiver.distractors))
-        theirs, latents, ids = game.pooled_loss(inputs, tuple(masks), learner.length, blend)
+        theirs, latents, ids = game.pooled_loss(inputs, tuple(masks), length, blend)
     else:
         by_round = [images.unflatten(0, (-1, config.compose.rounds)).transpose(0, 1) for images in inputs]
-        theirs, latents, ids = game.private_loss(*by_round, learner.length)
+        theirs, latents, ids = game.private_loss(*by_round, length)
     theirs.backward()
     game.channel.revise(latents, ids)
 

@@ -3,16 +3,15 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from ctd_jax.channels.codebook import Codebook
+from ctd_jax.channels import Codebook
 from ctd_jax.functional import codebook_loss, nearest_words, restarts
-from ctd_jax.settings import ChannelSettings
 
 WORDS = jnp.array([[0.0, 0.0], [1.0, 0.0], [0.0, 3.0]])
 LATENTS = jnp.array([[0.8, 0.4]])
 
 
 def apply(method, *arguments, words=WORDS, usage=(0.4, 0.4, 0.2), **settings):
-    channel = Codebook(ChannelSettings(**{"distance": "l2", **settings}), 3, 2)
+    channel = Codebook(3, 2).configure(**{"distance": "l2", **settings})
     variables = {"params": {"words": words}, "stats": {"usage": jnp.array(usage), "strengths": jnp.ones(3)}}
     return channel.apply(variables, *arguments, method=method, mutable=method == "revise", rngs=jax.random.key(0))
 

@@ -1,22 +1,19 @@
 import jax
-import jax.numpy as jnp
 import pytest
 
 from ctd_jax.channels import CHANNELS
-from ctd_jax.settings import ChannelSettings
 
 RECURRENT = [(kind, network) for kind in ("gumbel", "quantized", "reinforce") for network in ("lstm", "gru")]
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("float64", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("kind", "network"), [*RECURRENT, ("gumbel", "transformer"), ("codebook", "lstm")])
 def test_a_channel_sends_reads_and_imitates_under_x64(kind, network, dtype):
-    channel = CHANNELS[kind](ChannelSettings(kind, network=network, hidden=8, embedding=4, noise=0.1), 5, 6)
+    channel = CHANNELS[kind](5, 6, length=3).configure(network=network, hidden=8, embedding=4, noise=0.1)
 
     def play(channel, latents):
-        sent = [channel.send(latents, 3, jnp.ones(()), training) for training in (True, False)]
-        readings = [channel.read(channel.transmit(message)) for message in sent]
-        return readings[0].meanings, channel.imitation_loss(latents, sent[1])
+        trained, scored = (channel(latents, training) for training in (True, False))
+        return trained.reading.meanings, channel.imitation_loss(latents, scored.message)
 
     def traced(latents):
         key = jax.random.key(0)

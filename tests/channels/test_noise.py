@@ -6,7 +6,6 @@ import pytest
 
 from ctd_jax.agents.gru import GruReinforce
 from ctd_jax.channels import CHANNELS, Message
-from ctd_jax.settings import ChannelSettings
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 KEY = jax.random.key(0)
@@ -15,7 +14,7 @@ WORDS = np.tile([0, 1, 2], (4000, 1))
 
 def channel(kind, **settings):
     made = GruReinforce if (kind, settings.get("network")) == ("reinforce", "gru") else CHANNELS[kind]
-    return made(ChannelSettings(kind, hidden=16, embedding=8, **settings), 4, 6)
+    return made(4, 6).configure(hidden=16, embedding=8, **settings)
 
 
 def transmitted(own, ended=False):

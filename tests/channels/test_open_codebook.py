@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from ctd_jax.channels import Codebook
+from ctd_jax.channels.masked import MaskedCodebook
 from ctd_jax.functional import vocabulary
 from ctd_jax.functional.pursuit import follow_strengths, pursue, worth_saying
-from ctd_jax.settings import ChannelSettings
 
 ATOMS, EVERY = jnp.diag(jnp.array([1.0, 2.0, 1.0])), jnp.ones(3, bool)
+STATS = {"usage": np.zeros(3), "strengths": np.ones(3)}
 
 
 def test_pursuit_says_a_word_as_often_as_the_latent_holds_it():
@@ -56,19 +57,45 @@ def test_a_word_wakes_only_for_a_latent_unlike_the_live_ones_and_within_the_cap(
 
 @pytest.mark.parametrize("training", [False, True])
 def test_with_indices_the_receivers_meaning_depends_on_the_ids_alone(training):
-    channel = Codebook(ChannelSettings(send_indices=True), 3, 3)
-    latents = jnp.array([[1.0, 0.5, 0.0], [0.9, 0.1, -0.4]])
-    variables = channel.init(jax.random.key(0), latents, 2, 1.0, False, method="send")
-    variables["params"] = {"words": jnp.eye(3), "embeddings": jnp.array([[0.0, 0, 2], [0, -3, 0], [1, 0, 0]])}
-    message = channel.apply(variables, latents, 2, 1.0, training, method="send")
-    meanings, weights = channel.apply(variables, message, method="read")
-    assert message.words.tolist() == [[0, 1], [0, 1]]
-    np.testing.assert_allclose((weights[..., None] * meanings).sum(axis=0), [[0, -0.5, 0.5]] * 2, atol=1e-6)
+    channel = Codebook(3, 3, length=2).configure(send_indices=True)
+    latents = np.array([[1.0, 0.5, 0.0], [0.9, 0.1, -0.4]])
+    params = {"words": np.eye(3), "embeddings": np.array([[0.0, 0, 2], [0, -3, 0], [1, 0, 0]])}
+    turn = jax.jit(lambda variables: channel.apply(variables, latents, training))({"params": params, "stats": STATS})
+    assert turn.word_lists == [[0, 1], [0, 1]]
+    np.testing.assert_allclose(turn.meaning, [[0, -0.5, 0.5]] * 2, atol=1e-6)
 
 
 def test_retired_words_are_never_said():
-    channel, latents = Codebook(ChannelSettings(adaptive_vocabulary=True), 3, 3), jnp.array([[3.0, 2.0, 1.0]])
-    variables = channel.init(jax.random.key(0), latents, 3, 1.0, False, method="send")
-    variables["params"]["words"], variables["stats"]["live"] = jnp.eye(3), jnp.array([0.0, 1.0, 1.0])
-    message = channel.apply(variables, latents, 3, 1.0, False, method="send")
-    assert message.words[message.mask].tolist() == [1, 2]
+    channel = Codebook(3, 3, length=3).configure(adaptive_vocabulary=True)
+    variables = {"params": {"words": np.eye(3)}, "stats": STATS | {"live": np.array([0.0, 1.0, 1.0])}}
+    turn = jax.jit(lambda variables: channel.apply(variables, np.array([[3.0, 2.0, 1.0]]), False))(variables)
+    assert turn.word_lists == [[1, 2]]
+
+
+@pytest.mark.parametrize("restarts", ["dead", "C-CB"])
+def test_a_masked_codebook_acts_as_one_of_just_its_live_words(restarts):
+    small = Codebook(3, 4).configure(restarts=restarts)
+    rng, key = np.random.default_rng(0), jax.random.key(0)
+    words, latents = (
+        rng.normal(size=(8, 4)).astype("f"),
+        rng.normal(size=(1 if restarts == "C-CB" else 6, 4)).astype("f"),
+    )
+    usage = np.array([0.8, 0.2, 1e-4, 0, 0, 0, 0, 0], "f")
+
+    def step(channel):
+        message = channel.send(latents, 2, 1.0, True)
+        losses = message.penalty, channel.imitation_loss(latents, message)
+        channel.revise(latents, message, 0.0)
+        return message.words, losses
+
+    def played(channel, count, **stats):
+        stats |= {"usage": usage[:count], "strengths": np.ones(count, "f")}
+        variables = {"params": {"words": words[:count]}, "stats": stats}
+        apply = jax.jit(lambda variables: channel.apply(variables, method=step, mutable=True, rngs={"channel": key}))
+        said, after = jax.device_get(apply(variables))
+        return said, after["params"]["words"][:3], after["stats"]["usage"][:3]
+
+    masked = MaskedCodebook(8, 4).configure(restarts=restarts, adaptive_vocabulary=True)
+    wanted, got = played(small, 3), played(masked, 8, live=(np.arange(8) < 3).astype("f"))
+    jax.tree.map(lambda one, other: np.testing.assert_allclose(one, other, rtol=1e-4), got, wanted)
+    assert not np.allclose(wanted[1][2], words[2] / np.linalg.norm(words[2]), atol=0.01)  # The idle word has moved.

@@ -5,19 +5,18 @@ import pytest
 
 from ctd_jax.channels import CHANNELS, Message
 from ctd_jax.channels.quantized import min_max_scale
-from ctd_jax.channels.recurrent import stop_chances
-from ctd_jax.settings import ChannelSettings
+from ctd_jax.channels.recurrent import diversity, stop_chances
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
 KEY = jax.random.key(0)
 
 
 def channel(kind, num_words=4, **settings):
-    return CHANNELS[kind](ChannelSettings(kind, hidden=8, embedding=4, **settings), num_words, 6)
+    return CHANNELS[kind](num_words, 6).configure(hidden=8, embedding=4, **settings)
 
 
 def emit(channel, outputs, training):
-    variables = channel.init(KEY, jnp.ones((1, 6)), 1, 1.0, False, method="send")
-    return channel.apply(variables, outputs, training, method="emit", rngs=KEY)
+    return jax.jit(lambda outputs: channel.init_with_output(KEY, outputs, training, method="emit")[0])(outputs)
 
 
 def test_stop_chances():
@@ -56,27 +55,37 @@ def test_reinforce_weighs_log_probability_by_loss_above_the_running_mean(changes
 
 @pytest.mark.parametrize("kind", ["gumbel", "quantized", "reinforce"])
 def test_the_end_token_is_stripped_and_nothing_after_it_is_read(kind):
-    def talk(channel, latents):
-        message = channel.send(latents, 4, 1.0, False)
-        return message, channel.read(message)
+    ending = channel(kind, end_token=True).clone(length=4)
 
-    ending = channel(kind, end_token=True)
-    latents = jax.random.normal(KEY, (200, 6))
-    variables = ending.init(KEY, latents, method=talk)
-    variables["params"] = jax.tree.map(lambda leaf: 6 * leaf, variables["params"])
-    message, reading = ending.apply(variables, latents, method=talk)
+    @jax.jit
+    def talk():
+        latents = jax.random.normal(KEY, (200, 6))
+        variables = ending.init(KEY, latents, False)
+        variables["params"] = jax.tree.map(lambda leaf: 6 * leaf, variables["params"])
+        turn = ending.apply(variables, latents, False)
+        return turn.message, turn.reading
+
+    message, reading = jax.device_get(talk())
     lengths = message.mask.sum(axis=1)
     assert len(set(lengths.tolist())) > 1 and message.words[message.mask].max() < 4
     np.testing.assert_array_equal(reading.weights.T, np.eye(4)[np.minimum(lengths, 3)])
 
 
-@pytest.mark.parametrize("blend", [0.0, 0.25, 1.0])
-def test_the_continuous_start_fades_out_and_never_reaches_scoring(blend):
-    def talk(channel, latents, training):
-        return channel.read(channel.send(latents, 2, blend, training))
+def test_the_continuous_start_fades_out_and_never_reaches_scoring():
+    quantized, latents = channel("quantized").clone(length=2), np.random.default_rng(0).normal(size=(3, 6)).astype("f")
 
-    quantized, latents = channel("quantized"), jax.random.normal(KEY, (3, 6))
-    variables = quantized.init(KEY, latents, False, method=talk)
-    trained, scored = (quantized.apply(variables, latents, training, method=talk) for training in (True, False))
-    assert trained.weights.T.tolist() == [[blend, 1 - blend]] * 3 and scored.weights.tolist() == [[1, 1, 1]]
-    np.testing.assert_allclose(trained.meanings, [scored.meanings[0], latents], atol=1e-5)
+    @jax.jit
+    def talk(blend):
+        scheduled = quantized.scheduled(blend)
+        scored, variables = scheduled.init_with_output(KEY, latents, False)
+        return scheduled.apply(variables, latents, True).reading, scored.reading
+
+    for blend in (0.0, 0.25, 1.0):
+        trained, scored = jax.device_get(talk(blend))
+        assert trained.weights.T.tolist() == [[blend, 1 - blend]] * 3 and scored.weights.tolist() == [[1, 1, 1]]
+        np.testing.assert_allclose(trained.meanings, [scored.meanings[0], latents], atol=1e-5)
+
+
+def test_diversity_is_the_entropy_of_a_batchs_words_however_sure_each_is():
+    sure, alike = jnp.eye(4)[:, None], jnp.eye(4)[jnp.array([0, 0, 1, 1])][:, None]
+    assert [diversity(own) for own in (sure, alike, jnp.hstack([sure, alike]))] == pytest.approx(np.log([4, 2, 8**0.5]))

@@ -10,12 +10,11 @@ from sklearn.datasets import load_digits
 import ctd_jax
 from ctd_jax.agents.slots import role_shares
 from ctd_jax.channels.roles import RoleCodebook
-from ctd_jax.config.systems import system_of
+from ctd_jax.games import GAMES
 from ctd_jax.games.sampling.fixed_rounds import fixed_rounds
 from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.metrics.roles import exact_ordered, role_order
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.settings import ChannelSettings
 from ctd_jax.worlds import Observations, mnist, shape
 from ctd_jax.zoo.ctd.studies.numbers import further_numbers
 from helpers import observe, settings, world, write_idx
@@ -25,7 +24,7 @@ AXES = np.eye(4, dtype=np.float32)
 
 def channel(roles):
     """Word i is axis i."""
-    own = RoleCodebook(ChannelSettings(roles=True), 4, 4, roles)
+    own = RoleCodebook(4, 4, roles=roles).configure(roles=True)
     return own.bind({"params": {"words": AXES}, "stats": {"usage": np.zeros(4, "f"), "strengths": np.ones(4, "f")}})
 
 
@@ -117,7 +116,7 @@ def test_no_stage_sees_a_held_out_binding_and_hard_distractors_are_swaps():
     assert len(held := bindings(own.objects) - bindings(own.phrases["train"])) == 4
     for composite in (False, True):
         assert not held & bindings(own.objects[make_sampler(own, composite, "train", chosen.data).visible])
-    spec = system_of("relations").experiment(chosen).composite.spec
+    spec = GAMES[chosen.game.kind].round_spec(chosen.compose.targets, chosen.game.distractors)
     rounds = fixed_rounds(make_sampler(own, True, "test", chosen.data), spec, "test", 50, 12, 0, hard=True)
     for phrase, candidates in zip(rounds.phrases, own.objects[rounds.receiver.objects], strict=True):
         assert held & bindings(phrase)

@@ -8,7 +8,6 @@ import pytest
 
 from ctd_jax import functional as F
 from ctd_jax.channels import Codebook
-from ctd_jax.settings import ChannelSettings
 
 KEY = jax.random.key(0)
 
@@ -33,7 +32,7 @@ def test_the_vectors_train_the_latent_and_the_loss_trains_both():
 
 
 def test_the_channel_says_what_the_functions_do():
-    channel, latents = Codebook(ChannelSettings(beta2=3.0), 5, 4), jax.random.normal(KEY, (7, 4))
+    channel, latents = Codebook(5, 4).configure(beta2=3.0), jax.random.normal(KEY, (7, 4))
     variables = channel.init(KEY, latents, 2, 1.0, True, method="send")
     message = channel.apply(variables, latents, 2, 0.5, True, method="send")
     said = F.quantise(F.unit(latents), F.unit(variables["params"]["words"]), 2, commitment=3.0, blend=0.5)

@@ -9,7 +9,6 @@ from ctd_jax import functional as F
 from ctd_jax.channels import Codebook
 from ctd_jax.functional import vocabulary
 from ctd_jax.functional.pursuit import follow_strengths
-from ctd_jax.settings import ChannelSettings
 from helpers import FAULTS
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
@@ -48,9 +47,9 @@ def test_words_are_right_far_from_the_origin_and_from_unused_words(dtype, offset
 @pytest.mark.parametrize(("dtype", "offset"), COARSE)
 def test_the_channel_picks_the_nearest_words_too(distance, dtype, offset):
     latents, words = around(offset, 50, dtype), around(offset, 20, dtype)
-    channel = Codebook(ChannelSettings(distance=distance), 20, 16)
-    variables = channel.init(jax.random.key(0), latents, 1, 1.0, False, method="send") | {"params": {"words": words}}
-    said = channel.apply(variables, latents, 1, 1.0, False, method="send").words[:, 0]
+    channel = Codebook(20, 16).configure(distance=distance)
+    variables = {"params": {"words": words}, "stats": {"usage": np.zeros(20), "strengths": np.ones(20)}}
+    said = jax.jit(channel.apply, static_argnums=2)(variables, latents, False).message.words[:, 0]
     both = [np.asarray(vectors, float) for vectors in (latents, words)]
     if distance == "cosine":
         both = [vectors / np.linalg.norm(vectors, axis=1, keepdims=True) for vectors in both]
@@ -123,7 +122,7 @@ def test_a_loss_ignores_what_its_masks_leave_out(dtype, padding):
 def test_messages_without_words_move_no_strength_and_no_word():
     counts = jnp.array([[1.0, 0.0], [0.0, 0.0]])
     assert follow_strengths(jnp.ones(2), jnp.eye(2), 3 * jnp.eye(2), counts, jnp.full(2, 0.5)).tolist() == [2, 1]
-    channel, latents = Codebook(ChannelSettings(ema=True, restarts="none"), 4, 16), around(0, 3, jnp.float32)
+    channel, latents = Codebook(4, 16).configure(ema=True, restarts="none"), around(0, 3, jnp.float32)
     message, variables = channel.init_with_output(jax.random.key(0), latents, 2, 1.0, True, method="send")
     silence = message._replace(mask=~message.mask)
     after = channel.apply(variables, latents, silence, 0.0, method="revise", mutable=True)[1]

@@ -1,5 +1,3 @@
-import itertools
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -156,7 +154,9 @@ def test_the_gru_has_the_parameters_and_the_states_of_flaxs(size):
 
 @pytest.mark.parametrize("name", ["strided", "conv4"])
 def test_an_encoder_trains_alike_with_and_without_the_kernels(name):
-    direct, native = (ENCODERS[name](AgentSettings(encoder=name, positions=True, convolution=c)) for c in ("direct", "native"))
+    direct, native = (
+        ENCODERS[name](AgentSettings(encoder=name, positions=True, convolution=c)) for c in ("direct", "native")
+    )
     images = normal(4, 39, 22, 3)
     images[:3, 9:] = 0
     variables = jax.jit(lambda: native.init(jax.random.key(0), images, False))()

@@ -1,12 +1,12 @@
 import jax
 import numpy as np
 import pytest
-from ctd_jax.zoo.rule_raven.trainer import deal_batch
 
 from ctd_jax.channels import Message
+from ctd_jax.training import binding
 from ctd_jax.zoo.rule_raven.agents import Perception, RowEncoder
-from ctd_jax.zoo.rule_raven.build import first_game, joint_game
-from ctd_jax.zoo.rule_raven.games import Batch
+from ctd_jax.zoo.rule_raven.build import first_players, joint_players
+from ctd_jax.zoo.rule_raven.games import IndexedProblems, ProblemSet, Reasoning
 from ctd_jax.zoo.rule_raven.settings import RavenSettings
 from helpers import settings
 
@@ -22,16 +22,32 @@ def randomised(shapes):
 def batch(count, rules):
     rng = np.random.default_rng(0)
     rows = (rng.integers(30, size=(count, side, 4)) for side in (2, 8))
-    return rng.integers(1, 20, (30, 3)), Batch(np.arange(count), rng.choice(rules, (count, 4)), *rows)
+    return ProblemSet(
+        rng.integers(1, 20, (30, 3)), IndexedProblems(np.arange(count), rng.choice(rules, (count, 4)), *rows)
+    )
 
 
-def shapes_of(game, length, rules=range(7)):
-    return jax.eval_shape(lambda: game.init(KEY, *batch(16, rules), length, np.float32(1), False))
+def shapes_of(players):
+    return jax.eval_shape(lambda problems: binding.initial_variables(*players, problems, KEY), batch(16, range(7)))
+
+
+def player(players, variables, training=False):
+    """Returns a compiled function from a batch and a key to their interaction."""
+    game, agents = players
+
+    @jax.jit
+    def play(variables, problems, key):
+        def bound_play(bound, key):
+            return binding.play(game, bound, problems, key, training)
+
+        return binding.apply(bound_play, agents, variables, key, mutable=["stats"])[0]
+
+    return lambda problems, key=KEY: jax.device_get(play(variables, problems, key))
 
 
 @pytest.mark.parametrize(("values", "groups", "outputs"), [(20, 80, 400), (30, 120, 600), (80, 240, 1200)])
 def test_the_published_agents_have_the_sizes_of_table_4(values, groups, outputs):
-    params = shapes_of(*joint_game(settings("raven:paper", {"raven.values": values})))["params"]
+    params = shapes_of(joint_players(settings("raven:paper", {"raven.values": values})))["params"]
     for agent in ("sender", "receiver"):
         f, g = ([layer["kernel"].shape for layer in params[agent][part].values() if "kernel" in layer] for part in "fg")
         assert {(values, 32), (32, groups // 4)} <= set(f) and sorted(g) == sorted([(3, 64), (64, 32), (32, 1)] * 5)
@@ -65,13 +81,13 @@ def test_the_ramp_rises_evenly_over_the_values_in_every_feature():
 
 @pytest.mark.parametrize("tanh", [True, False])
 def test_tanh_bounds_the_receivers_encodings_and_never_the_senders(tanh):
-    game, length = joint_game(settings("raven:smoke", {"channel.kind": "silent", "raven.tanh": tanh}))
-    variables = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes_of(game, length))
+    players = joint_players(settings("raven:smoke", {"channel.kind": "silent", "raven.tanh": tanh}))
+    variables = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes_of(players))
     for agent in ("sender", "receiver"):
         for layer in variables["params"][agent]["g"].values():
             layer["bias"] += 2  # Every output of g is now 2.
     variables["params"]["channel"]["meaning"][0] = 1
-    outcome = jax.jit(lambda: game.apply(variables, *batch(16, range(7)), length, np.float32(1), False))()
+    outcome = player(players, variables)(batch(16, range(7)))
     np.testing.assert_allclose(outcome.latents, 2)
     np.testing.assert_allclose(outcome.scores, np.tanh(2) if tanh else 2, rtol=1e-5)
 
@@ -95,9 +111,13 @@ def test_encoding_each_triple_once_changes_neither_values_nor_gradients():
 
 @pytest.mark.parametrize("channel", ["reinforce", "codebook", "silent"])
 def test_the_receiver_learns_of_the_rows_by_the_message_alone_and_nothing_from_a_candidates_place(channel):
-    game, length = joint_game(settings("raven:smoke", {"channel.kind": channel}))
-    variables, (triples, problems) = randomised(shapes_of(game, length)), batch(64, range(7))
-    play = jax.jit(lambda problems: game.apply(variables, triples, problems, length, np.float32(1), False))
+    players = joint_players(settings("raven:smoke", {"channel.kind": channel}))
+    variables, (triples, problems) = randomised(shapes_of(players)), batch(64, range(7))
+    compiled = player(players, variables)
+
+    def play(problems):
+        return compiled(ProblemSet(triples, problems))
+
     before = play(problems)
     turned = play(problems._replace(completed=problems.completed[:, ::-1], rules=problems.rules[::-1]))
     np.testing.assert_allclose(turned.scores[:, ::-1], before.scores, atol=1e-4)
@@ -111,53 +131,50 @@ def test_the_receiver_learns_of_the_rows_by_the_message_alone_and_nothing_from_a
 
 
 def test_each_of_several_samples_is_held_against_the_others_about_its_problem():
-    channel = joint_game(settings("raven:smoke", {"raven.samples": 3}))[0].channel
+    channel = joint_players(settings("raven:smoke", {"raven.samples": 3}))[1]["channel"]
     message = Message(None, None, None, penalty=np.full(6, 0.5), log_prob=np.array([1, 1, 1, -2, -2, -2]))
-    variables = shapes_of(*joint_game(settings("raven:smoke")))
+    variables = shapes_of(joint_players(settings("raven:smoke")))
     own = {name: randomised(collection["channel"]) for name, collection in variables.items()}
     losses = channel.apply(own, message, np.array([1.0, 2, 6, 7, 7, 7]), True, method="loss")
     assert losses.tolist() == [-2.5, -1, 5, 0.5, 0.5, 0.5]
 
 
 def test_every_sample_meets_the_candidates_of_its_own_problem():
-    game, length = joint_game(settings("raven:smoke", {"raven.samples": 3}))
-    variables, inputs = randomised(shapes_of(game, length)), (*batch(16, range(7)), length, np.float32(1))
+    players = joint_players(settings("raven:smoke", {"raven.samples": 3}))
+    variables, inputs = randomised(shapes_of(players)), batch(16, range(7))
     for name in ("kernel", "bias"):
         variables["params"]["channel"]["outputs"][name] *= 1e6  # The sender now always draws its likeliest word.
-    drawn, likeliest = jax.jit(
-        lambda: [
-            game.apply(variables, *inputs, mode, rngs={"channel": KEY}, mutable="stats")[0] for mode in (True, False)
-        ]
-    )()
+    drawn, likeliest = (player(players, variables, training)(inputs) for training in (True, False))
     np.testing.assert_allclose(drawn.scores, likeliest.scores.repeat(3, axis=0), atol=1e-4)
 
 
 def test_pretraining_scores_place_i_against_attribute_is_rule():
-    config = settings("raven:smoke")
-    game = first_game(config, joint_game(config)[0])
-    variables = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes_of(game, 1))
+    players = first_players(settings("raven:smoke"))
+    variables = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes_of(players))
     variables["params"]["channel"]["outputs"]["bias"][2] = np.log(86)  # Against 14 others, that is a chance of 0.86.
     triples, problems = batch(16, range(8, 13))
-    outcome = jax.jit(lambda: game.apply(variables, triples, problems, 1, np.float32(1), False))()
+    outcome = player(players, variables)(ProblemSet(triples, problems))
     expected = np.where(problems.rules.ravel() == 8 + 2, 0.86, 0.01)
     np.testing.assert_allclose(np.exp(-outcome.task_loss), expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize("sampled", [False, True])
 def test_sampled_feedback_changes_every_place_but_the_first(sampled):
-    config = settings("raven:smoke", {"raven.sampled_feedback": sampled})
-    game, shown = first_game(config, joint_game(config)[0]), (*batch(16, range(8, 13)), 1, np.float32(1), True)
-    variables = randomised(shapes_of(game, 1))
-    play = jax.jit(lambda key: game.apply(variables, *shown, rngs={"channel": key}).task_loss.reshape(16, 4))
-    assert (play(KEY) != play(jax.random.key(1))).any(axis=0).tolist() == [False, sampled, sampled, sampled]
+    players = first_players(settings("raven:smoke", {"raven.sampled_feedback": sampled}))
+    play = player(players, randomised(shapes_of(players)), training=True)
+    first, second = (play(batch(16, range(8, 13)), jax.random.key(seed)).task_loss.reshape(16, 4) for seed in (0, 1))
+    assert (first != second).any(axis=0).tolist() == [False, sampled, sampled, sampled]
 
 
 def test_the_closing_token_is_read_only_after_a_message_that_did_not_end():
-    plain, closing = (joint_game(settings("raven:smoke", {"raven.closing_token": on}))[0] for on in (False, True))
-    variables = {name: randomised(own["channel"]) for name, own in shapes_of(plain, 2).items()}
+    plain, closing = (joint_players(settings("raven:smoke", {"raven.closing_token": on})) for on in (False, True))
+    variables = {name: randomised(own["channel"]) for name, own in shapes_of(plain).items()}
 
-    def meanings(game, tokens):
-        return game.channel.apply(variables, np.array(tokens), method=lambda own, said: own.read(own.heard(said)))[0]
+    def meanings(players, tokens):
+        def read(channel, said):
+            return channel.read(channel.heard(said)).meanings
+
+        return jax.jit(lambda said: players[1]["channel"].apply(variables, said, method=read))(np.array(tokens))
 
     ended = meanings(plain, [[3, 5, 14], [3, 14, 0]])
     np.testing.assert_allclose(meanings(closing, [[3, 5], [3, 14]]), ended, atol=1e-5)
@@ -165,23 +182,25 @@ def test_the_closing_token_is_read_only_after_a_message_that_did_not_end():
 
 
 def test_a_pass_shows_no_problem_twice_and_the_next_has_another_order():
-    problems = jax.tree.map(jax.numpy.asarray, batch(14, range(7))[1])
-    dealt = jax.jit(jax.vmap(lambda step: deal_batch(KEY, step, problems, 4)))(np.arange(6))
-    first, second = dealt.numbers.reshape(2, 12).tolist()
+    data = batch(14, range(7))
+    batches = jax.jit(jax.vmap(Reasoning(4, passes=True).epoch_batch, (None, 0, None)))(
+        KEY, np.arange(6), data
+    ).problems
+    first, second = batches.numbers.reshape(2, 12).tolist()
     assert len(set(first)) == len(set(second)) == 12 and first != second
-    np.testing.assert_array_equal(dealt.completed, problems.completed[dealt.numbers])
+    np.testing.assert_array_equal(batches.completed, data.problems.completed[batches.numbers])
 
 
 def test_a_decompose_round_offers_one_row_with_its_concept_and_seven_without():
     config = settings("raven:smoke", {"channel.kind": "codebook", "regimes": "ID,Expo-ood-L1"})
-    game = first_game(config, joint_game(config)[0])
-    assert len(game.concepts) == game.channel.num_words == 28
+    game, agents = players = first_players(config)
+    assert len(game.concepts) == agents["channel"].num_words == 28
     assert (0, 5) not in game.concepts and (1, 5) in game.concepts  # progression_2 is withheld from number alone.
-    variables = randomised(shapes_of(game, 1))
+    variables = randomised(shapes_of(players))
     triples, problems = batch(400, range(8))
     # Every row now shows only whether its number is constant, which is the first concept.
     problems = problems._replace(context=np.broadcast_to(problems.rules[:, :1, None] == 0, (400, 2, 4)).astype(int))
-    scores = jax.jit(lambda: game.apply(variables, triples, problems, 1, np.float32(1), False))().scores[0]
+    scores = player(players, variables)(ProblemSet(triples, problems)).scores[0]
     assert np.ptp(scores[1:]) < 1e-5 < abs(scores[0] - scores[1])
 
 
@@ -190,5 +209,4 @@ def test_a_decompose_round_offers_one_row_with_its_concept_and_seven_without():
 )
 def test_a_shared_pretraining_that_leaves_h_behind_is_the_same_for_every_vocabulary(changes, tokens):
     config = settings("raven:paper", {"channel.num_words": 30, **changes})
-    joint = joint_game(config)[0]
-    assert (first_game(config, joint).channel.token_size, joint.channel.token_size) == (tokens, 30)
+    assert [build(config)[1]["channel"].token_size for build in (first_players, joint_players)] == [tokens, 30]

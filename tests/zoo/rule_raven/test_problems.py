@@ -6,11 +6,11 @@ import itertools
 
 import numpy as np
 import pytest
-from ctd_jax.zoo.rule_raven.trainer import to_batches
 
 from ctd_jax.errors import UserError
 from ctd_jax.zoo.rule_raven.problems import draw_problems
 from ctd_jax.zoo.rule_raven.rules import NO_RULE, RULES, rule_of
+from ctd_jax.zoo.rule_raven.sets import index_sets
 from ctd_jax.zoo.rule_raven.settings import RavenSettings
 from ctd_jax.zoo.rule_raven.splits import make_splits
 
@@ -164,7 +164,8 @@ def test_a_duplicate_is_drawn_again():
 
 def test_indexed_problems_spell_the_same_rows():
     sets = {"a": drawn(20, "rules"), "b": drawn(20, "i-raven", count=30)}
-    triples, batches = to_batches(sets, 20)
+    indexed = index_sets(sets, 20)
+    triples, batches = indexed["a"].triples, {name: problem_set.problems for name, problem_set in indexed.items()}
     assert len(np.unique(triples, axis=0)) == len(triples)
     for name, problems in sets.items():
         assert (triples[batches[name].context].swapaxes(2, 3) == problems.rows[:, :2]).all()

@@ -2,7 +2,6 @@ import json
 import shutil
 import signal
 
-import jax
 import numpy as np
 import pytest
 
@@ -13,13 +12,15 @@ from ctd_jax.progress import Progress
 from ctd_jax.reports.cautions import cautions
 from ctd_jax.reports.published import counterpart_of
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.training.state import join, lone_pair
+from ctd_jax.runs.store import read_selected
+from ctd_jax.training.handover import begin
+from ctd_jax.training.state import pair_of
 from ctd_jax.zoo.rule_raven.curriculum import curriculum
 from ctd_jax.zoo.rule_raven.display import likeliest_words
 from ctd_jax.zoo.rule_raven.experiment import RavenExperiment
 from ctd_jax.zoo.rule_raven.order import value_order
 from ctd_jax.zoo.rule_raven.scoring import score_transcript
-from helpers import RAVEN, of_seed, outputs, settings, stored
+from helpers import RAVEN, of_seed, outputs, plans, same, settings, stored
 
 LOSS = "validation_task_loss"
 
@@ -31,7 +32,7 @@ def run(workdir, overrides, progress=None):
 def test_results_have_the_three_regimes_and_come_from_the_transcripts(raven_run):
     results = json.loads((raven_run / "results.json").read_text(), parse_constant=pytest.fail)
     assert list(results["regimes"]) == ["ID", "Inpo-ood", "Expo-ood-L2"]
-    table = join(lone_pair(stored(raven_run, "compose")))["params"]["sender"]["f"]["table"]
+    table = pair_of(stored(raven_run, "compose")).sender.params["f"]["table"]
     for regime, scores in of_seed(results, 1).items():
         transcript = RunFolder(raven_run).transcript(regime, 1)
         assert scores == score_transcript(transcript) | {"value_order": pytest.approx(value_order(table[1, 1:]))}
@@ -80,16 +81,13 @@ def test_only_the_papers_settings_stand_beside_its_figures(raven_run):
 
 
 @pytest.mark.parametrize(("load", "more"), [("all", {}), ("encoder", {"channel.num_words": 3})])
-def test_the_hand_over_keeps_f_and_g_with_or_without_h(raven_run, load, more, monkeypatch):
-    experiment = RavenExperiment(settings("raven:smoke", RAVEN | {"compose.load": load} | more))
-    blank = jax.tree.map(lambda leaf: np.zeros((2, *leaf.shape)), experiment.joint.variable_shapes)
-    monkeypatch.setattr(experiment.joint, "initial_variables", lambda _: blank)
-    source = join(lone_pair(stored(raven_run, "decompose")))
-    start = experiment.hand_over(experiment.curriculum["compose"], source)
-    assert jax.tree.map(np.shape, start) == jax.tree.map(np.shape, blank)
-    assert all(jax.tree.leaves(jax.tree.map(np.array_equal, start["params"]["sender"], source["params"]["sender"])))
-    assert start["params"]["channel"]["sender_cell"]["hz"]["kernel"].any() == (load == "all")
-    assert not any(leaf.any() for leaf in jax.tree.leaves(start["params"]["receiver"]))
+def test_the_hand_over_keeps_f_and_g_with_or_without_h(raven_run, load, more):
+    first, joint = plans("raven:smoke", RAVEN | {"compose.load": load} | more).values()
+    before = read_selected(RunFolder(raven_run).checkpoint("decompose"), first.trainer.agents)
+    source, start, fresh = before.pair(), begin(joint, before).best.pair(), joint.new_agents(joint.stage.weight_stream)
+    assert all(same(start.sender.params[part], source.sender.params[part]) for part in "fg")
+    assert same(start.sender.params["channel"], (source if load == "all" else fresh).sender.params["channel"])
+    assert same(start.receiver, fresh.receiver)
 
 
 @pytest.mark.slow

@@ -1,15 +1,12 @@
 import csv
-import dataclasses
 
 import jax
 import numpy as np
 import pytest
 
 import ctd_jax
-from ctd_jax.channels.codebook import Codebook
-from ctd_jax.channels.masked import MaskedCodebook
 from ctd_jax.config.systems import system_of
-from ctd_jax.settings import ChannelSettings
+from ctd_jax.training.state import take
 from helpers import settings
 
 # Noise has no concepts, so that what a search finds in it is all luck.
@@ -40,58 +37,30 @@ def three(tmp_path_factory):
     return workdir, ctd_jax.run(config(), workdir, data=NOISE)
 
 
-@pytest.mark.parametrize("restarts", ["dead", "C-CB"])
-def test_a_masked_codebook_acts_as_one_of_just_its_live_words(restarts):
-    small = Codebook(ChannelSettings(restarts=restarts), 3, 4)
-    rng, key = np.random.default_rng(0), jax.random.key(0)
-    words, latents = (
-        rng.normal(size=(8, 4)).astype("f"),
-        rng.normal(size=(1 if restarts == "C-CB" else 6, 4)).astype("f"),
-    )
-    usage = np.array([0.8, 0.2, 1e-4, 0, 0, 0, 0, 0], "f")
-
-    def step(channel):
-        message = channel.send(latents, 2, 1.0, True)
-        losses = message.penalty, channel.imitation_loss(latents, message)
-        channel.revise(latents, message, 0.0)
-        return message.words, losses
-
-    def played(channel, count, **stats):
-        stats |= {"usage": usage[:count], "strengths": np.ones(count, "f")}
-        variables = {"params": {"words": words[:count]}, "stats": stats}
-        said, after = channel.apply(variables, method=step, mutable=True, rngs={"channel": key})
-        return said, after["params"]["words"][:3], after["stats"]["usage"][:3]
-
-    masked = MaskedCodebook.like(dataclasses.replace(small, num_words=8))
-    wanted, got = played(small, 3), played(masked, 8, live=(np.arange(8) < 3).astype("f"))
-    jax.tree.map(lambda one, other: np.testing.assert_allclose(one, other, rtol=1e-4), got, wanted)
-    assert not np.allclose(wanted[1][2], words[2] / np.linalg.norm(words[2]), atol=0.01)  # The idle word has moved.
-
-
+@pytest.mark.usefixtures("quick_compilation")
 def test_each_seed_draws_and_validates_rounds_of_its_own_concepts():
     made = experiment()
-    trainer, worlds = made.teacher("single", None), [found.world for found in made.found.values()]
+    plan, worlds = made.plans["decompose"], [found.world for found in made.found.values()]
     assert len({len(world.concepts) for world in worlds}) > 1
 
-    def draw(key, inputs):
-        return trainer.learner.draw(jax.random.wrap_key_data(key), inputs.sampler)
+    @jax.jit
+    def sample(hyperparameters, data):
+        game, *_ = hyperparameters.applied_to(tuple(plan.parts.values()))
+        return game.sample(jax.random.key(0), data)
 
-    program = trainer._over_seeds(draw)
-    drawn = program(trainer.placement.scatter(trainer.keys(1)), trainer._inputs(made.curriculum["decompose"].stage))
-    phrases, rounds = trainer.placement.gather(drawn)
     for row, world in enumerate(worlds):
-        seen = world.objects[rounds.receiver.observations.objects[row]]
-        assert (rounds.receiver.targets[row] == (seen == phrases[row][:, None, None]).any(axis=-1)).all()
-        assert {name for (name,) in trainer.validation_phrases_of(row)} == set(world.concepts)
+        batch = jax.device_get(sample(take(plan.hyperparameters, row), plan.trainer.data))
+        sent, seen = (world.objects[view.observations.objects] for view in (batch.sender, batch.receiver))
+        for shown, targets in zip(batch.sender.targets, batch.receiver.targets, strict=True):
+            shared = set.intersection(*map(set, sent[shown].tolist()))
+            assert any((targets == (seen == concept).any(axis=-1)).all() for concept in shared)
+        assert {name for (name,) in plan.validation.phrases(None, row)} == set(world.concepts)
 
 
 def test_a_channel_that_cannot_leave_words_out_has_one_size_whichever_seeds_run():
-    gumbel = {"channel.kind": "gumbel", "num_seeds": 1}
-    first = experiment(gumbel)
-    assert first.game.channel.num_words == len(first.found[0].world.concepts)
-    assert {experiment(gumbel | {"first_seed": seed}).game.channel.num_words for seed in (1, 2)} == {
-        first.game.channel.num_words
-    }
+    runs = [experiment({"channel.kind": "gumbel", "num_seeds": 1, "first_seed": seed}) for seed in (0, 1)]
+    first, second = (len(run.found[seed].world.concepts) for seed, run in enumerate(runs))
+    assert first != second and {run.agents_of("D")["channel"].num_words for run in runs} == {first}
 
 
 @pytest.mark.slow

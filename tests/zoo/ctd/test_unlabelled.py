@@ -77,7 +77,7 @@ def test_telling_objects_apart_shows_both_agents_one_object_and_never_that_as_a_
     chosen = settings("custom:unlabelled", SMALL | {"data.source": {"features": COLUMNS["features"]}})
     experiment = system_of("custom").experiment(chosen)
     sampler = make_sampler(experiment.world, True, "test", chosen.data)
-    for rounds in rounds_of_one_object(sampler, experiment.composite.spec, 200, 0):
+    for rounds in rounds_of_one_object(sampler, experiment.scored_task("composite").spec, 200, 0):
         target, distractors = np.split(rounds.receiver.objects, [1], axis=1)
         assert (rounds.sender.objects == target).all() and (distractors != target).all()
         assert (experiment.world.homes[rounds.receiver.objects] == 2).all() and len(np.unique(target)) == 90

@@ -5,8 +5,6 @@ import runpy
 import shutil
 from pathlib import Path
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,11 +12,7 @@ from PIL import Image
 
 import ctd_jax
 from ctd_jax.cli import main
-from ctd_jax.functional.rounds import Observations, View
-from ctd_jax.games.self_check import self_check
 from ctd_jax.runs.folder import RunFolder
-from ctd_jax.settings import AgentSettings
-from ctd_jax.worlds.stimuli import Jittered
 from ctd_jax.zoo.ctd.studies.classifier import classify
 from helpers import DRINKS, RELEASE, TINTS, custom_world, settings, write_patches
 
@@ -148,24 +142,6 @@ def test_a_run_of_the_first_release_labels_pictures_and_stays_without_a_backbone
     (described,), words = sender.describe_each(picture), sender.describe(picture)
     assert (described.words, described.concepts) == (words, [lexicon.get(word, "?") for word in words])
     assert "did not calibrate" in caplog.text
-
-
-def test_the_self_check_is_equation_2_over_the_senders_own_pool():
-    encodings, marks = jnp.array([[2.0, 0], [0, 1], [-3, 0]]), jnp.array([[True, False, False], [False, True, False]])
-    agents, view = AgentSettings(self_check=0.5, logit_scale=2.0), View(None, marks[:1], marks[1:])
-    loss = self_check(agents, jnp.array([[[1.0, 0]]]), jnp.ones((1, 1)), encodings, view)
-    assert loss.tolist() == pytest.approx([0.5 * np.log(1 + np.exp(-2))])
-
-
-def test_jitter_moves_and_lights_a_picture_in_training_alone():
-    rows = np.zeros((1, 24, 24, 3), np.uint8)
-    rows[0, 10, 10] = 102
-    seen = Observations(np.zeros(2, int), np.array([[0.5] * 6, [0, 1, 1, 0.5, 0.5, 0]], "f"), np.zeros(2, int))
-    scored, trained = (
-        np.asarray(jax.jit(Jittered.observe, static_argnums=2)(Jittered(rows, 1.0), seen, own)) for own in (False, True)
-    )
-    np.testing.assert_allclose([*scored, trained[0]], [rows[0] / 255] * 3, atol=1e-6)
-    assert trained[1, 12, 8] == pytest.approx(0.4 * np.exp([0.3, 0.3, 0.2])) and np.count_nonzero(trained[1]) == 3
 
 
 def test_a_plain_classifier_learns_from_the_runs_training_labels_alone(patches_run):

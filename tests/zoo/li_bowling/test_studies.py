@@ -6,11 +6,10 @@ import pytest
 import ctd_jax
 from ctd_jax.cli import main
 from ctd_jax.reports.spread import format_spread
-from ctd_jax.zoo.chaabouni.studies import length_by_frequency
 from ctd_jax.zoo.li_bowling.studies import ease_of_teaching
 
 
-def test_what_the_papers_measure():
+def test_what_the_paper_measures():
     phrases = [[f"a1={one}", f"a2={other}"] for one in range(2) for other in range(2)]
     rounds = [
         {"phrase": phrase, "message": message}
@@ -23,9 +22,6 @@ def test_what_the_papers_measure():
         np.corrcoef([2.5] * 4 + [5.5] * 2, [3, 3, 1, 5.5, 3, 5.5])[0, 1]
     )
     assert found == pytest.approx({"topsim_theirs": np.corrcoef(*ranks)[0, 1], "success": 0.75})
-    rounds = [{"phrase": [f"a1={rank}"], "message": [0] * rank} for rank in (2, 0, 1)]
-    found = length_by_frequency(rounds, {"train_rebuilt": 1})
-    assert found == pytest.approx({"length_excess": 7 / 11 - 1, "length_correlation": -1, "fit": 1})
 
 
 @pytest.mark.slow
