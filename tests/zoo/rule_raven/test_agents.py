@@ -7,7 +7,7 @@ from ctd_jax.training import binding
 from ctd_jax.zoo.rule_raven.agents import Perception, RowEncoder
 from ctd_jax.zoo.rule_raven.build import first_players, joint_players
 from ctd_jax.zoo.rule_raven.games import IndexedProblems, ProblemSet, Reasoning
-from ctd_jax.zoo.rule_raven.settings import RavenSettings
+from ctd_jax.zoo.rule_raven.settings import RavenSettings, raven_of
 from helpers import settings
 
 KEY = jax.random.key(0)
@@ -68,7 +68,7 @@ def test_the_small_start_has_pytorchs_bounds_and_a_residual_branch_near_nothing(
 
 
 def test_the_default_agents_start_every_value_alike():
-    f = Perception(settings("raven").raven)
+    f = Perception(raven_of(settings("raven")))
     assert f.apply(f.init(KEY)).tolist() == [[0] * 4] * 20
 
 
