@@ -48,15 +48,15 @@ class Plan:
     validation: EvaluationRounds
 
     def check(self) -> None:
-        """Refuses a stage that names agents who are not there."""
-        stage, agents = self.stage, self.trainer.agents
+        """Refuses a game that cannot be traced, and a stage that names agents who are not there."""
+        stage, agents, shapes = self.stage, self.trainer.agents, self.trainer.shapes
         names, channels = binding.state_names(agents), binding.channels_of(agents)
         halves = [f"{agent}/{name}" for name, c in channels.items() for agent in dict.fromkeys((c.speaker, c.listener))]
         check_names(f"{stage.name}.reset", stage.reset, [*names, *halves])
         for key in ("freeze", "optimisers"):
             check_names(f"{stage.name}.{key}", getattr(stage, key), names)
             for name in getattr(stage, key):
-                if not jax.tree.leaves(self.trainer.shapes[name]):
+                if not jax.tree.leaves(shapes[name]):
                     text = "warning: %s.%s names the %s, but that stage trains none."
                     logging.getLogger(__name__).warning(text, stage.name, key, name)
         if (stage.members.sizes != (1, 1) or stage.members.reset_every) and not set(PAIRED) <= set(names):
