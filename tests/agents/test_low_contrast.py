@@ -31,7 +31,14 @@ def gradient(form, dtype):
         return np.asarray(ravel_pytree(jax.jit(jax.grad(loss))(params))[0])
 
 
-@pytest.mark.parametrize("form", [pytest.param("direct", marks=KERNELS), "patches", "native"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        pytest.param("direct", marks=KERNELS),
+        pytest.param("patches", marks=pytest.mark.slow),
+        pytest.param("native", marks=pytest.mark.slow),
+    ],
+)
 def test_an_encoders_gradient_is_that_of_double_precision(form):
     exact = gradient("native", np.float64)
     assert np.linalg.norm(gradient(form, np.float32) - exact) < 2e-3 * np.linalg.norm(exact)

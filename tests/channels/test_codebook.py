@@ -6,14 +6,20 @@ import pytest
 from ctd_jax.channels import Codebook
 from ctd_jax.functional import codebook_loss, nearest_words, restarts
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
 WORDS = jnp.array([[0.0, 0.0], [1.0, 0.0], [0.0, 3.0]])
 LATENTS = jnp.array([[0.8, 0.4]])
 
 
 def apply(method, *arguments, words=WORDS, usage=(0.4, 0.4, 0.2), **settings):
     channel = Codebook(3, 2).configure(**{"distance": "l2", **settings})
-    variables = {"params": {"words": words}, "stats": {"usage": jnp.array(usage), "strengths": jnp.ones(3)}}
-    return channel.apply(variables, *arguments, method=method, mutable=method == "revise", rngs=jax.random.key(0))
+    variables = {"params": {"words": words}, "stats": {"usage": np.array(usage), "strengths": np.ones(3)}}
+
+    @jax.jit
+    def call(variables):
+        return channel.apply(variables, *arguments, method=method, mutable=method == "revise", rngs=jax.random.key(0))
+
+    return call(variables)
 
 
 def revised(latents, progress=0.0, **options):
@@ -74,7 +80,7 @@ def test_c_cb_follows_equations_10_and_11():
 
 def test_each_word_draws_its_own_anchor_by_distance():
     latents = jnp.array([[0.0], [1.0]])
-    moved = restarts.pull_to_anchors(jax.random.key(0), jnp.zeros((4000, 1)), jnp.zeros(4000), latents, 0.99)
+    moved = jax.jit(restarts.pull_to_anchors)(jax.random.key(0), jnp.zeros((4000, 1)), jnp.zeros(4000), latents, 0.99)
     assert np.mean(moved > 0.5) == pytest.approx(np.exp(-1) / (1 + np.exp(-1)), abs=0.025)
 
 

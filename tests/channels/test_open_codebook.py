@@ -8,6 +8,7 @@ from ctd_jax.channels.masked import MaskedCodebook
 from ctd_jax.functional import vocabulary
 from ctd_jax.functional.pursuit import follow_strengths, pursue, worth_saying
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
 ATOMS, EVERY = jnp.diag(jnp.array([1.0, 2.0, 1.0])), jnp.ones(3, bool)
 STATS = {"usage": np.zeros(3), "strengths": np.ones(3)}
 

@@ -53,7 +53,10 @@ def test_reinforce_weighs_log_probability_by_loss_above_the_running_mean(changes
     assert changed["stats"]["baseline"] == pytest.approx(next_baseline)
 
 
-@pytest.mark.parametrize("kind", ["gumbel", "quantized", "reinforce"])
+@pytest.mark.parametrize(
+    "kind",
+    ["gumbel", pytest.param("quantized", marks=pytest.mark.slow), pytest.param("reinforce", marks=pytest.mark.slow)],
+)
 def test_the_end_token_is_stripped_and_nothing_after_it_is_read(kind):
     ending = channel(kind, end_token=True).clone(length=4)
 

@@ -1,7 +1,7 @@
 import itertools
 import json
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 import pytest
 from PIL import Image
@@ -29,7 +29,8 @@ def channel(roles):
 
 
 def said(whole, *parts, length):
-    return channel(len(parts)).send(AXES[[whole, *parts]].reshape(1, -1), length, jnp.ones(()), False)
+    latents = AXES[[whole, *parts]].reshape(1, -1)
+    return jax.jit(lambda latents: channel(len(parts)).send(latents, length, 1.0, False))(latents)
 
 
 def test_each_place_of_a_message_is_its_roles_word_and_a_lone_word_is_the_wholes():
@@ -41,18 +42,20 @@ def test_each_place_of_a_message_is_its_roles_word_and_a_lone_word_is_the_wholes
 
 def test_a_meaning_has_each_word_in_its_roles_block():
     def meaning(message):
-        return np.asarray(channel(2).read(message).meanings[0, 0]).reshape(3, 4).tolist()
+        return np.asarray(jax.jit(lambda: channel(2).read(message).meanings[0, 0])()).reshape(3, 4).tolist()
 
     assert meaning(said(0, 2, 1, length=2)) == [[0, 0, 0, 0], [0, 0, 1, 0], [0, 1, 0, 0]]
     assert meaning(said(3, 2, 1, length=1)) == [[0, 0, 0, 1], [0, 0, 0, 0], [0, 0, 0, 0]]
 
 
 def test_roles_stand_about_what_is_salient_wherever_that_is():
+    shares_of = jax.jit(role_shares, static_argnums=2)
     for first in (0, 5):
-        salience = jnp.full((1, 9), -30.0).at[0, first : first + 3].set(0)
-        shares = role_shares(salience, jnp.array([0.0, 20.0]), 3)
+        salience = np.full((1, 9), -30.0)
+        salience[0, first : first + 3] = 0
+        shares = np.asarray(shares_of(salience, np.array([0.0, 20.0]), 3))
         np.testing.assert_allclose(shares[:, 0, first : first + 3], np.eye(3), atol=1e-4)
-    np.testing.assert_allclose(role_shares(salience, jnp.array([0.0, 1e-7]), 3), 1 / 3, atol=1e-4)
+    np.testing.assert_allclose(shares_of(salience, np.array([0.0, 1e-7]), 3), 1 / 3, atol=1e-4)
 
 
 def test_exact_ordered_wants_one_order_of_roles_and_none_within_a_role():

@@ -9,6 +9,8 @@ from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.settings import DataSettings
 from helpers import custom_world, world
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
 
 def test_a_tour_keeps_to_the_chances():
     tour = balanced_order(np.array([[0, 2], [0, 3], [1, -1]]), np.array([0.5, 0.3, 0.2]))
@@ -21,10 +23,10 @@ def pools(sampler):
         return draw_pooled_rounds(key, sampler, GAMES["mref"].round_spec(20, 20), 32, 6, (72, 64))[1]
 
     sampler = jax.device_put(sampler)
-    return jax.vmap(draw)(jax.random.split(jax.random.key(0), 50))
+    return jax.device_get(jax.jit(lambda: jax.vmap(draw)(jax.random.split(jax.random.key(0), 50)))())
 
 
-@pytest.mark.parametrize("name", ["shape", "mnist"])
+@pytest.mark.parametrize("name", ["shape", pytest.param("mnist", marks=pytest.mark.slow)])
 def test_a_balanced_pool_serves_every_round_and_hides_what_is_withheld(name):
     sampler = balanced(make_sampler(world(name), False, "train", DataSettings(strict_holdout=True)))
     for view in pools(sampler):
@@ -45,7 +47,7 @@ def test_a_tour_reaches_each_of_things_100_000_objects():
     assert len(set(tour.objects[tour.starts].tolist())) == 100_000
 
 
-@pytest.mark.parametrize("attributes", [1, 12])
+@pytest.mark.parametrize("attributes", [1, pytest.param(12, marks=pytest.mark.slow)])
 def test_pools_draw_every_one_of_many_training_rows(attributes):
     rng = np.random.default_rng(0)
     labels = {f"a{number}": rng.choice(list("xyz"), 8000) for number in range(attributes)}

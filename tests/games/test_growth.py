@@ -58,6 +58,7 @@ def test_a_wide_or_many_valued_table_still_gets_a_balanced_tour(attributes, valu
     assert unevenness(tour) < 0.7 * unevenness(np.random.default_rng(0).permutation(tour))
 
 
+@pytest.mark.usefixtures("quick_compilation")
 def test_scarce_distractors_are_listed_and_drawn_evenly():
     cells = np.column_stack([np.arange(10_005) < 5, np.arange(10_005) % 5])
     sampler = make_sampler(world_of(cells, 5), False, "train", DataSettings())
@@ -65,7 +66,8 @@ def test_scarce_distractors_are_listed_and_drawn_evenly():
     rounds = fixed_rounds(sampler, RoundSpec(1, 0, 1, 20), "validation", 700, 0, seed=0)
     drawn = rounds.receiver.objects[rounds.phrases[:, 0] == 0, 1:]
     np.testing.assert_allclose(np.bincount(drawn.ravel()), [400] * 5, atol=60)
-    phrases, batch = draw_private_rounds(jax.random.key(0), jax.device_put(sampler), RoundSpec(1, 0, 1, 4), 64, 0)
+    draw = jax.jit(draw_private_rounds, static_argnums=(2, 3, 4))
+    phrases, batch = draw(jax.random.key(0), sampler, RoundSpec(1, 0, 1, 4), 64, 0)
     distractors = np.asarray(batch.receiver.observations.objects).reshape(5, 64)[1:]
     assert set(distractors[:, np.asarray(phrases) == 0].ravel()) == set(range(5))
 

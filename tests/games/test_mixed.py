@@ -11,6 +11,7 @@ from ctd_jax.settings import DataSettings
 from ctd_jax.worlds.base import SPLITS
 from helpers import world
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
 MIXED = DataSettings(mixed_lengths=True)
 
 
@@ -18,7 +19,7 @@ def bag(concepts):
     return {int(concept) for concept in concepts if concept >= 0}
 
 
-@pytest.mark.parametrize("name", ["thing", "shape"])
+@pytest.mark.parametrize("name", [pytest.param("thing", marks=pytest.mark.slow), "shape"])
 def test_lengths_are_equally_common_and_only_single_concepts_are_in_two_splits(name):
     samplers = {split: make_sampler(world(name), True, split, MIXED) for split in SPLITS}
     for sampler in samplers.values():
@@ -45,6 +46,7 @@ def test_in_training_a_sender_sees_only_its_own_targets():
     phrases, rounds = jax.jit(draw_pooled_rounds, static_argnums=(2, 3, 4, 5))(
         jax.random.key(0), sampler, RoundSpec(20, 0, 1, 20), 16, 0, (320, 32)
     )
+    phrases, rounds, sampler = jax.device_get((phrases, rounds, sampler))
     asked = [bag(phrase) for phrase in np.asarray(sampler.phrases[phrases])]
     sent, heard = (
         np.array([[p <= bag(o) for o in shape.objects[v.observations.objects]] for p in asked]) for v in rounds

@@ -13,6 +13,7 @@ from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.settings import DataSettings
 from helpers import world
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
 MREF = GAMES["mref"].round_spec(20, 20)
 every_world = pytest.mark.parametrize("name", ["thing", "mnist", "shape"])
 both_stages = pytest.mark.parametrize("composite", [False, True])
@@ -34,7 +35,9 @@ def draw(sampler, spec, pooled, seed=0):
     return sampler.phrases[phrases], rounds
 
 
-@every_world
+@pytest.mark.parametrize(
+    "name", [pytest.param("thing", marks=pytest.mark.slow), "mnist", pytest.param("shape", marks=pytest.mark.slow)]
+)
 @both_stages
 @pytest.mark.parametrize("pooled", [False, True])
 def test_training_targets_satisfy_their_phrase_and_distractors_do_not(name, composite, pooled):

@@ -27,6 +27,7 @@ def test_published_values():
     assert published("table8", "mnist", "codebook", "D", "C-CB 20")["cbm"] == 0.665
 
 
+@pytest.mark.slow
 def test_a_cells_name_stands_for_one_config_that_holds_its_rows(tmp_path):
     store = ResultStore(tmp_path, {}, {"coco": "tfds", "mnist": "tfds"}, quick=False)
     configs = {}
@@ -36,8 +37,10 @@ def test_a_cells_name_stands_for_one_config_that_holds_its_rows(tmp_path):
         assert row.regime in config["regimes"].split(",")
 
 
+@pytest.mark.slow
 def test_the_committed_records_are_of_their_cells_with_no_flags():
-    cells = [row.cell for row in ROWS if (RESULTS / "cells" / f"{row.cell.name}.json").exists()]
+    by_name = {row.cell.name: row.cell for row in ROWS}
+    cells = [cell for name, cell in by_name.items() if (RESULTS / "cells" / f"{name}.json").exists()]
     assert {cell.name for cell in cells} == {path.stem for path in (RESULTS / "cells").iterdir()}
     assert ResultStore(RESULTS, {}, {"coco": "", "mnist": "digits"}, quick=False).pending(cells) == []
 
@@ -52,6 +55,7 @@ def test_the_trial_on_coco_has_every_cell_and_its_table_follows_from_its_records
 
 
 @pytest.mark.parametrize("with_records", [True, False])
+@pytest.mark.slow
 def test_every_study_is_written_and_the_committed_tables_follow_from_the_records(tmp_path, with_records):
     if with_records:
         shutil.copytree(RESULTS / "cells", tmp_path / "cells")
@@ -63,6 +67,7 @@ def test_every_study_is_written_and_the_committed_tables_follow_from_the_records
         assert (committed.read_bytes() == (tmp_path / committed.name).read_bytes()) == alike
 
 
+@pytest.mark.slow
 def test_a_paper_that_is_deleted_takes_only_its_studies_along(tmp_path):
     package = shutil.copytree(Path(ctd_jax.__file__).parent, tmp_path / "ctd_jax")
     for paper in ("rule_raven", "chaabouni"):

@@ -1,6 +1,7 @@
 """From a user's data to a sender that names what it sees."""
 
 import itertools
+import json
 import runpy
 import shutil
 from pathlib import Path
@@ -135,7 +136,8 @@ def test_with_nine_cells_in_ten_empty_a_sender_names_every_attribute(tmp_path):
 
 def test_a_run_of_the_first_release_labels_pictures_and_stays_without_a_backbone(caplog):
     run = ctd_jax.load(RELEASE / "pictures")
-    assert run.results["config"]["data"]["backbone"] and not run.settings.data.backbone
+    stored = json.loads((RELEASE / "pictures" / "results.json").read_text())
+    assert stored["config"]["data"]["backbone"] and not run.settings.data.backbone
     assert not ctd_jax.Settings().data.backbone and ctd_jax.load_config("coco", {"data.backbone": ""}).data.backbone
     picture = [np.random.default_rng(0).random(run.results["data"]["input_shape"], "f")]
     sender, _, lexicon = run[0]
@@ -144,10 +146,14 @@ def test_a_run_of_the_first_release_labels_pictures_and_stays_without_a_backbone
     assert "did not calibrate" in caplog.text
 
 
-def test_a_plain_classifier_learns_from_the_runs_training_labels_alone(patches_run):
+def test_a_plain_classifier_learns_from_the_runs_training_labels_alone():
     frame = pd.DataFrame({"x": np.arange(40) % 2 + np.arange(40) / 1000, "kind": list("ab") * 18 + list("ba") * 2})
     frame["part"] = ["train"] * 26 + ["val"] * 4 + ["test"] * 10
     assert classify(custom_world(frame, features="x", split="part"), settings("custom")) == [0.6]
+
+
+@pytest.mark.slow
+def test_a_plain_classifier_learns_pictures(patches_run):
     config = settings("custom", {"num_seeds": 1, "agents.layers": "4/2/16,1/1/32", "decompose.steps": 200})
     assert classify(custom_world(patches_run[0], group="day", image_size=16), config)[0] > 0.9
 

@@ -74,7 +74,8 @@ def test_a_flat_folder_of_pictures_gets_a_picture_dictionary(tmp_path, capsys):
 
 
 def test_telling_objects_apart_shows_both_agents_one_object_and_never_that_as_a_distractor():
-    chosen = settings("custom:unlabelled", SMALL | {"data.source": {"features": COLUMNS["features"]}})
+    keys = {"data.source": {"features": COLUMNS["features"]}, "num_seeds": 1, "discovery.concepts": 12}
+    chosen = settings("custom:unlabelled", SMALL | keys)
     experiment = system_of("custom").experiment(chosen)
     sampler = make_sampler(experiment.world, True, "test", chosen.data)
     for rounds in rounds_of_one_object(sampler, experiment.scored_task("composite").spec, 200, 0):

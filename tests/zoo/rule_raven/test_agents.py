@@ -56,14 +56,16 @@ def test_the_published_agents_have_the_sizes_of_table_4(values, groups, outputs)
     assert h["outputs"]["kernel"].shape == (outputs, 15) and not {"first_state", "meaning"} & set(h)
 
 
+@pytest.mark.slow
 def test_the_small_start_has_pytorchs_bounds_and_a_residual_branch_near_nothing():
     encoder = RowEncoder(RavenSettings(small_start=True), False)
     params = jax.jit(encoder.init, static_argnums=3)(KEY, np.ones((1, 3), int), np.zeros((1, 4), int), False)["params"]
+    params = jax.device_get(params)
     for name, layer in (*params["f"].items(), *params["g"].items()):
         if name.startswith("SmallDense"):
             bound = len(layer["kernel"]) ** -0.5
             assert 0.8 * bound < np.abs(layer["kernel"]).max() <= bound and 0 < np.abs(layer["bias"]).max() <= bound
-    features = Perception(encoder.settings).apply({"params": params["f"]})
+    features = np.asarray(jax.jit(Perception(encoder.settings).apply)({"params": params["f"]}))
     assert 0.02 < features.std(axis=0).mean() < 0.08
 
 

@@ -80,7 +80,9 @@ def test_only_the_papers_settings_stand_beside_its_figures(raven_run):
     assert counterpart_of(results, "ID") == {}
 
 
-@pytest.mark.parametrize(("load", "more"), [("all", {}), ("encoder", {"channel.num_words": 3})])
+@pytest.mark.parametrize(
+    ("load", "more"), [pytest.param("all", {}, marks=pytest.mark.slow), ("encoder", {"channel.num_words": 3})]
+)
 def test_the_hand_over_keeps_f_and_g_with_or_without_h(raven_run, load, more):
     first, joint = plans("raven:smoke", RAVEN | {"compose.load": load} | more).values()
     before = read_selected(RunFolder(raven_run).checkpoint("decompose"), first.trainer.agents)
@@ -100,6 +102,7 @@ def test_under_the_published_recipe_seeds_share_their_pretraining_and_nothing_af
         assert (first["seed"], second["seed"]) == (3, 4) and (first[LOSS] == second[LOSS]) == alike
 
 
+@pytest.mark.slow
 def test_a_run_that_is_stopped_in_joint_training_resumes_to_the_same_end(raven_run, tmp_path):
     class Stopping(Progress):
         def advanced(self, steps):
