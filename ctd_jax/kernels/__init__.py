@@ -3,6 +3,7 @@
 from ctd_jax.kernels.gru import gru_step
 from ctd_jax.kernels.library import Library, library
 from ctd_jax.kernels.maps import Activated, Table, Window, convolve, shape_of, summarise
+from ctd_jax.kernels.perceptron import perceptron
 
 __all__ = [
     "Activated",
@@ -12,6 +13,7 @@ __all__ = [
     "convolve",
     "gru_step",
     "library",
+    "perceptron",
     "shape_of",
     "summarise",
 ]

@@ -5,6 +5,7 @@
 #include "convolution.h"
 #include "dispatch.h"
 #include "gru.h"
+#include "perceptron.h"
 #include "summary.h"
 #include "xla/ffi/api/ffi.h"
 
@@ -139,6 +140,38 @@ ffi::Error SummariseBack(Any rows, Places places, Line gain, Line shift, Stack b
                                by_shift->typed_data()});
 }
 
+Network NetworkOf(Matrix in, Matrix weights1, Line bias1, Matrix weights2, Line bias2, Matrix weights3, float slope) {
+  return {Size(in, 0), Size(in, 1), Size(bias1, 0), Size(bias2, 0), in.typed_data(), weights1.typed_data(),
+          bias1.typed_data(), weights2.typed_data(), bias2.typed_data(), weights3.typed_data(), slope};
+}
+
+bool Fits(const Network& n, Matrix weights1, Matrix weights2, Matrix weights3, Line bias3, Matrix out, Matrix kept) {
+  return std::min({n.inputs, n.first, n.second}) > 0 && n.first % kLine == 0 && n.second % kLine == 0 &&
+         Is(weights1, {n.inputs, n.first}) && Is(weights2, {n.first, n.second}) && Is(weights3, {n.second, 1}) &&
+         Is(bias3, {1}) && Is(out, {n.rows, 1}) && Is(kept, {n.rows, n.second});
+}
+
+ffi::Error Perceive(Matrix in, Matrix weights1, Line bias1, Matrix weights2, Line bias2, Matrix weights3, Line bias3,
+                    Out<Matrix> out, Out<Matrix> kept, float slope, Index lanes) {
+  const Network network = NetworkOf(in, weights1, bias1, weights2, bias2, weights3, slope);
+  return RunIf(Fits(network, weights1, weights2, weights3, bias3, *out, *kept), lanes,
+               Perceptron{network, bias3.typed_data(), out->typed_data(), kept->typed_data()});
+}
+
+ffi::Error PerceiveBack(Matrix in, Matrix weights1, Line bias1, Matrix weights2, Line bias2, Matrix weights3, Line bias3,
+                        Matrix kept, Matrix by_out, Out<Matrix> by_in, Out<Matrix> by_weights1, Out<Line> by_bias1,
+                        Out<Matrix> by_weights2, Out<Line> by_bias2, Out<Matrix> by_weights3, Out<Line> by_bias3,
+                        float slope, Index lanes) {
+  const Network network = NetworkOf(in, weights1, bias1, weights2, bias2, weights3, slope);
+  return RunIf(Fits(network, weights1, weights2, weights3, bias3, by_out, kept) && Alike(in, *by_in) &&
+                   Fits(network, *by_weights1, *by_weights2, *by_weights3, *by_bias3, by_out, kept) &&
+                   Alike(bias1, *by_bias1) && Alike(bias2, *by_bias2),
+               lanes,
+               PerceptronGradient{network, kept.typed_data(), by_out.typed_data(), by_in->typed_data(),
+                                  by_weights1->typed_data(), by_bias1->typed_data(), by_weights2->typed_data(),
+                                  by_bias2->typed_data(), by_weights3->typed_data(), by_bias3->typed_data()});
+}
+
 Cell CellOf(const Matrix& state, const Tokens& tokens, const Matrix& weights) {
   return {Size(state, 0), Size(state, 1), state.typed_data(), tokens.typed_data(), weights.typed_data()};
 }
@@ -168,6 +201,9 @@ ffi::Error RecurBack(Matrix state, Tokens tokens, Matrix weights, Matrix gates, 
 }
 
 auto WithInput() { return ffi::Ffi::Bind().Arg<Any>().Arg<Places>().Arg<Line>().Arg<Line>(); }
+auto WithNetwork() {
+  return ffi::Ffi::Bind().Arg<Matrix>().Arg<Matrix>().Arg<Line>().Arg<Matrix>().Arg<Line>().Arg<Matrix>().Arg<Line>();
+}
 auto WithCell() { return ffi::Ffi::Bind().Arg<Matrix>().Arg<Tokens>().Arg<Matrix>().Arg<Matrix>(); }
 
 template <class Binding>
@@ -193,6 +229,12 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_convolution_back, ConvolveBack,
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_summarise, Summarise, WithInput().Ret<Stack>().Attr<Index>("lanes"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_summarise_back, SummariseBack,
                               WithInput().Arg<Stack>().Ret<Any>().Ret<Line>().Ret<Line>().Attr<Index>("lanes"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_perceptron, Perceive,
+                              WithNetwork().Ret<Matrix>().Ret<Matrix>().Attr<float>("slope").Attr<Index>("lanes"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_perceptron_back, PerceiveBack,
+                              WithNetwork().Arg<Matrix>().Arg<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Line>()
+                                  .Ret<Matrix>().Ret<Line>().Ret<Matrix>().Ret<Line>()
+                                  .Attr<float>("slope").Attr<Index>("lanes"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_gru, Recur, WithCell().Arg<Line>().Ret<Matrix>().Ret<Matrix>().Attr<Index>("lanes"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_gru_back, RecurBack,
                               WithCell().Arg<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Line>()

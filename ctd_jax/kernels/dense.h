@@ -1,4 +1,4 @@
-// The GRU's product with its weights, and that product's gradients. Each takes a block of rows at a time, within the cache.
+// A layer's product with its weights, and that product's gradients. Each takes a block of rows at a time, within the cache.
 #pragma once
 
 #include "product.h"

@@ -6,6 +6,7 @@
 #include "convolution.h"
 #include "dispatch.h"
 #include "gru.h"
+#include "perceptron.h"
 #include "summary.h"
 
 using namespace ctd;
@@ -46,6 +47,18 @@ void TryMaps(int lanes) {
   Run(SummaryGradient{input, summary.data(), by_rows.data(), by_gain.data(), by_shift.data()}, lanes);
 }
 
+void TryPerceptron(int lanes) {
+  const Index rows = Among(1, 60), inputs = Among(1, 20), first = 16 * Among(1, 4), second = 16 * Among(1, 2);
+  auto in = Ones(rows * inputs), by_in = in, out = Ones(rows), kept = Ones(rows * second);
+  auto weights1 = Ones(inputs * first), weights2 = Ones(first * second), weights3 = Ones(second);
+  auto bias1 = Ones(first), bias2 = Ones(second), bias3 = Ones(1);
+  const Network network{rows, inputs, first, second, in.data(), weights1.data(), bias1.data(), weights2.data(),
+                        bias2.data(), weights3.data(), 0.5};
+  Run(Perceptron{network, bias3.data(), out.data(), kept.data()}, lanes);
+  Run(PerceptronGradient{network, kept.data(), out.data(), by_in.data(), weights1.data(), bias1.data(), weights2.data(),
+                         bias2.data(), weights3.data(), bias3.data()}, lanes);
+}
+
 void TryGru(int lanes) {
   const Index rows = Among(1, 60), size = 16 * Among(1, 2), vocabulary = Among(1, 9);
   auto state = Ones(rows * size), out = state, by_state = state, gates = Ones(4 * state.size()), bias = Ones(size);
@@ -61,6 +74,6 @@ int main() {
   int runs = 0;
   for (int trial = 0; trial < 150; ++trial)
     for (int lanes = 4; lanes <= WidestLanes(); lanes *= 2, ++runs)
-      TryMaps(lanes), TryGru(lanes);
+      TryMaps(lanes), TryPerceptron(lanes), TryGru(lanes);
   std::printf("%d\n", runs);
 }

@@ -1,3 +1,5 @@
+import itertools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -127,6 +129,27 @@ def test_the_summary_agrees_with_numpys_and_ties_share_the_gradient(shape):
         assert_alike(ours, with_gradients(plain, *arguments))
 
 
+def layers_of(*sizes):
+    return [(normal(*shape) / 3, normal(shape[1])) for shape in itertools.pairwise(sizes)]
+
+
+@pytest.mark.parametrize(("rows", "sizes", "leak"), [(101, (3, 64, 32, 1), 0.2), (1, (19, 16, 48, 1), 0)])
+def test_the_perceptron_agrees_with_its_plain_form(rows, sizes, leak):
+    inputs, layers = normal(rows, sizes[0]), layers_of(*sizes)
+    plain, *ours = (
+        with_gradients(lambda *own, n=n: kernels.perceptron(*own, leak, n), inputs, layers) for n in (0, *LANES)
+    )
+    for one in ours:
+        assert_alike(one, plain)
+    assert np.isnan(kernels.perceptron(np.nan * inputs, layers, leak)).all()
+
+
+@pytest.mark.parametrize("lanes", [0, *LANES])
+def test_the_perceptron_leaks_below_zero_in_both_hidden_layers(lanes):
+    layers = [(np.ones(shape, "f") / shape[0], np.zeros(shape[1], "f")) for shape in [(1, 16), (16, 16), (16, 1)]]
+    assert kernels.perceptron(np.float32([[8], [-8]]), layers, 0.5, lanes).tolist() == [[8], [-2]]
+
+
 @pytest.mark.parametrize("scale", [1, 300])  # The second saturates the gates.
 def test_the_grus_step_agrees_with_its_plain_form(scale):
     tokens = np.arange(53) % 7
@@ -193,6 +216,8 @@ def test_shapes_that_do_not_fit_are_refused_on_both_sides():
         lambda: kernels.summarise(Activated(Table(rows, places + 1), line, line)),
         lambda: kernels.summarise(Activated(Table(rows, -places), line, line)),
         lambda: kernels.convolve(Activated(Table(rows[1:], places), line, line), normal(3, 3, 3, 4), Window()),
+        lambda: kernels.perceptron(normal(2, 3), layers_of(3, 16, 24, 1), 0),
+        lambda: kernels.perceptron(normal(2, 3), layers_of(3, 16, 16, 2), 0),
         lambda: kernels.gru_step(normal(2, 16), np.array([0, 3]), normal(3, 48), normal(16, 48), normal(16)),
     ):
         with pytest.raises(Exception, match="do not fit one another"):

@@ -1,12 +1,14 @@
 """f and g, which turn a row of three panels into a vector. Each agent has its own."""
 
 import functools
+import itertools
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ctd_jax import kernels
 from ctd_jax.agents.layers import Centre, Dense
 from ctd_jax.zoo.rule_raven.settings import RavenSettings
 
@@ -64,14 +66,12 @@ class Experts(nn.Module):
     @nn.compact
     def __call__(self, features: Array) -> Array:
         """Takes `[triples, 3, width]` and returns `[triples, width * experts]`."""
-        groups, small = features.swapaxes(1, 2).reshape(-1, 3), self.settings.small_start
-        layer, outputs = SmallDense if small else Dense, []
+        groups = features.swapaxes(1, 2).reshape(-1, 3)
+        small, outputs = self.settings.small_start, []
+        layer = SmallDense if small else Dense
         for _ in range(self.settings.experts):
-            hidden = groups
-            for size in EXPERT_HIDDEN:
-                sums = layer(size)(hidden)
-                hidden = jnp.where(sums > 0, sums, LEAK * small * sums)
-            outputs.append(layer(1)(hidden))
+            layers = [layer(size).weights(inputs) for inputs, size in itertools.pairwise((3, *EXPERT_HIDDEN, 1))]
+            outputs.append(kernels.perceptron(groups, layers, LEAK * small))
         return jnp.concatenate(outputs, axis=1).reshape(len(features), -1)
 
 
