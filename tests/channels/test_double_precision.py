@@ -7,9 +7,10 @@ RECURRENT = [(kind, network) for kind in ("gumbel", "quantized", "reinforce") fo
 
 
 @pytest.mark.parametrize("dtype", ["float32", pytest.param("float64", marks=pytest.mark.slow)])
-@pytest.mark.parametrize(("kind", "network"), [*RECURRENT, ("gumbel", "transformer"), ("codebook", "lstm")])
+@pytest.mark.parametrize(("kind", "network"), [*RECURRENT, ("gumbel", "transformer"), ("codebook", None)])
 def test_a_channel_sends_reads_and_imitates_under_x64(kind, network, dtype):
-    channel = CHANNELS[kind](5, 6, length=3).configure(network=network, hidden=8, embedding=4, noise=0.1)
+    sizes = {"network": network, "hidden": 8, "embedding": 4} if network else {}
+    channel = CHANNELS[kind](5, 6, length=3).configure(noise=0.1, **sizes)
 
     def play(channel, latents):
         trained, scored = (channel(latents, training) for training in (True, False))

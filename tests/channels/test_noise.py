@@ -14,7 +14,8 @@ WORDS = np.tile([0, 1, 2], (4000, 1))
 
 def channel(kind, **settings):
     made = GruReinforce if (kind, settings.get("network")) == ("reinforce", "gru") else CHANNELS[kind]
-    return made(4, 6).configure(hidden=16, embedding=8, **settings)
+    sizes = {} if kind == "codebook" else {"hidden": 16, "embedding": 8}
+    return made(4, 6).configure(**sizes, **settings)
 
 
 def transmitted(own, ended=False):

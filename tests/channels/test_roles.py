@@ -24,7 +24,7 @@ AXES = np.eye(4, dtype=np.float32)
 
 def channel(roles):
     """Word i is axis i."""
-    own = RoleCodebook(4, 4, roles=roles).configure(roles=True)
+    own = RoleCodebook(4, 4, roles=roles)
     return own.bind({"params": {"words": AXES}, "stats": {"usage": np.zeros(4, "f"), "strengths": np.ones(4, "f")}})
 
 

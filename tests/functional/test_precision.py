@@ -122,7 +122,7 @@ def test_a_loss_ignores_what_its_masks_leave_out(dtype, padding):
 def test_messages_without_words_move_no_strength_and_no_word():
     counts = jnp.array([[1.0, 0.0], [0.0, 0.0]])
     assert follow_strengths(jnp.ones(2), jnp.eye(2), 3 * jnp.eye(2), counts, jnp.full(2, 0.5)).tolist() == [2, 1]
-    channel, latents = Codebook(4, 16).configure(ema=True, restarts="none"), around(0, 3, jnp.float32)
+    channel, latents = Codebook(4, 16).configure(ema=True, restarts="P-CB"), around(0, 3, jnp.float32)
     message, variables = channel.init_with_output(jax.random.key(0), latents, 2, 1.0, True, method="send")
     silence = message._replace(mask=~message.mask)
     after = channel.apply(variables, latents, silence, 0.0, method="revise", mutable=True)[1]
