@@ -84,7 +84,8 @@ def parts_in_use(run: Run) -> dict[str, Declaration]:
         with_options(choose_agents, settings.options_of(keys.kind))(settings)
     )
     channel = RoleCodebook if settings.channel.roles else CHANNELS[settings.channel.kind]
-    channel = type(agents.pop(CHANNEL)) if CHANNEL in agents else channel
+    if isinstance(replacement := agents.pop(CHANNEL, None), Channel):
+        channel = type(replacement)
 
     modules = [module for agent in agents.values() for module in _modules_in(agent)]
     of_agents = declaration_of(choose_agents, ANY_AGENTS)

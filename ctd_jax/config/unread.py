@@ -81,4 +81,4 @@ def _why_unread(key: str, parts: Mapping[str, Declaration], run: Run) -> str:
     section = key.partition(".")[0]
     if section != run.settings.world and run.settings.options_of(section):
         return f"the run does not use {section}"
-    return f"no part in use reads it: {', '.join(part for part in parts if part != RUN)}"
+    return f"it is not read by {' or '.join(part for part in parts if part != RUN) or RUN}"
