@@ -69,9 +69,8 @@ def main() -> None:
     worlds, channels = flags.worlds.split(","), flags.channels.split(",")
     if unknown := set(worlds) - set(STARTS) or set(channels) - set(CHANNELS):
         parser.error(f"{min(unknown)} is not searched; give some of {', '.join((*STARTS, *CHANNELS))}.")
-    logging.getLogger("ctd_jax.config.unread").setLevel(
-        logging.ERROR
-    )  # A trial holds a whole recipe, and runs a part of it.
+    # A trial holds a whole recipe, and runs a part of it.
+    logging.getLogger("ctd_jax.config.unread").setLevel(logging.ERROR)
     trials = Trials(flags.out, parse_overrides(rest))
     for world in worlds:
         for channel in channels:

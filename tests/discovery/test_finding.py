@@ -20,6 +20,7 @@ from ctd_jax.zoo.ctd.studies.first_stage import first_stage_cbm, hidden_thing
 from helpers import settings, world
 
 SIZES = (2, 3, 5)
+LARGER = ((3, 3, 3), 600), ((2, 30), 1000), ((12, 12), 800)  # Each attribute's values, and the objects.
 THREE = {"channel.message_length": 3}
 
 
@@ -56,7 +57,9 @@ def test_attributes_of_unequal_sizes_are_found_and_name_new_objects(seed):
     assert sorted(finder.sizes) == [2, 3, 5] and cbm(finder.concepts_of(features[700:]), values[700:]) == 1
 
 
-@pytest.mark.parametrize(("sizes", "objects"), [((2, 2), 400), ((3, 3, 3), 600), ((2, 30), 1000), ((12, 12), 800)])
+@pytest.mark.parametrize(
+    ("sizes", "objects"), [((2, 2), 400), *(pytest.param(*case, marks=pytest.mark.slow) for case in LARGER)]
+)
 def test_without_a_cap_it_finds_few_values_as_well_as_many(sizes, objects):
     rng = np.random.default_rng(1)
     values = rng.integers(sizes, size=(objects, len(sizes)))
@@ -73,6 +76,7 @@ def test_the_default_finds_five_attributes_of_ten_values():
     assert finder.sizes == (10,) * 5 and cbm(finder.concepts_of(features), np.transpose([*columns.values()])) > 0.999
 
 
+@pytest.mark.slow
 def test_without_a_cap_a_baseline_has_as_many_units_as_ours_finds_concepts():
     assert discover(mixed()[0], 3, DiscoverySettings("k-means")).total == sum(SIZES)
 
@@ -109,7 +113,7 @@ def test_whole_objects_are_revealed_within_each_concepts_allowance():
         assert np.bincount(chosen[chosen >= 0]).max() == count and (chosen >= 0).any(axis=1).all()
 
 
-@pytest.mark.parametrize("labels", [0, 2])
+@pytest.mark.parametrize("labels", [pytest.param(0, marks=pytest.mark.slow), 2])
 def test_labels_that_are_not_revealed_change_nothing_that_is_trained_on(labels):
     given, chosen = hidden({"discovery.labels": labels} | THREE)
     given = dataclasses.replace(given, holds_out=False)
@@ -122,6 +126,7 @@ def test_labels_that_are_not_revealed_change_nothing_that_is_trained_on(labels):
     assert (given.homes[found.stimuli.observations.objects] == 0).all()
 
 
+@pytest.mark.slow
 def test_the_first_stage_sees_no_held_out_phrase_and_finds_what_a_network_hides():
     given, chosen = hidden(THREE)
     held = {tuple(row) for split in ("validation", "test") for row in given.phrases[split]}

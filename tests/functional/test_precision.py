@@ -12,8 +12,13 @@ from ctd_jax.functional.pursuit import follow_strengths
 from helpers import FAULTS
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
-HALVES = [jnp.bfloat16, jnp.float16]
-COARSE = [(jnp.bfloat16, 3), (jnp.float16, 100), (jnp.float32, 1000)]  # Each type, with an offset that strains it.
+HALVES = [jnp.bfloat16, pytest.param(jnp.float16, marks=pytest.mark.slow)]
+# Each type, with an offset that strains it.
+COARSE = [
+    pytest.param(jnp.bfloat16, 3, marks=pytest.mark.slow),
+    pytest.param(jnp.float16, 100, marks=pytest.mark.slow),
+    (jnp.float32, 1000),
+]
 
 
 def around(offset, rows, dtype):

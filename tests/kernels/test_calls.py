@@ -166,13 +166,12 @@ def test_the_grus_step_agrees_with_its_plain_form(scale):
 @pytest.mark.parametrize("size", [16, 5])
 def test_the_gru_has_the_parameters_and_the_states_of_flaxs(size):
     embeddings, tokens, theirs = normal(4, 3), np.array([[0, 3, 1], [2, 2, 0]]), nn.RNN(nn.GRUCell(size))
-    variables = jax.tree.map(
-        lambda one: normal(*one.shape) / 2, Reader(size).init(jax.random.key(0), embeddings, tokens)
-    )
+    shapes = jax.eval_shape(Reader(size).init, jax.random.key(0), embeddings, tokens)
+    variables = jax.tree.map(lambda one: normal(*one.shape) / 2, shapes)
     for gate, layer in enumerate(variables["params"]["cell"].values()):
         layer["kernel"] += gate / 20
-    ours = np.stack(Reader(size).apply(variables, embeddings, tokens), axis=1)
-    np.testing.assert_allclose(ours, theirs.apply(variables, embeddings[tokens]), atol=1e-5)
+    ours = np.stack(jax.jit(Reader(size).apply)(variables, embeddings, tokens), axis=1)
+    np.testing.assert_allclose(ours, jax.jit(theirs.apply)(variables, embeddings[tokens]), atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["strided", pytest.param("conv4", marks=pytest.mark.slow)])

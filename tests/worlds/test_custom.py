@@ -25,6 +25,7 @@ def written(tmp_path, *lines):
     return tmp_path / "objects.csv"
 
 
+@pytest.mark.slow
 def test_a_table_of_attributes_is_learned_and_its_plan_printed_first(tmp_path, capsys):
     flags = ["--config.decompose.steps=400", "--config.regimes=CtD-ZS", f"--config.data.source={DRINKS}"]
     assert main(["run", "--config=custom:smoke", f"--workdir={tmp_path}", *flags]) == 0

@@ -80,9 +80,8 @@ def test_only_the_papers_settings_stand_beside_its_figures(raven_run):
     assert counterpart_of(results, "ID") == {}
 
 
-@pytest.mark.parametrize(
-    ("load", "more"), [pytest.param("all", {}, marks=pytest.mark.slow), ("encoder", {"channel.num_words": 3})]
-)
+@pytest.mark.parametrize(("load", "more"), [("all", {}), ("encoder", {"channel.num_words": 3})])
+@pytest.mark.slow
 def test_the_hand_over_keeps_f_and_g_with_or_without_h(raven_run, load, more):
     first, joint = plans("raven:smoke", RAVEN | {"compose.load": load} | more).values()
     before = read_selected(RunFolder(raven_run).checkpoint("decompose"), first.trainer.agents)
