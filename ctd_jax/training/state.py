@@ -134,12 +134,12 @@ def from_arrays(arrays: Mapping[str, PyTree]) -> AgentStates:
 
 
 def shape_difference(stored: PyTree, wanted: PyTree, places: tuple[str, str] = ("there", "here")) -> str:
-    """Names the first array whose shape differs between two trees, if one does."""
+    """Names the first array whose shape differs between two trees, if one does. Parameters come first."""
     first, second = (
         {jax.tree_util.keystr(path, simple=True, separator="/"): x.shape for path, x in jax.tree.leaves_with_path(tree)}
         for tree in (stored, wanted)
     )
-    for name in sorted(first.keys() | second.keys()):
+    for name in sorted(first.keys() | second.keys(), key=lambda name: ("/params/" not in name, name)):
         if first.get(name) != second.get(name):
             return f"{name} is {first.get(name, 'absent')} {places[0]} and {second.get(name, 'absent')} {places[1]}"
     return ""
