@@ -27,6 +27,7 @@ def statuses(commands, prefix=(), **environment):
     return json.loads(done.stdout.splitlines()[-1]), (done.stdout + done.stderr).decode()
 
 
+@pytest.mark.slow
 def test_what_may_not_be_read_is_named_and_left_alone(smoke_run, tmp_path):
     as_a_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
     if as_a_user and not shutil.which("setpriv"):
@@ -54,6 +55,7 @@ def test_what_may_not_be_read_is_named_and_left_alone(smoke_run, tmp_path):
     assert "damaged" not in said and contents(workdir) == before
 
 
+@pytest.mark.slow
 def test_an_ascii_terminal_gets_escapes(smoke_run):
     run = ["run", "--config=thing:smoke", "--config.regimes=D,CtD-ZS,CtD,C/D", f"--workdir={smoke_run[0]}"]
     found, said = statuses([["score", FAULTS / "score-accent.csv"], run], PYTHONIOENCODING="ascii")

@@ -23,6 +23,7 @@ def refused(capsys, *flags):
     return error
 
 
+@pytest.mark.slow
 def test_the_script_picks_a_folder_and_ends_with_scores_and_messages(tmp_path):
     command = [sys.executable, ROOT / "experiments/run.py", f"--config={ROOT}/configs/thing.py:smoke"]
     done = subprocess.run([*command, "--config.first_seed", "7"], cwd=tmp_path, capture_output=True, text=True)

@@ -45,7 +45,8 @@ def test_a_finished_run_reports_and_is_left_as_it_is(copy, name):
     assert all(f"{np.mean(scores['acc']):.3f}" in page for scores in results["regimes"].values())
 
 
-@pytest.mark.parametrize("name", ["table", pytest.param("pictures", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", ["table", "pictures"])
+@pytest.mark.slow
 def test_an_unfinished_run_on_a_users_data_keeps_its_snapshots_and_starts_again(quick_compilation, copy, capsys, name):
     folder = copy / f"half-way-{name}"
     before = {path.relative_to(folder): content for path, content in contents(folder).items()}

@@ -46,6 +46,7 @@ def test_it_reports_and_its_own_command_finds_it_finished(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", FINISHED)
+@pytest.mark.slow
 def test_its_checkpoints_give_its_scores_again(quick_compilation, full_precision, tmp_path, name):
     workdir = shutil.copytree(RELEASE / name, tmp_path / name)
     (workdir / "results.json").unlink()
@@ -56,8 +57,7 @@ def test_its_checkpoints_give_its_scores_again(quick_compilation, full_precision
         assert earlier == {key: pytest.approx(values, abs=1e-6) for key, values in scores.items()}
 
 
-@pytest.mark.parametrize("command", ["resume", "run"])
-@pytest.mark.slow
+@pytest.mark.parametrize("command", ["resume", pytest.param("run", marks=pytest.mark.slow)])
 def test_a_run_that_was_stopped_half_way_ends_as_it_would_have(tmp_path, capsys, command):
     workdir, expected = shutil.copytree(RELEASE / "half-way", tmp_path / "run"), EXPECTED["half-way"]
     name, changes = MAKE["HALF_WAY"]

@@ -21,7 +21,9 @@ def test_every_key_and_flag_is_still_there():
         assert [flag for flag in flags if flag not in parser.format_help()] == []
 
 
-@pytest.mark.parametrize(("name", "made"), [("metrics.md", "messages"), ("runs.md", "message")])
+@pytest.mark.parametrize(
+    ("name", "made"), [("metrics.md", "messages"), pytest.param("runs.md", "message", marks=pytest.mark.slow)]
+)
 def test_its_python_examples_run(name, made, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(SURFACE["snippets"][name], names := {})

@@ -93,10 +93,12 @@ def test_with_tags_chance_is_above_a_guess():
 
 def test_rounds_with_one_object_count_only_apart():
     marks = [(True, True), (True, True), (False, True), (False, False), (True, False)]
-    rounds = [{"message": None, "correct": right, "correct_hard": False, "same_object": same} for right, same in marks]
+    wordless = {"message": None, "phrase": ["a"], "correct_hard": False}
+    rounds = [wordless | {"correct": right, "same_object": same} for right, same in marks]
     assert score_transcript(rounds) == {"acc": 0.5, "acc_hard": 0, "acc_same_object": 2 / 3, "same_object_share": 0.6}
 
 
+@pytest.mark.slow
 def test_a_run_on_one_object_a_phrase_has_no_headline_and_resumes_on_moved_data(quick_compilation, tmp_path, capsys):
     values = np.array(list(itertools.product(range(5), range(5), range(4))))
     np.savez(tmp_path / "a.npz", features=np.eye(5)[values].reshape(100, -1), attributes=values.astype(str))
@@ -116,6 +118,7 @@ def test_a_run_on_one_object_a_phrase_has_no_headline_and_resumes_on_moved_data(
     assert Path(json.loads((tmp_path / "run" / "config.json").read_text())["config"]["data"]["source"]) == moved
 
 
+@pytest.mark.slow
 def test_noise_with_copies_is_not_learned(quick_compilation, tmp_path):
     rng = np.random.default_rng(0)
     noise, labels, copies = rng.normal(size=(300, 512)), rng.choice(list("abcde"), 300), np.tile(np.arange(300), 4)

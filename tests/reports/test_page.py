@@ -92,6 +92,7 @@ def test_folders_compare_side_by_side(browser, drawn_run, smoke_run, tmp_path):
     assert left["y"] == right["y"] and left["x"] + left["width"] < right["x"]
 
 
+@pytest.mark.slow
 def test_a_report_draws_problems_and_stands_beside_one_of_ctd(browser, raven_run, smoke_run, tmp_path):
     browser.get((raven_run / "report.html").as_uri())
     shown = RunFolder(raven_run).gallery("ID")["rounds"]

@@ -22,6 +22,7 @@ def test_on_pictures_and_on_rule_raven_too(drawn_run, raven_run):
         assert np.diag(ctd_jax.cross_play(run)).tolist() == run.results["regimes"][run.regime]["acc"]
 
 
+@pytest.mark.slow
 def test_across_channels_it_is_what_the_agents_do_one_round_at_a_time():
     codebook, gumbel = ctd_jax.load(RELEASE / "codebook", "D"), ctd_jax.load(RELEASE / "gumbel")
     senders, receivers = [gumbel[0].sender, codebook[1].sender], [codebook[0].receiver, gumbel[0].receiver]

@@ -117,6 +117,7 @@ def test_freezing_a_codebook_that_is_not_there_gets_a_warning(caplog):
 
 
 @pytest.mark.parametrize("change", ["raven.ramp=2", "raven.tanh=True"])
+@pytest.mark.slow
 def test_a_checkpoint_whose_agents_compute_something_else_is_refused(raven_run, tmp_path, capsys, change):
     flags = [f"--config.{key}={value}" for key, value in (RAVEN | {"compose.init_from": raven_run}).items()]
     assert main(["run", "--config=raven:smoke", *flags, f"--config.{change}", f"--workdir={tmp_path / 'run'}"]) == 2

@@ -17,6 +17,7 @@ def run(workdir, overrides, name="thing:smoke"):
     return ctd_jax.run(ctd_jax.load_config(name, overrides), workdir)
 
 
+@pytest.mark.slow
 def test_a_small_thing_run_really_learns(tmp_path):
     results = run(tmp_path, {"decompose.steps": 600, "evaluation.rounds": 300})
     for scores in results["regimes"].values():
@@ -62,6 +63,7 @@ def test_nor_does_it_on_images(tmp_path):
     assert RunFolder(tmp_path / "1").curves("decompose")[-1] == RunFolder(tmp_path / "3").curves("decompose")[-1]
 
 
+@pytest.mark.slow
 def test_vectorised_seeds_learn_the_same_up_to_rounding(smoke_run, tmp_path):
     run(tmp_path, {"regimes": "D", "num_seeds": 9, "training.seed_batching": "vectorised"})
     ours, theirs = (
@@ -76,6 +78,7 @@ def test_vectorised_seeds_learn_the_same_up_to_rounding(smoke_run, tmp_path):
 
 
 @ANY_COMPANY
+@pytest.mark.slow
 def test_compose_can_start_later_from_another_runs_checkpoint(smoke_run, tmp_path):
     later = run(tmp_path, {"compose.init_from": smoke_run[0], "regimes": "CtD", "first_seed": 1, "num_seeds": 1})
     assert of_seed(later, 0)["CtD"] == of_seed(smoke_run[1], 1)["CtD"]
@@ -128,7 +131,7 @@ def test_the_same_run_keeps_its_finished_stages(smoke_run, tmp_path):
 
 def test_tuning_on_validation_never_shows_a_test_phrase(smoke_run, tmp_path):
     run(tmp_path, {"evaluation.split": "validation", "compose.init_from": smoke_run[0], "regimes": "CtD-ZS"})
-    thing = world("thing:smoke")
+    thing = world("thing")
     for folder, split in ((tmp_path, "validation"), (smoke_run[0], "test")):
         allowed = {tuple(thing.concepts[concept] for concept in phrase) for phrase in thing.phrases[split]}
         assert {tuple(row["phrase"]) for row in RunFolder(folder).transcript("CtD-ZS", 0)} <= allowed

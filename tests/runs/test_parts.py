@@ -156,6 +156,7 @@ def test_replacing_a_users_entry_is_never_silent(mine, caplog):
     assert system_of("raven") is system_of("thing")
 
 
+@pytest.mark.slow
 def test_a_loss_term_trains_and_logged_values_reach_the_curves_and_the_report(tmp_path, smoke_run):
     class Mine(ctd_jax.Extension):
         def losses(self, step):

@@ -68,11 +68,12 @@ def test_real_processes_that_are_stopped_and_killed_end_as_an_unbroken_run(unbro
     assert outputs(tmp_path) == outputs(unbroken) and not (tmp_path / "snapshots").exists()
 
 
-def test_a_damaged_newest_snapshot_gives_way_to_the_last_good_one(unbroken, stopped, tmp_path, caplog):
+@pytest.mark.parametrize("at_once", [0, pytest.param(1, marks=pytest.mark.slow)])
+def test_a_damaged_newest_snapshot_gives_way_to_the_last_good_one(unbroken, stopped, tmp_path, caplog, at_once):
     workdir, steps = shutil.copytree(stopped, tmp_path / "moved"), Steps()
     largest = max(contents(workdir / "snapshots/decompose-60").items(), key=lambda item: len(item[1]))[0]
     largest.write_bytes(largest.read_bytes()[:1000])
-    run(workdir, steps, **{"training.seeds_at_once": 1})
+    run(workdir, steps, **{"training.seeds_at_once": at_once})
     assert "decompose-60 is damaged" in caplog.text
     assert steps.count == 410 - 40 and outputs(workdir) == outputs(unbroken)
 
@@ -98,6 +99,7 @@ def test_a_full_disk_is_named_and_loses_nothing(unbroken, stopped, tmp_path, mon
     assert steps.count == 410 - 60 and outputs(workdir) == outputs(unbroken)
 
 
+@pytest.mark.slow
 def test_a_snapshot_between_two_of_todays_bursts_goes_on_to_the_last_step(registries, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("ctd_jax.training.plan.BURST_BYTES", 0)

@@ -47,6 +47,7 @@ def test_compose_is_untrained_only_in_seeds_where_both_stages_kept_step_0():
     assert [text.partition(":")[0] for text in kept_starts(results)] == ["COMPOSE kept step 0 in seed 2"]
 
 
+@pytest.mark.slow
 def test_an_unfinished_run_of_the_last_release_goes_on_under_its_own_rule(tmp_path, caplog):
     workdir = shutil.copytree(STORED, tmp_path / "run")
     stored = json.loads((workdir / "config.json").read_text())

@@ -31,8 +31,12 @@ def replay(workdir, count=12):
     return [row["message"] for row in recorded]
 
 
-def test_loaded_agents_repeat_their_transcript(smoke_run, drawn_run):
+def test_loaded_agents_repeat_their_transcript(smoke_run):
     assert {len(message) for message in replay(smoke_run[0])} == {5}
+
+
+@pytest.mark.slow
+def test_so_do_those_on_pictures(drawn_run):
     assert {len(message) for message in replay(drawn_run)} == {3}
 
 

@@ -47,6 +47,7 @@ def test_a_quick_cell_is_marked_as_a_trial_in_each_format(out):
     assert {row["world"]: row["trial"] for row in rows} == {"thing": "True", "shape": "", "mnist": "", "qrc": ""}
 
 
+@pytest.mark.slow
 def test_a_cell_that_borrows_decompose_equals_one_that_trains_it(out, tmp_path):
     name = "thing-codebook-compose-targets-1"
     assert not (out / "runs" / name / "curves" / "decompose.csv").exists()
@@ -77,6 +78,7 @@ def test_a_mistake_exits_2_and_changes_nothing(out, capsys, flags, cause):
     assert cause in capsys.readouterr().err and contents(out) == before
 
 
+@pytest.mark.slow
 def test_a_changed_default_marks_a_record_as_outdated_until_it_is_remade(out, tmp_path, monkeypatch, capsys):
     copy = shutil.copytree(out, tmp_path / "copy")
     command, before = ["reproduce", "table7", *QUICK, f"--out={copy}"], contents(copy / "runs")

@@ -53,7 +53,7 @@ def test_pairs_differ_and_are_equally_likely(pairs):
 
 
 @pytest.mark.usefixtures("full_precision")
-@pytest.mark.parametrize("pairs", [1, 3])
+@pytest.mark.parametrize("pairs", [1, pytest.param(3, marks=pytest.mark.slow)])
 def test_who_plays_takes_one_step_along_its_mean_gradient_and_nobody_else_moves(pairs):
     plan, start = begun(senders=2, receivers=4, pairs=pairs)
     placement = plan.trainer.placement

@@ -15,13 +15,11 @@ def run(workdir, overrides, name="thing:smoke"):
     return ctd_jax.run(ctd_jax.load_config(name, {"num_seeds": 1, **overrides}), workdir)
 
 
-def pairs():
-    """tests/training/test_golden.py has the quick tests of a step through each kind of channel."""
-    for game, channel in [*itertools.product(("mref", "ref", "diff", "recon"), CHANNELS), ("li-bowling", "reinforce")]:
-        yield pytest.param(game, channel, marks=() if (game, channel) == ("diff", "codebook") else pytest.mark.slow)
+PAIRS = [*itertools.product(("mref", "ref", "diff", "recon"), CHANNELS), ("li-bowling", "reinforce")]
 
 
-@pytest.mark.parametrize(("game", "channel"), list(pairs()))
+@pytest.mark.parametrize(("game", "channel"), PAIRS)
+@pytest.mark.slow
 def test_every_game_trains_both_agents_through_every_channel(quick_compilation, game, channel):
     overrides = {"game.kind": game, "channel.kind": channel, "channel.end_token": game in ("ref", "diff")}
     plan = plans("thing:smoke", {"num_seeds": 1, "regimes": "C/D", **overrides})["scratch"]
