@@ -34,6 +34,8 @@ class WorldTask:
         spec: who sees how many targets and distractors.
     """
 
+    agents: Modules
+
     def __init__(
         self,
         runs: Sequence[Settings],
