@@ -10,7 +10,7 @@ from ctd_jax.errors import UserError
 from ctd_jax.progress import Progress
 
 if TYPE_CHECKING:
-    from ctd_jax import functional, metrics
+    from ctd_jax import channels, functional, metrics
     from ctd_jax.api import resume, run, run_together, standard_curriculum
     from ctd_jax.config.loading import load_config
     from ctd_jax.games import Game, Interaction
@@ -65,6 +65,7 @@ __all__ = [
     "TrainingStep",
     "UserError",
     "Validation",
+    "channels",
     "cross_play",
     "export",
     "fit",
@@ -121,7 +122,7 @@ if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of 
         __all__.remove("transfer")
 
     def __getattr__(name: str) -> object:
-        if name in ("functional", "metrics"):
+        if name in ("channels", "functional", "metrics"):
             return importlib.import_module(f"ctd_jax.{name}")
         for home, names in _HOMES.items():
             if name in names:

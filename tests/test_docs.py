@@ -56,7 +56,18 @@ def test_the_extensions_are_a_config_file_that_learns_and_loads(tmp_path, regist
     assert len(agents.receiver.scores(agents.sender.describe([[1] * 12]), [[1] * 12, [0] * 12])) == 2
 
 
-def test_links_lead_to_files():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    links = [path.parent / link for path in pages for link in re.findall(r"\]\(([^#):]+)[#)]", path.read_text("utf-8"))]
-    assert links and [link for link in links if not link.exists()] == []
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), flags=re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_files_and_headings():
+    pages = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
+    prose = {path: re.sub(r"```.*?```|`[^`\n]*`", "", path.read_text("utf-8"), flags=re.DOTALL) for path in pages}
+    links = [(path, *link) for path in pages for link in re.findall(r"\]\(([^#):]*)#?([^):]*)\)", prose[path])]
+    broken = []
+    for path, name, heading in links:
+        target = path.parent / name if name else path
+        if not target.exists() or (heading and target.suffix == ".md" and heading not in anchors(target)):
+            broken.append(f"{path.name}: {name}#{heading}")
+    assert links and broken == []

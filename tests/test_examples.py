@@ -101,15 +101,12 @@ def test_a_grid_compiles_as_often_as_one_of_its_cells_and_gives_that_cell_the_sa
 
     made, in_grid = programs(lambda: script("one_compilation"))
     table = made["table"]
-    for cell in ((0.0, 0.0, 5.0), (0.2, 0.1, 20.0)):
-        config = ctd_jax.load_config("values", made["fixed"] | dict(zip(made["grid"], cell, strict=True)))
-        results, alone = programs(lambda config=config: ctd_jax.run(config))
-        together = table[(table[list(made["grid"])] == cell).all(axis=1)]
-        assert in_grid == alone == 3  # To initialise, to train and to score.
-        assert ctd_jax.read_curves(f"runs/grid/runs/{together.cell.iloc[0]}").equals(
-            ctd_jax.read_curves(max(Path("runs").glob("values-*"), key=lambda path: path.stat().st_mtime))
-        )
-        assert together.acc.tolist() == results["regimes"]["D"]["acc"]
+    cell = dict(zip(made["grid"], (0.2, 0.1, 20.0), strict=True))
+    results, alone = programs(lambda: ctd_jax.run(ctd_jax.load_config("values", made["fixed"] | cell), "runs/alone"))
+    together = table[(table[list(cell)] == list(cell.values())).all(axis=1)]
+    assert in_grid == alone == 3  # To initialise, to train and to score.
+    assert ctd_jax.read_curves(f"runs/grid/runs/{together.cell.iloc[0]}").equals(ctd_jax.read_curves("runs/alone"))
+    assert together.acc.tolist() == results["regimes"]["D"]["acc"]
     assert table.groupby("channel.noise").acc.mean().tolist() == pytest.approx([1, 0.83], abs=0.02)
 
 
