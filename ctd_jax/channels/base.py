@@ -76,6 +76,10 @@ class Channel(Part):
             latents: what to say in each round.
             training: samples or relaxes the words, so that the speaker can learn. Otherwise they are the likeliest.
         """
+        if latents.shape[1:] != (self.latent,):
+            raise UserError(
+                f"{type(self).__name__} takes [rounds, {self.latent}] latents, but was given {latents.shape}."
+            )
         message = self.send(latents, self.length, jnp.asarray(self.blend, float), training)
         if message.words.ndim != 2 or not jnp.issubdtype(message.words.dtype, jnp.integer):
             raise UserError(

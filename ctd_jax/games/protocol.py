@@ -30,10 +30,7 @@ class Game(Protocol):
             key: a JAX key that is new at each step.
             data: one of the sets that `fit` was given, on the device.
         """
-        count = len(jax.tree.leaves(data)[0])
-        if any(len(array) != count for array in jax.tree.leaves(data)):
-            raise UserError("The arrays of a set differ in their number of rows; mend that, or write `sample`.")
-        rows = jax.random.randint(key, (getattr(self, "batch_size", BATCH_SIZE),), 0, count)
+        rows = jax.random.randint(key, (getattr(self, "batch_size", BATCH_SIZE),), 0, count_rows(data))
         return jax.tree.map(lambda array: array[rows], data)
 
     def play(self, agents: BoundAgents, batch: Batch, key: Key, *, training: bool) -> tuple[Losses, Interaction]:
@@ -49,3 +46,11 @@ class Game(Protocol):
             The task loss of each round, and the record of the play. The channels add their own losses afterwards.
         """
         raise NotImplementedError
+
+
+def count_rows(data: PyTree) -> int:
+    """Returns the number of rows that each array of a set has."""
+    count, *others = set(map(len, jax.tree.leaves(data)))
+    if others:
+        raise UserError("The arrays of a set differ in their number of rows; mend that, or write `sample`.")
+    return count

@@ -17,8 +17,8 @@ from ctd_jax.runs.folder import RunFolder
 from ctd_jax.settings import Json, Settings
 from ctd_jax.settings.registry import Registry, with_options
 from ctd_jax.training.binding import Modules
+from ctd_jax.training.checks import check_setup, set_of
 from ctd_jax.training.evaluation import SampledRounds
-from ctd_jax.training.fit import check_channels, set_of
 from ctd_jax.training.selection import Selected
 from ctd_jax.training.stage import Stage, check_curriculum
 from ctd_jax.training.state import AgentStates, take
@@ -48,11 +48,11 @@ def setup_of(settings: Settings) -> Setup:
     if not isinstance(setup, Setup):
         raise UserError(f"The setup {settings.setup} must return ctd_jax.Setup(game, agents, data, stages).")
     check_curriculum(setup.stages)
-    check_channels(setup.agents, setup.stages)
     stages = [
         dataclasses.replace(stage, game=stage.game or setup.game, agents=stage.agents or setup.agents)
         for stage in with_default_regime(setup.stages, setup.data)
     ]
+    check_setup(setup.agents, setup.data, stages)
     return setup._replace(stages=stages)
 
 
@@ -102,7 +102,7 @@ class SetupExperiment(Experiment):
         stage, evaluation = choose("The regime", regime, self.scored), self.settings.evaluation
         given = next(given for given in self._setup.stages if given.name == stage.name)
         name = stage.regimes[regime] if evaluation.split == "test" else str(given.validation)
-        return SampledRounds(name, self._setup.data[name], evaluation.rounds)
+        return SampledRounds(name, self._setup.data[name], evaluation.rounds, every_row=True)
 
 
 def sample_gallery(seed: int, transcript: Transcript, shown: int = SHOWN) -> dict[str, Json]:

@@ -11,12 +11,13 @@ import jax.numpy as jnp
 from flax import core
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from ctd_jax.channels import Channel
+from ctd_jax.channels import Channel, Turn
 from ctd_jax.channels.part import LOGS
 from ctd_jax.errors import UserError
 from ctd_jax.functional.types import Batch, Key, Scalar, Variables
 from ctd_jax.games import Game, Interaction
 from ctd_jax.games.protocol import BoundAgents
+from ctd_jax.training.checks import check_interaction
 from ctd_jax.training.state import AgentState, AgentStates
 
 Modules = Mapping[str, Any]  # The agents and the channels by name. Each is a Flax module with methods of its own.
@@ -29,6 +30,8 @@ def play(game: Game, agents: BoundAgents, batch: Batch, key: Key, training: bool
     task_loss, interaction = game.play(agents, batch, key, training=training)
     if jnp.ndim(task_loss) != 1:
         raise UserError(f"{type(game).__name__}.play gave a loss of shape {jnp.shape(task_loss)}; give [rounds].")
+    if not isinstance(interaction, Interaction) or isinstance(interaction.turns, Turn):
+        raise UserError(f"{type(game).__name__}.play must return its losses and Interaction([turn, ...]).")
     channel_loss = jnp.zeros_like(task_loss) if interaction.channel_loss is None else interaction.channel_loss
     for turn in interaction.turns:
         if turn.channel not in agents:
@@ -39,9 +42,18 @@ def play(game: Game, agents: BoundAgents, batch: Batch, key: Key, training: bool
 
 def initial_variables(game: Game, agents: Modules, batch: Batch, key: Key) -> Variables:
     """Returns new variables for all that one play of `batch` uses. What a module only sows is no state."""
+    sent: dict[int, Turn] = {}
+
+    def note_turns(method: Callable, args: tuple, kwargs: dict, context: nn.module.InterceptorContext) -> object:
+        result = method(*args, **kwargs)
+        if isinstance(context.module, Channel) and isinstance(result, Turn):
+            sent[id(result.message)] = result
+        return result
 
     def first_play(scope: core.Scope) -> None:
-        play(game, _bound(agents, scope), batch, scope.make_rng("channel"), False)
+        with nn.intercept_methods(note_turns):
+            interaction = play(game, _bound(agents, scope), batch, scope.make_rng("channel"), False)
+        check_interaction(type(game).__name__, interaction, list(sent.values()))
 
     _, variables = core.init(first_play)(key)
     return {

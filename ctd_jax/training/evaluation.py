@@ -1,6 +1,9 @@
 """Fixed rounds, on which agents are validated and scored without training."""
 
+import itertools
+import math
 import zlib
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import jax
@@ -10,6 +13,7 @@ from jax.typing import ArrayLike
 from ctd_jax.functional.types import Key, Variables
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.games import Game, Interaction
+from ctd_jax.games.protocol import BATCH_SIZE, count_rows
 from ctd_jax.training.binding import Modules, evaluate
 from ctd_jax.training.state import concatenate, take
 
@@ -35,17 +39,32 @@ class EvaluationRounds:
 
 
 class SampledRounds(EvaluationRounds):
-    """So many rounds that the game's own `sample` draws from a set, with keys that only the set's name decides."""
+    """So many rounds from a set, with keys that only the set's name decides.
 
-    def __init__(self, name: str, data: PyTree, count: int = ROUNDS) -> None:
-        self._stream, self._data, self._count = np.uint32(zlib.crc32(name.encode())), data, count
+    A game's own `sample` draws them. Otherwise they are whole passes over the shuffled rows, so that each row counts
+    the same. Of a set that is larger than `count`, only so many rows are played, unless `every_row` is set.
+    """
+
+    def __init__(self, name: str, data: PyTree, count: int = ROUNDS, every_row: bool = False) -> None:
+        self._stream, self._data = np.uint32(zlib.crc32(name.encode())), data
+        self._count, self._every_row = count, every_row
 
     def play(self, trainer: "Trainer", variables: Variables) -> Interaction:
-        data = trainer.on_device(self._data)
+        data, count = trainer.on_device(self._data), self._count
+        batches: Iterator[np.ndarray | None] = itertools.repeat(None)
+        if type(trainer.game).sample is Game.sample:
+            rows, size = self._rows(), getattr(trainer.game, "batch_size", BATCH_SIZE)
+            count, batches = len(rows), iter(np.resize(rows, (math.ceil(len(rows) / size), size)))
         blocks: list[Interaction] = []
-        while sum(block.task_loss.shape[1] for block in blocks) < self._count:
-            blocks.append(trainer.evaluate(_play_sample, variables, (data, self._stream, np.int32(len(blocks)))))
-        return take(concatenate(blocks, axis=1), np.s_[:, : self._count])
+        while not blocks or len(blocks) * blocks[0].task_loss.shape[1] < count:
+            block = data, self._stream, np.int32(len(blocks)), next(batches)
+            blocks.append(trainer.evaluate(_play_sample, variables, block))
+        return take(concatenate(blocks, axis=1), np.s_[:, :count])
+
+    def _rows(self) -> np.ndarray:
+        size, random = count_rows(self._data), np.random.default_rng(self._stream)
+        rows = np.concatenate([random.permutation(size) for _ in range(math.ceil(self._count / size))])
+        return rows.astype(np.int32)[: None if self._every_row or size <= self._count else self._count]
 
 
 def block_key(number: ArrayLike) -> Key:
@@ -54,6 +73,7 @@ def block_key(number: ArrayLike) -> Key:
 
 
 def _play_sample(game: Game, agents: Modules, variables: Variables, _: PyTree, block: PyTree) -> Interaction:
-    data, stream, number = block
+    data, stream, number, rows = block
     sample_key, play_key = jax.random.split(jax.random.fold_in(block_key(number), stream))
-    return evaluate(game, agents, variables, game.sample(sample_key, data), play_key).for_host()
+    batch = game.sample(sample_key, data) if rows is None else jax.tree.map(lambda array: array[rows], data)
+    return evaluate(game, agents, variables, batch, play_key).for_host()

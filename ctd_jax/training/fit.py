@@ -6,15 +6,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-import jax
-import numpy as np
-
-from ctd_jax.channels import Channel
 from ctd_jax.errors import UserError
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.games import Game
 from ctd_jax.progress import Progress
 from ctd_jax.training.binding import Modules
+from ctd_jax.training.checks import check_setup, set_of
 from ctd_jax.training.devices import configure_jax
 from ctd_jax.training.evaluation import EvaluationRounds, SampledRounds
 from ctd_jax.training.extension import Extension
@@ -81,9 +78,10 @@ def fit(
     configure_jax()
     outcomes, loops, progress = dict(finished or {}), {}, progress or Progress()
     check_curriculum(stages, finished=outcomes)
+    stages = with_default_regime(stages, data)
     if not isinstance(seeds, SeedGroup):  # A config's run brings its own group, and has warned of such keys.
-        check_channels(agents, stages)
-    plans = make_plans(game, agents, data, with_default_regime(stages, data), _grouped(seeds, stages), callbacks)
+        check_setup(agents, data, stages)
+    plans = make_plans(game, agents, data, stages, _grouped(seeds, stages), callbacks)
     pending = [plan for plan in plans if plan.stage.name not in outcomes]
     progress.planned({p.stage.name: (p.stage.steps, getattr(p.trainer.game, "inputs_per_step", 1)) for p in pending})
 
@@ -132,27 +130,6 @@ def make_plans(
         plans.append(Plan(stage, trainer, validation))
         plans[-1].check()
     return plans
-
-
-def check_channels(agents: Modules, stages: Sequence[Stage]) -> None:
-    """Refuses a channel, among the agents or a stage's own, that was given an option which it does not read."""
-    for modules in (agents, *(stage.agents for stage in stages)):
-        for module in modules.values() if isinstance(modules, Mapping) else ():
-            if isinstance(module, Channel):
-                module.check_options()
-
-
-def set_of(data: Mapping[str, PyTree], name: str) -> PyTree:
-    """Returns one of the sets of `data`, which must be there and be made of arrays."""
-    if not isinstance(data, Mapping) or name not in data:
-        raise UserError(f'The data have no set {name!r}; give a dict such as {{"train": x, "validation": y}}.')
-    for part in jax.tree.leaves(data[name], is_leaf=lambda part: isinstance(part, list)):
-        is_numbers = isinstance(part, list) and not hasattr(next(iter(part), None), "dtype")
-        if is_numbers or hasattr(part, "iloc") or getattr(part, "dtype", np.dtype(float)).kind in "OUS":
-            raise UserError(f"The set {name} must be an array of numbers, or a tuple or a dict of such arrays.")
-    if not any(np.size(part) for part in jax.tree.leaves(data[name])):
-        raise UserError(f"The set {name} is empty.")
-    return data[name]
 
 
 def _grouped(seeds: int | Sequence[int] | SeedGroup, stages: Sequence[Stage]) -> SeedGroup:

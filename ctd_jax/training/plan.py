@@ -58,6 +58,7 @@ class Plan:
             for name in getattr(stage, key):
                 if not jax.tree.leaves(shapes[name]):
                     text = "warning: %s.%s names the %s, but that stage trains none."
+                    text += " A channel's layers belong to its speaker and its listener." * (name in channels)
                     logging.getLogger(__name__).warning(text, stage.name, key, name)
         if (stage.members.sizes != (1, 1) or stage.members.reset_every) and not set(PAIRED) <= set(names):
             raise UserError(f"A population needs agents named sender and receiver, but these are {', '.join(names)}.")

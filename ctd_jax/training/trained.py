@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from ctd_jax.functional.vectors import PyTree
 from ctd_jax.games import Game, Interaction
 from ctd_jax.training import binding
 from ctd_jax.training.binding import Modules
+from ctd_jax.training.checks import check_arrays
 from ctd_jax.training.evaluation import SampledRounds, block_key
 from ctd_jax.training.hyperparameters import Hyperparameters
 from ctd_jax.training.plan import Plan
@@ -53,7 +55,8 @@ class Trained:
     def scores(self) -> "DataFrame":
         """A row for each regime and seed, with `acc`, `task_loss`, the language scores and your own metrics.
 
-        Each is measured on 1,000 rounds that the game samples from the regime's set. A seed that diverged has none.
+        Each is measured on every row of the regime's set, or on 1,000 rounds of a game's own `sample`. A seed that
+        diverged has none.
         """
         from pandas import DataFrame
 
@@ -61,7 +64,9 @@ class Trained:
         for regime, plan in self._regimes.items():
             for row, seed in enumerate(self.seeds):
                 diverged, scores = bool(self.selected[plan.stage.name].diverged[row]), {}
-                if not diverged:
+                if diverged:
+                    logging.getLogger(__name__).warning("warning: seed %s diverged, and has no score.", seed)
+                else:
                     interaction, transcript = self._transcribed(regime, row)
                     scores = apply_metrics(self._metrics, transcript, score_rounds(interaction, transcript))
                 defined = {name: np.nan if value is None else value for name, value in scores.items()}
@@ -110,7 +115,7 @@ class Trained:
 
     def _play_regime(self, regime: str) -> tuple[SampledRounds, Interaction]:
         plan = choose("The regime", regime, self._regimes)
-        rounds = SampledRounds(name := plan.stage.regimes[regime], self._data[name])
+        rounds = SampledRounds(name := plan.stage.regimes[regime], self._data[name], every_row=True)
         return rounds, plan.trainer.play(rounds, self.selected[plan.stage.name].pair())
 
     def _transcribed(self, regime: str, row: int) -> tuple[Interaction, Transcript]:
@@ -121,6 +126,7 @@ class Trained:
 
 def play_batch(game: Game, agents: Modules, states: AgentStates, batch: Batch) -> Interaction:
     """Plays one seed's agents on a batch as scoring does, but without noise. Returns NumPy arrays."""
+    check_arrays("The batch", batch)
     variables, batch = jax.device_put((binding.join(agents, states), batch))
     return jax.device_get(binding.evaluate(game, binding.without_noise(agents), variables, batch, block_key(0)))
 

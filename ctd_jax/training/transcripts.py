@@ -12,7 +12,6 @@ from ctd_jax.errors import UserError
 from ctd_jax.games import Interaction
 from ctd_jax.settings import Json
 from ctd_jax.settings.registry import Registry
-from ctd_jax.settings.schema import LANGUAGE_KEYS
 from ctd_jax.training.binding import Modules
 
 if TYPE_CHECKING:
@@ -94,8 +93,6 @@ def language_scores(messages: Sequence[Sequence[int]], phrases: Sequence[Sequenc
 def score_rounds(interaction: Interaction, transcript: Transcript) -> Scores:
     """Returns what any game is scored by: its accuracy, its loss, the means of its values, and its language."""
     means = {"acc": interaction.correct, "task_loss": interaction.task_loss}
-    if clash := interaction.values.keys() & {*means, *LANGUAGE_KEYS}:
-        raise UserError(f"A game's value is named {min(clash)}, as a score is; rename it.")
     scores = {name: None if x is None else _finite(np.mean(x)) for name, x in {**means, **interaction.values}.items()}
     return scores | score_language(transcript)
 

@@ -37,6 +37,10 @@ def test_its_agents_say_and_understand_what_they_did(quick_compilation, full_pre
 @pytest.mark.parametrize("name", MAKE["RUNS"])
 def test_a_finished_run_reports_and_is_left_as_it_is(copy, name):
     before, results = contents(copy / name), json.loads((copy / name / "results.json").read_text())
+    if results["config"]["world"] != "raven":
+        del results["config"][
+            "raven"
+        ]  # That release gave every config this section, which no other world could change.
     assert ctd_jax.resume(name) == results
     if name in ("table", "pictures", "population"):
         assert ctd_jax.run(ctd_jax.load_config(*MAKE["RUNS"][name]), name) == results

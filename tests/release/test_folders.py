@@ -35,6 +35,8 @@ def test_it_reports_and_its_own_command_finds_it_finished(tmp_path, name):
     workdir = shutil.copytree(RELEASE / name, tmp_path / name)
     before, results = contents(workdir), results_of(workdir)
     results["config"]["data"]["backbone"] = ""  # That release named one in every config.
+    if results["config"]["world"] != "raven":
+        del results["config"]["raven"]  # It gave every config this section too, which no other world could change.
     assert ctd_jax.resume(workdir).items() >= results.items()
     assert ctd_jax.run(ctd_jax.load_config(*MAKE["RUNS"][name]), workdir).items() >= results.items()
     assert contents(workdir).items() >= before.items()

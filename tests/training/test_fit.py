@@ -32,7 +32,7 @@ def test_agents_with_batch_norm_and_dropout_learn_a_word_for_each_number(trained
     scores = trained.scores
     assert scores[["regime", "seed", "acc", "cbm"]].values.tolist() == [["Learned", 3, 1, 1], ["Learned", 8, 1, 1]]
     assert scores.first_word.tolist() == [trained.transcript(seed).message[0][0] for seed in (3, 8)]
-    assert scores.is_odd.tolist() == pytest.approx([0.5, 0.5], abs=0.05)
+    assert scores.is_odd.tolist() == [0.5, 0.5]
     assert trained.curves.query("stage == 'learn'").step.tolist() == [0, 0, 50, 50, 100, 100]
 
 
@@ -102,6 +102,31 @@ def test_a_float_may_have_a_value_for_each_seed():
     assert trained.scores.task_loss.tolist() == pytest.approx([-1.0, -0.5])
 
 
+class Counting(ctd_jax.Game):
+    def play(self, agents, numbers, key, *, training):
+        return agents["only"](jnp.zeros((len(numbers), 1)))[:, 0], Interaction(values={"number": numbers})
+
+
+def test_every_row_of_a_set_counts_the_same(caplog):
+    data = {"train": np.arange(3), "validation": np.arange(7), "test": np.arange(1300), "spare": np.arange(2)}
+    stages = [Stage("first", steps=0), Stage("second", steps=0, freeze="only")]
+    trained = ctd_jax.fit(Counting(), {"only": nn.Dense(1)}, data, stages, seeds=1)
+    assert sorted(trained.transcript(0).number) == list(range(1300)) and trained.scores.number.item() == 649.5
+    assert trained.curves.validation_number.tolist() == [3, 3]
+    assert "no stage uses the set spare" in caplog.text and "second has no start, so it freezes a random" in caplog.text
+    with pytest.raises(UserError, match="The batch must be an array"):
+        trained.play([0, 1], seed=0)
+
+
+def recording(**fields):
+    class Mistaken(Naming):
+        def play(self, *arguments, training):
+            losses, interaction = super().play(*arguments, training=training)
+            return losses, interaction.replace(**{name: make(interaction) for name, make in fields.items()})
+
+    return {"game": Mistaken()}
+
+
 class Averaged(Naming):
     def play(self, *arguments, training):
         losses, interaction = super().play(*arguments, training=training)
@@ -122,7 +147,15 @@ class Overflowing(Codebook):
             {"agents": agents() | {"channel": Overflowing(8, 8)}},
             "sent the word 8, but its vocabulary has the words 0 to 7",
         ),
-        ({"agents": agents() | {"channel": Codebook(8, 5)}}, r"takes \[rounds, 5\] latents"),
+        ({"agents": agents() | {"channel": Gumbel(8, 5)}}, r"Gumbel takes \[rounds, 5\] latents"),
+        (recording(turns=lambda _: []), "lists 0 of the 1 turns on the channel channel"),
+        (recording(turns=lambda played: played.turns[0]), r"Interaction\(\[turn, ...\]\)"),
+        (recording(correct=lambda played: played.correct / 4), "gave correct as float32"),
+        (recording(correct=lambda played: played.correct[:, None]), r"gave correct as bool of shape \(250, 1\)"),
+        (recording(phrases=lambda played: played.phrases[None]), r"phrases as int32 of shape \(1, 250\) for 250"),
+        (recording(values=lambda played: {"mean": played.phrases.mean()}), "gave the value mean as float32"),
+        (recording(values=lambda played: {"entropy": played.phrases}), "value is named entropy"),
+        ({"data": DATA | {"test": np.arange(4) << 32}}, "The set test has whole numbers beyond JAX's 32 bits"),
         (
             {"agents": agents() | {"channel": Codebook(8, 8, listener="judge")}},
             "listener of the channel channel is 'judge'",

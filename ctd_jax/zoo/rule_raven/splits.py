@@ -16,7 +16,6 @@ WITHHELD = {
     "Expo-ood-L1": ("progression_2", "minus", "min", "varprogression_2"),
 }
 INPO_COMBINATIONS = 300
-PRETRAINING_PROBLEMS = RavenSettings.pretraining_problems  # The default.
 
 
 class Splits(NamedTuple):

@@ -7,11 +7,11 @@ import jax
 import numpy as np
 from ctd_jax.engine.state import Owner, Owners, State, join, split, take
 from ctd_jax.engine.step import Schedule, StepInputs
+from ctd_jax.systems import system_of
 from flax.traverse_util import flatten_dict
 
 import ctd_jax
 from ctd_jax.config import to_settings
-from ctd_jax.systems import system_of
 
 HERE = Path(__file__).parent
 CASES = json.loads((HERE / "cases.json").read_text())
