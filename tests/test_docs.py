@@ -46,6 +46,7 @@ def test_the_examples_of_runs_give_known_values(tmp_path, monkeypatch):
     assert [names["matrix"][seed][seed] for seed in (0, 1)] == names["results"]["regimes"]["CtD"]["acc"]
 
 
+@pytest.mark.slow
 def test_the_extensions_are_a_config_file_that_learns_and_loads(tmp_path, registries):
     (tmp_path / "mine.py").write_text(snippets("extending.md"))
     small = {"num_seeds": 1, "regimes": "D", "decompose.steps": 200, "decompose.validations": 4, "forget.every": 150}

@@ -31,6 +31,7 @@ def gradient(form, dtype):
         return np.asarray(ravel_pytree(jax.jit(jax.grad(loss))(params))[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "form",
     [

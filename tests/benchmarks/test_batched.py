@@ -30,6 +30,7 @@ def dealer():
     return training.Dealer(arrays | {"probe": np.eye(6).reshape(3, 2, 6)}, "cpu")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clip_norm", [0.0, 0.5])
 def test_batched_seeds_of_thing_take_the_steps_that_each_would_take_alone(monkeypatch, clip_norm):
     monkeypatch.setattr(torch, "multinomial", lambda chances, count: chances.topk(count).indices)

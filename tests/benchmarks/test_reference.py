@@ -34,6 +34,7 @@ def random_weights(rng, leaf):
     return rng.normal(0, np.prod(leaf.shape[:-1]) ** -0.5, leaf.shape).astype("f")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["thing", *(pytest.param(name, marks=pytest.mark.slow) for name in ("thing:paper", "mnist:paper", "mnist"))]
 )

@@ -97,6 +97,7 @@ def test_an_interactions_values_can_be_shared(tmp_path, capsys, inputs):
     assert scores["cbm"] == scores["exact"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "zipped"), [("interaction_gpu0", True), ("it's $a; b.pt", False)])
 def test_eggs_file_is_not_opened_and_the_printed_line_converts_it(tmp_path, capsys, name, zipped):
     torch = pytest.importorskip("torch")

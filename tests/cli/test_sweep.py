@@ -31,6 +31,7 @@ def test_a_sweep_survives_a_failed_cell_gathers_a_table_and_skips_what_is_finish
     assert "num_seeds is 2 there and 3 here" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_job_that_dies_is_reported_with_its_log(tmp_path, monkeypatch):
     monkeypatch.setenv("JAX_PLATFORMS", "abacus")
     teams = sweep.teams(sweep.expand("thing:smoke", {}, {"first_seed": [0]}, tmp_path))

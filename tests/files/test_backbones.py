@@ -31,6 +31,7 @@ def paths(tmp_path, monkeypatch):
     return sorted(tmp_path.glob("*.jpg"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "processor"), [(DINO, "Bit"), ("microsoft/resnet-50", "ConvNext")])
 def test_features_are_those_of_the_reference_implementation(paths, name, processor):
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")

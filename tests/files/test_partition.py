@@ -98,6 +98,7 @@ def test_every_labelled_training_row_can_be_drawn(table):
     assert wanted and wanted <= drawable == set(np.flatnonzero((world.homes == 0) & world.in_decompose))
 
 
+@pytest.mark.slow
 @QUICKLY
 @given(tables(), st.randoms())
 def test_the_order_of_rows_and_columns_does_not_matter(table, random):

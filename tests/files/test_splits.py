@@ -75,6 +75,7 @@ def test_a_mistake_names_its_cause(column, keys, cause):
         load(cards().assign(part=column * 135), **keys)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("blank", [0.3, 0.9])
 def test_an_unknown_cell_makes_neither_a_target_nor_a_distractor(blank):
     frame, names = cards(300).drop(columns="photograph").astype({"number": str}), ["number", "colour", "shape"]

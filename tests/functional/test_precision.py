@@ -78,6 +78,7 @@ def test_updates_in_half_precision_keep_their_type_and_leave_an_unused_word_alon
     np.testing.assert_allclose(pulled.astype(float), [[0], [4.005]], atol=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", HALVES)
 def test_words_merge_and_split_by_their_true_cosine(dtype):
     pair = jnp.array([[512.0, 0.0], [512.0, 16.0]], dtype)  # Their cosine is 0.99951.
@@ -96,6 +97,7 @@ def test_lengths_and_means_neither_overflow_nor_lose_count(dtype):
     assert F.mean_where(values, everywhere) == 200 == F.masked_mean(everywhere[None], values[:, None]).item()
 
 
+@pytest.mark.slow
 def test_a_message_that_is_all_masked_has_no_loss_and_no_gradient():
     given = np.load(FAULTS / "codebook-empty-mask.npz")
     ids, latents, words, mask = (jnp.asarray(given[name]) for name in ("ids", "latents", "words", "mask"))
@@ -124,6 +126,7 @@ def test_a_loss_ignores_what_its_masks_leave_out(dtype, padding):
         assert gradient[:, 0].tolist() == slopes and not gradient[:, 2].any() and not gradient[3].any()
 
 
+@pytest.mark.slow
 def test_messages_without_words_move_no_strength_and_no_word():
     counts = jnp.array([[1.0, 0.0], [0.0, 0.0]])
     assert follow_strengths(jnp.ones(2), jnp.eye(2), 3 * jnp.eye(2), counts, jnp.full(2, 0.5)).tolist() == [2, 1]

@@ -79,6 +79,7 @@ def test_scored_rounds_follow_the_protocol(name, composite):
         assert {(Counter(target.tolist()) - Counter(row.tolist())).total() for row in near} == {distance}
 
 
+@pytest.mark.slow
 @every_world
 def test_held_out_phrases_reach_neither_compose_nor_strict_decompose(name):
     def shown(composite, split, **data):

@@ -174,6 +174,7 @@ def test_the_gru_has_the_parameters_and_the_states_of_flaxs(size):
     np.testing.assert_allclose(ours, jax.jit(theirs.apply)(variables, embeddings[tokens]), atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["strided", pytest.param("conv4", marks=pytest.mark.slow)])
 def test_an_encoder_trains_alike_with_and_without_the_kernels(name):
     direct, native = (

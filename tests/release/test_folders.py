@@ -59,6 +59,7 @@ def test_its_checkpoints_give_its_scores_again(quick_compilation, full_precision
         assert earlier == {key: pytest.approx(values, abs=1e-6) for key, values in scores.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["resume", pytest.param("run", marks=pytest.mark.slow)])
 def test_a_run_that_was_stopped_half_way_ends_as_it_would_have(tmp_path, capsys, command):
     workdir, expected = shutil.copytree(RELEASE / "half-way", tmp_path / "run"), EXPECTED["half-way"]
@@ -76,6 +77,7 @@ def test_a_run_that_was_stopped_half_way_ends_as_it_would_have(tmp_path, capsys,
             assert results["regimes"][regime][key] == pytest.approx(scores[key], abs=0.021)
 
 
+@pytest.mark.slow
 def test_it_lends_teaches_and_cross_plays(quick_compilation, tmp_path):
     name, changes = MAKE["RUNS"]["codebook"]
     before = results_of(RELEASE / "codebook")["regimes"]

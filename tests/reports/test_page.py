@@ -40,6 +40,7 @@ def texts(browser, selector):
     return [element.text for element in browser.find_elements("css selector", selector)]
 
 
+@pytest.mark.slow
 def test_a_runs_report_shows_everything_offline_and_keeps_names_as_text(browser, drawn_run):
     browser.get((drawn_run / "report.html").as_uri())
     acc = RunFolder(drawn_run).results()["regimes"]["D"]["acc"]
@@ -83,6 +84,7 @@ def test_a_stage_that_kept_its_start_is_named(smoke_run):
     assert [text.partition(":")[0] for text in kept_starts(results)] == ["COMPOSE kept step 0 in seed 1"]
 
 
+@pytest.mark.slow
 def test_folders_compare_side_by_side(browser, drawn_run, smoke_run, tmp_path):
     assert main(["report", str(smoke_run[0]), str(drawn_run), f"--out={tmp_path / 'both.html'}"]) == 0
     browser.get((tmp_path / "both.html").as_uri())

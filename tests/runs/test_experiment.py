@@ -85,6 +85,7 @@ def test_compose_can_start_later_from_another_runs_checkpoint(smoke_run, tmp_pat
     assert not (tmp_path / "curves" / "decompose.csv").exists()
 
 
+@pytest.mark.slow
 def test_compose_inherits_agents_codebook_and_usage_or_the_codebook_alone(smoke_run, tmp_path):
     source = stored(smoke_run[0], "decompose")
     assert source.codebook.stats["usage"].sum() > 0.5
@@ -96,12 +97,14 @@ def test_compose_inherits_agents_codebook_and_usage_or_the_codebook_alone(smoke_
         assert {name for name in source if not same(start[name], source[name])} == new
 
 
+@pytest.mark.slow
 def test_a_compose_that_only_harms_keeps_the_state_before_it(smoke_run, tmp_path):
     results = run(tmp_path, {"compose.init_from": smoke_run[0], "compose.learning_rate": 30.0})
     assert results["selected_step"]["CtD"] == [0, 0]
     assert results["regimes"]["CtD"] == results["regimes"]["CtD-ZS"]
 
 
+@pytest.mark.slow
 def test_a_diverged_seed_is_reported_and_spoils_nothing(smoke_run, tmp_path, monkeypatch):
     train = Plan.train
 

@@ -72,6 +72,7 @@ def test_a_parts_own_keys_are_validated(mine, changes, cause):
         ctd_jax.load_config(mine, changes)
 
 
+@pytest.mark.slow
 def test_they_are_saved_read_and_checked_and_a_subclass_is_a_codebook(mine, tmp_path, caplog, capsys):
     flags = ["run", f"--config={mine}", f"--workdir={tmp_path / 'run'}"]
     assert main([*flags, "--config.loud.volume=2.5"]) == 0 and "warning" not in capsys.readouterr().err

@@ -68,6 +68,7 @@ def test_real_processes_that_are_stopped_and_killed_end_as_an_unbroken_run(unbro
     assert outputs(tmp_path) == outputs(unbroken) and not (tmp_path / "snapshots").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("at_once", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_a_damaged_newest_snapshot_gives_way_to_the_last_good_one(unbroken, stopped, tmp_path, caplog, at_once):
     workdir, steps = shutil.copytree(stopped, tmp_path / "moved"), Steps()
@@ -78,6 +79,7 @@ def test_a_damaged_newest_snapshot_gives_way_to_the_last_good_one(unbroken, stop
     assert steps.count == 410 - 40 and outputs(workdir) == outputs(unbroken)
 
 
+@pytest.mark.slow
 def test_a_changed_number_is_noticed(unbroken, tmp_path):
     arrays = ocp.PyTreeCheckpointer().restore(unbroken / "checkpoints/decompose")
     arrays["owners"]["codebook"]["params"]["words"][0, 0, 0] += 1e-3

@@ -28,6 +28,7 @@ def register(game=None, steps=200):
     ctd_jax.SETUPS["naming"] = lambda: ctd_jax.Setup(game or Naming(), agents(), DATA, stages)
 
 
+@pytest.mark.slow
 def test_a_setup_is_stored_reported_loaded_and_cross_played(tmp_path, capsys):
     register()
     ctd_jax.METRICS["rounds"] = len

@@ -51,6 +51,7 @@ def test_so_do_recurrent_agents_with_an_end_token(quick_compilation, tmp_path, m
     assert len({len(message) for message in replay(tmp_path, count=40)}) > 1
 
 
+@pytest.mark.slow
 def test_pictures_on_the_command_line_with_no_data_set(drawn, drawn_run, tmp_path, capsys):
     workdir = shutil.copytree(drawn_run, tmp_path / "moved")
     for name in ("config.json", "results.json"):

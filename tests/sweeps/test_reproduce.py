@@ -26,6 +26,7 @@ def record(out, name):
     return json.loads((out / "cells" / f"{name}.json").read_text())
 
 
+@pytest.mark.slow
 def test_our_numbers_stand_beside_the_published_ones_in_three_formats(out):
     values = record(out, "thing-codebook-scratch")["regimes"]["C/D"]["cbm"]
     mean, sd = statistics.fmean(values), statistics.stdev(values)
@@ -40,6 +41,7 @@ def test_our_numbers_stand_beside_the_published_ones_in_three_formats(out):
     assert (out / "figure6.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_a_quick_cell_is_marked_as_a_trial_in_each_format(out):
     assert "| THING | CtD | 2, trial |" in (table := (out / "table2.md").read_text("utf-8")) and "no result" in table
     assert "THING & CtD & 2, trial &" in (out / "table2.tex").read_text()
@@ -56,6 +58,7 @@ def test_a_cell_that_borrows_decompose_equals_one_that_trains_it(out, tmp_path):
     assert ctd_jax.run(borrowed["config"], tmp_path)["regimes"] == borrowed["regimes"]
 
 
+@pytest.mark.slow
 def test_finished_cells_are_skipped(out, monkeypatch):
     before = contents(out)
     monkeypatch.setattr(ctd_jax, "run", pytest.fail)
@@ -63,6 +66,7 @@ def test_finished_cells_are_skipped(out, monkeypatch):
     assert contents(out) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
@@ -96,6 +100,7 @@ def test_a_changed_default_marks_a_record_as_outdated_until_it_is_remade(out, tm
     assert before.items() < contents(copy / "runs").items()
 
 
+@pytest.mark.slow
 def test_a_record_of_the_last_release_is_outdated_and_not_refused(out, tmp_path, capsys):
     (tmp_path / "cells").mkdir()
     for name in ("thing-codebook", "thing-codebook-compose-targets-1"):
@@ -109,6 +114,7 @@ def test_a_record_of_the_last_release_is_outdated_and_not_refused(out, tmp_path,
     assert main(["reproduce", "table7", *QUICK, f"--out={tmp_path}"]) == 2
 
 
+@pytest.mark.slow
 def test_a_key_that_a_cell_does_not_read_leaves_its_record_current(out, tmp_path, capsys):
     (tmp_path / "cells").mkdir()
     for name in ("thing-codebook", "thing-codebook-compose-targets-1"):

@@ -22,6 +22,7 @@ def test_who_is_frozen_stays_bit_for_bit_under_weight_decay_and_restarts(frozen)
         assert same(old.params, after[name].params) == same(old.stats, after[name].stats) == (name in frozen)
 
 
+@pytest.mark.slow
 def test_at_a_learning_rate_of_0_no_parameter_moves():
     agents = tiny.AGENTS | {"channel": tiny.CHANNEL.configure(ema=True)}
     trained = tiny.fit(tiny.stage(), tiny.stage("still", start="first", learning_rate=0.0), agents=agents)
@@ -37,6 +38,7 @@ def test_a_reset_draws_new_weights_for_that_agent_alone():
     assert one.receiver.stats["steps"] == 0 and not same(one.receiver.params, other.receiver.params)
 
 
+@pytest.mark.slow
 def test_a_stage_multiplies_each_seeds_temperature():
     class Telling(Codebook):
         def send(self, *arguments):
@@ -48,6 +50,7 @@ def test_a_stage_multiplies_each_seeds_temperature():
     assert curves.train_temperature.dropna().tolist() == [0.5, 2, 1.5, 6]
 
 
+@pytest.mark.slow
 def test_each_agent_has_its_own_optimiser_and_resumes_with_it(registries, tmp_path):
     def push(size):
         """Adds to every parameter a step that grows, from a state that does not begin at zero."""

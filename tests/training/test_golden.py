@@ -16,7 +16,7 @@ from helpers import plans
 
 FOLDER = Path(__file__).parents[1] / "data" / "golden"
 CASES = json.loads((FOLDER / "cases.json").read_text())
-QUICK = ("codebook", "gumbel", "reinforce-gru")
+QUICK = ("codebook",)
 
 
 def golden(case):

@@ -52,6 +52,7 @@ def test_pairs_differ_and_are_equally_likely(pairs):
     np.testing.assert_allclose(np.bincount(numbers.ravel()) / numbers.size, [1 / 6] * 6, atol=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("full_precision")
 @pytest.mark.parametrize("pairs", [1, pytest.param(3, marks=pytest.mark.slow)])
 def test_who_plays_takes_one_step_along_its_mean_gradient_and_nobody_else_moves(pairs):
@@ -108,6 +109,7 @@ def test_a_reset_renews_just_its_members_and_the_optimisers_that_were_asked_for(
     assert after.sender.optimiser[0].count[0].tolist() == [1 - everyone]
 
 
+@pytest.mark.slow
 def test_a_population_learns_one_language_and_scores_every_pair(busy):
     workdir, results = busy
     scores, matrices = results["regimes"]["D"], ctd_jax.load(workdir, "D").population(1)

@@ -1,6 +1,7 @@
 """A seed that fails a stage starts it again, and the others are left alone."""
 
 import numpy as np
+import pytest
 
 import tiny
 from ctd_jax.reports.cautions import cautions
@@ -11,6 +12,7 @@ from ctd_jax.zoo.rule_raven import curriculum
 from helpers import same, settings, stored
 
 
+@pytest.mark.slow
 def test_only_the_failed_seed_gets_new_weights_and_it_is_counted(registries, tmp_path):
     verdicts, seen = iter([[False, True], [False, True], [False, False]]), []
 

@@ -70,6 +70,7 @@ def test_missing_photographs_and_broken_annotations_are_named(shared_data, tmp_p
         read_album(str(tmp_path))
 
 
+@pytest.mark.slow
 def test_an_interrupted_pass_resumes(album, tmp_path, monkeypatch):
     monkeypatch.setenv("CTD_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(embedding, "SHARD", 3)
@@ -93,6 +94,7 @@ def test_an_interrupted_pass_resumes(album, tmp_path, monkeypatch):
     np.testing.assert_allclose(embedding.embed(with_files(paths), local_folder), resumed, atol=1e-2)
 
 
+@pytest.mark.slow
 def test_features_agree_with_pytorch(album):
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
     from PIL import Image

@@ -24,6 +24,7 @@ def truth(table):
     return pd.read_csv(table).set_index("image").sort_index()
 
 
+@pytest.mark.slow
 def test_a_folder_is_labelled_and_the_runs_score_is_what_the_labels_give(patches_run, tmp_path, capsys):
     table, workdir = patches_run
     folder = shutil.copytree(table.parent, tmp_path / "pictures")
@@ -41,11 +42,13 @@ def test_a_folder_is_labelled_and_the_runs_score_is_what_the_labels_give(patches
     assert right.mean() > 0.95 and said.tint_confidence.median() > 0.8
 
 
+@pytest.mark.slow
 def test_a_wrong_label_is_the_most_disputed(patches_run):
     disputed = RunFolder(patches_run[1]).singles("CtD-ZS")["disputed"][0]
     assert (disputed["object"]["name"], disputed["label"], disputed["said"]) == ("day17/3.png", "tint=blue", "tint=red")
 
 
+@pytest.mark.slow
 def test_one_picture_gets_its_words_with_their_confidences(patches_run, capsys):
     table, workdir = patches_run
     picture, sender = table.parent / "day1/0.png", ctd_jax.load(workdir)[0].sender
@@ -56,6 +59,7 @@ def test_one_picture_gets_its_words_with_their_confidences(patches_run, capsys):
     assert f"\ttint=red ({each.confidences[0]:.2f}), place=left (" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_a_phrase_that_no_stage_trained_on_finds_its_pictures(patches_run, capsys):
     table, workdir = patches_run
     world, given = custom_world(table, group="day", image_size=16), truth(table)
@@ -67,6 +71,7 @@ def test_a_phrase_that_no_stage_trained_on_finds_its_pictures(patches_run, capsy
         assert len(found) == count and rows.isin(phrase).sum(axis=1).eq(len(phrase)).mean() > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [

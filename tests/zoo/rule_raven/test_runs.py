@@ -29,6 +29,7 @@ def run(workdir, overrides, progress=None):
     return ctd_jax.run(ctd_jax.load_config("raven:smoke", RAVEN | overrides), workdir, progress)
 
 
+@pytest.mark.slow
 def test_results_have_the_three_regimes_and_come_from_the_transcripts(raven_run):
     results = json.loads((raven_run / "results.json").read_text(), parse_constant=pytest.fail)
     assert list(results["regimes"]) == ["ID", "Inpo-ood", "Expo-ood-L2"]
@@ -55,6 +56,7 @@ def test_value_order_compares_distances(features, order):
     assert value_order(np.array(features, float)) == pytest.approx(order)
 
 
+@pytest.mark.slow
 def test_a_sender_without_the_order_of_the_values_is_named_once(raven_run):
     results = RunFolder(raven_run).results()
     for scores in results["regimes"].values():
@@ -66,11 +68,13 @@ def test_a_sender_without_the_order_of_the_values_is_named_once(raven_run):
     assert (caution.seeds, caution.regimes) == ([1], list(results["regimes"])) and "seed 1:" in caution.text
 
 
+@pytest.mark.slow
 def test_pretraining_and_joint_training_both_learn(raven_run):
     for stage, least in (("decompose", 0.5), ("compose", 0.3)):  # Guessing gets 0.2 and 0.125.
         assert all(row["validation_acc"] > least for row in RunFolder(raven_run).curves(stage)[-2:])
 
 
+@pytest.mark.slow
 def test_only_the_papers_settings_stand_beside_its_figures(raven_run):
     results = RunFolder(raven_run).results()
     assert counterpart_of(results, "ID") == {}  # It is a smoke run.
@@ -117,6 +121,7 @@ def test_a_run_that_is_stopped_in_joint_training_resumes_to_the_same_end(raven_r
     assert outputs(workdir) == outputs(raven_run)
 
 
+@pytest.mark.slow
 def test_loaded_agents_repeat_their_transcript(raven_run):
     agents = ctd_jax.load(raven_run)[1]
     problems = RavenExperiment(settings("raven:smoke", RAVEN)).splits.joint["ID"]
