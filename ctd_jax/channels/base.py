@@ -76,10 +76,6 @@ class Channel(Part):
             latents: what to say in each round.
             training: samples or relaxes the words, so that the speaker can learn. Otherwise they are the likeliest.
         """
-        if latents.shape[1:] != (self.latent,):
-            raise UserError(
-                f"{type(self).__name__} takes [rounds, {self.latent}] latents, but was given {latents.shape}."
-            )
         message = self.send(latents, self.length, jnp.asarray(self.blend, float), training)
         if message.words.ndim != 2 or not jnp.issubdtype(message.words.dtype, jnp.integer):
             raise UserError(
@@ -134,6 +130,13 @@ class Channel(Part):
     def can_end(self) -> bool:
         """Whether a message that stops early has an end token."""
         return False
+
+    @nn.nowrap
+    def check_latents(self, latents: Latents) -> None:
+        """Raises `UserError` unless they are `[rounds, latent]`."""
+        if latents.shape[1:] != (self.latent,):
+            name = type(self).__name__
+            raise UserError(f"{name} takes [rounds, {self.latent}] latents, but was given {latents.shape}.")
 
     def send(self, latents: Latents, length: int, blend: Array, training: bool) -> Message:
         """Says each latent in at most `length` words. `blend` rises from 0 to 1 as the continuous start ends."""

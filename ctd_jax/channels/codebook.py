@@ -56,8 +56,7 @@ class Codebook(Channel):
 
     def send(self, latents: Array, length: int, blend: Array, training: bool) -> Message:
         settings = self.settings
-        if latents.shape[1:] != (self.latent,):
-            raise UserError(f"The codebook takes [rounds, {self.latent}] latents, but was given {latents.shape}.")
+        self.check_latents(latents)
         ids, mask = self._choose(latents, length)
         latents, codebook = self._project(latents), self._project(self.codebook.value)
         dictionary = 0.0 if settings.ema else 1.0

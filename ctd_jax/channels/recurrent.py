@@ -94,6 +94,7 @@ class Recurrent(Channel):
             token = channel.emit(channel.outputs(output), training)
             return (state, channel.sender_embedding(token.vector)), token
 
+        self.check_latents(latents)
         return self.message_of(self._in_turn(place, latents, length, None), latents, blend, training)
 
     def imitation_loss(self, latents: Array, message: Message) -> Array:
