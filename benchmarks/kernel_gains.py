@@ -28,6 +28,7 @@ RUNS: dict[str, tuple[str, dict[str, object]]] = {
     "summarise": ("shape", {"num_seeds": 2}),
     "gru_step": ("raven", {"num_seeds": 2, "raven.restarts": 0}),
     "perceptron": ("raven", {"num_seeds": 2, "raven.restarts": 0}),
+    "lstm_step": ("values:li-bowling", {"num_seeds": 2, "decompose.steps": 60_000, "decompose.validations": 59}),
 }
 
 

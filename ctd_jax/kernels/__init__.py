@@ -2,6 +2,7 @@
 
 from ctd_jax.kernels.gru import gru_step
 from ctd_jax.kernels.library import Library, library
+from ctd_jax.kernels.lstm import lstm_step
 from ctd_jax.kernels.maps import Activated, Table, Window, convolve, shape_of, summarise
 from ctd_jax.kernels.perceptron import perceptron
 
@@ -13,6 +14,7 @@ __all__ = [
     "convolve",
     "gru_step",
     "library",
+    "lstm_step",
     "perceptron",
     "shape_of",
     "summarise",

@@ -5,6 +5,7 @@
 #include "convolution.h"
 #include "dispatch.h"
 #include "gru.h"
+#include "lstm.h"
 #include "perceptron.h"
 #include "summary.h"
 #include "xla/ffi/api/ffi.h"
@@ -201,6 +202,37 @@ ffi::Error RecurBack(Matrix state, Tokens tokens, Matrix weights, Matrix gates, 
 }
 
 auto WithInput() { return ffi::Ffi::Bind().Arg<Any>().Arg<Places>().Arg<Line>().Arg<Line>(); }
+Gates GatesOf(Matrix cell, Tokens before, Tokens tokens) {
+  return {Size(tokens, 0), Size(cell, 1), cell.typed_data(), before.typed_data(), tokens.typed_data()};
+}
+
+bool Fits(const Gates& gates, Matrix sums, Matrix cell, Tokens before, Matrix table, Tokens tokens, Matrix kept) {
+  return gates.size >= kLine && Is(sums, {Size(cell, 0), 4 * gates.size}) && Size(table, 1) == 4 * gates.size &&
+         Alike(before, tokens) && Is(kept, {gates.rows, 5 * gates.size}) && AllBelow(before, Size(cell, 0)) &&
+         AllBelow(tokens, Size(table, 0));
+}
+
+ffi::Error Gate(Matrix sums, Matrix cell, Tokens before, Matrix table, Tokens tokens, Out<Matrix> hidden,
+                Out<Matrix> next, Out<Matrix> kept, Index lanes) {
+  const Gates gates = GatesOf(cell, before, tokens);
+  return RunIf(Fits(gates, sums, cell, before, table, tokens, *kept) && Is(*hidden, {gates.rows, gates.size}) &&
+                   Alike(*hidden, *next),
+               lanes,
+               Lstm{gates, sums.typed_data(), table.typed_data(), hidden->typed_data(), next->typed_data(),
+                    kept->typed_data()});
+}
+
+ffi::Error GateBack(Matrix cell, Tokens before, Tokens tokens, Matrix kept, Matrix by_hidden, Matrix by_next,
+                    Out<Matrix> by_sums, Out<Matrix> by_cell, Out<Matrix> by_table, Index lanes) {
+  const Gates gates = GatesOf(cell, before, tokens);
+  return RunIf(Fits(gates, *by_sums, cell, before, *by_table, tokens, kept) && Alike(cell, *by_cell) &&
+                   Is(by_hidden, {gates.rows, gates.size}) && Alike(by_hidden, by_next),
+               lanes,
+               LstmGradient{gates, Size(cell, 0), Size(*by_table, 0), kept.typed_data(), by_hidden.typed_data(),
+                            by_next.typed_data(), by_sums->typed_data(), by_cell->typed_data(), by_table->typed_data()});
+}
+
+auto WithInput() { return ffi::Ffi::Bind().Arg<Any>().Arg<Places>().Arg<Line>().Arg<Line>(); }
 auto WithNetwork() {
   return ffi::Ffi::Bind().Arg<Matrix>().Arg<Matrix>().Arg<Line>().Arg<Matrix>().Arg<Line>().Arg<Matrix>().Arg<Line>();
 }
@@ -239,5 +271,11 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_gru, Recur, WithCell().Arg<Line>().Ret<Matrix>
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_gru_back, RecurBack,
                               WithCell().Arg<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Line>()
                                   .Attr<Index>("lanes"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_lstm, Gate,
+                              ffi::Ffi::Bind().Arg<Matrix>().Arg<Matrix>().Arg<Tokens>().Arg<Matrix>().Arg<Tokens>()
+                                  .Ret<Matrix>().Ret<Matrix>().Ret<Matrix>().Attr<Index>("lanes"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_lstm_back, GateBack,
+                              ffi::Ffi::Bind().Arg<Matrix>().Arg<Tokens>().Arg<Tokens>().Arg<Matrix>().Arg<Matrix>()
+                                  .Arg<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Matrix>().Attr<Index>("lanes"));
 
 }  // namespace ctd

@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 
 # A kernel whose results change their meaning takes a new name, so that an older build is refused.
-KERNELS = ("convolution", "summarise", "perceptron", "gru")
+KERNELS = ("convolution", "summarise", "perceptron", "gru", "lstm")
 CALLS = [f"ctd_{name}{way}" for name in KERNELS for way in ("", "_back")]
 LINE = 16  # `kLine` in vectors.h.
 VECTORS = {16: "AVX-512", 8: "AVX2", 4: "portable"}

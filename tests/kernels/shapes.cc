@@ -5,7 +5,7 @@
 
 #include "convolution.h"
 #include "dispatch.h"
-#include "gru.h"
+#include "lstm.h"
 #include "perceptron.h"
 #include "summary.h"
 
@@ -70,10 +70,21 @@ void TryGru(int lanes) {
                   bias.data()}, lanes);
 }
 
+void TryLstm(int lanes) {
+  const Index rows = Among(1, 60), states = Among(1, 9), size = Among(16, 50), vocabulary = Among(1, 9);
+  auto cell = Ones(states * size), by_cell = cell, sums = Ones(4 * cell.size()), table = Ones(vocabulary * 4 * size);
+  auto hidden = Ones(rows * size), next = hidden, kept = Ones(5 * hidden.size());
+  auto before = Indices(rows, states), tokens = Indices(rows, vocabulary);
+  const Gates gates{rows, size, cell.data(), before.data(), tokens.data()};
+  Run(Lstm{gates, sums.data(), table.data(), hidden.data(), next.data(), kept.data()}, lanes);
+  Run(LstmGradient{gates, states, vocabulary, kept.data(), hidden.data(), next.data(), sums.data(), by_cell.data(),
+                   table.data()}, lanes);
+}
+
 int main() {
   int runs = 0;
   for (int trial = 0; trial < 150; ++trial)
     for (int lanes = 4; lanes <= WidestLanes(); lanes *= 2, ++runs)
-      TryMaps(lanes), TryPerceptron(lanes), TryGru(lanes);
+      TryMaps(lanes), TryPerceptron(lanes), TryGru(lanes), TryLstm(lanes);
   std::printf("%d\n", runs);
 }

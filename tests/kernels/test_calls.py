@@ -150,6 +150,18 @@ def test_the_perceptron_leaks_below_zero_in_both_hidden_layers(lanes):
     assert kernels.perceptron(np.float32([[8], [-8]]), layers, 0.5, lanes).tolist() == [[8], [-2]]
 
 
+@pytest.mark.parametrize("size", [16, 37])
+def test_the_lstms_step_agrees_with_its_plain_form(size):
+    before, tokens = np.arange(53) % 5, np.arange(53) % 7
+    arguments = normal(6, 4 * size), normal(6, size), 3 * normal(7, 4 * size)
+    plain, *ours = (
+        with_gradients(lambda *own, n=n: kernels.lstm_step(*own[:2], before, own[2], tokens, n), *arguments)
+        for n in (0, *LANES)
+    )
+    for one in ours:
+        assert_alike(one, plain, 1e-5)
+
+
 @pytest.mark.parametrize("scale", [1, 300])  # The second saturates the gates.
 def test_the_grus_step_agrees_with_its_plain_form(scale):
     tokens = np.arange(53) % 7

@@ -12,6 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ctd_jax import kernels
+
 Choose = Callable[[int, Array], Array]  # Returns the words at a place, given their `[words, rounds]` log-probabilities.
 
 
@@ -42,14 +44,14 @@ class Agent(nn.Module):
         """Returns what each word adds to the gates, and last what an input of zeros does."""
         return np.hstack([np.eye(self.words + 1, self.words), np.ones((self.words + 1, 2))], dtype="f") @ self.inputs
 
-    def after(self, states: States, words: Array) -> States:
+    def after(self, states: States, words: Array, sums: Array | None = None) -> States:
         """Takes one step. While that is less work than one for each round, every state meets every word."""
-        sums, table = states.hidden @ self.recurrent, self.table()[:-1]
-        if len(sums) * self.words > len(words):
-            sums, cell = _rows(sums, states.rows) + _rows(table, words), _rows(states.cell, states.rows)
-            return States(*_gates(sums, cell), jnp.arange(len(words)))
-        hidden, cell = _gates(sums[:, None] + table, states.cell[:, None])
-        return States(hidden.reshape(-1, self.width), cell.reshape(-1, self.width), states.rows * self.words + words)
+        count, rows = len(states.hidden) * self.words, states.rows
+        sums = states.hidden @ self.recurrent if sums is None else sums
+        if count > len(words):
+            return States(*kernels.lstm_step(sums, states.cell, rows, self.table(), words), jnp.arange(len(words)))
+        before, every = jnp.divmod(jnp.arange(count), self.words)
+        return States(*kernels.lstm_step(sums, states.cell, before, self.table(), every), rows * self.words + words)
 
 
 class Sender(Agent):
@@ -61,8 +63,9 @@ class Sender(Agent):
 
     def __call__(self, objects: Array, rows: Array, length: int, choose: Choose) -> tuple[Array, Array]:
         """Speaks of the objects in `rows`. Returns `[length, words, rounds]` log-probabilities, and the words."""
-        first = jnp.hstack([objects, jnp.ones((len(objects), 1))]) @ (self.first @ self.recurrent)
-        states = States(*_gates(first + self.table()[-1], 0.0), rows)
+        sums = jnp.hstack([objects, jnp.ones((len(objects), 1))]) @ (self.first @ self.recurrent)
+        each, zeros = jnp.arange(len(objects)), jnp.zeros((len(objects), self.width))
+        states = States(*kernels.lstm_step(sums, zeros, each, self.table(), jnp.full_like(each, self.words)), rows)
         log_probs: list[Array] = []
         words: list[Array] = []
         for place in range(length):
@@ -82,22 +85,12 @@ class Receiver(Agent):
 
     def __call__(self, words: Array) -> Array:
         """Takes `[length, rounds]` words. Returns for each round what each concept adds to a candidate's score."""
-        states = States(*_gates(self.table()[:-1], 0.0), words[0])
+        zeros = jnp.zeros((1, self.width))
+        states = self.after(States(zeros, zeros, jnp.zeros_like(words[0])), words[0], jnp.zeros((1, 4 * self.width)))
         for place in words[1:]:
             states = self.after(states, place)
         weights = self.meaning @ self.embedding
         return _rows(states.hidden @ weights[:-1] + weights[-1], states.rows)
-
-
-def _gates(sums: Array, cell: Array | float) -> tuple[Array, Array]:
-    """Returns the next hidden state and cell, given what the input and the state add to the four gates."""
-    admit, forget, candidate, show = jnp.split(sums, 4, axis=-1)
-    cell = _sigmoid(forget) * cell + _sigmoid(admit) * jnp.tanh(candidate)
-    return _sigmoid(show) * jnp.tanh(cell), cell
-
-
-def _sigmoid(x: Array) -> Array:
-    return 0.5 + 0.5 * jnp.tanh(0.5 * x)
 
 
 def _rows(table: Array, rows: Array) -> Array:
