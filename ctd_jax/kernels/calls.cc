@@ -201,7 +201,6 @@ ffi::Error RecurBack(Matrix state, Tokens tokens, Matrix weights, Matrix gates, 
                            by_table->typed_data(), by_weights->typed_data(), by_bias->typed_data()});
 }
 
-auto WithInput() { return ffi::Ffi::Bind().Arg<Any>().Arg<Places>().Arg<Line>().Arg<Line>(); }
 Gates GatesOf(Matrix cell, Tokens before, Tokens tokens) {
   return {Size(tokens, 0), Size(cell, 1), cell.typed_data(), before.typed_data(), tokens.typed_data()};
 }
