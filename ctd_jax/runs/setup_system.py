@@ -49,7 +49,8 @@ class SetupSystem(System):
         evaluation = results["config"]["evaluation"]
         sets = (name for stage in results["stages"] for name in stage["regimes"].values())
         names = ", ".join(dict.fromkeys(sets)) if evaluation["split"] == "test" else "validation"
-        return f"{evaluation['rounds']:,} rounds sampled from {names}"
+        counts = " or ".join(f"{count:,}" for count in dict.fromkeys(results["data"]["scored_rounds"].values()))
+        return f"{counts} rounds from {names}"
 
     def published_rows(self, results: Stored, regime: str) -> Iterator[tuple[str, ...]]:
         return iter(())

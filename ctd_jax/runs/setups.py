@@ -63,6 +63,11 @@ class SetupExperiment(Experiment):
             for array in map(np.ascontiguousarray, jax.tree.leaves(set_of(self._setup.data, name))):
                 digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
         self.data = {"source": self.settings.setup, "fingerprint": digest.hexdigest()[:16], "concepts": []}
+        self.data["scored_rounds"] = {
+            regime: self._rounds(regime).count(stage.game or self._setup.game)
+            for stage in self._setup.stages
+            for regime in stage.regimes
+        }
 
     def stages(self, settings: Settings) -> Sequence[Stage]:
         return self._setup.stages
@@ -99,10 +104,10 @@ class SetupExperiment(Experiment):
         return score
 
     def _rounds(self, regime: str) -> SampledRounds:
-        stage, evaluation = choose("The regime", regime, self.scored), self.settings.evaluation
-        given = next(given for given in self._setup.stages if given.name == stage.name)
-        name = stage.regimes[regime] if evaluation.split == "test" else str(given.validation)
-        return SampledRounds(name, self._setup.data[name], evaluation.rounds, every_row=True)
+        stages = {name: stage for stage in self._setup.stages for name in stage.regimes}
+        stage, evaluation = choose("The regime", regime, stages), self.settings.evaluation
+        name = stage.regimes[regime] if evaluation.split == "test" else str(stage.validation)
+        return SampledRounds(name, set_of(self._setup.data, name), evaluation.rounds, every_row=True)
 
 
 def sample_gallery(seed: int, transcript: Transcript, shown: int = SHOWN) -> dict[str, Json]:

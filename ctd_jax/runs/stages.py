@@ -30,6 +30,8 @@ def by_preference(results: Mapping[str, Any]) -> list[str]:
 
 def scored_count(results: Mapping[str, Any], regime: str) -> int:
     """Returns how many rounds a regime was scored on. A set of problems may have fewer than were asked for."""
+    if counts := results["data"].get("scored_rounds"):  # A setup plays whole passes over its rows.
+        return counts[regime]
     limit, split = (results["config"]["evaluation"][key] for key in ("rounds", "split"))
     scored = rounds_of(results, regime) if split == "test" else split
     return min(limit, results["data"].get("problems", {}).get(scored, limit))

@@ -49,12 +49,16 @@ class SampledRounds(EvaluationRounds):
         self._stream, self._data = np.uint32(zlib.crc32(name.encode())), data
         self._count, self._every_row = count, every_row
 
+    def count(self, game: Game) -> int:
+        """Returns the number of rounds that are played."""
+        return self._count if _draws_its_own(game) else len(self._rows())
+
     def play(self, trainer: "Trainer", variables: Variables) -> Interaction:
-        data, count = trainer.on_device(self._data), self._count
+        data, count = trainer.on_device(self._data), self.count(trainer.game)
         batches: Iterator[np.ndarray | None] = itertools.repeat(None)
-        if type(trainer.game).sample is Game.sample:
-            rows, size = self._rows(), getattr(trainer.game, "batch_size", BATCH_SIZE)
-            count, batches = len(rows), iter(np.resize(rows, (math.ceil(len(rows) / size), size)))
+        if not _draws_its_own(trainer.game):
+            size = getattr(trainer.game, "batch_size", BATCH_SIZE)
+            batches = iter(np.resize(self._rows(), (math.ceil(count / size), size)))
         blocks: list[Interaction] = []
         while not blocks or len(blocks) * blocks[0].task_loss.shape[1] < count:
             block = data, self._stream, np.int32(len(blocks)), next(batches)
@@ -70,6 +74,10 @@ class SampledRounds(EvaluationRounds):
 def block_key(number: ArrayLike) -> Key:
     """Returns the key of a numbered block of fixed rounds. Every seed and pair meets the same noise."""
     return jax.random.fold_in(jax.random.key(0, impl="threefry2x32"), number)
+
+
+def _draws_its_own(game: Game) -> bool:
+    return type(game).sample is not Game.sample
 
 
 def _play_sample(game: Game, agents: Modules, variables: Variables, _: PyTree, block: PyTree) -> Interaction:

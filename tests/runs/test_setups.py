@@ -33,9 +33,9 @@ def test_a_setup_is_stored_reported_loaded_and_cross_played(tmp_path, capsys):
     register()
     ctd_jax.METRICS["rounds"] = len
     (config := tmp_path / "mine.py").write_text("def get_config(): return {'setup': 'naming', 'metrics': 'rounds'}")
-    flags = ["--config.num_seeds=2", "--config.evaluation.rounds=300"]
+    flags = ["--config.num_seeds=2", "--config.evaluation.rounds=298"]  # Whole passes over four rows make 300.
     assert main(["run", f"--config={config}", f"--workdir={tmp_path / 'run'}", *flags]) == 0
-    assert "300 rounds sampled from test" in (printed := capsys.readouterr().out) and "no message" not in printed
+    assert "300 rounds from test" in (printed := capsys.readouterr().out) and "no message" not in printed
     run = ctd_jax.load(tmp_path / "run")
     assert [run.results["regimes"]["test"][key] for key in ("acc", "rounds")] == [[1, 1], [300, 300]]
     assert run[1].play(np.arange(4)).correct.all() and sorted(run[1].lexicon.values()) == [f"a1={n}" for n in range(4)]
