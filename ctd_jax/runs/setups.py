@@ -74,8 +74,6 @@ class SetupExperiment(Experiment):
 
     def task(self, stage: Stage) -> Task:
         data, rounds = self._setup.data, self.settings.evaluation.validation_rounds
-        for name in stage.regimes.values():
-            set_of(data, name)
         validation = SampledRounds(str(stage.validation), set_of(data, str(stage.validation)), rounds)
         assert stage.game and stage.agents
         return Task(stage.game, stage.agents, set_of(data, stage.rounds), validation)
