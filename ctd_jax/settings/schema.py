@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ctd_jax.settings import options
+from ctd_jax.settings.data import DataSettings
+from ctd_jax.settings.discovery import DiscoverySettings
 from ctd_jax.settings.options import NO_KEY, Options, within
 from ctd_jax.settings.sections import (
     AgentSettings,
     ChannelSettings,
     ComposeSettings,
-    DataSettings,
     DecomposeSettings,
-    DiscoverySettings,
     EvaluationSettings,
     GameSettings,
     PopulationSettings,

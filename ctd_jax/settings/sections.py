@@ -1,84 +1,17 @@
-"""Every shared section of the config, with each key's type, default, range and meaning.
+"""The sections of the config about agents and their training, with each key's type, default, range and meaning.
 
 docs/config_keys.py makes the tables of docs/config.md from these, so the links in the meanings start from docs/.
 """
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, replace
 
 from ctd_jax.errors import UserError
-from ctd_jax.settings.options import NO_KEY, one_of, tunable, within
+from ctd_jax.settings.options import one_of, tunable, within
 from ctd_jax.settings.reading import Run, When, is_set, reads
 
 OWNERS = ("sender", "receiver", "codebook")
 OPENINGS = ("repeats", "adaptive_length", "adaptive_vocabulary", "send_indices")
-
-
-@dataclass(frozen=True)
-class DataSettings:
-    source: str = ""
-    """MNIST: `sample` (the config's default), `tfds` or a folder of IDX files. COCO: `tfds` or a folder. Custom: a
-    table, a folder of pictures or an `.npz` file."""
-    seed: int = within(0, 0, 2**31 - 1)
-    """Fixes the splits and the scored rounds, for all seeds alike."""
-    strict_holdout: bool = False
-    """Keeps the held-out combinations out of DECOMPOSE too. Your own data always have this."""
-    mirror_distractors: bool = False
-    """MNIST: 73 may be a distractor for 37. The config `mnist` has it on."""
-    blank_digit: bool = False
-    """MNIST: DECOMPOSE shows a digit beside a blank."""
-    concept_per_place: bool = False
-    """MNIST: a digit on the left and the same on the right are two concepts, which makes twenty."""
-    mixed_lengths: bool = False
-    """Composite phrases have anything from one concept to all of them."""
-    shift: int = within(2, 0, 8)
-    """MNIST: training moves each digit by up to this many pixels."""
-    backbone: str = ""
-    """Custom and COCO: a [pretrained network](own-data.md#backbones) that reads the pictures. COCO's is
-    `microsoft/resnet-50` unless you name another."""
-    attributes: str = ""
-    """Custom: the columns that are attributes, between commas; by default all that have no other use."""
-    image_size: int = within(48, 16, 512)
-    """Custom: the side to which pictures are scaled."""
-    jitter: float = within(0.0, 0, 3)
-    """Custom: at 1, training moves a picture by up to a twelfth of its side, and changes its brightness by 30% and each
-    colour by 10%."""
-    pattern: str = ""
-    """Custom: [names the parts](data-files.md#patterns) of the pictures' paths, as in `{colour}-{shape}`."""
-    image_column: str = ""
-    """Custom: the column of pictures, if it is not found by itself. `none` reads no pictures."""
-    group: str = ""
-    """Custom: a column whose rows stay in one [split](own-data.md#splits)."""
-    split: str = ""
-    """Custom: the column with [your own splits](data-files.md#your-splits), if it is not found by itself. `none` sets
-    them aside."""
-    bins: str = ""
-    """Custom: columns of [numbers to cut into ranges](data-files.md#measurements)."""
-    features: str = ""
-    """Custom: columns of numbers that are the input."""
-    tags: str = ""
-    """Custom: columns of lists of tags, or of 0 and 1."""
-    values: str = "8,4"
-    """Values: how many each attribute has. Up to 64 attributes and 2,000 values in all."""
-    held_out: float = within(0.2, 0, 0.9)
-    """Values: the share of combinations that training lacks, half for validation and half for test. At 0 every split
-    has all."""
-    power_law: float = within(0.0, 0, 10)
-    """Training asks for the phrase of rank r in proportion to r to the minus this power. Scoring asks for all equally
-    often."""
-    labels_optional: bool = field(default=False, metadata=NO_KEY)  # So it is without an oracle.
-    wide_input: bool = False
-    """THING: the paper's 270 numbers for an object, in place of 50. Its trained agents take such arrays, and no names
-    of concepts."""
-    missing: str = "auto"
-    """Custom: the marks of an [unknown value](data-files.md#unknown-values), between commas. Empty keeps them all as
-    values."""
-    empty_tags: str = one_of("auto", "none", "unknown")
-    """Custom: whether an empty cell of [tags](data-files.md#tags) means `none` or `unknown`, where that is unclear."""
-    sheet: str = ""
-    """Custom: the sheet to read, if a spreadsheet has several with data."""
-    split_mirrors: bool = False
-    """MNIST: the numbers are split at random, so 37 and 73 may be in different splits. The config `mnist` has it on."""
 
 
 @dataclass(frozen=True)
@@ -224,33 +157,6 @@ class StageSettings:
 class DecomposeSettings(StageSettings):
     oracle: bool = True
     """Labels choose the targets. Otherwise both stages train on [found concepts](#discovery)."""
-
-
-@dataclass(frozen=True)
-class DiscoverySettings:
-    method: str = one_of("attributes", "k-means", "autoencoder")
-    """Ours, or one of the baselines `k-means` and `autoencoder`."""
-    concepts: int = within(0, 0, 1000)
-    """The most concepts to find; the baselines find exactly so many. 0 [chooses the cap](unlabelled.md#how-it-works)
-    or, with labels, gives twice the data's."""
-    labels: int = within(0, 0)
-    """Training labels of each concept that the run may see."""
-    rank: int = within(0, 0, 2048)
-    """Principal components to keep; 0 gives four for every three concepts of the cap."""
-    crispness: float = within(0.6, 0, 1)
-    """A cut makes a further value only if it is at least this crisp, as a share of the crispest. Lower finds more."""
-    whiten: bool = True
-    """The baselines see whitened components."""
-    sparsity: float = within(1.0, 0)
-    """Weight of the autoencoder's L1 penalty."""
-    objects: int = within(10_000, 10, 100_000)
-    """Training objects to search in. A world that draws its pictures trains on just so many."""
-    seed: int = within(0, 0, 2**31 - 1)
-    """With each seed, it fixes that seed's search and the labels that it sees."""
-
-    def rank_for(self, cap: int) -> int:
-        """The principal components to keep, for at most `cap` concepts."""
-        return self.rank or -(-4 * cap // 3)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ from typing import Any
 
 from ctd_jax.errors import UserError
 from ctd_jax.settings import options, papers, registry
+from ctd_jax.settings.data import DataSettings
 from ctd_jax.settings.keys import declared_sections, known_keys, unknown_key
 from ctd_jax.settings.schema import LANGUAGE_KEYS, RESNET, SETUP_WORLD, Settings, listed
-from ctd_jax.settings.sections import OWNERS, DataSettings
+from ctd_jax.settings.sections import OWNERS
 
 
 def validate(config: Mapping[str, Any]) -> Settings:
