@@ -20,7 +20,8 @@ from PIL import Image
 
 from ctd_jax.data.backbones import cache
 from ctd_jax.data.backbones.models import find_model
-from ctd_jax.data.backbones.network import Network
+from ctd_jax.data.backbones.vision import PictureEncoder
+from ctd_jax.data.media import PICTURES
 from ctd_jax.data.readers.collection import Pictures
 from end_to_end import timed
 
@@ -39,12 +40,12 @@ def write_photographs(folder: Path, count: int) -> list[Path]:
 
 
 def fill_cache(paths: list[Path], backbone: str) -> None:
-    model = find_model(backbone)
-    size = Network(model).features([Image.new("RGB", (model.preprocessing.crop,) * 2)]).shape[1]
-    stand_in: Any = SimpleNamespace(
-        model=model, features=lambda unread: np.random.default_rng(0).random((cache.SHARD, size), "f")
-    )
+    encoder, rng = PictureEncoder(find_model(backbone, PICTURES)), np.random.default_rng(0)
     (pictures := Pictures(paths, list(map(str, paths)))).choose_ranges()
+    sizes = [len(vector) for _, vector in encoder.encode(pictures, range(len(paths))[:1])]
+    stand_in: Any = SimpleNamespace(
+        digest=encoder.digest, encode=lambda _, rows: ((row, rng.random(sizes[0], "f")) for row in rows)
+    )
     cache.features_of(pictures, stand_in)
 
 

@@ -4,17 +4,21 @@ import argparse
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import ctd_jax
 from ctd_jax.cli import overrides
-from ctd_jax.cli.objects import Objects, gather
 from ctd_jax.config.loading import load_extensions
+from ctd_jax.data.media import BY_INPUT_KIND
 from ctd_jax.errors import UserError
 from ctd_jax.files import as_text, user_path, write_text
 
+if TYPE_CHECKING:
+    from ctd_jax.cli.objects import Objects
+
 OBJECT = (
-    "a picture or a folder of them, a .npy array, a table of measurements or, where objects are their attributes, "
-    "concepts between commas"
+    "a picture, a sound or a folder of them, a text, a table, a .npy or .npz file or, where objects are their "
+    "attributes, concepts between commas"
 )
 
 
@@ -39,7 +43,7 @@ class Describe:
             conflict = "distractors" if flags.distractors else "length"
             raise UserError(f"--{conflict} has no use with --{per_object[0].replace('_', '-')}; leave one out.")
         agents = _load_agents(flags, rest)
-        inputs = gather(flags.objects, agents.sender.run)
+        inputs = _gather(flags.objects, agents.sender.run)
         if per_object and not flags.each and len(inputs.objects) > 1:
             raise UserError(f"--{per_object[0].replace('_', '-')} is about single objects; add --each.")
         if flags.csv:
@@ -49,7 +53,7 @@ class Describe:
             for name, (words, concepts, confidences) in zip(inputs.names, described, strict=True):
                 _print_message(name * flags.each, words, map("{} ({:.2f})".format, concepts, confidences))
         else:
-            distractors = flags.distractors and gather(flags.distractors, agents.sender.run).objects
+            distractors = flags.distractors and _gather(flags.distractors, agents.sender.run).objects
             groups = [[item] for item in inputs.objects] if flags.each else [inputs.objects]
             for name, targets in zip(inputs.names, groups, strict=False):
                 words = agents.sender.describe(targets, flags.length, distractors)
@@ -71,7 +75,7 @@ class Find:
         if flags.top is not None and flags.top < 1:
             raise UserError(f"--top is {flags.top}; give at least 1.")
         receiver = _load_agents(flags, rest).receiver
-        inputs = gather(flags.objects, receiver.run)
+        inputs = _gather(flags.objects, receiver.run)
         for row, score in receiver.find(flags.phrase, inputs.objects)[: flags.top]:
             print(inputs.names[row], f"{score:.3f}", sep="\t")
 
@@ -89,7 +93,7 @@ class Choose:
     def main(flags: argparse.Namespace, rest: list[str]) -> None:
         words = _word_ids(flags.message)
         receiver = _load_agents(flags, rest).receiver
-        inputs = gather(flags.candidates, receiver.run)
+        inputs = _gather(flags.candidates, receiver.run)
         print(inputs.names[receiver.choose(words, inputs.objects)])
 
 
@@ -129,14 +133,21 @@ def _load_agents(flags: argparse.Namespace, rest: list[str]) -> "ctd_jax.Agents"
     return run[seed]
 
 
+def _gather(arguments: list[str], run: "ctd_jax.TrainedRun") -> "Objects":
+    from ctd_jax.cli.objects import gather  # The readers would slow the start of every other command.
+
+    return gather(arguments, run)
+
+
 def _print_message(name: str, words: list[int], gloss: Iterable[str]) -> None:
     print(*[name] * bool(name), " ".join(map(str, words)), ", ".join(gloss), sep="\t")
 
 
-def _write_labels(agents: "ctd_jax.Agents", inputs: Objects, path: Path) -> None:
+def _write_labels(agents: "ctd_jax.Agents", inputs: "Objects", path: Path) -> None:
     """Writes a table of labels. It replaces a file only if that holds such a table too."""
     data = agents.sender.run.results["data"]
-    first = "image" if data["input_kind"] in ("pictures", "photographs") else "row" if "features" in data else "object"
+    medium, are_rows = BY_INPUT_KIND.get(data["input_kind"]), all(map(str.isdecimal, inputs.within))
+    first = medium.column if medium else "row" if "features" in data or are_rows else "object"
     if path.is_file() and path.stat().st_size and b"_confidence" not in path.read_bytes().partition(b"\n")[0]:
         raise UserError(f"{path} holds something other than labels from `ctd describe`; give --csv a new name.")
     table = agents.sender.label(inputs.objects)

@@ -9,13 +9,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ctd_jax.data.media import medium_of_path
 from ctd_jax.data.spelling import column_name
 from ctd_jax.errors import UserError
 
 DELIMITERS = ",;\t|"
 SPACES, NO_DELIMITER = " ", "\x1f"
 SAMPLE_ROWS, SAMPLE_CELLS = 200, 100_000  # From which the delimiter and the header are found.
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm", ".avif")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 Row = tuple[int, list[str]]  # The line on which it starts, and its cells.
@@ -72,7 +72,9 @@ def row_starts(content: bytes, header: int) -> Iterator[bytes]:
             quoted ^= line.count(b'"') % 2 == 1
 
 
-def find_layout(path: Path, content: bytes, needed: Sequence[str], named: Sequence[str]) -> Layout:
+def find_layout(
+    path: Path, content: bytes, needed: Sequence[str], named: Sequence[str], given: Sequence[str] = ()
+) -> Layout:
     """Infers a table's delimiter and header from its first rows.
 
     Args:
@@ -80,9 +82,10 @@ def find_layout(path: Path, content: bytes, needed: Sequence[str], named: Sequen
         content: the file's bytes.
         needed: the columns that the header must name.
         named: other columns that the user expects, which help to find the header.
+        given: the names for a table with no header.
 
     Returns:
-        The delimiter, and the header's line and names.
+        The delimiter, and the header's line and names. The line is 0 if there is no header.
     """
     samples = {mark: _sample(rows_of(path, content, mark, strict=False)) for mark in DELIMITERS}
     delimiter = max(DELIMITERS, key=lambda mark: _delimiter_score(samples[mark], needed))
@@ -91,6 +94,10 @@ def find_layout(path: Path, content: bytes, needed: Sequence[str], named: Sequen
         spaced = _sample(rows_of(path, content, SPACES, strict=False))
         if _are_aligned(spaced, path) and column_name(rows[0][1][0]) not in named:
             delimiter, rows = SPACES, spaced
+    if given and rows:
+        first = set(map(column_name, rows[0][1]))
+        if not (first >= set(given) or (named and first >= set(named))):
+            return Layout(delimiter, 0, list(given))
     if not needed and delimiter != SPACES and (header := _header_of_lists(rows, named)):
         return Layout(NO_DELIMITER, *header)
     line, names = _header(path, _with_row_names(rows, delimiter), needed)
@@ -107,7 +114,7 @@ def check_header(path: Path, line: int, columns: Mapping[str, Sequence[str]]) ->
     like_values, like_names = [], []
     for name, cells in columns.items():
         values = set(cells) - {""}
-        if name.endswith(PICTURE_SUFFIXES) or name in map(column_name, values):
+        if medium_of_path(name) or name in map(column_name, values):
             like_values.append(name)
         elif _NUMBER.fullmatch(name):
             if not name.isdecimal():
@@ -115,11 +122,11 @@ def check_header(path: Path, line: int, columns: Mapping[str, Sequence[str]]) ->
         elif len(values) < len(cells) or all(map(_NUMBER.fullmatch, values)):  # A column of ids tells nothing.
             like_names.append(name)
     words = [name for name in like_values if not _NUMBER.fullmatch(name)]
-    pictures = [name for name in words if name.endswith(PICTURE_SUFFIXES)]
-    if pictures or len(words) > len(like_names) or (like_values and not like_names):
+    if any(map(medium_of_path, words)) or len(words) > len(like_names) or (like_values and not like_names):
         raise UserError(
             f"{path}, row {line}: {(words or like_values)[0]!r} is also a value, or looks like one; give every column "
-            "a name above it. If that row is the header, name the columns to read in data.attributes."
+            "a name above it, or in data.columns. If that row is the header, name the columns to read in "
+            "data.attributes."
         )
 
 
@@ -162,7 +169,7 @@ def _with_row_names(rows: list[Row], delimiter: str) -> list[Row]:
         return rows
     (line, names), (_, first) = body[:2]
     is_short = len(names) > 1 and all(names) and len(first) == len(names) + 1 and first[-1]
-    if is_short and (delimiter == SPACES or first[0] == "1" or first[0].lower().endswith(PICTURE_SUFFIXES)):
+    if is_short and (delimiter == SPACES or first[0] == "1" or medium_of_path(first[0])):
         return [(line, ["", *names]), *body[1:]]
     return rows
 

@@ -74,6 +74,9 @@ def as_column(values: Column) -> np.ndarray:
 def _hash_into(digest: "hashlib._Hash", value: object) -> None:
     if isinstance(value, Image.Image):
         digest.update(repr((value.mode, value.size, value.getpalette())).encode() + value.tobytes())
+    elif isinstance(value, Mapping) and "array" in value:  # A sound, whose repr would show only a few samples.
+        digest.update(repr(value.get("sampling_rate")).encode())
+        _hash_into(digest, np.asarray(value["array"]))
     elif not isinstance(value, np.ndarray):
         digest.update(repr(value).encode())
     elif value.dtype == object:

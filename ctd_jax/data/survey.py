@@ -18,6 +18,7 @@ from ctd_jax.data.copies import joined, number_contents, number_vectors
 from ctd_jax.data.partition import Labels, Partition, partition
 from ctd_jax.data.readers.collection import Pictures
 from ctd_jax.data.readers.dataset import Dataset, read_dataset
+from ctd_jax.data.readers.input_columns import Media
 from ctd_jax.data.readers.limits import MAX_ATTRIBUTES, MAX_CONCEPTS
 from ctd_jax.data.readers.pictures import USUAL_WHITES
 from ctd_jax.data.readers.tags import Tags
@@ -78,14 +79,15 @@ def _read_inputs(dataset: Dataset, pretrained: bool) -> tuple[np.ndarray | None,
     """Returns what the agents see, unless a network is yet to read it, and one number for all copies of an input."""
     if dataset.inputs is None:
         return None, None
-    if not isinstance(pictures := dataset.inputs, Pictures):
-        rows = dataset.inputs()
+    if not isinstance(objects := dataset.inputs, Media):
+        rows = objects()
         return rows, number_vectors(rows[:, np.argsort(list(dataset.measured))] if dataset.measured else rows)
-    if pretrained:
-        pictures.choose_ranges()
-        return None, number_contents(pictures.pixel_digests())
-    pixels = pictures()
-    return pixels, joined(number_contents(pictures.pixel_digests()), number_vectors(pixels))
+    if isinstance(objects, Pictures):
+        if not pretrained:
+            pixels = objects()
+            return pixels, joined(number_contents(objects.contents()), number_vectors(pixels))
+        objects.choose_ranges()
+    return None, number_contents(objects.contents())
 
 
 def range_notes(pictures: Pictures) -> Iterator[str]:
@@ -135,7 +137,7 @@ def _numbered(counts: Counts, tags: Mapping[str, Tags]) -> tuple[tuple[Attribute
         largest = max(counts, key=lambda name: len(counts[name]))
         raise UserError(
             f"The data make {len(concepts):,} concepts, and the limit is {MAX_CONCEPTS:,}. {largest} alone has "
-            f"{len(counts[largest]):,}; remove the rare ones, or leave it out of data.tags and data.attributes."
+            f"{len(counts[largest]):,}; leave out its rare values with data.min_count, or pick other attributes."
         )
     return tuple(attributes), tuple(concepts)
 

@@ -10,6 +10,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from ctd_jax.data import delimited, workbook
 from ctd_jax.data.delimited import Row
 from ctd_jax.data.spelling import column_name
@@ -19,6 +21,7 @@ from ctd_jax.files import user_path
 Cell: TypeAlias = Any  # Text, a bool, None where it is missing, or a list or dict of those. An input may be a picture.
 MAX_BYTES = 2 * 10**9
 PART_CELLS = 100_000
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _NULL = " Write null where a value is unknown."
 
 
@@ -32,6 +35,7 @@ class Selection(NamedTuple):
         named: the columns that the user spoke of. They help to find the header and the sheet.
         sheet: the name of a spreadsheet's sheet.
         max_rows: a longer table is refused.
+        header: the names of the columns, unless the first row has them, or has all those of `named`.
     """
 
     needed: Sequence[str] = ()
@@ -40,6 +44,7 @@ class Selection(NamedTuple):
     named: Sequence[str] = ()
     sheet: str = ""
     max_rows: int | None = None
+    header: Sequence[str] = ()
 
     def takes(self, name: str, first_cell: Cell) -> bool:
         if self.needed:
@@ -73,6 +78,16 @@ class Table(NamedTuple):
         if not self.files:
             return f"{self.path}, row {self.lines[row]}"
         return f"{self.files[row]}, row {self.lines[row]}" if self.lines[row] else str(self.files[row])
+
+    def without(self, rows: Collection[int]) -> "Table":
+        """Returns the table without some rows."""
+        kept = [row for row in range(len(self.lines)) if row not in rows]
+
+        def rest(cells: Any) -> Any:
+            return cells[kept] if isinstance(cells, np.ndarray) else cells and [cells[row] for row in kept]
+
+        columns = {name: rest(cells) for name, cells in self.columns.items()}
+        return self._replace(columns=columns, lines=rest(self.lines), files=rest(self.files))
 
     def error(self, row: int, cause: str) -> UserError:
         return UserError(f"{self.place(row)}: {cause}")
@@ -117,7 +132,7 @@ def read_in_parts(path: str | Path, selection: Selection = EVERYTHING) -> Iterat
     if path.suffix.lower() in workbook.SUFFIXES:
         content, notes = workbook.as_csv(path, content, selection.sheet, selection.needed, selection.named)
     table = Table(path, {name: [] for name in selection.needed}, [], notes=notes)
-    read = _json_objects if path.suffix.lower() in (".jsonl", ".ndjson", ".json") else _delimited
+    read = _json_objects if path.suffix.lower() in JSON_SUFFIXES else _delimited
     try:
         yield from read(table, content, selection)
     except UnicodeDecodeError as error:
@@ -194,7 +209,7 @@ def _records(path: Path, content: bytes) -> Iterator[tuple[int, dict[str, Cell]]
 
 def _delimited(table: Table, content: bytes, selection: Selection) -> Iterator[Table]:
     path = table.path
-    delimiter, start, header = delimited.find_layout(path, content, selection.needed, selection.named)
+    delimiter, start, header = delimited.find_layout(path, content, selection.needed, selection.named, selection.header)
     if selection.max_rows and content.count(b"\n") >= selection.max_rows:
         _check_rows(path, delimited.row_starts(content, start), selection.max_rows)
     width = max(place for place, name in enumerate(header) if name) + 1
@@ -210,8 +225,9 @@ def _delimited(table: Table, content: bytes, selection: Selection) -> Iterator[T
             if line <= start:
                 continue
             if len(cells) < width or any(cells[width:]):
+                origin = f"the header in row {start}" if start else "data.columns"
                 raise UserError(
-                    f"{path}, row {line}: it has {len(cells)} cells, and the header in row {start} has {width}. "
+                    f"{path}, row {line}: it has {len(cells)} cells, and {origin} has {width}. "
                     f"Remove a row that is not data, and put quotes around a cell that holds {delimiter!r}."
                 )
             repeats_header = cells[width - 1].lower() == header[-1] and list(map(column_name, cells[:width])) == header
@@ -231,5 +247,5 @@ def _delimited(table: Table, content: bytes, selection: Selection) -> Iterator[T
         for name, place in kept.items():  # Equal cells of a part are kept once.
             table.columns[name].extend(map(dict[str, str]().setdefault, column := part[place::width], column))
         yield table
-    if table.lines and not (selection.needed or selection.only or set(selection.named) & set(titles)):
+    if start and table.lines and not (selection.needed or selection.only or set(selection.named) & set(titles)):
         delimited.check_header(path, start, {name: table.columns[name] for name in titles})

@@ -43,8 +43,8 @@ if TYPE_CHECKING:
 
 PART_VALUES = 2**23  # Of the inputs that an agent is given at once.
 
-# Each is an array, a picture or its path, the path of a .npy file, or concepts where those are the input.
-Objects: TypeAlias = Sequence[ArrayLike | Path | Image | Sequence[str]] | Data
+# Each is an array, a text, a picture, a sound, a path, or concepts where those are the input. A table gives its rows.
+Objects: TypeAlias = Sequence[ArrayLike | Path | Image | Sequence[str] | Mapping[str, Any]] | Data
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -243,7 +243,7 @@ class TrainedRun(Mapping[int, Agents]):
             raise UserError(
                 f"Only the game of {self.settings.setup} knows how to call its agents; use load(DIR)[seed].play."
             )
-        inputs = to_inputs(objects, self._data, self.settings.data.backbone, self.settings.data.missing)
+        inputs = to_inputs(objects, self._data, self.settings.data)
         return self._system.checked_inputs(inputs, self.settings)
 
     def inputs_in_parts(self, objects: Objects) -> Iterator[np.ndarray]:

@@ -9,7 +9,7 @@ from ctd_jax.settings.options import NO_KEY, one_of, within
 class DataSettings:
     source: str = ""
     """MNIST: `sample` (the config's default), `tfds` or a folder of IDX files. COCO: `tfds` or a folder. Custom: a
-    table, a folder of pictures or an `.npz` file."""
+    table, a folder of pictures or sounds, or an `.npz` file."""
     seed: int = within(0, 0, 2**31 - 1)
     """Fixes the splits and the scored rounds, for all seeds alike."""
     strict_holdout: bool = False
@@ -25,8 +25,8 @@ class DataSettings:
     shift: int = within(2, 0, 8)
     """MNIST: training moves each digit by up to this many pixels."""
     backbone: str = ""
-    """Custom and COCO: a [pretrained network](own-data.md#backbones) that reads the pictures. COCO's is
-    `microsoft/resnet-50` unless you name another."""
+    """Custom and COCO: the [pretrained network](inputs.md#backbones) that reads the pictures, texts or sounds. By
+    default COCO has `microsoft/resnet-50`, texts have MiniLM, and other pictures and sounds have none."""
     attributes: str = ""
     """Custom: the columns that are attributes, between commas; by default all that have no other use."""
     image_size: int = within(48, 16, 512)
@@ -35,9 +35,10 @@ class DataSettings:
     """Custom: at 1, training moves a picture by up to a twelfth of its side, and changes its brightness by 30% and each
     colour by 10%."""
     pattern: str = ""
-    """Custom: [names the parts](data-files.md#patterns) of the pictures' paths, as in `{colour}-{shape}`."""
+    """Custom: [names the parts](data-files.md#patterns) of the files' paths, as in `{colour}-{shape}`."""
     image_column: str = ""
-    """Custom: the column of pictures, if it is not found by itself. `none` reads no pictures."""
+    """Custom: the column of pictures, if it is not found by itself, or a [template](data-files.md#paths) for their
+    paths. `none` reads no pictures."""
     group: str = ""
     """Custom: a column whose rows stay in one [split](own-data.md#splits)."""
     split: str = ""
@@ -70,3 +71,14 @@ class DataSettings:
     """Custom: the sheet to read, if a spreadsheet has several with data."""
     split_mirrors: bool = False
     """MNIST: the numbers are split at random, so 37 and 73 may be in different splits. The config `mnist` has it on."""
+    text_column: str = ""
+    """Custom: the column of [texts](inputs.md#text), if it is not called `text`. `none` reads no texts."""
+    audio_column: str = ""
+    """Custom: the column of [sounds](inputs.md#sound), if it is not found by itself, or a template for their paths.
+    `none` reads no sounds."""
+    columns: str = ""
+    """Custom: the names of the columns, between commas, for a table with no header."""
+    exclude: str = ""
+    """Custom: the pictures or sounds to [leave out](data-files.md#paths), by their names, between commas."""
+    min_count: int = within(1, 1, 10**6)
+    """Custom: a [value or tag](data-files.md#rare-values) that fewer objects have is no concept."""

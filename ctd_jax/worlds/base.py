@@ -40,8 +40,9 @@ class Stimuli(Protocol):
     """A pytree of a world's arrays that turns observations into agents' inputs on the device.
 
     It may have two more attributes. `kind` tells loaded agents what else to accept besides arrays: `pictures` for
-    images from 0 to 1, `concepts` for one-hot vectors, or `photographs` for a backbone's features.
-    `styled_in_training_only` says that objects are augmented only in training, so that scoring encodes each one once.
+    images from 0 to 1, `concepts` for one-hot vectors, and `photographs`, `sounds` or `texts` for the features of
+    those. `styled_in_training_only` says that objects are augmented only in training, so that scoring encodes each
+    one once.
     """
 
     @property
@@ -74,6 +75,7 @@ class World:
         unknown: the labels that are missing. COMPOSE must not show those objects.
         reading: what trained agents need in order to read new objects. A run stores it under `data` in its results.
         name_of, thumbnail: return an object's name and its picture, given its id.
+        excerpt: returns what a report shows of an object that is no picture: its `text`, or its `mp3` in base 64.
         holds_out: if false, every split has all the phrases, and training sees them.
         roles: the number of equal parts of a phrase whose order matters, such as the two digits of a number.
         swaps_are_hard: objects with a phrase's concepts in other roles are distractors, and are the only hard ones.
@@ -100,6 +102,7 @@ class World:
     roles: int = 1
     swaps_are_hard: bool = False
     paper_protocol: bool = False
+    excerpt: Callable[[int], Mapping[str, str]] | None = None
 
     @property
     def composes(self) -> bool:

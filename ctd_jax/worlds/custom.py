@@ -1,4 +1,4 @@
-"""A user's own objects: their labels and splits, with the pictures or features that the agents see."""
+"""A user's own objects: their labels and splits, with the inputs that the agents see."""
 
 import dataclasses
 import hashlib
@@ -6,26 +6,34 @@ import logging
 
 import numpy as np
 
+from ctd_jax.data.media import BY_INPUT_KIND, PICTURES
 from ctd_jax.data.readers.collection import Pictures
+from ctd_jax.data.readers.input_columns import Media
 from ctd_jax.data.readers.measurements import fit_scaling, standardised
 from ctd_jax.data.survey import Survey, range_notes, take_survey
 from ctd_jax.errors import UserError
-from ctd_jax.files import user_path
 from ctd_jax.functional.sampler import Unknown
-from ctd_jax.settings import DataSettings, Settings
-from ctd_jax.settings.reading import When, reads
-from ctd_jax.worlds.base import Stimuli, World
+from ctd_jax.settings import Settings
+from ctd_jax.settings.reading import Run, When, reads
+from ctd_jax.worlds.base import World
 from ctd_jax.worlds.stimuli import Jittered, OneHots, Rows
 
-HAS_PICTURES = When("the data have pictures", lambda run: run.data.get("input_kind") not in ("concepts", "arrays"))
+HAS_MEDIA = When("the data have pictures, sounds or texts", lambda run: _kind(run) in BY_INPUT_KIND)
+HAS_PICTURES = When("the data have pictures", lambda run: BY_INPUT_KIND.get(_kind(run)) == PICTURES)
 NO_BACKBONE = When("no backbone reads the pictures", lambda run: not run.settings.data.backbone)
 
 
-@reads(data="source attributes image_column pattern group split bins features tags empty_tags missing sheet")
-@reads(data="backbone", when=HAS_PICTURES)
+def _kind(run: Run) -> str:
+    """Until the data are read, they may be pictures."""
+    return run.data.get("input_kind", "pictures")
+
+
+@reads(data="source sheet columns exclude image_column audio_column text_column pattern group split")
+@reads(data="attributes bins features tags empty_tags missing min_count")
+@reads(data="backbone", when=HAS_MEDIA)
 @reads(data="image_size jitter", when=(HAS_PICTURES, NO_BACKBONE))
 def load(settings: Settings) -> World:
-    """Reads the objects in `data.source`. Without pictures or features, the agents see one-hot attributes."""
+    """Reads the objects in `data.source`. Without other inputs, the agents see one-hot attributes."""
     if settings.data.tags and settings.data.mixed_lengths:
         raise UserError("With data.tags, phrases already differ in length; leave out data.mixed_lengths.")
     survey = take_survey(settings.data)
@@ -47,31 +55,31 @@ def load(settings: Settings) -> World:
         reading={"unknown_cells": int(unknown.sum())} if unknown.any() else {},
         name_of=dataset.name,
     )
-    if isinstance(dataset.inputs, Pictures):
-        return _with_pictures(world, survey, dataset.inputs, settings.data)
-    return world if survey.inputs is None else _with_vectors(world, survey, survey.inputs)
-
-
-def _with_pictures(world: World, survey: Survey, pictures: Pictures, data: DataSettings) -> World:
-    source = f"{len(pictures):,} pictures"
-    stimuli: Stimuli
-    if backbone := data.backbone:
-        from ctd_jax.data.backbones import cache, models, network  # A run from scratch loads no network.
-
-        model = models.find_model(backbone)
-        stimuli = Rows(cache.features_of(pictures, network.Network(model)), "photographs")
-        digest = hashlib.sha256(model.digest.encode() + b"".join(cache.keys_of(pictures))).hexdigest()
-        folder = user_path(backbone)
-        name = str(folder.absolute()) if folder.is_dir() else backbone
-        reading = {**world.reading, "backbone": {"name": name, "digest": model.digest, "whole": True}}
-        source = f"{source}, through {backbone}"
-        world = dataclasses.replace(world, computed_from=lambda: digest, reading=reading)
+    if not isinstance(inputs := dataset.inputs, Media):
+        return world if survey.inputs is None else _with_vectors(world, survey, survey.inputs)
+    world = dataclasses.replace(world, source=f"{len(inputs):,} {inputs.medium.plural}")
+    if isinstance(inputs, Pictures):
+        notes = (*world.notes, *range_notes(inputs))
+        world = dataclasses.replace(world, ranges=inputs.ranges, notes=notes, thumbnail=inputs.thumbnail)
     else:
-        pixels = np.asarray(survey.inputs)
-        stimuli = Jittered(pixels, data.jitter) if data.jitter else Rows(pixels, "pictures")
-    notes = (*world.notes, *range_notes(pictures))
+        world = dataclasses.replace(world, excerpt=inputs.excerpt)
+    if backbone := settings.data.backbone or inputs.medium.backbone:
+        return _with_backbone(world, inputs, backbone)
+    pixels, jitter = np.asarray(survey.inputs), settings.data.jitter
+    return dataclasses.replace(world, stimuli=Jittered(pixels, jitter) if jitter else Rows(pixels, "pictures"))
+
+
+def _with_backbone(world: World, objects: Media, backbone: str) -> World:
+    from ctd_jax.data.backbones import cache, encoders  # A run from scratch needs none of these.
+
+    encoder, record = encoders.choose_encoder(objects, backbone)
+    digest = hashlib.sha256(encoder.digest.encode() + b"".join(objects.cache_keys())).hexdigest()
     return dataclasses.replace(
-        world, source=source, stimuli=stimuli, ranges=pictures.ranges, notes=notes, thumbnail=pictures.thumbnail
+        world,
+        source=f"{world.source}, through {backbone}",
+        stimuli=Rows(cache.features_of(objects, encoder), objects.medium.input_kind),
+        computed_from=lambda: digest,
+        reading={**world.reading, "backbone": record},
     )
 
 

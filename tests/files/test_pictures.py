@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from ctd_jax import UserError
-from ctd_jax.data.backbones.models import Preprocessing
+from ctd_jax.data.backbones.vision import Preprocessing
 from ctd_jax.data.inputs import to_inputs
 from ctd_jax.data.readers.dataset import read_dataset
 from ctd_jax.data.readers.digits import read_digits
@@ -88,7 +88,9 @@ def test_trained_agents_see_a_picture_on_the_scale_of_their_training(tmp_path):
     data = {"input_shape": [16, 16, 1], "input_kind": "pictures", "ranges": {"16-bit": [0, 4000]}}
     Image.fromarray(dim := (800 * MASKS[0]).astype("u2")).save(tmp_path / "dim.png")
     dark, mask = (20 * MASKS[0]).astype("u1"), MASKS[0].astype("u1")
-    brightest = [to_inputs([one], data, "").max() for one in (tmp_path / "dim.png", dim, dark, mask, MASKS[0])]
+    brightest = [
+        to_inputs([one], data, DataSettings()).max() for one in (tmp_path / "dim.png", dim, dark, mask, MASKS[0])
+    ]
     assert brightest == pytest.approx([0.2, 0.2, 20 / 255, 1, 1])
 
 

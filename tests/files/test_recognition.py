@@ -293,7 +293,7 @@ def test_a_sure_id_is_left_out_with_a_note_even_from_a_wildcard(tmp_path, name):
         ("weight", [7 * n + 50 for n in range(60)], r"data\.bins"),
         ("patient_id", [n // 6 for n in range(60)], r"data\.group"),
         ("taken", [f"day {n // 4}" for n in range(400)], r"data\.group"),
-        ("sound", [f"{n % 4}.wav" for n in range(60)], "names files"),
+        ("film", [f"{n % 4}.mp4" for n in range(60)], "names files"),
         ("unnamed: 0", ["cat", "dog"] * 30, "has no name"),
         ("worn", ["hat", "tie", "hat|tie"] * 20, r"data\.tags"),
         ("worn", ["hat;tie", "tie;cap", "cap;hat"] * 20, r"data\.tags"),

@@ -8,9 +8,8 @@ import ctd_jax
 from ctd_jax import UserError
 from ctd_jax.data.backbones import embedding
 from ctd_jax.data.backbones.models import find_model
-from ctd_jax.data.backbones.network import Network
+from ctd_jax.data.media import PICTURES
 from ctd_jax.data.readers.photographs import Album, Photograph, read_album
-from ctd_jax.data.readers.pictures import open_picture
 from ctd_jax.games import GAMES
 from ctd_jax.games.sampling.fixed_rounds import fixed_rounds
 from ctd_jax.games.sampling.samplers import make_sampler
@@ -90,24 +89,8 @@ def test_an_interrupted_pass_resumes(album, tmp_path, monkeypatch):
     np.testing.assert_array_equal(embedding.embed(with_files(paths), BACKBONE), resumed)
     assert read == [0, 3]
     monkeypatch.setattr(embedding, "SHARD", 512)
-    local_folder = str(find_model(BACKBONE).weights.parent)
+    local_folder = str(find_model(BACKBONE, PICTURES).folder)
     np.testing.assert_allclose(embedding.embed(with_files(paths), local_folder), resumed, atol=1e-2)
-
-
-@pytest.mark.slow
-def test_features_agree_with_pytorch(album):
-    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
-    from PIL import Image
-
-    paths = list(album.files(0))[:6]
-    processor = transformers.ConvNextImageProcessorPil.from_pretrained(BACKBONE)
-    with torch.no_grad():
-        inputs = processor([Image.open(path).convert("RGB") for path in paths], return_tensors="pt")
-        expected = transformers.ResNetModel.from_pretrained(BACKBONE).eval()(**inputs).pooler_output.flatten(1).numpy()
-    model = find_model(BACKBONE).cropping()
-    features = Network(model).features(model.preprocessing.squared(open_picture(p).image(album.ranges)) for p in paths)
-    assert expected.max() > 1
-    np.testing.assert_allclose(features, expected, atol=1e-3, rtol=0)
 
 
 @pytest.mark.slow

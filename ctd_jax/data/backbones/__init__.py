@@ -1,1 +1,1 @@
-"""Pretrained networks that turn photographs into features."""
+"""What turns pictures, sounds and texts into features: pretrained networks, and spectrograms."""

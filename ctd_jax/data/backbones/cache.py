@@ -1,57 +1,57 @@
-"""Computes each picture's features once. The cache goes by a picture's content, not its name or its data set."""
+"""Computes each object's features once. The cache goes by an object's content, not its name or its data set."""
 
 import hashlib
+import itertools
 import logging
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
-from PIL import Image
 
-from ctd_jax.data.backbones.network import Network
-from ctd_jax.data.readers.collection import Pictures
-from ctd_jax.data.readers.pictures import is_blank, warn_of_blanks
+from ctd_jax.data.readers.input_columns import Media
 from ctd_jax.files import cache_folder, replacing, writable
 from ctd_jax.progress import counting
 
-SHARD = 256  # Pictures per file. An interrupted pass loses at most these.
-KEY_BYTES = 16
-
-
-def keys_of(pictures: Pictures) -> list[bytes]:
-    """Returns each picture's cache key: a digest of its content, and of which values are black and white."""
-    scales = {depth: repr(tuple(map(float, bounds))).encode() for depth, bounds in pictures.ranges.items()}
-    pairs = zip(pictures.digests, pictures.depths, strict=True)
-    return [hashlib.sha256(digest + scales[depth]).digest()[:KEY_BYTES] for digest, depth in pairs]
-
-
-def features_of(pictures: Pictures, network: Network) -> np.ndarray:
-    """Reads pictures' features from the cache, and computes and stores the missing ones a batch at a time.
-
-    Args:
-        pictures: the pictures, with their `ranges` chosen.
-        network: the backbone.
-
-    Returns:
-        `[pictures, size]` features in single precision.
-    """
-    folder, missing = cache_folder() / "features" / network.model.digest, dict[bytes, list[int]]()
-    for row, key in enumerate(keys_of(pictures)):
-        missing.setdefault(key, []).append(row)
-    table = np.empty((len(pictures), 0), np.float32)
-    for source in (_cached, _computed):
-        for keys, features in source(folder, missing, pictures, network):
-            table = table if table.size else np.empty((len(pictures), features.shape[1]), np.float32)
-            for key, vector in zip(keys, features, strict=True):
-                table[missing.pop(key, [])] = vector
-    return table
-
+SHARD = 256  # Objects per file. An interrupted pass loses at most these.
 
 Shard = tuple[list[bytes], np.ndarray]
 
 
-def _cached(folder: Path, missing: dict[bytes, list[int]], *_: object) -> Iterator[Shard]:
+class Encoder(Protocol):
+    """Turns each picture, sound or text into one vector."""
+
+    @property
+    def digest(self) -> str:
+        """Tells it from every encoder with other weights or other preprocessing."""
+
+    def encode(self, objects: Any, rows: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
+        """Yields each of the `rows` with that object's features, in any order."""
+
+
+def features_of(objects: Media, encoder: Encoder) -> np.ndarray:
+    """Reads objects' features from the cache, and computes and stores the missing ones a shard at a time.
+
+    Args:
+        objects: sounds, texts, or pictures with their `ranges` chosen.
+        encoder: what computes their features.
+
+    Returns:
+        `[objects, size]` features in single precision.
+    """
+    folder, missing = cache_folder() / "features" / encoder.digest, dict[bytes, list[int]]()
+    for row, key in enumerate(objects.cache_keys()):
+        missing.setdefault(key, []).append(row)
+    table = np.empty((len(objects), 0), np.float32)
+    for keys, features in itertools.chain(_cached(folder, missing), _computed(folder, missing, objects, encoder)):
+        table = table if table.size else np.empty((len(objects), features.shape[1]), np.float32)
+        for key, vector in zip(keys, features, strict=True):
+            table[missing.pop(key, [])] = vector
+    return table
+
+
+def _cached(folder: Path, missing: dict[bytes, list[int]]) -> Iterator[Shard]:
     for path in sorted(folder.glob("[!.]*.npz")):
         if not missing:
             return
@@ -64,22 +64,18 @@ def _cached(folder: Path, missing: dict[bytes, list[int]], *_: object) -> Iterat
             logging.getLogger(__name__).info("%s is damaged, so its features are computed again.", path)
 
 
-def _computed(folder: Path, missing: dict[bytes, list[int]], pictures: Pictures, network: Network) -> Iterator[Shard]:
-    wanted, blanks = list(missing), []
+def _computed(folder: Path, missing: dict[bytes, list[int]], objects: Media, encoder: Encoder) -> Iterator[Shard]:
+    wanted = {rows[0]: key for key, rows in missing.items()}
     with counting("Computing features", len(wanted)) as advance:
-
-        def squared(key: bytes) -> Image.Image:
-            row = missing[key][0]
-            image = pictures.open(row).image(pictures.ranges)
-            if is_blank(image):
-                blanks.append(pictures.names[row])
-            advance()
-            return network.model.preprocessing.squared(image)
-
-        for start in range(0, len(wanted), SHARD):
-            keys = wanted[start : start + SHARD]
-            features, joined = network.features(map(squared, keys)), b"".join(keys)
+        encoded = encoder.encode(objects, list(wanted))
+        while True:
+            vectors = {}
+            for row, vector in itertools.islice(encoded, SHARD):
+                vectors[wanted[row]] = vector
+                advance()
+            if not vectors:
+                return
+            features, joined = np.array(list(vectors.values()), np.float32), b"".join(vectors)
             with writable(folder), replacing(folder / f"{hashlib.sha256(joined).hexdigest()[:24]}.npz") as draft:
-                np.savez(draft, keys=np.frombuffer(joined, np.uint8).reshape(-1, KEY_BYTES), features=features)
-            yield keys, features
-    warn_of_blanks(blanks, len(wanted))
+                np.savez(draft, keys=np.frombuffer(joined, np.uint8).reshape(len(vectors), -1), features=features)
+            yield list(vectors), features

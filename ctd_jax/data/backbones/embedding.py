@@ -1,15 +1,16 @@
 """Embeds COCO's photographs, a shard at a time. They can be read only in order, so the cache goes by position."""
 
 import hashlib
+import itertools
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from ctd_jax.data.backbones.models import find_model
-from ctd_jax.data.backbones.network import Network
-from ctd_jax.data.readers.photographs import Album, Photograph
-from ctd_jax.data.readers.pictures import is_blank, open_picture, warn_of_blanks
+from ctd_jax.data.backbones.vision import PictureEncoder
+from ctd_jax.data.media import PICTURES
+from ctd_jax.data.readers.collection import Pictures
+from ctd_jax.data.readers.photographs import Album
 from ctd_jax.files import cache_folder, replacing
 from ctd_jax.progress import counting
 
@@ -18,7 +19,7 @@ SHARD = 512
 
 def identity(album: Album, backbone: str) -> str:
     """Returns a digest of what the features are computed from. The features themselves round differently by machine."""
-    digest = hashlib.sha256(find_model(backbone).digest.encode())
+    digest = hashlib.sha256(PictureEncoder(find_model(backbone, PICTURES)).digest.encode())
     digest.update(repr([photograph.checksum for photograph in album.photographs]).encode())
     return digest.hexdigest()[:16]
 
@@ -39,26 +40,22 @@ def embed(album: Album, backbone: str) -> np.ndarray:
     Returns:
         `[photographs, size]` features in half precision. The cache keeps them in single precision.
     """
-    network, shards = Network(find_model(backbone)), shard_paths(album, backbone)
+    encoder, shards = PictureEncoder(find_model(backbone, PICTURES)), shard_paths(album, backbone)
     missing = [start for start, path in shards.items() if not path.exists()]
     if missing:
-        _write_shards(album, network, {start: path for start, path in shards.items() if start >= missing[0]})
+        _write_shards(album, encoder, {start: path for start, path in shards.items() if start >= missing[0]})
     return np.concatenate([np.load(path).astype(np.float16) for path in shards.values()])
 
 
-def _write_shards(album: Album, network: Network, shards: dict[int, Path]) -> None:
-    files, blanks, total = album.files(min(shards)), [], len(album.photographs) - min(shards)
-    with counting("Computing features", total) as advance:
-
-        def squared(photograph: Photograph) -> Image.Image:
-            image = open_picture(next(files), name=photograph.name).image(album.ranges)
-            if is_blank(image):
-                blanks.append(photograph.name)
-            advance()
-            return network.model.preprocessing.squared(image)
-
+def _write_shards(album: Album, encoder: PictureEncoder, shards: dict[int, Path]) -> None:
+    files = album.files(min(shards))
+    with counting("Computing features", len(album.photographs) - min(shards)) as advance:
         for start, path in shards.items():
-            features = network.features(map(squared, album.photographs[start : start + SHARD]))
+            names = [photograph.name for photograph in album.photographs[start : start + SHARD]]
+            pictures, features = Pictures(list(itertools.islice(files, len(names))), names), []
+            pictures.ranges = dict(album.ranges)
+            for _, vector in encoder.encode(pictures, range(len(names))):
+                features.append(vector)
+                advance()
             with replacing(path) as draft:
-                np.save(draft, features)
-    warn_of_blanks(blanks, total)
+                np.save(draft, np.array(features))

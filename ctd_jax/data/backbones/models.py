@@ -1,149 +1,150 @@
-"""Finds a pretrained model's files, and prepares pictures as they prescribe. Imports no JAX."""
+"""Finds a pretrained model's files, and tells from them what it reads. Imports no PyTorch."""
 
 import functools
 import hashlib
+import importlib.util
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
-import numpy as np
-from PIL import Image
-
-from ctd_jax.data.readers.pictures import fitted_within, framed, resized
-from ctd_jax.errors import UserError
+from ctd_jax.data.media import PICTURES, SOUNDS, TEXTS, Medium
+from ctd_jax.errors import UserError, extra
 from ctd_jax.files import user_path
 from ctd_jax.settings.schema import RESNET
 
 ModelConfig: TypeAlias = Mapping[str, Any]  # One of the model's JSON files.
-Weights: TypeAlias = dict[str, Any]  # A pytree of arrays.
-Forward: TypeAlias = Callable[..., Any]  # From weights and [n, side, side, 3] images to [n, size] features.
 
-KINDS = ("resnet", "dinov2")
-MAX_ASPECT = 16  # The ends of a more elongated picture are cut off before it is enlarged.
-WARPED_FROM = 384  # ConvNeXt's processor does not crop at this size or above.
-
-
-class Preprocessing(NamedTuple):
-    """Makes a square of `crop` pixels from a picture, and normalises it. The defaults are ResNet-50's.
-
-    With `whole`, the square shows the whole picture in its proportions. Otherwise it is made as the model's own
-    processor does, by resizing the short side to `resize` and keeping the middle. Some stored agents were trained on
-    that.
-    """
-
-    resize: int = 256
-    crop: int = 224
-    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
-    std: tuple[float, ...] = (0.229, 0.224, 0.225)
-    whole: bool = True
-
-    def squared(self, image: Image.Image) -> Image.Image:
-        if self.whole:
-            return framed(fitted_within(image, self.crop, self.crop), self.crop, self.crop)
-        if max(image.size) > MAX_ASPECT * min(image.size):
-            image = _centre(image, *(min(side, 2 * min(image.size)) for side in image.size))
-        width, height = (self.resize * side // min(image.size) for side in image.size)
-        return _centre(resized(image, (width, height)), self.crop, self.crop)
-
-    def normalised(self, image: Image.Image) -> np.ndarray:
-        return (np.asarray(image, np.float32) / 255 - np.array(self.mean, "f")) / np.array(self.std, "f")
+POOLED, STATES = "pooler_output", "last_hidden_state"  # The outputs of a model in Transformers.
+WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
+PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
+TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "spiece.model", "sentencepiece.bpe.model", "spm.model")
+EXAMPLES = {PICTURES: "facebook/dinov2-small", SOUNDS: "openai/whisper-tiny", TEXTS: TEXTS.backbone}
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A pretrained model's files: the path of its weights, its config.json and its preprocessing."""
+    """A pretrained model: what the user calls it, and the folder with its files."""
 
-    weights: Path
-    config: ModelConfig
-    preprocessing: Preprocessing
+    name: str
+    folder: Path
+
+    def read(self, name: str) -> Any:
+        """Returns the content of one of its JSON files, which is empty if it has no such file."""
+        path = self.folder / name
+        try:
+            return json.loads(path.read_bytes()) if path.is_file() else {}
+        except ValueError as error:
+            raise UserError(f"{path} cannot be read ({error}); download the model again.") from error
 
     @functools.cached_property
-    def digest(self) -> str:
-        """A digest of the weights and the preprocessing. It does not depend on where the model was found."""
-        with self.weights.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256")
-        *steps, whole = self.preprocessing
-        digest.update(repr((*steps, "whole") if whole else tuple(steps)).encode())
+    def config(self) -> ModelConfig:
+        """A folder with nothing but weights holds ResNet-50, which is what Transformers makes of this config."""
+        return self.read("config.json") or {"model_type": "resnet"}
+
+    @functools.cached_property
+    def processor(self) -> ModelConfig:
+        """How its pictures or sounds are prepared."""
+        alone, bundled = map(self.read, PROCESSOR_FILES)
+        return bundled.get("image_processor") or bundled.get("feature_extractor") or alone
+
+    @property
+    def is_timm(self) -> bool:
+        return "pretrained_cfg" in self.config
+
+    @property
+    def media(self) -> list[Medium]:
+        """What it reads. A speech model's tokenizer is for what it writes, and does not count."""
+        if "sampling_rate" in self.processor:
+            return [SOUNDS]
+        sees = bool(self.processor) or self.is_timm or self.config.get("model_type") == "resnet"
+        return [PICTURES] * sees + [TEXTS] * any((self.folder / name).is_file() for name in TOKENIZER_FILES)
+
+    @property
+    def weights(self) -> list[str]:
+        """The names of the files with its weights."""
+        shards = () if (self.folder / WEIGHTS).is_file() else self.read(INDEX).get("weight_map", {}).values()
+        return sorted(set(shards)) or [WEIGHTS]
+
+    def digest(self, preprocessing: object, *files: str) -> str:
+        """Returns a digest of the weights, the preprocessing and some further files, wherever the model was found."""
+        digest = hashlib.sha256()
+        for name in (*self.weights, *files):
+            if (self.folder / name).is_file():
+                with (self.folder / name).open("rb") as file:
+                    hashlib.file_digest(file, lambda: digest)
+        digest.update(repr(preprocessing).encode())
         return digest.hexdigest()[:16]
 
-    def cropping(self) -> "Model":
-        """Returns this model with its own preprocessing, which shows only the middle of a picture."""
-        return replace(self, preprocessing=self.preprocessing._replace(whole=False))
 
-
-def find_model(backbone: str) -> Model:
-    """Finds a pretrained model's files, and downloads them if needed.
+def find_model(backbone: str, medium: Medium) -> Model:
+    """Finds a pretrained model's files, and downloads them if needed. It takes no code and no pickled weights.
 
     Args:
-        backbone: a name on the Hugging Face hub, or a folder. An empty text means ResNet-50, which needs only weights.
+        backbone: a name on the Hugging Face hub, or a folder. An empty text means ResNet-50.
+        medium: what the model must read.
 
     Returns:
         The model. Its weights are not loaded yet.
 
     Raises:
-        UserError: if a file is missing, or the model is neither a ResNet nor DINOv2.
+        UserError: if a file or a library is missing, or the model reads something else.
     """
     backbone = backbone or RESNET
-    weights, folder = _find(backbone, "model.safetensors"), user_path(backbone)
-    has_only_weights = not (folder / "config.json").exists() if folder.is_dir() else backbone == RESNET
-    if has_only_weights:
-        return Model(weights, {"model_type": "resnet"}, Preprocessing())
-    config = _read(backbone, "config.json")
-    if (kind := config.get("model_type", config.get("architecture"))) not in KINDS or config.get("use_swiglu_ffn"):
+    _require(("torch", "transformers"), "backbones", f"Reading {medium.plural} with {backbone}")
+    is_local = user_path(backbone).is_dir()
+    model = Model(backbone, user_path(backbone) if is_local else _download_settings(backbone))
+    if medium not in model.media:
+        reads = " and ".join(other.plural for other in model.media)
+        found = f"which reads {reads}" if reads else "which has neither a tokenizer nor a preprocessor_config.json"
         raise UserError(
-            f"data.backbone is {backbone!r}, a model of type {kind}. Give {RESNET} or facebook/dinov2-small, -base or "
-            "-large; or compute that model's features, and give those as an .npz file."
+            f"data.backbone is {backbone}, {found}, but the data are {medium.plural}. "
+            f"Give a model for {medium.plural}, such as {EXAMPLES[medium]}."
         )
-    if kind == "resnet" and folder.is_dir() and not (folder / "preprocessor_config.json").exists():
-        return Model(weights, config, Preprocessing())
-    return Model(weights, config, _preprocessing(backbone, _read(backbone, "preprocessor_config.json")))
+    if model.is_timm:
+        _require(("timm",), "timm", f"The backbone {backbone}")
+    for name in model.weights:
+        if name.endswith(".safetensors") and not is_local:
+            _download_weights(model, name)
+        if not (name.endswith(".safetensors") and (model.folder / name).is_file()):
+            raise UserError(
+                f"data.backbone is {backbone}, which holds no {name if name.endswith('.safetensors') else WEIGHTS}. "
+                "Weights in other formats can run code, and are never read; save them as safetensors."
+            )
+    return model
 
 
-def _find(backbone: str, name: str) -> Path:
-    """Returns one of the model's files, from a local folder or from the Hugging Face hub."""
+def _require(modules: tuple[str, ...], name: str, purpose: str) -> None:
+    """Refuses a missing extra. One that is installed is not imported, since cached features do without it."""
+    for module in modules:
+        if not importlib.util.find_spec(module):
+            extra(module, name, purpose)
+
+
+def _download_settings(backbone: str) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
+
+    with _fetching(backbone), disable_progress_bars():
+        return Path(snapshot_download(backbone, allow_patterns=["*.json", "*.txt", "*.model"]))
+
+
+def _download_weights(model: Model, name: str) -> None:
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import RemoteEntryNotFoundError
 
-    if (folder := user_path(backbone)).is_dir():
-        if not (folder / name).is_file():
-            raise UserError(f"data.backbone is {backbone}, which holds no {name}.")
-        return folder / name
+    with _fetching(model.name), suppress(RemoteEntryNotFoundError):
+        hf_hub_download(model.name, name, revision=model.folder.name)
+
+
+@contextmanager
+def _fetching(backbone: str) -> Iterator[None]:
     try:
-        return Path(hf_hub_download(backbone, name))
+        yield
     except Exception as error:
         raise UserError(
             f"data.backbone is {backbone!r}, which is no folder and could not be fetched from the Hugging Face hub "
-            f"({type(error).__name__}); check the name, or give a folder that holds the model's {name}."
+            f"({type(error).__name__}); check the name, or give a folder that holds the model's {WEIGHTS}."
         ) from error
-
-
-def _read(backbone: str, name: str) -> ModelConfig:
-    path = _find(backbone, name)
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise UserError(f"{path} cannot be read ({error}); download the model again.") from error
-
-
-def _preprocessing(backbone: str, config: ModelConfig) -> Preprocessing:
-    """Takes the settings of ConvNeXt's image processor, which ResNets use, or of BiT's, which DINOv2 does."""
-    try:
-        side = config["size"]["shortest_edge"] if isinstance(config["size"], dict) else config["size"]
-        by_share = "crop_pct" in config
-        resize, crop = (int(side / config["crop_pct"]), side) if by_share else (side, config["crop_size"]["height"])
-        usual = all(config.get(f"do_{step}", True) for step in ("resize", "center_crop", "rescale", "normalize"))
-        usual &= config.get("resample", 3) == Image.Resampling.BICUBIC and not (by_share and side >= WARPED_FROM)
-        if usual and crop <= resize:
-            return Preprocessing(resize, crop, tuple(config["image_mean"]), tuple(config["image_std"]))
-    except (KeyError, TypeError):
-        pass
-    raise UserError(
-        f"The preprocessor_config.json of {backbone} is not for a bicubic resize, a central crop and "
-        "a normalisation; compute that model's features, and give those as an .npz file."
-    )
-
-
-def _centre(image: Image.Image, width: int, height: int) -> Image.Image:
-    left, top = (image.width - width) // 2, (image.height - height) // 2
-    return image.crop((left, top, left + width, top + height))

@@ -4,7 +4,7 @@ import functools
 import hashlib
 import io
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeAlias, TypeVar
@@ -12,6 +12,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 from PIL import Image
 
+from ctd_jax.data.media import PICTURES
 from ctd_jax.data.readers.pictures import (
     BATCH,
     BYTES,
@@ -36,12 +37,21 @@ PictureSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | np.nda
 LocateError: TypeAlias = Callable[[int, UserError], UserError]
 
 
+def in_threads(work: Callable[[int], T], rows: Sequence[int]) -> Iterator[T]:
+    """Yields the result of `work` for each row in turn. Only a batch of results is held at a time."""
+    with ThreadPoolExecutor() as pool:
+        for start in range(0, len(rows), BATCH):
+            yield from pool.map(work, rows[start : start + BATCH])
+
+
 class Pictures:
     """A list of pictures that are decoded on demand, and not kept.
 
     Calling it returns them all as `[pictures, side, side, 3]` bytes. That also sets `ranges`, the values that count as
     black and white at each bit depth.
     """
+
+    medium = PICTURES
 
     def __init__(
         self,
@@ -108,7 +118,13 @@ class Pictures:
 
         return [hashlib.sha256(content(row)).digest()[:16] for row in range(len(self.depths))]
 
-    def pixel_digests(self) -> list[bytes]:
+    def cache_keys(self) -> list[bytes]:
+        """Returns a digest of each picture's content, and of which values are black and white."""
+        scales = {depth: repr(tuple(map(float, bounds))).encode() for depth, bounds in self.ranges.items()}
+        pairs = zip(self.digests, self.depths, strict=True)
+        return [hashlib.sha256(digest + scales[depth]).digest()[:16] for digest, depth in pairs]
+
+    def contents(self) -> list[bytes]:
         """Returns digests of the decoded pixels, which find copies in any file format. `ranges` must be set."""
 
         def digests(start: int) -> list[bytes]:

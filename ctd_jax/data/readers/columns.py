@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from ctd_jax.data.in_memory import Columns
+from ctd_jax.data.media import PICTURES, SOUNDS, Medium
 from ctd_jax.data.readers.limits import MAX_INPUT_BYTES, check_rows
 from ctd_jax.data.readers.matrices import METADATA, by_name, unpack_matrices
 from ctd_jax.data.readers.parquet import read_parquet
@@ -26,12 +27,12 @@ IN_MEMORY = Path("the data")
 Archive: TypeAlias = Mapping[str, ArrayLike]  # An open .npz or HDF5 file.
 
 
-def from_archive(path: Path, picture_column: str, only: Sequence[str]) -> Iterator[Table]:
+def from_archive(path: Path, file_column: str, only: Sequence[str]) -> Iterator[Table]:
     """Reads an .npz or HDF5 file. Pictures and features come last, after the labels have been checked for size."""
     opened = _npz if path.suffix.lower() == ".npz" else _hdf5
     with opened(path) as archive:
         keys = by_name(path, [(key, key) for key in archive])
-        inputs = _inputs(keys, picture_column, "features" in keys)
+        inputs = _inputs(keys, file_column, "features" in keys)
         arrays = {name: _array(archive, key, name) for name, key in keys.items() if name not in inputs}
 
     def read(name: str) -> np.ndarray:
@@ -42,15 +43,15 @@ def from_archive(path: Path, picture_column: str, only: Sequence[str]) -> Iterat
     return _in_parts(path, arrays, inputs, read, only)
 
 
-def from_parquet(path: Path, picture_column: str, only: Sequence[str]) -> Iterator[Table]:
+def from_parquet(path: Path, file_column: str, only: Sequence[str]) -> Iterator[Table]:
     columns, classes = read_parquet(path)
-    return from_columns(path, columns, picture_column, only, classes)
+    return from_columns(path, columns, file_column, only, classes)
 
 
 def from_columns(
     path: Path,
     columns: Columns,
-    picture_column: str,
+    file_column: str,
     only: Sequence[str],
     classes: Collection[str] = (),
 ) -> Iterator[Table]:
@@ -59,7 +60,7 @@ def from_columns(
     Args:
         path: names the source in errors.
         columns: each column's name and cells.
-        picture_column: `data.image_column`, or an empty text to find the input by its name.
+        file_column: the column of pictures or sounds, or an empty text to find the input by its name.
         only: the columns to read, if not all.
         classes: the columns that the source declares to hold classes.
 
@@ -72,14 +73,14 @@ def from_columns(
             arrays["features"] = np.stack(list(arrays["features"]))
         except ValueError as error:
             raise UserError(f"features in {path} must hold as many numbers for each object.") from error
-    inputs = _inputs(arrays, picture_column, "features" in arrays and arrays["features"].ndim > 1)
+    inputs = _inputs(arrays, file_column, "features" in arrays and arrays["features"].ndim > 1)
     labels = {name: values for name, values in arrays.items() if name not in inputs}
     return _in_parts(path, labels, inputs, arrays.__getitem__, only, classes)
 
 
-def _inputs(names: Collection[str], picture_column: str, has_features: bool) -> list[str]:
-    if picture_column in names:
-        return [picture_column]
+def _inputs(names: Collection[str], file_column: str, has_features: bool) -> list[str]:
+    if file_column in names:
+        return [file_column]
     return [name for name in names if name in PICTURE_NAMES or (name == "features" and has_features)]
 
 
@@ -88,10 +89,14 @@ def _holds_vectors(column: np.ndarray) -> bool:
     return first.ndim > 0 and first.dtype.kind in "biuf"
 
 
-def _holds_pictures(column: np.ndarray) -> bool:
-    """Recognises Pillow images, and files' bytes in Hugging Face's form."""
-    first = column[0] if column.ndim == 1 and len(column) else None
-    return isinstance(first, Image.Image) or (isinstance(first, dict) and first.keys() == {"bytes", "path"})
+def medium_held(name: str, column: Sequence[Cell] | np.ndarray) -> Medium | None:
+    """Recognises a column of Pillow images, of samples, or of files' bytes as Hugging Face keeps them."""
+    first = column[0] if getattr(column, "ndim", 1) == 1 and len(column) else None
+    if isinstance(first, dict) and first.keys() == {"bytes", "path"}:
+        return SOUNDS if name == SOUNDS.column or SOUNDS.is_path(first["path"] or "") else PICTURES
+    if (isinstance(first, dict) and "sampling_rate" in first) or (name == SOUNDS.column and type(first) is bytes):
+        return SOUNDS
+    return PICTURES if isinstance(first, Image.Image) else None
 
 
 def _in_parts(
@@ -105,15 +110,17 @@ def _in_parts(
     """Yields the first rows, and then all with their inputs. Those stay arrays, and other cells become text."""
     arrays, factors, notes = unpack_matrices(path, arrays)
     has_inputs = bool(inputs)
-    for name in [name for name, values in arrays.items() if _holds_pictures(values)]:
+    held = {name: medium for name, values in arrays.items() if (medium := medium_held(name, values))}
+    for name, medium in held.items():
         del arrays[name]
-        if has_inputs:
-            notes.append(f"The column {name} holds pictures, and is left out, since {inputs[0]} is the input.")
+        if has_inputs or (medium == SOUNDS and PICTURES in held.values()):
+            notes.append(f"The column {name} holds {medium.plural}, and is left out, since another is the input.")
         else:
             inputs = [*inputs, name]
-            notes.append(f"The pictures are those of the column {name}.")
+            notes.append(f"The {medium.plural} are those of the column {name}.")
     if len(inputs) > 1:
-        raise UserError(f"{path} holds both {inputs[0]} and {inputs[1]}; keep one, or name it in data.image_column.")
+        key = held.get(inputs[0], PICTURES).key
+        raise UserError(f"{path} holds both {inputs[0]} and {inputs[1]}; keep one, or name it in data.{key}.")
     kept = {name: np.atleast_1d(values) for name, values in arrays.items() if _is_taken(name, values, only)}
     rows = len(next(iter(kept.values()), ()))
     check_rows(path, rows, 0)

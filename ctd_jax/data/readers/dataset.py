@@ -1,4 +1,4 @@
-"""Reads a user's objects from any source: their labels, their splits, and their pictures or features if any."""
+"""Reads a user's objects from any source: their labels, their splits, and their inputs if any."""
 
 import functools
 import itertools
@@ -10,21 +10,27 @@ from typing import NamedTuple
 import numpy as np
 
 from ctd_jax.data import in_memory, workbook
+from ctd_jax.data.media import PICTURES, TEXTS, chosen_medium
 from ctd_jax.data.readers import columns, folders, given_splits
 from ctd_jax.data.readers.cells import AUTO, ColumnReader, distinct_cells
-from ctd_jax.data.readers.collection import Pictures
 from ctd_jax.data.readers.doubts import refuse_ambiguous_columns
-from ctd_jax.data.readers.input_columns import read_inputs
+from ctd_jax.data.readers.input_columns import Inputs, Media, read_inputs, whole_paths
 from ctd_jax.data.readers.limits import MAX_ATTRIBUTES, MAX_CONCEPTS, MAX_ROWS, check_concepts, check_rows
 from ctd_jax.data.readers.measurements import Ranges, choose_ranges, read_numbers
+from ctd_jax.data.readers.paths import find_excluded, template_fields, with_paths
+from ctd_jax.data.readers.rare import without_rare
 from ctd_jax.data.readers.roles import Roles, assign_roles, selection_of
 from ctd_jax.data.readers.tags import Tags, read_tags
 from ctd_jax.data.spelling import column_name, folded
 from ctd_jax.data.splits import SplitIds
-from ctd_jax.data.table import Cell, Selection, Table, read_in_parts
+from ctd_jax.data.table import JSON_SUFFIXES, Cell, Selection, Table, read_in_parts
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 from ctd_jax.settings import DataSettings
+
+ARCHIVES = (".npz", ".h5", ".hdf5")
+NAMED = (*ARCHIVES, ".parquet", *JSON_SUFFIXES)  # The formats that always name their columns.
+TABLE_SUFFIXES = (*NAMED, *workbook.SUFFIXES, ".csv", ".tsv", ".txt")
 
 
 class Dataset(NamedTuple):
@@ -32,7 +38,7 @@ class Dataset(NamedTuple):
 
     Attributes:
         attributes: each object's value of each attribute. An empty text is unknown.
-        inputs: reads the byte images or float features. It is called only once the labels have passed their checks.
+        inputs: the pictures, sounds, texts or features. They are decoded only once the labels have passed their checks.
         tags: the columns that list tags, or say yes or no.
         bins: the ranges of the attributes that are measurements.
         measured: the columns that `inputs` gives, if it gives any. They may hold NaN.
@@ -45,7 +51,7 @@ class Dataset(NamedTuple):
     """
 
     attributes: dict[str, list[str]]
-    inputs: Callable[[], np.ndarray] | None
+    inputs: Inputs | None
     tags: Mapping[str, Tags] = MappingProxyType({})
     bins: Mapping[str, Ranges] = MappingProxyType({})
     measured: Sequence[str] = ()
@@ -80,23 +86,27 @@ def begin_reading(data: DataSettings) -> Callable[[], Dataset]:
     base, selection = user_path(data.source), selection_of(data)._replace(max_rows=MAX_ROWS)
     if data.sheet and base.suffix.lower() not in workbook.SUFFIXES:
         raise UserError(f"data.sheet names a sheet, but data.source is {data.source}, which is no spreadsheet.")
+    if data.columns and (base.is_dir() or base.suffix.lower() in NAMED or data.source.startswith(in_memory.PREFIX)):
+        raise UserError(f"data.columns is for a table with no header, and {data.source} is none; leave it out.")
     parts: Iterator[Table] = iter(())
     if base.is_dir():
         table = folders.read_folder(base, data, selection)
     elif data.pattern:
         raise UserError(f"data.pattern names the parts of paths, but data.source is {data.source}, which is no folder.")
     else:
-        parts = open_table(data.source, selection, data.image_column)
+        parts = open_objects(data, selection)
         table, base = next(parts), base.parent
     arrays = [name for name, cells in table.columns.items() if isinstance(cells, np.ndarray)]
+    usual = ("image", "audio") if table.files else ("image",)  # A table's column `audio` may be an attribute.
+    given = next(iter([*arrays, *(name for name in usual if name in table.columns)]), "")
 
     def check() -> Roles:
-        roles = assign_roles(table, data, next(iter(arrays), "image" if "image" in table.columns else ""))
-        is_scaled = roles.inputs not in ("", "features") and not (data.backbone or roles.features)
+        roles = assign_roles(table, data, given)
+        is_scaled = roles.medium == PICTURES and not data.backbone
         check_rows(table.path, len(table.lines), 3 * data.image_size**2 if is_scaled else 0)
-        _check_concepts(
-            {name: distinct_cells(table, name) for name in roles.values if name not in roles.bins}, len(table.lines)
-        )
+        if data.min_count == 1:  # Otherwise only the whole table shows which values are concepts.
+            uncut = [name for name in roles.values if name not in roles.bins]
+            _check_concepts({name: distinct_cells(table, name) for name in uncut}, len(table.lines))
         return roles
 
     def finish() -> Dataset:
@@ -105,23 +115,33 @@ def begin_reading(data: DataSettings) -> Callable[[], Dataset]:
             if len(table.lines) > 4 * checked:
                 checked = len(table.lines)
                 check()
-        return _dataset(table, check(), data, base)
+        roles = check()
+        return _dataset(_without_excluded(table, roles, data.exclude, base), roles, data, base)
 
     check()
     return finish
 
 
-def open_table(source: str, selection: Selection, picture_column: str = "") -> Iterator[Table]:
+def open_objects(data: DataSettings, selection: Selection) -> Iterator[Table]:
+    """Is `open_table` for `data.source`, with the column of paths that the config may give as a template."""
+    medium = chosen_medium(data)
+    if medium is None or medium == TEXTS:
+        return open_table(data.source, selection)
+    parts = open_table(data.source, selection, column := getattr(data, medium.key))
+    return with_paths(parts, column, medium.key) if template_fields(column) else parts
+
+
+def open_table(source: str, selection: Selection, file_column: str = "") -> Iterator[Table]:
     """Yields one table as it grows, from a file of any format or from memory."""
-    path, picture_column = user_path(source), column_name(picture_column)
+    path, file_column = user_path(source), column_name(file_column)
     if source.startswith(in_memory.PREFIX):
         return columns.from_columns(
-            columns.IN_MEMORY, in_memory.registered_dataset(source), picture_column, selection.only
+            columns.IN_MEMORY, in_memory.registered_dataset(source), file_column, selection.only
         )
-    if path.suffix.lower() in (".npz", ".h5", ".hdf5"):
-        return columns.from_archive(path, picture_column, selection.only)
+    if path.suffix.lower() in ARCHIVES:
+        return columns.from_archive(path, file_column, selection.only)
     if path.suffix.lower() == ".parquet":
-        return columns.from_parquet(path, picture_column, selection.only)
+        return columns.from_parquet(path, file_column, selection.only)
     return read_in_parts(path, selection)
 
 
@@ -136,10 +156,20 @@ def _features(reader: ColumnReader, names: Sequence[str]) -> np.ndarray:
     return np.column_stack([read_numbers(reader, name, "data.features") for name in names])
 
 
+def _without_excluded(table: Table, roles: Roles, exclude: str, base: Path) -> Table:
+    """A folder that is read by its paths has left them out already."""
+    if not exclude or table.path == base:
+        return table
+    if roles.medium in (None, TEXTS):
+        raise UserError(f"data.exclude names pictures or sounds, but none are read from {table.path}; leave it out.")
+    rows, notes = find_excluded(exclude, whole_paths(table, roles.inputs, base))
+    return table.without(rows)._replace(notes=[*table.notes, *notes])
+
+
 def _dataset(table: Table, roles: Roles, data: DataSettings, base: Path) -> Dataset:
     reader = ColumnReader(table, data.missing)
-    attributes, bins, tags = _labels(reader, roles, data)
-    paths = table.columns[roles.inputs] if roles.inputs and table.path != base else []
+    attributes, bins, tags, label_notes = _labels(reader, roles, data)
+    paths = table.columns[roles.inputs] if roles.medium not in (None, TEXTS) and table.path != base else []
     if not all(isinstance(path, str) for path in paths):
         paths = []
     splits, split_notes = given_splits.read_splits(table, roles.split, paths, bool(data.split))
@@ -155,13 +185,12 @@ def _dataset(table: Table, roles: Roles, data: DataSettings, base: Path) -> Data
             attributes = {name: list(itertools.compress(values, kept)) for name, values in attributes.items()}
             tags = {name: Tags(list(itertools.compress(cells, kept)), flag) for name, (cells, flag) in tags.items()}
 
-    inputs: Callable[[], np.ndarray] | None = None
+    inputs: Inputs | None = None
     input_notes: list[str] = []
     if roles.features:
         inputs = _features(reader, roles.features)[rows].view
     elif roles.inputs:
-        is_certain = roles.inputs in ("image", column_name(data.image_column))
-        inputs, input_notes = read_inputs(table, roles.inputs, rows, base, data.image_size, is_certain)
+        inputs, input_notes = read_inputs(table, roles.inputs, roles.medium, rows, base, data)
     lines = np.array(table.lines)[rows]
     return Dataset(
         attributes,
@@ -171,17 +200,19 @@ def _dataset(table: Table, roles: Roles, data: DataSettings, base: Path) -> Data
         measured=roles.features,
         groups=groups,
         splits=splits,
-        name=inputs.names.__getitem__ if isinstance(inputs, Pictures) else lambda row: f"row {lines[row]}",
+        name=inputs.names.__getitem__ if isinstance(inputs, Media) else lambda row: f"row {lines[row]}",
         from_paths=bool(data.pattern),
         size=len(rows),
-        notes=list(dict.fromkeys([*table.notes, *roles.notes, *input_notes, *split_notes, *reader.notes])),
+        notes=list(
+            dict.fromkeys([*table.notes, *roles.notes, *input_notes, *split_notes, *reader.notes, *label_notes])
+        ),
         settled={*roles.settled, *table.classes},
     )
 
 
 def _labels(
     reader: ColumnReader, roles: Roles, data: DataSettings
-) -> tuple[dict[str, list[str]], dict[str, Ranges], dict[str, Tags]]:
+) -> tuple[dict[str, list[str]], dict[str, Ranges], dict[str, Tags], list[str]]:
     """Empties each attribute's column once it is read, to keep memory low."""
     table = reader.table
     tags = {name: read_tags(reader, name, data.empty_tags) for name in roles.tags}
@@ -196,8 +227,9 @@ def _labels(
         if name not in (*roles.features, roles.group, roles.split):
             table.columns[name] = []
     uncut = {name: values for name, values in attributes.items() if name not in bins}
+    uncut, tags, notes = without_rare(uncut, tags, data.min_count) if data.min_count > 1 else (uncut, tags, [])
     refuse_ambiguous_columns(table, uncut, tags, roles.settled, bool(data.pattern))
-    return attributes, bins, tags
+    return attributes | uncut, bins, tags, notes
 
 
 def _labelled(attributes: Mapping[str, list[str]], tags: Mapping[str, Tags], count: int) -> np.ndarray:

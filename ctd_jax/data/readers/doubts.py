@@ -18,6 +18,7 @@ from ctd_jax.errors import UserError
 FEW_VALUES = 8  # So few may well be concepts, even if each occurs once.
 MANY_VALUES = 50  # A column with more values, where the rest have few, may say where an object came from.
 MAX_TYPOS = 2  # A value that is nearly a common one is probably a typo if it occurs no more often than this.
+MIN_SPACES = 3  # In a value that may be a sentence.
 _FILE = re.compile(r".+\.(wav|mp3|flac|ogg|mp4|avi|npy|npz|pt|txt|json|heic|dcm|svg|pdf)|https?://.+", re.IGNORECASE)
 _ORIGIN = re.compile("photo|video|scene|session|speaker|subject|patient|participant|user|writer|source|batch")
 _PICK = "or pick the other columns with data.attributes"
@@ -68,12 +69,16 @@ def _ambiguity(name: str, values: set[str], rows: int, most_of_others: int, is_a
     if _may_be_splits(name, values):
         return f"{name} may say which objects are for training. Name it in data.split, {_PICK}"
     if all(map(_FILE.fullmatch, values)):
-        return f"{name} names files that are no pictures on this disk. Give their features as an array, {_PICK}"
+        return (
+            f"{name} names files that are no pictures or sounds on this disk. Give their features as an array, {_PICK}"
+        )
     if is_alone or is_named_as_label(name):
         return ""
     if len(values) > max(rows / 2, FEW_VALUES):
         if are_numbers:
             return f"{name} may be an id or a measurement, with {size}. Name it in data.bins or data.features, {_PICK}"
+        if sum(value.count(" ") >= MIN_SPACES for value in values) > len(values) / 2:
+            return f"{name} looks like sentences, with {size}. Name it in data.text_column, {_PICK}"
         return f"{name} looks like an id, with {size}. Name it in data.group, {_PICK}"
     stands_out = len(values) > max(MANY_VALUES, 10 * most_of_others)
     are_codes = all(re.search(r"\d", value) for value in values) and not are_class_ids(values)

@@ -34,6 +34,6 @@ def check_concepts(sizes: Mapping[str, int], rows: int) -> None:
         raise UserError(
             f"The attributes make {total:,} concepts within {rows:,} rows, and the limit is {MAX_CONCEPTS:,}. "
             f"{largest} alone has {sizes[largest]:,} values. Name a measurement in data.bins or data.features, "
-            "lists in data.tags, pictures in data.image_column and an id in data.group, or pick the other columns "
-            "with data.attributes."
+            "lists in data.tags, sentences in data.text_column and an id in data.group. Or pick the other columns "
+            "with data.attributes, or set data.min_count to leave out rare values."
         )

@@ -1,4 +1,4 @@
-"""Reads labels from the parts of a picture's path, as `data.pattern` names them."""
+"""Reads labels from the parts of a file's path, as `data.pattern` names them."""
 
 import re
 import unicodedata
@@ -9,20 +9,20 @@ from ctd_jax.errors import UserError
 
 
 class Pattern:
-    """Names the parts of a picture's last folders and, if it ends in a suffix, of its file's name too.
+    """Names the parts of a file's last folders and, if it ends in a suffix, of its name too.
 
     >>> Pattern("{number}-{shape}[s]/{camera}_*.jpg").read(Path(), "cards/2-ovals/old_nikon_17.JPG")
     ('2', 'oval', 'old_nikon')
     """
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, file_column: str = "image") -> None:
         self._text, text = text, composed(text).replace("\\", "/").strip("/")
         pieces = re.split(r"(\{[^{}]*\}(?:\[[^][]+\])?|\*)", text)
         literals, fields = pieces[::2], [piece.lstrip("{").partition("}") for piece in pieces[1::2]]
         named = [(column_name(name), ending.strip("[]")) for name, _, ending in fields]
         self.names = [name for name, _ in named if name not in ("", "*")]
         self._endings = [ending for name, ending in named if name not in ("", "*")]
-        if not self.names or len({*self.names, "image"}) <= len(self.names) or {"{", "}"} & set("".join(literals)):
+        if not self.names or len({*self.names, file_column}) <= len(self.names) or {"{", "}"} & set("".join(literals)):
             raise UserError(
                 f"data.pattern is {self._text!r}; give each part a name of its own, as in {{colour}}-{{shape}}."
             )
@@ -43,14 +43,14 @@ class Pattern:
         self._known: dict[str, tuple[str, ...]] = {}
 
     def read(self, folder: Path, path: str) -> tuple[str, ...]:
-        """Returns the labels in a picture's `path` within `folder`, one for each of `names`."""
+        """Returns the labels in a file's `path` within `folder`, one for each of `names`."""
         text = "/".join(composed(path).split("/")[: None if self.has_file else -1][-self._depth :])
         if text not in self._known:
             self._known[text] = self._parts(text, folder / path)
         return self._known[text]
 
     def names_folder(self, below: int) -> bool:
-        """Tells whether a label is read from the folder that lies `below` levels above the picture's own."""
+        """Tells whether a label is read from the folder that lies `below` levels above the file's own."""
         return below < len(self._folders) and bool(re.search(r"\{[^{}]+\}", self._folders[-1 - below]))
 
     def _parts(self, text: str, path: Path) -> tuple[str, ...]:
@@ -64,7 +64,8 @@ class Pattern:
                 return tuple(map(_without_ending, found[0], self._endings))
         advice = "" if self.has_file else " To read the files' names, end the pattern with their suffix, or with .*"
         raise UserError(
-            f"data.pattern {self._text} does not fit {text!r} of {path}; change it, or move that picture.{advice}"
+            f"data.pattern {self._text} does not fit {text!r} of {path}; change it, or leave that file out with "
+            f"data.exclude.{advice}"
         )
 
 

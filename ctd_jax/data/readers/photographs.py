@@ -1,14 +1,13 @@
 """Lists COCO's photographs and their categories, from a folder or from tensorflow-datasets, and keeps no pixels."""
 
 import collections
-import io
 import json
 import logging
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import MappingProxyType
-from typing import IO, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from ctd_jax.data.readers.pictures import BYTES, Range, Ranges, choose_ranges, depth_of, open_picture
 from ctd_jax.data.readers.tfds import tfds_split
@@ -33,7 +32,7 @@ class Album(NamedTuple):
     origin: str
     categories: tuple[str, ...]
     photographs: list[Photograph]
-    files: Callable[[int], Iterator[Path | IO[bytes]]]
+    files: Callable[[int], Iterator[Path | bytes]]
     ranges: Ranges = MappingProxyType({BYTES: (0.0, 255.0)})
 
 
@@ -156,8 +155,8 @@ def _from_tfds() -> Album:
                     example["image"],
                 )
 
-    def files(start: int) -> Iterator[IO[bytes]]:
-        return (io.BytesIO(image) for place, (_, image) in enumerate(kept()) if place >= start)
+    def files(start: int) -> Iterator[bytes]:
+        return (image for place, (_, image) in enumerate(kept()) if place >= start)
 
     listed = tuple(features["objects"]["label"].names)
     return Album("tensorflow-datasets", listed, [photograph for photograph, _ in kept()], files)

@@ -1,21 +1,22 @@
-"""Recognises the columns that no key names and that are no plain attributes: pictures, splits, ids and measurements."""
+"""Recognises the columns that no key names and that are no plain attributes: inputs, splits, ids and measurements."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ctd_jax.data.delimited import PICTURE_SUFFIXES, is_unnamed
+from ctd_jax.data.delimited import is_unnamed
+from ctd_jax.data.media import NONE, PICTURES, SOUNDS, TEXTS, Medium, medium_of_path
 from ctd_jax.data.readers.cells import is_usual_mark, text_of
 from ctd_jax.data.readers.limits import MAX_CONCEPTS
 from ctd_jax.data.readers.measurements import as_number
+from ctd_jax.data.readers.paths import template_fields
 from ctd_jax.data.readers.split_names import SPLIT, are_paired, split_of, splits_of
-from ctd_jax.data.spelling import plain
+from ctd_jax.data.spelling import column_name, plain
 from ctd_jax.data.splits import TRAIN
 from ctd_jax.data.table import Cell, Table
 from ctd_jax.errors import UserError
 from ctd_jax.settings import DataSettings
 
-NONE = "none"  # In data.split or data.image_column, it says that no column has that role.
 MANY_NUMBERS = 20  # A column with more distinct numbers is a measurement, unless they number classes.
 _ID = re.compile(r"(.*[\W_])?(id|uid|uuid|guid|idx|index|serial|serial[\W_](no\.?|number))|id[\W_].*|#|row(id)?")
 _CAMEL_ID = re.compile(r"(user|item|image|img|object|sample|record|customer|patient|passenger|movie|product)id")
@@ -28,14 +29,15 @@ class RecognisedColumns(NamedTuple):
     """`no_attributes` are all the columns that were recognised, whether they got a role or are left out."""
 
     inputs: str
+    medium: Medium | None  # Of `inputs`, if that column was recognised here.
     split: str
     no_attributes: list[str]
     notes: list[str]
 
 
 def may_have_a_role(cell: Cell) -> bool:
-    """Tells by one cell whether its column may hold pictures or splits."""
-    return isinstance(cell, str) and (_is_picture(cell) or split_of(cell) is not None)
+    """Tells by one cell whether its column may hold paths or splits."""
+    return isinstance(cell, str) and (medium_of_path(cell) is not None or split_of(cell) is not None)
 
 
 def is_named_as_id(name: str) -> bool:
@@ -47,7 +49,7 @@ def is_named_as_label(name: str) -> bool:
 
 
 def recognise(table: Table, names: Sequence[str], data: DataSettings, inputs: str, split: str) -> RecognisedColumns:
-    """Finds the columns of pictures, splits and ids among those that no key names.
+    """Finds the columns of inputs, splits and ids among those that no key names.
 
     Args:
         table: the objects.
@@ -60,19 +62,20 @@ def recognise(table: Table, names: Sequence[str], data: DataSettings, inputs: st
     """
     names = [name for name in names if is_named_as_id(name) or not _FRACTION.fullmatch(str(table.columns[name][0]))]
     values = {name: found for name in names if (found := _values(table, name)) is not None}
-    pictures = [name for name, found in values.items() if found and all(map(_is_picture, found))]
-    splits = [name for name, found in values.items() if name not in pictures and _are_splits(name, found)]
-    ids = [name for name in values if name not in (*pictures, *splits) and _is_id(table, name, values[name])]
+    files = {
+        medium: [name for name, found in values.items() if found and all(map(medium.is_path, found))]
+        for medium in (PICTURES, SOUNDS)
+    }
+    texts = [TEXTS.column] * (TEXTS.column in names)
+    chosen, medium = ("", None) if inputs or data.features else _input_column(table, files | {TEXTS: texts}, data)
+    taken = [*files[PICTURES], *files[SOUNDS], *[chosen] * bool(chosen)]
+    splits = [name for name, found in values.items() if name not in taken and _are_splits(name, found)]
+    ids = [name for name in values if name not in (*taken, *splits) and _is_id(table, name, values[name], data)]
     if len(ids) == len(table.columns):  # A table of nothing else lists its concepts.
         ids = []
     empty = [name for name, found in values.items() if not found and is_unnamed(name)]
 
-    notes = []
-    if pictures and not (inputs or data.features):
-        if len(pictures) > 1:
-            raise UserError(f"{table.path} has pictures in {' and '.join(pictures)}; name one in data.image_column.")
-        inputs = pictures[0]
-        notes.append(f"The pictures are those of {_called(inputs)}.")
+    inputs, notes = inputs or chosen, [f"The {medium.plural} are those of {_called(chosen)}."] if medium else []
     if splits and not split:
         split = splits[0]
         for further in splits[1:]:
@@ -80,10 +83,24 @@ def recognise(table: Table, names: Sequence[str], data: DataSettings, inputs: st
                 raise UserError(
                     f"In {table.path}, both {split} and {further} may be the split; name one in data.split."
                 )
-    for what, columns in (("pictures", pictures), ("splits", splits), ("ids", ids)):
+    for what, columns in (("pictures", files[PICTURES]), ("sounds", files[SOUNDS]), ("splits", splits), ("ids", ids)):
         notes += [f"Left out: {_called(name)}, which holds {what}." for name in columns if name not in (inputs, split)]
     inputs, split = (name if name in table.columns else "" for name in (inputs, split))
-    return RecognisedColumns(inputs, split, [*pictures, *splits, *ids, *empty], notes)
+    return RecognisedColumns(inputs, medium, split, [*taken, *splits, *ids, *empty], notes)
+
+
+def _input_column(
+    table: Table, candidates: Mapping[Medium, list[str]], data: DataSettings
+) -> tuple[str, Medium | None]:
+    """Picks among the columns that may hold each medium. Pictures come first, then sounds, and then texts."""
+    for medium, names in candidates.items():
+        if names and column_name(getattr(data, medium.key)) != NONE:
+            if len(names) > 1 and medium.column not in names:
+                raise UserError(
+                    f"{table.path} has {medium.plural} in {' and '.join(names)}; name one in data.{medium.key}."
+                )
+            return medium.column if medium.column in names else names[0], medium
+    return "", None
 
 
 def is_measurement(table: Table, name: str) -> bool:
@@ -123,10 +140,6 @@ def _values(table: Table, name: str) -> set[str] | None:
     return {text for text in map(text_of, cells) if text and not is_usual_mark(text)}
 
 
-def _is_picture(text: str) -> bool:
-    return text.strip().lower().endswith(PICTURE_SUFFIXES)
-
-
 def _are_splits(name: str, values: set[str]) -> bool:
     """A column that is mostly train and test counts, so that its other cells are refused and not read as concepts."""
     if not values or len(values) > MAX_CONCEPTS:
@@ -142,9 +155,11 @@ def _read_as_splits(table: Table, name: str) -> list[int | None]:
     return list(map(splits_of(set(texts)).get, texts))
 
 
-def _is_id(table: Table, name: str, values: set[str]) -> bool:
-    """An id differs in every row. It is certain if its name says so, or if it counts the rows."""
+def _is_id(table: Table, name: str, values: set[str], data: DataSettings) -> bool:
+    """An id differs in every row. It is certain if its name says so, if it counts the rows, or if it names files."""
     rows = len(table.lines)
+    if 2 * len(values) > rows and name in template_fields(data.image_column + data.audio_column):
+        return True
     if len(values) < rows or rows < 2 or name in table.classes or is_named_as_label(name):
         return False
     if is_named_as_id(name):

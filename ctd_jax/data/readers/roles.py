@@ -4,9 +4,11 @@ import fnmatch
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ctd_jax.data.media import MEDIA, NONE, PICTURES, SOUNDS, Medium, chosen_medium
 from ctd_jax.data.readers import recognition
+from ctd_jax.data.readers.columns import medium_held
 from ctd_jax.data.readers.limits import MAX_ATTRIBUTES
-from ctd_jax.data.readers.recognition import NONE
+from ctd_jax.data.readers.paths import template_fields
 from ctd_jax.data.spelling import column_name
 from ctd_jax.data.table import Selection, Table
 from ctd_jax.errors import UserError, suggest
@@ -17,6 +19,7 @@ class Roles(NamedTuple):
     """The columns in each role.
 
     Attributes:
+        medium: what `inputs` holds, unless that is vectors or nothing.
         values: the attributes of which an object has one value.
         bins: the rule of each attribute that is cut into ranges.
         settled: the columns that `data.attributes` names, which are taken as they are.
@@ -24,6 +27,7 @@ class Roles(NamedTuple):
     """
 
     inputs: str
+    medium: Medium | None
     group: str
     split: str
     values: list[str]
@@ -36,10 +40,17 @@ class Roles(NamedTuple):
 
 def selection_of(data: DataSettings) -> Selection:
     """Returns which columns to read, given those that the config names."""
-    names = _named(data)
+    names = [name for entry in _named(data) for name in template_fields(entry) or [entry]]
     exact = [name for name in names if "*" not in name and name != NONE]
-    only = [*names, "image"] if data.attributes and not any("*" in name for name in names) else []
-    return Selection(only=only, also=recognition.may_have_a_role, named=exact, sheet=data.sheet)
+    only = (
+        [*names, *(medium.column for medium in MEDIA)]
+        if data.attributes and not any("*" in name for name in names)
+        else []
+    )
+    header = list(map(column_name, listed(data.columns)))
+    if len(set(header)) < len(header):
+        raise UserError(f"data.columns is {data.columns!r}; give each column a name of its own.")
+    return Selection(only=only, also=recognition.may_have_a_role, named=exact + header, sheet=data.sheet, header=header)
 
 
 def assign_roles(table: Table, data: DataSettings, inputs: str) -> Roles:
@@ -48,7 +59,7 @@ def assign_roles(table: Table, data: DataSettings, inputs: str) -> Roles:
     Args:
         table: the objects, or their first rows.
         data: the config's `data` section.
-        inputs: the column of pictures or of feature vectors, unless `data.image_column` names another.
+        inputs: the column that the source itself gives as the input, unless a key names another.
 
     Returns:
         The columns in each role.
@@ -56,15 +67,17 @@ def assign_roles(table: Table, data: DataSettings, inputs: str) -> Roles:
     Raises:
         UserError: if a key names no column, or two keys conflict.
     """
-    single = {key: column_name(getattr(data, key)) for key in ("image_column", "group", "split")}
+    single = {key: column_name(getattr(data, key)) for key in (*(medium.key for medium in MEDIA), "group", "split")}
     for key, name in single.items():
         if name and (name != NONE or key == "group"):
             _matching_columns(table, key, [name], ())
     taken = {*_named(data), inputs}
     unclaimed = [name for name in table.columns if name not in taken and len(table.columns[name])]
-    found = recognition.recognise(table, unclaimed, data, single["image_column"] or inputs, single["split"])
+    medium = chosen_medium(data) or _medium_of_source(table, inputs)
+    given = single[(medium or PICTURES).key] or inputs
+    found = recognition.recognise(table, unclaimed, data, "" if given == NONE else given, single["split"])
     free = [name for name in table.columns if name not in (inputs, *single.values(), *found.no_attributes)]
-    inputs = found.inputs
+    inputs, medium = found.inputs, found.medium or medium
 
     chosen = _matching_columns(table, "attributes", listed(data.attributes), free)
     labels = {*chosen, *_matching_columns(table, "tags", set(listed(data.tags)) - {"*"}, free)}
@@ -102,12 +115,20 @@ def assign_roles(table: Table, data: DataSettings, inputs: str) -> Roles:
         )
     if inputs and features:
         notes.append(f"data.features is the input, so {inputs} is not read.")
-    return Roles(inputs, single["group"], found.split, values, bins, tags, features, chosen, notes)
+    medium = medium if inputs and not features else None
+    return Roles(inputs, medium, single["group"], found.split, values, bins, tags, features, chosen, notes)
+
+
+def _medium_of_source(table: Table, name: str) -> Medium | None:
+    if name in ("", "features"):
+        return None
+    return medium_held(name, table.columns[name]) or (SOUNDS if name == SOUNDS.column else PICTURES)
 
 
 def _named(data: DataSettings) -> list[str]:
-    keys = (data.attributes, data.image_column, data.group, data.split, data.tags, data.features, *_rules(data))
-    return [column_name(name) for text in keys for name in listed(text)]
+    keys = (data.attributes, data.group, data.split, data.tags, data.features, *_rules(data))
+    inputs = filter(None, (getattr(data, medium.key) for medium in MEDIA))
+    return list(map(column_name, [*inputs, *(name for text in keys for name in listed(text))]))
 
 
 def _rules(data: DataSettings) -> dict[str, str]:

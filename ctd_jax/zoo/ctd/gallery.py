@@ -33,6 +33,7 @@ class Exhibits:
         entry = {"concepts": world.names(world.objects[number])} | (
             {"name": world.name_of(number)} if world.name_of else {}
         )
+        entry |= world.excerpt(number) if world.excerpt else {}
         self._wanted.append((seen, entry))
         return entry
 

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from ctd_jax.data.concepts import NO_CONCEPT, Attribute
+from ctd_jax.data.media import BY_INPUT_KIND
 from ctd_jax.functional.types import Variables
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.metrics.glossary import Glossary, Labelled, fit_glossary, named
@@ -37,7 +38,7 @@ class Named(NamedTuple):
 
 
 def has_singles(world: World, input_kind: str) -> bool:
-    return input_kind in ("pictures", "photographs") or (input_kind == "arrays" and bool(world.attributes))
+    return input_kind in BY_INPUT_KIND or (input_kind == "arrays" and bool(world.attributes))
 
 
 class Labels(NamedTuple):
