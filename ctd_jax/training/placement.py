@@ -74,9 +74,17 @@ class Placement:
             each = self._slots // self.mesh.size
             return jax.lax.map(unless_padding, (each * jax.lax.axis_index("seeds") + jnp.arange(each), seeds))
 
-        sharded = jax.shard_map(
-            on_device, mesh=self.mesh, in_specs=(Spec("seeds"), Spec()), out_specs=Spec("seeds"), check_vma=False
-        )
+        def sharded(seeds: PyTree, shared: PyTree) -> PyTree:
+            seeds, whole_seeds = _without_empty(seeds, self.mesh.size)
+            shared, whole_shared = _without_empty(shared)
+            return jax.shard_map(
+                lambda seeds, shared: on_device(whole_seeds(seeds), whole_shared(shared)),
+                mesh=self.mesh,
+                in_specs=(Spec("seeds"), Spec()),
+                out_specs=Spec("seeds"),
+                check_vma=False,
+            )(seeds, shared)
+
         program = Program(sharded, {**for_cpu(flags or self._cpu_flags), **self._flags}, donate)
 
         def in_chunks(seeds: PyTree, shared: PyTree) -> PyTree:
@@ -104,6 +112,23 @@ class Placement:
 
     def _chunk(self, rows: PyTree, start: int) -> PyTree:
         return jax.device_put(_rows(rows, start, self._slots), NamedSharding(self.mesh, Spec("seeds")))
+
+
+def _without_empty(tree: PyTree, shards: int = 1) -> tuple[PyTree, Callable[[PyTree], PyTree]]:
+    """Returns the leaves that have elements, and a function that makes one shard of the tree from theirs.
+
+    The compiler of JAX 0.11 crashes on a `shard_map` that is given an empty array, such as the styles of THING.
+    """
+    leaves, structure = jax.tree.flatten(tree)
+
+    def empty_shard(leaf: jax.Array) -> jax.Array:
+        return jnp.zeros((len(leaf) // shards, *leaf.shape[1:]), leaf.dtype)
+
+    def whole(kept: PyTree) -> PyTree:
+        pairs = zip(leaves, kept, strict=True)
+        return jax.tree.unflatten(structure, [part if leaf.size else empty_shard(leaf) for leaf, part in pairs])
+
+    return [leaf if leaf.size else None for leaf in leaves], whole
 
 
 def _aligned(array: PyTree) -> PyTree:

@@ -1,4 +1,5 @@
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from ctd_jax.training import programs
@@ -30,6 +31,19 @@ def test_a_lone_seed_is_computed_once():
     assert placement.gather(program(placement.scatter(np.array([4])), ())).tolist() == [5]
     jax.effects_barrier()
     assert (placement.mesh.size, len(seen)) == (2, 1)
+
+
+def test_empty_arrays_reach_a_seed_without_passing_through_the_shard_map():
+    def one_seed(seed, shared):
+        return seed[0] + jnp.concatenate([seed[1], shared[0], shared[1][0]]).sum(), seed[1]
+
+    placement = Placement(3, "auto", 3)
+    program = placement.over_seeds(one_seed)
+    arguments = placement.scatter((np.arange(3.0), np.zeros((3, 0)))), placement.share((np.ones(2), np.zeros((5, 0))))
+    sums, empty = placement.gather(program(*arguments))
+    assert sums.tolist() == [2, 3, 4] and empty.shape == (3, 0)
+    (sharded,) = [one for one in program.jitted.trace(*arguments).jaxpr.eqns if one.primitive.name == "shard_map"]
+    assert all(given.aval.size for given in sharded.invars)
 
 
 def test_deterministic_reaches_the_compiler(monkeypatch):
