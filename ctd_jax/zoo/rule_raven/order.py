@@ -32,4 +32,5 @@ def senders_orders(settings: RavenSettings, selected: Selected) -> list[float | 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _features(settings: RavenSettings, params: PyTree) -> PyTree:
-    return jax.vmap(Perception(settings).apply)({"params": params})
+    with jax.default_matmul_precision("highest"):  # As in scoring: a GPU's default would reorder near distances.
+        return jax.vmap(Perception(settings).apply)({"params": params})

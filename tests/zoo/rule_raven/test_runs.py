@@ -2,6 +2,7 @@ import json
 import shutil
 import signal
 
+import jax
 import numpy as np
 import pytest
 
@@ -15,10 +16,11 @@ from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.store import read_selected
 from ctd_jax.training.handover import begin
 from ctd_jax.training.state import pair_of
+from ctd_jax.zoo.rule_raven.agents import Perception
 from ctd_jax.zoo.rule_raven.curriculum import curriculum
 from ctd_jax.zoo.rule_raven.display import likeliest_words
 from ctd_jax.zoo.rule_raven.experiment import RavenExperiment
-from ctd_jax.zoo.rule_raven.order import value_order
+from ctd_jax.zoo.rule_raven.order import _features, value_order
 from ctd_jax.zoo.rule_raven.scoring import score_transcript
 from helpers import RAVEN, of_seed, outputs, plans, same, settings, stored
 
@@ -54,6 +56,13 @@ def test_results_have_the_three_regimes_and_come_from_the_transcripts(raven_run)
 )
 def test_value_order_compares_distances(features, order):
     assert value_order(np.array(features, float)) == pytest.approx(order)
+
+
+def test_value_order_takes_its_products_at_the_highest_precision():
+    raven = settings("raven:paper").raven
+    params = jax.eval_shape(jax.vmap(Perception(raven).init), jax.random.split(jax.random.key(0), 2))["params"]
+    products = [line for line in _features.lower(raven, params).as_text().splitlines() if "dot_general" in line]
+    assert products and all("HIGHEST" in line for line in products)
 
 
 @pytest.mark.slow
