@@ -6,6 +6,7 @@ python benchmarks/accelerator.py --quick --out FOLDER    # tries every part on s
 
 import argparse
 import functools
+import importlib.metadata
 import importlib.util
 import json
 import os
@@ -100,7 +101,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=[""], metavar="PART", help="such as whole, or seeds/100")
     flags = parser.parse_args()
     last_start = time.monotonic() + 60 * flags.minutes - RESERVE
-    found = devices(with_torch=bool(importlib.util.find_spec("torch")))
+    libraries = [name for name in ("jax", "torch") if importlib.util.find_spec(name)]
+    found = devices(with_torch="torch" in libraries) | {name: importlib.metadata.version(name) for name in libraries}
     chosen = dict(parts(flags.quick, found.get("torch_device")))
     chosen = {name: part for name, part in chosen.items() if {"", name, name.split("/")[0]} & set(flags.only)}
     if not chosen:
