@@ -11,14 +11,15 @@ from ctd_jax.files import user_path
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="SOURCE", help="a table, an .npz file or a folder of pictures")
+    parser.add_argument("source", metavar="SOURCE", help="a table, an .npz file or a folder of pictures or sounds")
     parser.add_argument("--config", default="custom", help="a config of the world custom, if you have your own")
     parser.add_argument(
         "--out",
         type=user_path,
         default=Path("runs/contact-sheet.png"),
-        help="the contact sheet; %(default)s by default",
+        help="the contact sheet of pictures; %(default)s by default",
     )
+    parser.add_argument("--all", action="store_true", help="every note and concept, however many screens they take")
     parser.epilog = "It takes the keys of data as `ctd run` does, as in --config.data.group=photograph."
 
 
@@ -35,4 +36,4 @@ def main(flags: argparse.Namespace, rest: list[str]) -> None:
     settings = to_settings(load_config(flags.config, changes | {"data.source": flags.source}))
     if settings.world != "custom":
         raise UserError(f"The world of {flags.config} is {settings.world}; only the data of custom can be inspected.")
-    inspect(settings.data, flags.out, Console(markup=False, highlight=False, emoji=False, soft_wrap=True))
+    inspect(settings.data, flags.out, Console(markup=False, highlight=False, emoji=False, soft_wrap=True), flags.all)

@@ -6,7 +6,7 @@ Each value of each attribute is a concept, and so is each tag. Each combination 
 import collections
 import itertools
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +21,7 @@ from ctd_jax.data.readers.dataset import Dataset, read_dataset
 from ctd_jax.data.readers.input_columns import Media
 from ctd_jax.data.readers.limits import MAX_ATTRIBUTES, MAX_CONCEPTS
 from ctd_jax.data.readers.pictures import USUAL_WHITES
+from ctd_jax.data.readers.sounds import Sounds
 from ctd_jax.data.readers.tags import Tags
 from ctd_jax.data.splits import LEAST_PHRASES, LEFT_OUT, SPLITS, SplitIds
 from ctd_jax.errors import UserError
@@ -35,14 +36,20 @@ class Survey:
 
     Attributes:
         inputs: the scaled pictures or the features. It is None where the attributes or a backbone give the input.
-        notes: what to print of it.
+        source_notes, value_notes, split_notes: how the source was read, each attribute's values, and the splits.
     """
 
     dataset: Dataset
     labels: Labels
     inputs: np.ndarray | None
     splits: Partition
-    notes: tuple[str, ...]
+    source_notes: Sequence[str]
+    value_notes: Sequence[str]
+    split_notes: Sequence[str]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self.source_notes, *self.value_notes, *self.split_notes)
 
 
 def take_survey(data: DataSettings) -> Survey:
@@ -66,8 +73,15 @@ def take_survey(data: DataSettings) -> Survey:
         _warn(scarcity.scarcity_warnings(concepts, labels.objects, splits))
     else:
         _check_sizes(np.asarray(splits.homes)[~splits.repeats])
-    notes = (*_attribute_notes(dataset, counts, labels.unknown), *_split_notes(dataset, labels, contents, splits))
-    return Survey(dataset, labels, inputs, splits, notes)
+    return Survey(
+        dataset,
+        labels,
+        inputs,
+        splits,
+        source_notes=[*dataset.notes, *_input_notes(dataset)],
+        value_notes=list(_value_notes(dataset, counts, labels.unknown)),
+        split_notes=list(_split_notes(dataset, labels, contents, splits)),
+    )
 
 
 def _warn(warnings: Iterable[str]) -> None:
@@ -90,10 +104,17 @@ def _read_inputs(dataset: Dataset, pretrained: bool) -> tuple[np.ndarray | None,
     return None, number_contents(objects.contents())
 
 
-def range_notes(pictures: Pictures) -> Iterator[str]:
-    for depth, (black, white) in pictures.ranges.items():
-        if black or white not in USUAL_WHITES[depth]:
-            yield f"Pictures ({depth}): {black:g} is black and {white:g} is white"
+def _input_notes(dataset: Dataset) -> Iterator[str]:
+    if dataset.measured:
+        yield f"Input, standardised on the training split: {listing(dataset.measured)}"
+    if isinstance(dataset.inputs, Pictures):
+        for depth, (black, white) in dataset.inputs.ranges.items():
+            if black or white not in USUAL_WHITES[depth]:
+                yield f"Pictures ({depth}): {black:g} is black and {white:g} is white"
+    if isinstance(dataset.inputs, Sounds):
+        _, rates, seconds = zip(*dataset.inputs.summaries, strict=True)
+        kilohertz = listing(f"{rate / 1000:g}" for rate in sorted(set(rates)))
+        yield f"Sounds: {min(seconds):.2f} to {max(seconds):.2f} seconds long, at {kilohertz} kHz"
 
 
 def _check_sizes(split_ids: SplitIds) -> None:
@@ -177,8 +198,7 @@ def _encoded(dataset: Dataset, counts: Counts, attributes: tuple[Attribute, ...]
     return objects, unknown
 
 
-def _attribute_notes(dataset: Dataset, counts: Counts, unknown: np.ndarray) -> Iterator[str]:
-    yield from dataset.notes
+def _value_notes(dataset: Dataset, counts: Counts, unknown: np.ndarray) -> Iterator[str]:
     flags = [name for name in counts if name in dataset.tags and dataset.tags[name].is_flag]
     for (name, value_counts), blanks in zip(counts.items(), unknown.sum(axis=0).tolist(), strict=True):
         if name not in flags:
@@ -186,8 +206,6 @@ def _attribute_notes(dataset: Dataset, counts: Counts, unknown: np.ndarray) -> I
             yield f"{name}: {values}" + f" (unknown for {blanks:,} objects)" * bool(blanks)
     if flags:
         yield f"Present or absent: {listing(flags)}"
-    if dataset.measured:
-        yield f"Input, standardised on the training split: {listing(dataset.measured)}"
 
 
 def _split_notes(dataset: Dataset, labels: Labels, contents: np.ndarray | None, splits: Partition) -> Iterator[str]:

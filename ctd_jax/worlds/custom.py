@@ -10,7 +10,7 @@ from ctd_jax.data.media import BY_INPUT_KIND, PICTURES
 from ctd_jax.data.readers.collection import Pictures
 from ctd_jax.data.readers.input_columns import Media
 from ctd_jax.data.readers.measurements import fit_scaling, standardised
-from ctd_jax.data.survey import Survey, range_notes, take_survey
+from ctd_jax.data.survey import Survey, take_survey
 from ctd_jax.errors import UserError
 from ctd_jax.functional.sampler import Unknown
 from ctd_jax.settings import Settings
@@ -59,8 +59,7 @@ def load(settings: Settings) -> World:
         return world if survey.inputs is None else _with_vectors(world, survey, survey.inputs)
     world = dataclasses.replace(world, source=f"{len(inputs):,} {inputs.medium.plural}")
     if isinstance(inputs, Pictures):
-        notes = (*world.notes, *range_notes(inputs))
-        world = dataclasses.replace(world, ranges=inputs.ranges, notes=notes, thumbnail=inputs.thumbnail)
+        world = dataclasses.replace(world, ranges=inputs.ranges, thumbnail=inputs.thumbnail)
     else:
         world = dataclasses.replace(world, excerpt=inputs.excerpt)
     if backbone := settings.data.backbone or inputs.medium.backbone:

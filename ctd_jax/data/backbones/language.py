@@ -52,7 +52,7 @@ class TextEncoder:
         return self._model.digest(tuple(self._pooling), *files)
 
     def encode(self, texts: Texts, rows: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
-        """Batches texts of equally many tokens. Nothing is padded, so no text's features depend on the others."""
+        """Batches texts of equally many tokens. So no text's features depend on the others."""
         rows, cut = sorted(rows, key=lambda row: len(texts.texts[row])), list[int]()
         for start in range(0, len(rows), PART):
             part, by_length = rows[start : start + PART], collections.defaultdict(list)
@@ -67,13 +67,15 @@ class TextEncoder:
                     yield from zip((part[place] for place in batch), features, strict=True)
         if cut:
             logging.getLogger(__name__).warning(
-                "warning: %s reads only the first %d tokens of a text, and %s texts reach that, first %s.",
+                "warning: %s reads only the first %d tokens of a text. That cuts %s of the texts, first %s.",
                 *(self._model.name, self._max_tokens, f"{len(cut):,}", texts.names[min(cut)]),
             )
 
     def _features(self, tokens: Mapping[str, list[list[int]]]) -> np.ndarray:
-        outputs = self._network(tokens)
-        return outputs[POOLED] if self._network.has_tower else self._pooling(outputs[STATES])
+        """A model of pictures and texts pools by itself, and SigLIP must have its texts padded as in training."""
+        if not self._network.has_tower:
+            return self._pooling(self._network(tokens)[STATES])
+        return self._network(self._tokenizer.pad(tokens, "max_length", self._max_tokens))[POOLED]
 
     @functools.cached_property
     def _network(self) -> Network:
@@ -86,10 +88,9 @@ class TextEncoder:
     @functools.cached_property
     def _max_tokens(self) -> int:
         """A tokenizer that states no limit has a huge one."""
-        limit = self._pooling.max_tokens or self._tokenizer.model_max_length
-        return min(
-            limit if limit < 10**9 else USUAL_MAX_TOKENS, self._model.config.get("max_position_embeddings", limit)
-        )
+        limit, config = self._pooling.max_tokens or self._tokenizer.model_max_length, self._network.text_config
+        positions = getattr(config, "max_position_embeddings", None) or limit
+        return min(limit if limit < 10**9 else USUAL_MAX_TOKENS, positions)
 
 
 def _stated_pooling(model: Model) -> Pooling:

@@ -40,9 +40,12 @@ class Network:
             if weights[name].is_floating_point():
                 weights[name].fill_(torch.nan)
         module = module.to(self._device).eval()
-        encoder = module.get_encoder() if module.config.is_encoder_decoder else module
+        if hasattr(module.config, "mask_ratio"):  # A masked autoencoder would hide patches at random.
+            module.config.mask_ratio = 0.0
+        encoder = module.get_encoder() if hasattr(module, "encoder") and hasattr(module, "decoder") else module
         # A model of two media, such as CLIP, has a method for each.
         self.has_tower = hasattr(module, tower := f"get_{medium.column}_features")
+        self.text_config = module.config.get_text_config()
         self._forward = getattr(module, tower, encoder)
 
     @property
