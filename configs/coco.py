@@ -1,4 +1,4 @@
-"""COCO: photographs as ResNet-50 features. The first run embeds and caches them.
+"""COCO: photographs as ResNet-50 features. The first run embeds and caches them, with the extra `backbones`.
 
     python experiments/run.py --config=configs/coco.py --config.data.source=FOLDER
 

@@ -1,5 +1,6 @@
-"""Skips for accelerators. Importing this starts JAX, so it must come after `conftest` has set the devices."""
+"""Skips for accelerators and extras. Importing this starts JAX, so it must come after `conftest` has set the devices."""
 
+import importlib.util
 import shutil
 
 import jax
@@ -14,6 +15,7 @@ def needs_cpu(reason):
 
 SEVERAL_DEVICES = needs_cpu("takes the CPU for several devices")
 ANY_COMPANY = needs_cpu("on an accelerator, rounding depends on the number of seeds")
+BACKBONES = pytest.mark.skipif(not importlib.util.find_spec("transformers"), reason="needs the extra backbones")
 KERNELS = pytest.mark.skipif(  # Where there is a compiler, kernels that are missing are a failure.
     jax.default_backend() != "cpu" or not (kernels.library().lanes or shutil.which("c++")),
     reason="the direct convolution needs a CPU, and a C++ compiler at install",

@@ -88,7 +88,8 @@ def find_layout(
         The delimiter, and the header's line and names. The line is 0 if there is no header.
     """
     samples = {mark: _sample(rows_of(path, content, mark, strict=False)) for mark in DELIMITERS}
-    delimiter = max(DELIMITERS, key=lambda mark: _delimiter_score(samples[mark], needed))
+    marks = DELIMITERS[::-1] if given else DELIMITERS  # With no header to break a tie, commas may be decimal ones.
+    delimiter = max(marks, key=lambda mark: _delimiter_score(samples[mark], needed))
     rows = samples[delimiter]
     if all(len(cells) == 1 for _, cells in rows):
         spaced = _sample(rows_of(path, content, SPACES, strict=False))

@@ -58,6 +58,8 @@ def upgrade(stored: Mapping[str, Json]) -> dict[str, Json]:
         config["training"]["select_by"] = "ranking"
     if config["world"] != "raven":  # Every config had this section, which only that world could change.
         config.pop("raven", None)
+    if "text_column" not in config["data"] and _has_attribute_text(stored):
+        config["data"]["text_column"] = "none"
     if "stages" not in stored:
         stored["stages"] = _stages_of_format_1(stored)
     if "selected_step" in stored and "untrained" not in stored:
@@ -86,6 +88,13 @@ def has_earlier_splits(description: Mapping[str, Json]) -> bool:
         description: the run's config.json.
     """
     return description["revision"] < 7 and not description.get("started_again")
+
+
+def _has_attribute_text(stored: Mapping[str, Json]) -> bool:
+    """Tells whether a column `text` was an attribute only because no column of that name was the input yet."""
+    data, named = stored.get("data", {}), listed(stored["config"]["data"].get("attributes", ""))
+    has_it = any(concept.startswith("text=") for concept in data.get("concepts", ()))
+    return has_it and data.get("input_kind", "concepts") == "concepts" and "text" not in named
 
 
 def _stages_of_format_1(stored: Mapping[str, Json]) -> list[dict[str, Json]]:

@@ -9,6 +9,7 @@ import soundfile
 
 import ctd_jax
 from ctd_jax.cli import main
+from marks import BACKBONES
 
 pytestmark = pytest.mark.slow
 
@@ -53,8 +54,8 @@ def test_sounds(quick_compilation, tmp_path, capsys):
     assert ctd_jax.load(run)[0].sender.label(frame).pitch.tolist() == list(PITCHES)
 
 
+@BACKBONES
 def test_texts(quick_compilation, tmp_path, capsys):
-    pytest.importorskip("transformers", reason="needs the extra backbones")
     rows = [(f"<b>We</b> saw one {animal} on day {day}", animal) for animal in ANIMALS for day in range(60)]
     results = train(run := tmp_path / "run", pd.DataFrame(rows, columns=["note", "animal"]), text_column="note")
     assert results["data"]["input_shape"] == [384] and results["regimes"]["D"]["single_acc"][0] > 0.9

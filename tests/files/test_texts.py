@@ -72,3 +72,8 @@ def test_texts_that_differ_in_case_or_spacing_share_a_split():
     texts = [form.format(n) for form in ("Text number {}", "text  NUMBER {}") for n in range(60)]
     homes = take_survey(DataSettings(register_dataset({"text": texts, "kind": list("ab") * 60}))).splits.homes
     assert set(homes) == {0, 1, 2} and homes[:60].tolist() == homes[60:].tolist()
+
+
+def test_half_of_an_emoji_is_replaced(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"text": "cut \\ud83d", "kind": "a"}\n{"text": "whole", "kind": "b"}\n')
+    assert read(tmp_path / "a.jsonl").inputs.texts == ["cut ?", "whole"]

@@ -110,3 +110,15 @@ def test_inspect_stays_on_one_screen_unless_all_is_asked_for(tmp_path, capsys):
     assert len(lines) <= 24 and "600 concepts" in lines[0] and "30 more attributes" in lines[-1]
     assert main(["inspect", str(tmp_path / "a.csv"), "--config.data.attributes=*", "--all"]) == 0
     assert capsys.readouterr().out.count("=value") == 600
+
+
+def test_decimal_commas_are_no_delimiter_in_a_table_with_no_header(tmp_path):
+    (tmp_path / "a.csv").write_text("5,1;3,5;a\n4,9;3,0;b\n")
+    found = read(tmp_path / "a.csv", columns="length,width,kind", features="length,width")
+    assert found.inputs().tolist() == [[5.1, 3.5], [4.9, 3.0]]
+
+
+def test_a_picture_in_an_array_is_left_out_by_its_number(tmp_path):
+    np.savez(tmp_path / "a.npz", images=np.full((3, 5, 5), [[[50]], [[100]], [[200]]], "u1"), kind=list("aab"))
+    found = read(tmp_path / "a.npz", exclude="images[1]")
+    assert found.inputs.names == ["images[0]", "images[2]"] and found.inputs()[:, 0, 0, 0].tolist() == [50, 200]

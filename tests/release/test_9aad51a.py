@@ -11,9 +11,11 @@ import ctd_jax
 from ctd_jax.cli import main
 from ctd_jax.runs.folder import RunFolder
 from helpers import RELEASE, contents
+from marks import BACKBONES
 
 STORED = RELEASE.with_name("release-9aad51a")
 MAKE = runpy.run_path(str(STORED / "make.py"))
+RUNS = [pytest.param(name, marks=[BACKBONES, pytest.mark.slow] * (name == "backbone")) for name in MAKE["RUNS"]]
 EXPECTED = json.loads((STORED / "expected.json").read_text())
 
 
@@ -24,7 +26,7 @@ def copy(tmp_path, monkeypatch):
     return tmp_path / "copy"
 
 
-@pytest.mark.parametrize("name", MAKE["RUNS"])
+@pytest.mark.parametrize("name", RUNS)
 def test_its_agents_say_and_understand_what_they_did(quick_compilation, full_precision, name):
     """Those on a backbone were trained on the middle of each picture, and still see that."""
     said = MAKE["talk"](STORED / name, name)
@@ -34,7 +36,7 @@ def test_its_agents_say_and_understand_what_they_did(quick_compilation, full_pre
         np.testing.assert_allclose(said[seed]["scores"], expected["scores"], atol=2e-3)
 
 
-@pytest.mark.parametrize("name", MAKE["RUNS"])
+@pytest.mark.parametrize("name", RUNS)
 def test_a_finished_run_reports_and_is_left_as_it_is(copy, name):
     before, results = contents(copy / name), json.loads((copy / name / "results.json").read_text())
     if results["config"]["world"] != "raven":

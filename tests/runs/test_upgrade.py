@@ -1,8 +1,11 @@
+import json
+
 import jax
 import numpy as np
 
-from ctd_jax.runs.upgrade import upgrade_arrays
+from ctd_jax.runs.upgrade import upgrade, upgrade_arrays
 from ctd_jax.training.state import from_arrays
+from helpers import RELEASE
 
 
 def test_adams_moments_follow_a_games_layer_when_it_moves_under_judge():
@@ -29,3 +32,10 @@ def test_adams_moments_follow_a_games_layer_when_it_moves_under_judge():
     }
     assert receiver.optimiser == (250, 13, 14, 15, 11, 12, 23, 24, 25, 21, 22)
     assert (sender.params, sender.optimiser) == ({"scale": 6}, (250, 16, 26))
+
+
+def test_a_column_called_text_stays_an_attribute_of_a_stored_run():
+    stored = json.loads((RELEASE.with_name("release-9aad51a") / "table" / "config.json").read_text("utf-8"))
+    assert "text_column" not in upgrade(stored)["config"]["data"]
+    stored["data"]["concepts"][:2] = ["text=bold", "text=thin"]
+    assert upgrade(stored)["config"]["data"]["text_column"] == "none"

@@ -15,6 +15,7 @@ from ctd_jax.games.sampling.fixed_rounds import fixed_rounds
 from ctd_jax.games.sampling.samplers import make_sampler
 from ctd_jax.worlds import coco
 from helpers import settings
+from marks import BACKBONES
 
 BACKBONE = "microsoft/resnet-50"
 
@@ -70,6 +71,7 @@ def test_missing_photographs_and_broken_annotations_are_named(shared_data, tmp_p
 
 
 @pytest.mark.slow
+@BACKBONES
 def test_an_interrupted_pass_resumes(album, tmp_path, monkeypatch):
     monkeypatch.setenv("CTD_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(embedding, "SHARD", 3)
@@ -94,6 +96,7 @@ def test_an_interrupted_pass_resumes(album, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+@BACKBONES
 def test_the_sample_runs_the_whole_path(shared_data, tmp_path):
     results = ctd_jax.run(ctd_jax.load_config("coco:smoke", {"data.source": shared_data / "coco-sample"}), tmp_path)
     assert results["data"]["source"].startswith("58 photographs")

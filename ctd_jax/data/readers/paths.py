@@ -23,7 +23,7 @@ def template_fields(template: str) -> list[str]:
 
 
 def with_paths(parts: Iterator[Table], template: str, key: str) -> Iterator[Table]:
-    """Gives a growing table a column of paths, which is named as the template is. An empty cell leaves no path."""
+    """Gives a growing table a column of paths, which is named as the template is."""
     fields, literals = template_fields(template), _FIELD.split(template.strip())[::2]
     for table in parts:
         if absent := [name for name in fields if name not in table.columns]:
@@ -34,7 +34,11 @@ def with_paths(parts: Iterator[Table], template: str, key: str) -> Iterator[Tabl
         paths = table.columns.setdefault(column_name(template), [])
         for cells in zip(*(table.columns[name][len(paths) :] for name in fields), strict=True):
             texts = list(map(text_of, cells))
-            paths.append("".join(map(str.__add__, literals, [*texts, ""])) if all(texts) else "")
+            if not all(texts):
+                raise table.error(
+                    len(paths), f"{fields[texts.index('')]} is empty, but data.{key} needs it; fill it in."
+                )
+            paths.append("".join(map(str.__add__, literals, [*texts, ""])))
         yield table
 
 

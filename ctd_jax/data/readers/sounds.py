@@ -126,8 +126,8 @@ def _decoded(source: str | os.PathLike[str] | bytes, name: str) -> tuple[np.ndar
     try:
         with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
             return soundfile.read(file, dtype="float32", always_2d=True)
-    except OSError as error:
-        raise UserError(f"The sound {name} cannot be read ({error.strerror}).") from error
+    except (OSError, ValueError) as error:
+        raise UserError(f"The sound {name} cannot be read ({getattr(error, 'strerror', error)}).") from error
     except soundfile.LibsndfileError as error:
         raise UserError(f"The sound {name} cannot be read ({error.error_string.rstrip('.')}). {CONVERT}") from error
 

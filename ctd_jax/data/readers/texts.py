@@ -16,17 +16,18 @@ class Texts:
     medium = TEXTS
 
     def __init__(self, texts: Sequence[str], names: Sequence[str]) -> None:
-        self.texts, self.names = texts, names
+        self.texts = [text.encode(errors="replace").decode() for text in texts]  # JSON may hold half of an emoji.
+        self.names = names
 
     def __len__(self) -> int:
         return len(self.names)
 
     def cache_keys(self) -> list[bytes]:
-        return [hashlib.sha256(_encoded(text)).digest()[:16] for text in self.texts]
+        return [hashlib.sha256(text.encode()).digest()[:16] for text in self.texts]
 
     def contents(self) -> Iterator[bytes]:
         """Yields what copies have in common. Texts that differ only in case or spacing are copies."""
-        return (_encoded(folded(text)) for text in self.texts)
+        return (folded(text).encode() for text in self.texts)
 
     def excerpt(self, row: int) -> dict[str, str]:
         return {"text": shortened(self.texts[row], EXCERPT)}
@@ -40,7 +41,3 @@ def shortened(text: str, length: int) -> str:
     """
     line = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
     return line if len(line) <= length else line[: length - 1] + "…"
-
-
-def _encoded(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")

@@ -16,6 +16,7 @@ from ctd_jax.cli import main
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.zoo.ctd.studies.classifier import classify
 from helpers import DRINKS, RELEASE, TINTS, custom_world, settings, write_patches
+from marks import BACKBONES
 
 QUICK = {"num_seeds": 1, "decompose.steps": 400, "decompose.validations": 2, "regimes": "CtD-ZS"}
 
@@ -88,6 +89,7 @@ def test_a_mistake_names_its_cause_and_loses_nothing(patches_run, tmp_path, monk
 
 
 @pytest.mark.slow
+@BACKBONES
 def test_agents_on_a_backbone_apply_it_by_themselves(tmp_path):
     table = write_patches(tmp_path / "pictures", days=3)
     config = ctd_jax.load_config("custom", QUICK | {"data.backbone": "facebook/dinov2-small", "data.group": "day"})
