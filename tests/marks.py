@@ -1,4 +1,4 @@
-"""Skips for accelerators and extras. Importing this starts JAX, so it must come after `conftest` has set the devices."""
+"""Skips for accelerators and extras. Importing this starts JAX, so `conftest` must have set the devices first."""
 
 import importlib.util
 import shutil

@@ -85,7 +85,7 @@ def test_an_interrupted_pass_resumes(album, tmp_path, monkeypatch):
 
         return album._replace(photographs=album.photographs[:5], files=opened)
 
-    with pytest.raises(UserError, match=paths[4].name):
+    with pytest.raises(UserError, match=r"cut\.jpg"):
         embedding.embed(with_files([*paths[:4], tmp_path / "cut.jpg"]), BACKBONE)
     resumed = embedding.embed(with_files(paths), BACKBONE)
     np.testing.assert_array_equal(embedding.embed(with_files(paths), BACKBONE), resumed)

@@ -50,4 +50,4 @@ def test_coco(prepare, shared_data, tmp_path):
     assert theirs.categories == ours.categories
     assert sorted(theirs.photographs) == sorted(ours.photographs)
     originals = {path.name: path.read_bytes() for path in ours.files(0)}
-    assert [file.read() for file in theirs.files(50)] == [originals[name] for name, _, _ in theirs.photographs[50:]]
+    assert list(theirs.files(50)) == [originals[name] for name, _, _ in theirs.photographs[50:]]
