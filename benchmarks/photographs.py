@@ -7,7 +7,6 @@ the last `--computed`, and the cache is filled with random features for the rest
 """
 
 import argparse
-import io
 import os
 import sys
 import tempfile
@@ -27,15 +26,12 @@ from end_to_end import timed
 
 
 def write_photographs(folder: Path, count: int) -> list[Path]:
-    """They share their pixels, and differ in the bytes after them."""
+    """Each has its own pixels, since a run would count copies as one object."""
     rng, paths = np.random.default_rng(0), []
-    Image.fromarray(rng.integers(256, size=(3, 4, 3), dtype=np.uint8)).resize((640, 480)).save(
-        file := io.BytesIO(), "JPEG", quality=20
-    )
     for number, values in enumerate(rng.integers(5, size=(count, 4)).tolist()):
         paths.append(path := folder / "-".join(map(str, values)) / f"{number}.jpg")
         path.parent.mkdir(exist_ok=True, parents=True)
-        path.write_bytes(file.getvalue() + str(number).encode())
+        Image.fromarray(rng.integers(256, size=(3, 4, 3), dtype=np.uint8)).resize((640, 480)).save(path, quality=20)
     return paths
 
 

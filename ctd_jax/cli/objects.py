@@ -68,19 +68,16 @@ def gather(arguments: Sequence[str], run: "ctd_jax.TrainedRun") -> Objects:
 def _expand(argument: str, data: DataRecord, settings: DataSettings) -> Found:
     path, medium = user_path(argument), BY_INPUT_KIND.get(data["input_kind"])
     suffix = path.suffix.lower()
-    is_text = medium == TEXTS or data["input_kind"] == "concepts"
-    if is_text and not os.path.isfile(path) and (medium != TEXTS or " " in argument or suffix not in TABLE_SUFFIXES):
-        if medium == TEXTS and os.path.isdir(path):
-            raise UserError(
-                f"{argument} is a folder; give texts, a table of them, or a .txt file with one on each line."
-            )
+    if _is_no_path(argument, data["input_kind"]):
         return Found([argument], [argument])
     if suffix == ".npy":
         rows = split_array(array := read_array(path), data)
         if rows is not None and not len(rows):
             raise UserError(f"{argument} has the shape {array.shape}, and so holds no object.")
         return Found([argument], [argument]) if rows is None else Found(rows, list(map(str, range(len(rows)))))
-    if medium == TEXTS and suffix == ".txt" != user_path(settings.source).suffix.lower():
+    if medium == TEXTS and path.is_dir():
+        raise UserError(f"{argument} is a folder; give texts, a table of them, or a .txt file with one on each line.")
+    if medium == TEXTS and suffix == ".txt" and not settings.source.lower().endswith(".txt"):  # Else it is a table too.
         return _lines(path)
     if medium is None or medium == TEXTS:
         is_table = medium or "features" in data or suffix in TABLE_SUFFIXES
@@ -90,6 +87,14 @@ def _expand(argument: str, data: DataRecord, settings: DataSettings) -> Found:
     if suffix in TABLE_SUFFIXES:
         return _readable(read_new_objects(path, data, settings), medium, argument)
     return Found([argument], [argument])
+
+
+def _is_no_path(argument: str, input_kind: str) -> bool:
+    """Tells a text or a list of concepts from a path. One word that ends as a table's name does is a mistyped path."""
+    if input_kind == "concepts":
+        return not os.path.isfile(user_path(argument))
+    is_mistyped = " " not in argument and argument.lower().endswith(TABLE_SUFFIXES)
+    return input_kind == TEXTS.input_kind and not (os.path.exists(os.path.expanduser(argument)) or is_mistyped)
 
 
 def _lines(path: Path) -> Found:
