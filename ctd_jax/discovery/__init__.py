@@ -5,13 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctd_jax.discovery.additive import Model
-from ctd_jax.discovery.attributes import find_attributes
+from ctd_jax.discovery.additive import Model, renumbered, sizes_of
 from ctd_jax.discovery.baselines import autoencoder, k_means
-from ctd_jax.discovery.caps import CAPS_PER_ATTRIBUTE, find_under_best_cap
+from ctd_jax.discovery.search import Search
 from ctd_jax.discovery.spreading import spread_labels
 from ctd_jax.discovery.whitening import Whitening
 from ctd_jax.settings import DiscoverySettings
+
+VALUES_PER_ATTRIBUTE = 64  # The default cap, on average.
+FEWEST_COMPONENTS, COMPONENTS_PER_ATTRIBUTE = 128, 24
+OBJECTS_PER_COMPONENT = 4  # With fewer, any value looks crisp.
+SAMPLE_PER_COMPONENT, SMALLEST_SAMPLE = 30, 4000  # The objects that the search looks at.
 
 
 class Finder(NamedTuple):
@@ -30,14 +34,14 @@ class Finder(NamedTuple):
 
 def most_concepts(length: int, settings: DiscoverySettings) -> int:
     """Returns the number of concepts that `discover` never exceeds."""
-    return settings.concepts or CAPS_PER_ATTRIBUTE[-1] * length
+    return settings.concepts or VALUES_PER_ATTRIBUTE * length
 
 
 def discover(features: np.ndarray, length: int, settings: DiscoverySettings) -> Finder:
     """Finds concepts without labels.
 
-    `settings.concepts` caps their number. Without it, the method `attributes` chooses a cap. A baseline cannot, so it
-    gets as many units as that method finds concepts.
+    The method `attributes` works out their number, up to `settings.concepts` if that is set. A baseline cannot, so
+    without that key it gets as many units as that method finds concepts.
 
     Args:
         features: `[objects, size]`.
@@ -47,19 +51,14 @@ def discover(features: np.ndarray, length: int, settings: DiscoverySettings) -> 
     Returns:
         What assigns the concepts to these objects, or to new ones.
     """
-    cap = settings.concepts
-    if not cap:
-        whitening, model = find_under_best_cap(features, length, settings, np.random.default_rng(settings.seed))
-        if settings.method == "attributes":
-            return _finder(whitening, model)
-        cap = sum(model.sizes)
-    whitening, rng = _prepared(features, cap, settings)
     if settings.method == "attributes":
-        return _finder(whitening, find_attributes(whitening(features), whitening, length, cap, settings.crispness, rng))
+        return _attributes(features, length, most_concepts(length, settings), settings)
+    count = settings.concepts or _attributes(features, length, most_concepts(length, settings), settings).total
+    whitening = Whitening.of(features, settings.rank_for(count))
     baseline = k_means if settings.method == "k-means" else autoencoder
     points_of = whitening.__call__ if settings.whiten else whitening.scaled
-    strengths = baseline(points_of(features), cap, settings)
-    return Finder(lambda rows: np.sort(np.argsort(-strengths(points_of(rows)))[:, :length]), cap)
+    strengths = baseline(points_of(features), count, settings)
+    return Finder(lambda rows: np.sort(np.argsort(-strengths(points_of(rows)))[:, :length]), count)
 
 
 def discover_with(features: np.ndarray, known: np.ndarray, sizes: Sequence[int], settings: DiscoverySettings) -> Finder:
@@ -74,15 +73,27 @@ def discover_with(features: np.ndarray, known: np.ndarray, sizes: Sequence[int],
     Returns:
         What assigns the concepts to these objects, or to new ones.
     """
-    cap = settings.concepts or 2 * sum(sizes)
-    whitening, rng = _prepared(features, cap, settings)
-    points = whitening(features)
-    found = find_attributes(points, whitening, len(sizes), cap, settings.crispness, rng).values(points)
-    return _finder(whitening, spread_labels(points, whitening, known, sizes, found))
+    cap = max(settings.concepts or 2 * sum(sizes), 2 * len(sizes))
+    found = renumbered(_attributes(features, len(sizes), cap, settings).concepts_of(features))
+    whitening = Whitening.of(features, settings.rank_for(cap))
+    return _finder(whitening, spread_labels(whitening(features), whitening, known, sizes, found))
 
 
-def _prepared(features: np.ndarray, cap: int, settings: DiscoverySettings) -> tuple[Whitening, np.random.Generator]:
-    return Whitening.of(features, settings.rank_for(cap)), np.random.default_rng(settings.seed)
+def _attributes(features: np.ndarray, length: int, cap: int, settings: DiscoverySettings) -> Finder:
+    """Searches in a sample of the objects, and then fits the model to all."""
+    rng = np.random.default_rng(settings.seed)
+    rank = settings.rank or max(FEWEST_COMPONENTS, COMPONENTS_PER_ATTRIBUTE * length)
+    rank = max(min(rank, len(features) // OBJECTS_PER_COMPONENT), 1)
+    order = rng.permutation(len(features))
+    sample, others = np.split(features[order], [max(SMALLEST_SAMPLE, SAMPLE_PER_COMPONENT * rank)])
+    whitening = Whitening.of(sample, rank)
+    values = Search(points := whitening(sample), whitening.variances, length, cap, rng).best()
+    model = Model.of(points, values, sizes_of(values))
+    if len(others):
+        values = np.vstack([values, model.values(whitening(others))])
+        whitening = Whitening.of(features, rank)
+        model = Model.of(whitening(features[order]), values, model.sizes)
+    return _finder(whitening, model)
 
 
 def _finder(whitening: Whitening, model: Model) -> Finder:

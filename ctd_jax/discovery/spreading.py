@@ -16,7 +16,7 @@ def spread_labels(points: Points, whitening: Whitening, known: Values, sizes: Se
     """Labels every object from a few labels.
 
     Each attribute takes whichever of three guesses agrees best with its labels, and the earliest in a tie. The first is
-    an attribute that was found without labels. The second is a regression on the labels, refined by hard EM. The third
+    an attribute that was found without labels. The second is a regression on the labels, refined by EM. The third
     is that regression as it is, which is judged by leave-one-out accuracy.
 
     Args:
@@ -50,7 +50,7 @@ def _regression(points: np.ndarray, labels: np.ndarray, size: int) -> tuple[np.n
     """Returns every object's value, and the share of the labels that are right when left out."""
     if (labelled := labels >= 0).sum() < 2:
         return np.full(len(labels), labels.max(initial=0)), 0.0
-    targets = one_hots(labels[labelled, None], [size])
+    targets = one_hots(labels[labelled, None], [size]).T
     ridge = RidgeCV(np.logspace(-2, 1, 4), scoring="neg_mean_squared_error", store_cv_results=True)
     left_out = ridge.fit(points[labelled], targets).cv_results_.argmax(axis=1)
     return ridge.predict(points).argmax(axis=1), float((left_out == labels[labelled, None]).mean(axis=0).max())

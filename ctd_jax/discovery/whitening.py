@@ -27,11 +27,7 @@ class Whitening(NamedTuple):
         return cls(fitted.mean_, fitted.components_[kept].T / np.sqrt(variances), variances / variances.sum())
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        return (features - self.mean) @ self.axes
-
-    def leading(self, rank: int) -> Self:
-        """Keeps only so many components."""
-        return self._replace(axes=self.axes[:, :rank], variances=self.variances[:rank] / self.variances[:rank].sum())
+        return ((features - self.mean) @ self.axes).astype(np.float32)
 
     def scaled(self, features: np.ndarray) -> np.ndarray:
         """Returns the components unwhitened, but scaled to a mean variance of 1."""

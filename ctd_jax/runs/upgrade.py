@@ -60,6 +60,7 @@ def upgrade(stored: Mapping[str, Json]) -> dict[str, Json]:
         config.pop("raven", None)
     if "text_column" not in config["data"] and _has_attribute_text(stored):
         config["data"]["text_column"] = "none"
+    config.get("discovery", {}).pop("crispness", None)  # A key of an earlier search for concepts.
     if "stages" not in stored:
         stored["stages"] = _stages_of_format_1(stored)
     if "selected_step" in stored and "untrained" not in stored:

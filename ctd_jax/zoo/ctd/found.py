@@ -83,7 +83,6 @@ _NO_LABELS = When("discovery.labels is 0", lambda run: not run.settings.discover
 
 @reads(discovery="concepts labels rank objects seed", when=_NO_ORACLE)
 @reads(discovery="method", when=(_NO_ORACLE, _NO_LABELS))
-@reads(discovery="crispness", when=(_NO_ORACLE, _method("attributes")))
 @reads(discovery="whiten", when=(_NO_ORACLE, _method("k-means", "autoencoder")))
 @reads(discovery="sparsity", when=(_NO_ORACLE, _method("autoencoder")))
 def find(given: World, settings: Settings, seed: int) -> Found:
