@@ -7,7 +7,7 @@ import numpy as np
 
 from ctd_jax.discovery.additive import Model, renumbered, sizes_of
 from ctd_jax.discovery.baselines import autoencoder, k_means
-from ctd_jax.discovery.search import Search
+from ctd_jax.discovery.search import find_attributes
 from ctd_jax.discovery.spreading import spread_labels
 from ctd_jax.discovery.whitening import Whitening
 from ctd_jax.settings import DiscoverySettings
@@ -87,7 +87,7 @@ def _attributes(features: np.ndarray, length: int, cap: int, settings: Discovery
     order = rng.permutation(len(features))
     sample, others = np.split(features[order], [max(SMALLEST_SAMPLE, SAMPLE_PER_COMPONENT * rank)])
     whitening = Whitening.of(sample, rank)
-    values = Search(points := whitening(sample), whitening.variances, length, cap, rng).best()
+    values = find_attributes(points := whitening(sample), whitening.variances, length, cap, rng)
     model = Model.of(points, values, sizes_of(values))
     if len(others):
         values = np.vstack([values, model.values(whitening(others))])

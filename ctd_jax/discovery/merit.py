@@ -3,26 +3,97 @@
 A likelihood cannot judge them. It rises with every tight cluster, and each combination of true values is one.
 """
 
-import itertools
+import dataclasses
 
 import numpy as np
+from scipy.spatial.distance import pdist, squareform
 from scipy.special import entr, ndtri
 
-from ctd_jax.discovery.additive import Points, Values, one_hots, renumbered, sizes_of
+from ctd_jax.discovery.additive import Model, Points, Values, one_hots, sizes_of
+from ctd_jax.discovery.information import entropy, redundancy, shared_by_splits
 
 REDUNDANCY_COST = 2.0  # For each nat that attributes share.
 VALUE_COST = 2.0  # For each value, in nats over all objects.
-CHANCE_PER_CELL = 0.7  # In nats over all objects, a little more than a cell of a contingency table gains by chance.
+RECURRENT, RECURRENT_WEIGHT = (0.55, 0.75), 0.5  # Between these cosines, a value's weight falls from 1 to that.
+IN_LINE = 0.7  # The cosine from which two steps count as lying along one line.
 
 
-def merit(points: Points, values: Values) -> float:
-    """Returns the attributes' crisp information, less a cost for the information that they share."""
-    return sum(crisp_information(points, column) for column in values.T) - REDUNDANCY_COST * redundancy(values)
+@dataclasses.dataclass(frozen=True)
+class Merit:
+    """A call gives the merit of `[objects, attributes]` values, in nats.
 
+    Attributes:
+        points: `[objects, components]`.
+        variances: `[components]`, before whitening.
+        power: a value's information is weighted by this power of its crispness. A higher one is stricter.
+        parsimony: an attribute of k values gains this over k, so a further value costs most where there are few.
+    """
 
-def crisp_information(points: Points, column: np.ndarray) -> float:
-    """Returns the entropy of one attribute, in which each value counts only as far as it is crisp."""
-    return float(_worth(np.bincount(column), (_sums(points, column) ** 2).sum(axis=1), points).sum())
+    points: Points
+    variances: np.ndarray
+    power: float = 1.0
+    parsimony: float = 0.0
+
+    def __call__(self, values: Values) -> float:
+        model, total = Model.of(self.points, values, sizes_of(values)), 0.0
+        for column, vectors in zip(values.T, np.split(model.vectors, np.cumsum(model.sizes[:-1])), strict=True):
+            weights = np.interp(recurrence(vectors * np.sqrt(self.variances)), RECURRENT, (1, RECURRENT_WEIGHT))
+            total += float(weights @ self._worth_of_each(column)) + self.parsimony / len(vectors)
+        return total - REDUNDANCY_COST * redundancy(values)
+
+    def information(self, column: np.ndarray) -> float:
+        """Returns the entropy of one attribute, in which each value counts only as far as it is crisp."""
+        return float(self._worth_of_each(column).sum())
+
+    def merged(self, values: Values, cap: int) -> Values:
+        """Merges values of one attribute while that pays, or while there are over `cap`. Each attribute keeps two."""
+        values = values.copy()
+        sums = [self._sums(column) for column in values.T]
+
+        def merge(place: int, first: int, second: int) -> None:
+            column = np.where(values[:, place] == first, second, values[:, place])
+            values[:, place] = column - (column > first)
+            sums[place][second] += sums[place][first]
+            sums[place] = np.delete(sums[place], first, axis=0)
+
+        # Of two attributes that overlap, the less crisp one should give way, so it goes first.
+        for place in np.argsort([self.information(c) / max(entropy(c), 1e-9) for c in values.T]).tolist():
+            while (best := self._best_merge(values, place, sums[place]))[0] > 0:
+                merge(place, *best[1:])
+        while sum(map(len, sums)) > cap:
+            best, place = max((self._best_merge(values, place, rows), place) for place, rows in enumerate(sums))
+            merge(place, *best[1:])
+        return values
+
+    def _best_merge(self, values: Values, place: int, sums: np.ndarray) -> tuple[float, int, int]:
+        """Returns the most that merging two values of one attribute gains, and those values. It ignores recurrence."""
+        if (size := len(sums)) <= 2:
+            return -np.inf, 0, 0
+        column, products = values[:, place], sums @ sums.T
+        counts, squares = np.bincount(column), np.diag(products)
+        alone = self._worth(counts, squares)
+        gains = self._worth(counts[:, None] + counts, squares[:, None] + squares + 2 * products)
+        gains += self.parsimony / (size * (size - 1)) - alone[:, None] - alone
+        np.fill_diagonal(gains, -np.inf)
+        partners, gains = gains.argmax(axis=1), gains.max(axis=1)
+        for other in (other for number, other in enumerate(values.T) if number != place):
+            gains += REDUNDANCY_COST * shared_by_splits(column, partners, other)
+        first = int(gains.argmax())
+        return float(gains[first]), first, int(partners[first])
+
+    def _sums(self, column: np.ndarray) -> np.ndarray:
+        """Returns the sum of each value's points."""
+        return (one_hots(column[:, None], [column.max() + 1]) @ self.points).astype(float)
+
+    def _worth_of_each(self, column: np.ndarray) -> np.ndarray:
+        return self._worth(np.bincount(column), (self._sums(column) ** 2).sum(axis=1))
+
+    def _worth(self, counts: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        """Returns what values add to the merit, from their objects' counts and the squared norms of their sums."""
+        objects, components = self.points.shape
+        shares, overfit = counts.clip(1, objects - 1) / objects, components / objects
+        explained = (squares / (objects**2 * shares * (1 - shares)) - overfit) / (1 - overfit)
+        return entr(shares) * crispness(shares, explained) ** self.power - VALUE_COST / objects
 
 
 def crispness(shares: np.ndarray, explained: np.ndarray) -> np.ndarray:
@@ -39,84 +110,26 @@ def crispness(shares: np.ndarray, explained: np.ndarray) -> np.ndarray:
     return ((explained - of_a_slice) / (1 - of_a_slice)).clip(0, 1)
 
 
-def redundancy(values: Values) -> float:
-    """Returns the information that attributes share beyond chance, in nats.
+def recurrence(vectors: np.ndarray) -> np.ndarray:
+    """Measures whether an attribute's values are combinations, as "two ovals" is of a number and a shape.
 
-    It is measured in pairs and over all at once, and the larger counts. Only the second sees an attribute that two
-    others give away together, but it needs many more objects.
+    If so, the step from a value to its nearest neighbour recurs between two other values, side by side with it.
+
+    Args:
+        vectors: `[values, components]`, not whitened.
+
+    Returns:
+        For each value, the largest cosine between its step and one beside it. Steps along one line do not count.
+
+    >>> square, line = np.array([[0, 0], [0, 1], [2, 0], [2, 1]]), np.array([[0], [1], [2], [3]])
+    >>> recurrence(square).tolist(), recurrence(line).tolist()
+    ([1.0, 1.0, 1.0, 1.0], [0.0, 0.0, 0.0, 0.0])
     """
-    in_pairs = sum(shared_information(*pair) for pair in itertools.combinations(values.T, 2))
-    return max(in_pairs, entropy(*np.random.default_rng(0).permuted(values, axis=0).T) - entropy(*values.T))
-
-
-def shared_information(first: np.ndarray, second: np.ndarray) -> float:
-    """Returns the mutual information of two attributes, beyond what chance gives in so many objects."""
-    by_chance = first.max() * second.max() / (2 * len(first))
-    return max(entropy(first) + entropy(second) - entropy(first, second) - by_chance, 0)
-
-
-def entropy(*columns: np.ndarray) -> float:
-    """Returns the joint entropy of some attributes, in nats."""
-    joint = columns[0]
-    for column in columns[1:]:
-        joint = renumbered((joint * (column.max() + 1) + column)[:, None])[:, 0]
-    return float(entr(np.bincount(joint) / len(joint)).sum())
-
-
-def merged(points: Points, values: Values, cap: int) -> Values:
-    """Merges values of one attribute while that raises the merit, or there are more than `cap`. Each keeps two."""
-    values = values.copy()
-    sums = [_sums(points, column) for column in values.T]
-
-    def merge(place: int, first: int, second: int) -> None:
-        column = np.where(values[:, place] == first, second, values[:, place])
-        values[:, place] = column - (column > first)
-        sums[place][second] += sums[place][first]
-        sums[place] = np.delete(sums[place], first, axis=0)
-
-    # Of two attributes that overlap, the less crisp one should give way, so it goes first.
-    for place in np.argsort([crisp_information(points, c) / max(entropy(c), 1e-9) for c in values.T]).tolist():
-        while (best := _best_merge(points, values, place, sums[place]))[0] > 0:
-            merge(place, *best[1:])
-    while sum(map(len, sums)) > cap:
-        best, place = max((_best_merge(points, values, place, rows), place) for place, rows in enumerate(sums))
-        merge(place, *best[1:])
-    return values
-
-
-def _best_merge(points: Points, values: Values, place: int, sums: np.ndarray) -> tuple[float, int, int]:
-    """Returns the most that merging two values of one attribute adds to the merit, and those values."""
-    if len(sums) <= 2:
-        return -np.inf, 0, 0
-    column, products = values[:, place], sums @ sums.T
-    counts, squares = np.bincount(column), np.diag(products)
-    alone = _worth(counts, squares, points)
-    gains = _worth(counts[:, None] + counts, squares[:, None] + squares + 2 * products, points) - alone[:, None] - alone
-    np.fill_diagonal(gains, -np.inf)
-    partners, gains = gains.argmax(axis=1), gains.max(axis=1)
-    for other in (other for number, other in enumerate(values.T) if number != place):
-        size = other.max() + 1
-        table = np.bincount(column * size + other, minlength=len(counts) * size).reshape(-1, size)
-        both, apart = table + table[partners], _total_entropies(table)
-        shared = _total_entropies(both) - apart - apart[partners] - CHANCE_PER_CELL * ((both > 0).sum(axis=1) - 1)
-        gains += REDUNDANCY_COST * shared.clip(0) / len(points)
-    first = int(gains.argmax())
-    return float(gains[first]), first, int(partners[first])
-
-
-def _total_entropies(table: np.ndarray) -> np.ndarray:
-    """Returns the entropy of each row of counts, times its sum."""
-    return entr(table).sum(axis=1) - entr(table.sum(axis=1))
-
-
-def _sums(points: Points, column: np.ndarray) -> np.ndarray:
-    """Returns the sum of each value's points."""
-    return (one_hots(column[:, None], sizes_of(column[:, None])) @ points).astype(float)
-
-
-def _worth(counts: np.ndarray, squares: np.ndarray, points: Points) -> np.ndarray:
-    """Returns what values add to the merit, from their objects' counts and the squared norms of their sums."""
-    objects, components = points.shape
-    shares, overfit = counts.clip(1, objects - 1) / objects, components / objects
-    explained = (squares / (objects**2 * shares * (1 - shares)) - overfit) / (1 - overfit)
-    return entr(shares) * crispness(shares, explained) - VALUE_COST / objects
+    distances, cosines = squareform(pdist(vectors).clip(1e-9)), np.zeros(len(vectors))
+    np.fill_diagonal(distances, np.inf)
+    for value, nearest in enumerate(distances.argmin(axis=1)):
+        along = vectors @ (vectors[value] - vectors[nearest]) / distances[value, nearest]
+        with_step = (along[:, None] - along) / distances
+        others = ~np.isin(np.arange(len(vectors)), (value, nearest))
+        cosines[value] = with_step[others & (abs(with_step[value]) < IN_LINE)][:, others].max(initial=0)
+    return cosines

@@ -11,7 +11,7 @@ from scipy.cluster.vq import kmeans2
 from sklearn.cluster import kmeans_plusplus
 
 from ctd_jax.discovery.additive import Model, Points, Values, refined, renumbered, sizes_of
-from ctd_jax.discovery.merit import crisp_information, merged, merit
+from ctd_jax.discovery.merit import Merit
 from ctd_jax.discovery.units import grouped, sparse_code
 
 FEWEST_UNITS, GROWTH = 1.5, 2**0.5  # Sparse coding starts with so many units an attribute, and then tries ever more.
@@ -20,8 +20,29 @@ FRESH_CLUSTERS = (2, 5, 12, 30)  # For finding one attribute afresh.
 OBJECTS_PER_CLUSTER, SAMPLE_FOR_STARTS = 4, 1000
 SOFTENING = 0.25  # Clusters are sought in components scaled by this power of their variance; 0.5 undoes the whitening.
 COMPONENTS_PER_VALUE, FEWEST_COMPONENTS = 2, 16  # With many more, EM holds on to its mistakes.
+STRICT, LENIENT = (2.0, 0.2), (1.0, 0.8)  # The power and the parsimony of a merit.
 BEAM, ROUNDS = 3, 4
 SAME, LEAST_GAIN = 0.002, 0.02  # In nats of merit.
+
+
+def find_attributes(points: Points, variances: np.ndarray, length: int, cap: int, rng: np.random.Generator) -> Values:
+    """Finds attributes under a strict merit, and then their further values under a lenient one.
+
+    The lenient merit alone would pack two attributes into one, to make room for a vague one such as the lighting. The
+    strict merit alone leaves values merged if they are rare or close together.
+
+    Args:
+        points: `[objects, components]`.
+        variances: `[components]`, before whitening.
+        length: the number of attributes.
+        cap: the most values that they may have in all. It is at least two for each.
+        rng: draws the starts.
+
+    Returns:
+        `[objects, length]` values.
+    """
+    strict, lenient = (Search(Merit(points, variances, *kind), length, cap, rng) for kind in (STRICT, LENIENT))
+    return lenient.improved(strict.best())
 
 
 class Guess(NamedTuple):
@@ -34,18 +55,23 @@ class Search:
     """One search for attributes.
 
     Attributes:
-        points: `[objects, components]`.
-        variances: `[components]`, before whitening.
+        merit: judges attributes, and holds the points.
         length: the number of attributes.
         cap: the most values that they may have in all. It is at least two for each.
         rng: draws the starts.
     """
 
-    points: Points
-    variances: np.ndarray
+    merit: Merit
     length: int
     cap: int
     rng: np.random.Generator
+
+    @property
+    def points(self) -> Points:
+        return self.merit.points
+
+    def improved(self, values: Values) -> Values:
+        return self._climbed(self._judged(values), np.inf).values
 
     def best(self) -> Values:
         """Improves the best first guesses in turn, until two of them agree. Returns the best attributes."""
@@ -64,7 +90,7 @@ class Search:
         while count <= min(GROWTH * self.points.shape[1], GROWTH * self.cap, len(self.points) / OBJECTS_PER_CLUSTER):
             leading = self._softened(self.points)[:, : int(count)]
             units = sparse_code(leading / leading.std(), int(count), self.length, self.rng)
-            yield self._tidied(grouped(self.points, units, self.length))
+            yield self._tidied(grouped(units, self.length, self.merit))
             count *= GROWTH
         for first in self._feasible(FIRST_CLUSTERS):
             values = self._tidied(self._clusters(self.points, first)[:, None])
@@ -75,7 +101,7 @@ class Search:
     def _climbed(self, guess: Guess, known: float) -> Guess:
         """Keeps each change to one attribute that raises the merit. It stops early on reaching a `known` merit."""
         for _ in range(ROUNDS):
-            before, weakest_first = guess.merit, np.argsort([crisp_information(self.points, c) for c in guess.values.T])
+            before, weakest_first = guess.merit, np.argsort([self.merit.information(c) for c in guess.values.T])
             for change, place in itertools.product((self._halved, self._afresh), weakest_first.tolist()):
                 if abs(guess.merit - known) < SAME:
                     return guess
@@ -88,14 +114,14 @@ class Search:
         return guess
 
     def _judged(self, values: Values) -> Guess:
-        return Guess(merit(self.points, values), values)
+        return Guess(self.merit(values), values)
 
     def _tidied(self, values: Values) -> Values:
         """Alternates EM with merging values. The last step of EM has all components."""
         values = self._filled(values)
         leading = self._leading(values)
         for steps in (5, 3):
-            values = merged(self.points, self._filled(refined(leading, values, sizes_of(values), steps)), self.cap)
+            values = self.merit.merged(self._filled(refined(leading, values, sizes_of(values), steps)), self.cap)
         return self._filled(refined(self.points, values, sizes_of(values), 1))
 
     def _filled(self, values: Values) -> Values:
@@ -143,4 +169,4 @@ class Search:
         return self.points[:, : max(FEWEST_COMPONENTS, COMPONENTS_PER_VALUE * sum(sizes_of(values)))]
 
     def _softened(self, points: np.ndarray) -> np.ndarray:
-        return points * (self.variances**SOFTENING).astype(np.float32)
+        return points * (self.merit.variances**SOFTENING).astype(np.float32)

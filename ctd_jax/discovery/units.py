@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ctd_jax.discovery.additive import LEAST_NOISE, Points, Values, renumbered
-from ctd_jax.discovery.merit import crisp_information, entropy, shared_information
+from ctd_jax.discovery.additive import LEAST_NOISE, Values, renumbered
+from ctd_jax.discovery.information import entropy, shared_information
+from ctd_jax.discovery.merit import Merit
 
 STEPS, SWEEPS = 50, 2
 RIDGE = 1e-4
@@ -42,28 +43,28 @@ def sparse_code(points: np.ndarray, count: int, length: int, rng: np.random.Gene
     return beliefs > 0.5
 
 
-def grouped(points: Points, units: np.ndarray, length: int) -> Values:
+def grouped(units: np.ndarray, length: int, merit: Merit) -> Values:
     """Makes attributes of units. Each has one more value, for the objects in which none of its units is on.
 
     Args:
-        points: `[objects, components]`.
         units: `[units, objects]`, whether a unit is on.
         length: the number of attributes. The best groups are kept, and any that are lacking have a single value.
+        merit: ranks the groups.
 
     Returns:
         `[objects, length]` values.
     """
     units = units ^ (units.mean(axis=1, keepdims=True) > 0.5)
     units = units[units.sum(axis=1) >= LEAST_OBJECTS]
-    firsts = [np.vstack([units[group], np.ones(len(points), bool)]).argmax(axis=0) for group in _exclusive(units)]
+    firsts = [np.vstack([units[group], np.ones(units.shape[1], bool)]).argmax(axis=0) for group in _exclusive(units)]
     columns = [renumbered(first[:, None])[:, 0] for first in firsts]
     kept: list[np.ndarray] = []
-    for column in sorted(columns, key=lambda column: -crisp_information(points, column)):
+    for column in sorted(columns, key=merit.information, reverse=True):
         if all(shared_information(column, other) < MAX_SHARED * min(entropy(column), entropy(other)) for other in kept):
             kept.append(column)
         if len(kept) == length:
             break
-    return np.array(kept + [np.zeros(len(points), int)] * (length - len(kept))).T
+    return np.array(kept + [np.zeros(units.shape[1], int)] * (length - len(kept))).T
 
 
 def _exclusive(units: np.ndarray) -> list[list[int]]:
