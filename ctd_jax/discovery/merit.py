@@ -14,7 +14,7 @@ from ctd_jax.discovery.information import entropy, redundancy, shared_by_splits
 
 REDUNDANCY_COST = 2.0  # For each nat that attributes share.
 VALUE_COST = 2.0  # For each value, in nats over all objects.
-RECURRENT, RECURRENT_WEIGHT = (0.55, 0.75), 0.5  # Between these cosines, a value's weight falls from 1 to that.
+RECURRENT, RECURRENT_WEIGHT = (0.63, 0.75), 0.5  # Between these cosines, a value's weight falls from 1 to that.
 IN_LINE = 0.7  # The cosine from which two steps count as lying along one line.
 
 
