@@ -1,15 +1,14 @@
 """CtD without an oracle, beside k-means and a sparse autoencoder, and CtD with a few labels.
 
-python experiments/unlabelled.py FOLDER [--out=DIR] [--seeds=5]
+python experiments/unlabelled.py [--problems] [--worlds] [--set=DIR] [--digits=DIR] [--emoji=DIR] [--out=DIR]
 
-FOLDER holds the SET cards, as for own_data.py. Our method has its defaults, and is told only the length of a message.
-It writes unlabelled.json, which has every seed and every setting that a baseline tried, and labels.png. Started again,
-it skips what is finished.
+Each flag adds a part of the study. Our method has its defaults, and is told only the length of a message. The script
+writes unlabelled.json, which has every seed and every setting that a baseline tried. With --set and --worlds it also
+draws labels.png. Started again, it skips what is finished.
 """
 
 import argparse
 import dataclasses
-import itertools
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -19,7 +18,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import ctd_jax
-from ctd_jax.config.loading import changed
 from ctd_jax.config.overrides import to_settings
 from ctd_jax.data.concepts import NO_CONCEPT
 from ctd_jax.files import user_path, write_text
@@ -28,13 +26,18 @@ from ctd_jax.settings import Settings
 from ctd_jax.worlds import WORLDS, World
 from ctd_jax.zoo.ctd.found import revealed
 from ctd_jax.zoo.ctd.studies.classifier import classify
-from ctd_jax.zoo.ctd.studies.first_stage import first_stage_cbm, hidden_thing
+from ctd_jax.zoo.ctd.studies.first_stage import first_stages, hidden_thing, tuned_baseline
+from ctd_jax.zoo.ctd.studies.problems import Problem
 
 Scores = dict[str, list[Any]]
 
-LABELS = (0, 1, 2, 5, 20, "all")
+RECORD = "unlabelled.json"
+PROBLEMS = range(1000, 1016)  # The method was designed on seeds below 24.
+TRAINED_PROBLEMS = (1000, 1001, 1002, 1003, 1004)
+FEW_LABELS = (1, 2, 5, 20)
+LABELS = (0, *FEW_LABELS, "all")
 KEYS = ("acc", "acc_hard", "cbm", "exact", "single_acc", "single_exact")
-SPARSITIES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+BACKBONE = {"data.backbone": "facebook/dinov2-small"}
 NO_ORACLE = {"decompose.oracle": False, "training.balanced": False}
 
 
@@ -45,22 +48,6 @@ def settings_of(config: str, keys: Mapping[str, Any]) -> Settings:
 def agents(settings: Settings, folder: Path) -> Scores:
     regimes = ctd_jax.run(settings.to_dict(), folder)["regimes"]
     return {f"{regime} {key}": scores[key] for regime, scores in regimes.items() for key in KEYS if key in scores}
-
-
-def first_stages(world: World, settings: Settings) -> Scores:
-    return {"first stage": [first_stage_cbm(world, settings, seed) for seed in settings.seeds]}
-
-
-def baseline(world: World, settings: Settings, method: str) -> dict[str, Any]:
-    """Picks its setting on validation labels. It has the true number of concepts, which our method is not told."""
-    count = len(world.concepts)
-    grid: dict[str, Any] = {"method": [method], "concepts": [count], "rank": [settings.discovery.rank_for(2 * count)]}
-    grid |= {"whiten": (True, False)} | ({"sparsity": SPARSITIES} if method == "autoencoder" else {})
-    tried = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
-    runs = [changed(settings, {"discovery": keys}) for keys in tried]
-    merits = [first_stage_cbm(world, changed(run, {"evaluation.split": "validation"}), 0) for run in runs]
-    validation = [keys | {"cbm": cbm} for keys, cbm in zip(tried, merits, strict=True)]
-    return first_stages(world, runs[int(np.argmax(merits))]) | {"validation": validation}
 
 
 def regression(world: World, settings: Settings) -> list[float]:
@@ -90,55 +77,92 @@ def plot(record: Mapping[str, Scores], path: Path) -> None:
     figure.savefig(path, dpi=90)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=user_path)
-    parser.add_argument("--out", type=user_path, default=Path("runs/unlabelled"))
-    parser.add_argument("--seeds", type=int, default=5)
-    flags = parser.parse_args()
-    path = flags.out / "unlabelled.json"
-    record = json.loads(path.read_text("utf-8")) if path.exists() else {}
+@dataclasses.dataclass
+class Study:
+    """Measures what its record lacks, and saves the record after each entry."""
 
-    def keep(name: str, measure: Callable[[Path], dict[str, Any]]) -> None:
-        if name not in record:
-            record[name] = measure(flags.out / name.replace(", ", "-").replace(" ", "-"))
-            write_text(
-                path, "{" + ",\n ".join(f"{json.dumps(n)}: {json.dumps(own)}" for n, own in record.items()) + "}\n"
-            )
-        shown = {key: own for key, own in record[name].items() if key != "validation"}
-        print(f"{name}: {', '.join(f'{key} {format_spread(own)}' for key, own in shown.items())}", flush=True)
+    out: Path
+    record: dict[str, Any]
 
-    def compare(name: str, settings: Settings) -> None:
+    def keep(self, name: str, measure: Callable[[Path], dict[str, Any]]) -> None:
+        if name not in self.record:
+            self.record[name] = measure(self.out / name.replace(", ", "-").replace(" ", "-"))
+            lines = (f"{json.dumps(key)}: {json.dumps(entry)}" for key, entry in self.record.items())
+            write_text(self.out / RECORD, "{" + ",\n ".join(lines) + "}\n")
+        shown = {key: seeds for key, seeds in self.record[name].items() if key not in ("validation", "problem")}
+        print(f"{name}: {', '.join(f'{key} {format_spread(seeds)}' for key, seeds in shown.items())}", flush=True)
+
+    def compare(self, name: str, settings: Settings) -> None:
         world = WORLDS[settings.world](settings)
-        keep(f"{name}, attributes", lambda _: first_stages(world, settings))
-        keep(f"{name}, k-means", lambda _: baseline(world, settings, "k-means"))
-        keep(f"{name}, autoencoder", lambda _: baseline(world, settings, "autoencoder"))
-        keep(f"{name}, 0 labels", lambda folder: agents(settings, folder))
+        self.keep(f"{name}, attributes", lambda _: first_stages(world, settings))
+        self.keep(f"{name}, k-means", lambda _: tuned_baseline(world, settings, "k-means"))
+        self.keep(f"{name}, autoencoder", lambda _: tuned_baseline(world, settings, "autoencoder"))
+        self.keep(f"{name}, 0 labels", lambda folder: agents(settings, folder))
 
-    def with_labels(name: str, full: Settings, count: int | str) -> None:
+    def with_labels(self, name: str, settings: Settings) -> None:
         def measure(folder: Path) -> Scores:
-            settings = full if count == "all" else changed(full, NO_ORACLE | {"discovery.labels": count})
             scores, world = agents(settings, folder), WORLDS[settings.world](settings)
             return scores | ({"regression": regression(world, settings)} if world.attributes else {})
 
-        keep(f"{name}, {count} labels", measure)
+        self.keep(f"{name}, {'all' if settings.has_oracle else settings.discovery.labels} labels", measure)
 
+    def problem(self, problem: Problem, seeds: int) -> None:
+        name, path = f"Problem {problem.seed}", self.out / "problem.npz"
+        np.savez(path, allow_pickle=False, **problem.columns())
+        keys = {"data.source": path, "channel.message_length": len(problem.sizes), "regimes": "D", "num_seeds": seeds}
+        settings = settings_of("custom:unlabelled", keys)
+        world = WORLDS["custom"](settings)
+        self.keep(f"{name}, attributes", lambda _: first_stages(world, settings) | {"problem": problem._asdict()})
+        self.keep(f"{name}, autoencoder", lambda _: tuned_baseline(world, settings, "autoencoder"))
+        if problem.seed in TRAINED_PROBLEMS:
+            self.keep(f"{name}, 0 labels", lambda folder: agents(settings, folder))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--problems", action="store_true", help="generated problems")
+    parser.add_argument("--worlds", action="store_true", help="THING, SHAPE and MNIST")
+    parser.add_argument("--set", type=user_path, help="the folder of the SET cards, with cards.csv")
+    parser.add_argument("--digits", type=user_path, help="the folder of the Free Spoken Digit Dataset's recordings")
+    parser.add_argument("--emoji", type=user_path, help="the folder of the emoji, with emoji.csv")
+    parser.add_argument("--out", type=user_path, default=Path("runs/unlabelled"))
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--problem-seeds", type=int, default=3, help="the seeds that run on each generated problem")
+    flags = parser.parse_args()
+    if not (flags.problems or flags.worlds or flags.set or flags.digits or flags.emoji):
+        parser.error("give at least one of --problems, --worlds, --set, --digits and --emoji")
     flags.out.mkdir(parents=True, exist_ok=True)
-    np.savez(flags.out / "thing.npz", allow_pickle=False, **hidden_thing())
+    path = flags.out / RECORD
+    study = Study(flags.out, json.loads(path.read_text("utf-8")) if path.exists() else {})
     shared = {"regimes": "D,CtD-ZS", "num_seeds": flags.seeds}
-    cards = shared | {"data.source": flags.folder / "cards.csv", "data.group": "photograph"}
-    cards["data.backbone"] = "facebook/dinov2-small"
-    things = shared | {"data.source": flags.out / "thing.npz", "channel.message_length": 5}
-    compare("THING", settings_of("custom:unlabelled", things))
-    compare("SET", settings_of("custom:unlabelled", cards))
-    for count in LABELS[1:]:
-        with_labels("SET", settings_of("custom", cards), count)
-    compare("SHAPE", settings_of("shape", shared | NO_ORACLE | {"channel.message_length": 4}))
-    digits = settings_of("mnist", shared | NO_ORACLE | {"channel.message_length": 2})
-    keep("MNIST, 0 labels", lambda folder: agents(digits, folder))
-    for count in LABELS[1:]:
-        with_labels("MNIST", settings_of("mnist", shared), count)
-    plot(record, flags.out / "labels.png")
+
+    if flags.problems:
+        for seed in PROBLEMS:
+            study.problem(Problem.draw(seed), flags.problem_seeds)
+    if flags.set:
+        cards = shared | BACKBONE | {"data.source": flags.set / "cards.csv", "data.group": "photograph"}
+        study.compare("SET", settings_of("custom:unlabelled", cards))
+        for count in FEW_LABELS:
+            study.with_labels("SET", settings_of("custom:unlabelled", cards | {"discovery.labels": count}))
+        study.with_labels("SET", settings_of("custom", cards))
+    if flags.digits:
+        sounds = {"data.source": flags.digits, "data.pattern": "{digit}_{speaker}_*.wav", "channel.message_length": 2}
+        study.compare("Spoken digits", settings_of("custom:unlabelled", shared | sounds))
+    if flags.emoji:
+        emoji = BACKBONE | {"data.source": flags.emoji / "emoji.csv", "channel.message_length": 3}
+        study.compare("Emoji", settings_of("custom:unlabelled", shared | emoji))
+    if flags.worlds:
+        np.savez(flags.out / "thing.npz", allow_pickle=False, **hidden_thing())
+        things = {"data.source": flags.out / "thing.npz", "channel.message_length": 5}
+        study.compare("THING", settings_of("custom:unlabelled", shared | things))
+        study.compare("SHAPE", settings_of("shape", shared | NO_ORACLE | {"channel.message_length": 4}))
+        digits = settings_of("mnist", shared | NO_ORACLE | {"channel.message_length": 2})
+        study.keep("MNIST, 0 labels", lambda folder: agents(digits, folder))
+        for count in FEW_LABELS:
+            study.with_labels("MNIST", settings_of("mnist", shared | NO_ORACLE | {"discovery.labels": count}))
+        study.with_labels("MNIST", settings_of("mnist", shared))
+    if flags.set and flags.worlds:
+        plot(study.record, flags.out / "labels.png")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Two usual ways to find units in features: k-means and a sparse autoencoder."""
 
+import functools
 from collections.abc import Callable
 
 import jax
@@ -24,23 +25,24 @@ def k_means(points: np.ndarray, count: int, settings: DiscoverySettings) -> Stre
 
 def autoencoder(points: np.ndarray, count: int, settings: DiscoverySettings) -> Strengths:
     """Fits an autoencoder with `count` ReLUs, a decoder of unit vectors and an L1 penalty of `discovery.sparsity`."""
+    weights = jax.device_get(_fit(jax.random.key(settings.seed), points.astype(np.float32), settings.sparsity, count))
+    return lambda rows: rows @ weights["in"].T + weights["bias"]
+
+
+@functools.partial(jax.jit, static_argnames="count")
+def _fit(key: Array, points: Array, sparsity: float, count: int) -> PyTree:
     optimiser = optax.adam(optax.cosine_decay_schedule(RATE, STEPS))
 
     def loss(weights: PyTree, rows: Array) -> Array:
         active = jax.nn.relu(rows @ weights["in"].T + weights["bias"])
         errors = active @ unit(weights["out"]) + weights["offset"] - rows
-        return (jnp.sum(errors**2) + settings.sparsity * jnp.sum(active)) / len(rows)
+        return (jnp.sum(errors**2) + sparsity * jnp.sum(active)) / len(rows)
 
-    @jax.jit
-    def fit(key: Array, rows: Array) -> PyTree:
-        def step(state: PyTree, key: Array) -> tuple[PyTree, None]:
-            gradients = jax.grad(loss)(state[0], jax.random.choice(key, rows, (BATCH,)))
-            updates, moments = optimiser.update(gradients, state[1])
-            return (optax.apply_updates(state[0], updates), moments), None
+    def step(state: PyTree, key: Array) -> tuple[PyTree, None]:
+        gradients = jax.grad(loss)(state[0], jax.random.choice(key, points, (BATCH,)))
+        updates, moments = optimiser.update(gradients, state[1])
+        return (optax.apply_updates(state[0], updates), moments), None
 
-        start = unit(jax.random.normal(key, (count, rows.shape[1])))
-        weights = {"in": start, "out": start, "bias": jnp.zeros(count), "offset": jnp.zeros(rows.shape[1])}
-        return jax.lax.scan(step, (weights, optimiser.init(weights)), jax.random.split(key, STEPS))[0][0]
-
-    weights = jax.device_get(fit(jax.random.key(settings.seed), points.astype(np.float32)))
-    return lambda rows: rows @ weights["in"].T + weights["bias"]
+    start = unit(jax.random.normal(key, (count, points.shape[1])))
+    weights = {"in": start, "out": start, "bias": jnp.zeros(count), "offset": jnp.zeros(points.shape[1])}
+    return jax.lax.scan(step, (weights, optimiser.init(weights)), jax.random.split(key, STEPS))[0][0]

@@ -7,7 +7,6 @@ from scipy.special import entr
 
 from ctd_jax.discovery.additive import Values, renumbered
 
-HELD_OUT = 0.25  # About what independent attributes share once a fifth of their combinations are held out.
 CHANCE_PER_CELL = 0.7  # Over all objects, a little more than a cell of a contingency table shares by chance.
 
 
@@ -25,15 +24,15 @@ def shared_information(first: np.ndarray, second: np.ndarray) -> float:
     return max(entropy(first) + entropy(second) - entropy(first, second) - by_chance, 0)
 
 
-def redundancy(values: Values) -> float:
-    """Returns the information that attributes share beyond chance.
+def total_correlation(values: Values) -> float:
+    """Returns the information that attributes share all at once, beyond chance. Too few objects hide much of it."""
+    return entropy(*np.random.default_rng(0).permuted(values, axis=0).T) - entropy(*values.T)
 
-    It is measured in pairs and over all at once, and the larger counts. Only the second sees an attribute that two
-    others give away together, but it needs many more objects.
-    """
+
+def redundancy(values: Values, allowance: float) -> float:
+    """Returns what attributes share in pairs or, if that is more, their total correlation beyond an `allowance`."""
     in_pairs = sum(shared_information(*pair) for pair in itertools.combinations(values.T, 2))
-    if_independent = entropy(*np.random.default_rng(0).permuted(values, axis=0).T)
-    return max(in_pairs, if_independent - entropy(*values.T) - HELD_OUT)
+    return max(in_pairs, total_correlation(values) - allowance)
 
 
 def shared_by_splits(column: np.ndarray, partners: np.ndarray, other: np.ndarray) -> np.ndarray:

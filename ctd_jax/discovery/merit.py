@@ -10,11 +10,13 @@ from scipy.spatial.distance import pdist, squareform
 from scipy.special import entr, ndtri
 
 from ctd_jax.discovery.additive import Model, Points, Values, one_hots, sizes_of
-from ctd_jax.discovery.information import entropy, redundancy, shared_by_splits
+from ctd_jax.discovery.information import redundancy, shared_by_splits
 
 REDUNDANCY_COST = 2.0  # For each nat that attributes share.
 VALUE_COST = 2.0  # For each value, in nats over all objects.
 RECURRENT, RECURRENT_WEIGHT = (0.63, 0.75), 0.5  # Between these cosines, a value's weight falls from 1 to that.
+# If one attribute is under a third as crisp as another, the true ones may be packed into too few. All then count less.
+VAGUE, VAGUE_WEIGHT = 1 / 3, 0.7
 IN_LINE = 0.7  # The cosine from which two steps count as lying along one line.
 
 
@@ -26,20 +28,25 @@ class Merit:
         points: `[objects, components]`.
         variances: `[components]`, before whitening.
         power: a value's information is weighted by this power of its crispness. A higher one is stricter.
-        parsimony: an attribute of k values gains this over k, so a further value costs most where there are few.
+        parsimony: a crisp attribute of k values gains this over k, so a further value costs most where there are few.
+        allowance: the total correlation that costs nothing.
     """
 
     points: Points
     variances: np.ndarray
     power: float = 1.0
     parsimony: float = 0.0
+    allowance: float = 0.0
 
     def __call__(self, values: Values) -> float:
-        model, total = Model.of(self.points, values, sizes_of(values)), 0.0
+        model, total, clarities = Model.of(self.points, values, sizes_of(values)), 0.0, []
         for column, vectors in zip(values.T, np.split(model.vectors, np.cumsum(model.sizes[:-1])), strict=True):
             weights = np.interp(recurrence(vectors * np.sqrt(self.variances)), RECURRENT, (1, RECURRENT_WEIGHT))
-            total += float(weights @ self._worth_of_each(column)) + self.parsimony / len(vectors)
-        return total - REDUNDANCY_COST * redundancy(values)
+            worth = self._worth_of_each(column)
+            clarities.append(_clarity(worth, np.bincount(column)))
+            total += float(weights @ worth) + self.parsimony * clarities[-1] / len(vectors)
+        weight = np.interp(min(clarities) / max(*clarities, 1e-9), (0, VAGUE**self.power), (VAGUE_WEIGHT, 1))
+        return float(weight) * total - REDUNDANCY_COST * redundancy(values, self.allowance)
 
     def information(self, column: np.ndarray) -> float:
         """Returns the entropy of one attribute, in which each value counts only as far as it is crisp."""
@@ -57,7 +64,7 @@ class Merit:
             sums[place] = np.delete(sums[place], first, axis=0)
 
         # Of two attributes that overlap, the less crisp one should give way, so it goes first.
-        for place in np.argsort([self.information(c) / max(entropy(c), 1e-9) for c in values.T]).tolist():
+        for place in np.argsort([_clarity(self._worth_of_each(c), np.bincount(c)) for c in values.T]).tolist():
             while (best := self._best_merge(values, place, sums[place]))[0] > 0:
                 merge(place, *best[1:])
         while sum(map(len, sums)) > cap:
@@ -73,7 +80,7 @@ class Merit:
         counts, squares = np.bincount(column), np.diag(products)
         alone = self._worth(counts, squares)
         gains = self._worth(counts[:, None] + counts, squares[:, None] + squares + 2 * products)
-        gains += self.parsimony / (size * (size - 1)) - alone[:, None] - alone
+        gains += self.parsimony * _clarity(alone, counts) / (size * (size - 1)) - alone[:, None] - alone
         np.fill_diagonal(gains, -np.inf)
         partners, gains = gains.argmax(axis=1), gains.max(axis=1)
         for other in (other for number, other in enumerate(values.T) if number != place):
@@ -94,6 +101,11 @@ class Merit:
         shares, overfit = counts.clip(1, objects - 1) / objects, components / objects
         explained = (squares / (objects**2 * shares * (1 - shares)) - overfit) / (1 - overfit)
         return entr(shares) * crispness(shares, explained) ** self.power - VALUE_COST / objects
+
+
+def _clarity(worth: np.ndarray, counts: np.ndarray) -> float:
+    """Returns the share of an attribute's entropy that counts."""
+    return max(float(worth.sum()), 0) / max(float(entr(counts / counts.sum()).sum()), 1e-9)
 
 
 def crispness(shares: np.ndarray, explained: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from scipy.cluster.vq import kmeans2
 from sklearn.cluster import kmeans_plusplus
 
 from ctd_jax.discovery.additive import Model, Points, Values, refined, renumbered, sizes_of
+from ctd_jax.discovery.information import total_correlation
 from ctd_jax.discovery.merit import Merit
 from ctd_jax.discovery.units import grouped, sparse_code
 
@@ -20,7 +21,8 @@ FRESH_CLUSTERS = (2, 5, 12, 30)  # For finding one attribute afresh.
 OBJECTS_PER_CLUSTER, SAMPLE_FOR_STARTS = 4, 1000
 SOFTENING = 0.25  # Clusters are sought in components scaled by this power of their variance; 0.5 undoes the whitening.
 COMPONENTS_PER_VALUE, FEWEST_COMPONENTS = 2, 16  # With many more, EM holds on to its mistakes.
-STRICT, LENIENT = (2.0, 0.2), (1.0, 0.8)  # The power and the parsimony of a merit.
+STRICT, LENIENT = (2.0, 0.4), (1.0, 1.0)  # The power and the parsimony of a merit.
+HELD_OUT = 0.25  # In nats, what independent attributes share once a fifth of their combinations are held out.
 BEAM, ROUNDS = 3, 4
 SAME, LEAST_GAIN = 0.002, 0.02  # In nats of merit.
 
@@ -41,8 +43,8 @@ def find_attributes(points: Points, variances: np.ndarray, length: int, cap: int
     Returns:
         `[objects, length]` values.
     """
-    strict, lenient = (Search(Merit(points, variances, *kind), length, cap, rng) for kind in (STRICT, LENIENT))
-    return lenient.improved(strict.best())
+    values = Search(Merit(points, variances, *STRICT, HELD_OUT), length, cap, rng).best()
+    return Search(Merit(points, variances, *LENIENT, total_correlation(values)), length, cap, rng).improved(values)
 
 
 class Guess(NamedTuple):

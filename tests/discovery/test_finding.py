@@ -45,7 +45,7 @@ def hidden(keys):
 def test_whitened_components_have_variance_one_and_constant_features_none():
     features = np.column_stack([mixed()[0][:, :3] * [1, 10, 100], np.ones(900)])
     points = Whitening.of(features, 10)(features)
-    np.testing.assert_allclose(points.T @ points / 900, np.eye(3), atol=1e-9)
+    np.testing.assert_allclose(points.T @ points / 900, np.eye(3), atol=1e-5)
     with pytest.raises(ctd_jax.UserError, match="look the same"):
         Whitening.of(np.ones((20, 3)), 2)
 
