@@ -10,6 +10,7 @@ from ctd_jax.discovery.baselines import autoencoder, k_means
 from ctd_jax.discovery.search import find_attributes
 from ctd_jax.discovery.spreading import spread_labels
 from ctd_jax.discovery.whitening import Whitening
+from ctd_jax.errors import UserError
 from ctd_jax.settings import DiscoverySettings
 
 VALUES_PER_ATTRIBUTE = 64  # The default cap, on average.
@@ -73,7 +74,12 @@ def discover_with(features: np.ndarray, known: np.ndarray, sizes: Sequence[int],
     Returns:
         What assigns the concepts to these objects, or to new ones.
     """
-    cap = max(settings.concepts or 2 * sum(sizes), 2 * len(sizes))
+    cap = settings.concepts or 2 * sum(sizes)
+    if cap < 2 * len(sizes):
+        raise UserError(
+            f"discovery.concepts is {cap}, but the data's {len(sizes)} attributes have at least {2 * len(sizes)}; "
+            "raise it, or leave it out."
+        )
     found = renumbered(_attributes(features, len(sizes), cap, settings).concepts_of(features))
     whitening = Whitening.of(features, settings.rank_for(cap))
     return _finder(whitening, spread_labels(whitening(features), whitening, known, sizes, found))

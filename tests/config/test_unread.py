@@ -36,7 +36,7 @@ def warned(caplog):
         ("values:li-bowling", {"channel.entropy_bonus": 1}, {"channel.baseline_decay": 0.5, "agents.latent": 3}),
         ("mnist", {"channel.kind": "gumbel", "data.shift": 1}, {"scratch.pool_factor": 2, "data.wide_input": True}),
         ("custom", {}, {"discovery.labels": 2, "data.concept_per_place": True}),
-        ("custom:unlabelled", {"discovery.crispness": 0.5}, {"discovery.whiten": False, "discovery.sparsity": 2}),
+        ("custom:unlabelled", {"discovery.rank": 50}, {"discovery.whiten": False, "discovery.sparsity": 2}),
         ("mnist:ordered", {"channel.shuffle": 0.1}, {"agents.positions": True}),
         ("raven:codebook", {"channel.beta2": 3}, {"raven.samples": 9, "channel.entropy_bonus": 1}),
     ],

@@ -17,6 +17,7 @@ from ctd_jax.worlds import WORLDS
 from ctd_jax.worlds.base import attributes_in_turn
 from ctd_jax.zoo.ctd.found import find, revealed
 from ctd_jax.zoo.ctd.studies.first_stage import first_stage_cbm, hidden_thing
+from ctd_jax.zoo.ctd.studies.problems import Problem
 from helpers import settings, world
 
 SIZES = (2, 3, 5)
@@ -50,10 +51,11 @@ def test_whitened_components_have_variance_one_and_constant_features_none():
         Whitening.of(np.ones((20, 3)), 2)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_attributes_of_unequal_sizes_are_found_and_name_new_objects(seed):
+@pytest.mark.parametrize("sample", [300, 700])
+def test_attributes_of_unequal_sizes_are_found_in_a_sample_or_in_all_and_name_new_objects(monkeypatch, sample):
+    monkeypatch.setattr("ctd_jax.discovery.SMALLEST_SAMPLE", sample)
     features, values = mixed()
-    finder = discover(features[:700], 3, DiscoverySettings(concepts=20, seed=seed))
+    finder = discover(features[:700], 3, DiscoverySettings(concepts=20, rank=10))
     assert sorted(finder.sizes) == [2, 3, 5] and cbm(finder.concepts_of(features[700:]), values[700:]) == 1
 
 
@@ -70,10 +72,11 @@ def test_without_a_cap_it_finds_few_values_as_well_as_many(sizes, objects):
 
 
 @pytest.mark.slow
-def test_the_default_finds_five_attributes_of_ten_values():
-    columns = hidden_thing(4000)
-    finder = discover(features := columns.pop("features"), 5, DiscoverySettings())
-    assert finder.sizes == (10,) * 5 and cbm(finder.concepts_of(features), np.transpose([*columns.values()])) > 0.999
+def test_a_large_skewed_attribute_behind_a_tanh_network_is_found_whole():
+    columns = Problem(0, (6, 9, 7, 12), 2000, skew=0.5, depth=2, gain=1.5, features=64, noise=0.1).columns()
+    finder = discover(features := columns.pop("features"), 4, DiscoverySettings())
+    assert sorted(finder.sizes) == [6, 7, 9, 12]
+    assert cbm(finder.concepts_of(features), np.transpose([*columns.values()])) > 0.995
 
 
 @pytest.mark.slow

@@ -43,6 +43,7 @@ def test_a_finished_run_reports_and_is_left_as_it_is(copy, name):
         del results["config"][
             "raven"
         ]  # That release gave every config this section, which no other world could change.
+    del results["config"]["discovery"]["crispness"]  # Today's search for concepts has no such key.
     assert ctd_jax.resume(name) == results
     if name in ("table", "pictures", "population"):
         assert ctd_jax.run(ctd_jax.load_config(*MAKE["RUNS"][name]), name) == results

@@ -7,11 +7,12 @@ import pytest
 import ctd_jax
 from ctd_jax.config.systems import system_of
 from ctd_jax.training.state import take
+from ctd_jax.zoo.ctd.studies.problems import Problem
 from helpers import settings
 
-# Noise has no concepts, so that what a search finds in it is all luck.
-NOISE = {"features": np.random.default_rng(0).normal(size=(300, 12)).astype(np.float32)}
-SMALL = {"channel.message_length": 2, "discovery.concepts": 12, "discovery.crispness": 0.8, "num_seeds": 3}
+# Each seed searches in a few of these objects, so it is luck which of the rare values it finds.
+SKEWED = {"features": Problem(0, (6, 6), 300, skew=1, depth=1, gain=1, features=12, noise=0.1).columns()["features"]}
+SMALL = {"channel.message_length": 2, "discovery.concepts": 12, "discovery.objects": 50, "num_seeds": 3}
 SMALL |= {"decompose.steps": 20, "decompose.validations": 1, "regimes": "D,CtD-ZS"}
 SMALL |= {"evaluation.rounds": 60, "evaluation.validation_rounds": 20}
 
@@ -22,7 +23,7 @@ def config(changes=None):
 
 def experiment(changes=None):
     return system_of("custom").experiment(
-        settings("custom:unlabelled", SMALL | {"data.source": NOISE} | (changes or {}))
+        settings("custom:unlabelled", SMALL | {"data.source": SKEWED} | (changes or {}))
     )
 
 
@@ -34,7 +35,7 @@ def column(workdir, seed):
 @pytest.fixture(scope="module")
 def three(tmp_path_factory):
     workdir = tmp_path_factory.mktemp("three")
-    return workdir, ctd_jax.run(config(), workdir, data=NOISE)
+    return workdir, ctd_jax.run(config(), workdir, data=SKEWED)
 
 
 @pytest.mark.usefixtures("quick_compilation")
@@ -82,7 +83,7 @@ def test_each_seed_has_a_word_for_each_concept_that_it_found(three):
 def test_a_seed_gives_the_same_alone_as_among_others(three, tmp_path, borrows):
     workdir, together = three
     lender = {"compose.init_from": str(workdir)} if borrows else {}
-    alone = ctd_jax.run(config({"first_seed": 2, "num_seeds": 1} | lender), tmp_path, data=NOISE)
+    alone = ctd_jax.run(config({"first_seed": 2, "num_seeds": 1} | lender), tmp_path, data=SKEWED)
     for regime, scores in together["regimes"].items():
         assert alone["regimes"][regime] == {key: values[2:] for key, values in scores.items()}
     assert column(tmp_path, 2) == column(workdir, 2)
@@ -97,7 +98,7 @@ def test_each_seed_meets_its_own_rounds_in_cross_play_and_as_a_teacher(three):
 
 @pytest.mark.slow
 def test_populations_that_train_together_give_each_seed_its_own_concepts(tmp_path):
-    keys = {"regimes": "D", "population.senders": 2, "evaluation.curves": "cbm", "data.source": NOISE}
+    keys = {"regimes": "D", "population.senders": 2, "evaluation.curves": "cbm", "data.source": SKEWED}
     configs = [config(keys | {"decompose.learning_rate": rate}) for rate in (1e-2, 1e-3)]
     for results in ctd_jax.run_together(configs, [tmp_path / "fast", tmp_path / "slow"]):
         counts = [len(found["concepts"]) for found in results["data"]["found"]["seeds"].values()]

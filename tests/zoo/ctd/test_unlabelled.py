@@ -89,6 +89,7 @@ def test_telling_objects_apart_shows_both_agents_one_object_and_never_that_as_a_
     [
         ({"channel.message_length": 0}, COLUMNS, "how many concepts an object has"),
         ({"discovery.concepts": 5}, COLUMNS, "3 attributes have at least 6"),
+        ({"discovery.concepts": 5, "discovery.labels": 2}, COLUMNS, "the data's 3 attributes have at least 6"),
         ({"data.mixed_lengths": True}, COLUMNS, "every phrase has one length"),
         ({"discovery.labels": 2}, {"features": COLUMNS["features"]}, "the data have no attribute"),
         ({"decompose.oracle": True}, {"features": COLUMNS["features"]}, "custom:unlabelled"),
