@@ -32,8 +32,8 @@ from ctd_jax.zoo.ctd.studies.problems import Problem
 Scores = dict[str, list[Any]]
 
 RECORD = "unlabelled.json"
-PROBLEMS = range(1000, 1016)  # The method was designed on seeds below 24.
-TRAINED_PROBLEMS = (1000, 1001, 1002, 1003, 1004)
+PROBLEMS = range(2000, 2012)  # The method was designed on seeds below 24.
+TRAINED_PROBLEMS = (2000, 2001, 2002, 2003)
 FEW_LABELS = (1, 2, 5, 20)
 LABELS = (0, *FEW_LABELS, "all")
 KEYS = ("acc", "acc_hard", "cbm", "exact", "single_acc", "single_exact")

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from ctd_jax.discovery.units import grouped, sparse_code
 
 FEWEST_UNITS, GROWTH = 1.5, 2**0.5  # Sparse coding starts with so many units an attribute, and then tries ever more.
 FIRST_CLUSTERS, LATER_CLUSTERS = (5, 12, 30, 72), 3  # For guesses that take one attribute after another.
-FRESH_CLUSTERS = (2, 5, 12, 30)  # For finding one attribute afresh.
+FRESH_CLUSTERS, FAINT_CLUSTERS = (2, 12, 30), (5, 6, 8)  # For finding one attribute afresh.
 OBJECTS_PER_CLUSTER, SAMPLE_FOR_STARTS = 4, 1000
 SOFTENING = 0.25  # Clusters are sought in components scaled by this power of their variance; 0.5 undoes the whitening.
 COMPONENTS_PER_VALUE, FEWEST_COMPONENTS = 2, 16  # With many more, EM holds on to its mistakes.
@@ -25,6 +25,8 @@ STRICT, LENIENT = (2.0, 0.4), (1.0, 1.0)  # The power and the parsimony of a mer
 HELD_OUT = 0.25  # In nats, what independent attributes share once a fifth of their combinations are held out.
 BEAM, ROUNDS = 3, 4
 SAME, LEAST_GAIN = 0.002, 0.02  # In nats of merit.
+
+Change = Callable[[Values, int], Iterator[Values]]  # From values and an attribute's place to other values to try.
 
 
 def find_attributes(points: Points, variances: np.ndarray, length: int, cap: int, rng: np.random.Generator) -> Values:
@@ -44,7 +46,8 @@ def find_attributes(points: Points, variances: np.ndarray, length: int, cap: int
         `[objects, length]` values.
     """
     values = Search(Merit(points, variances, *STRICT, HELD_OUT), length, cap, rng).best()
-    return Search(Merit(points, variances, *LENIENT, total_correlation(values)), length, cap, rng).improved(values)
+    lenient = Merit(points, variances, *LENIENT, total_correlation(values))
+    return Search(lenient, length, cap, rng).with_more_values(values)
 
 
 class Guess(NamedTuple):
@@ -72,15 +75,16 @@ class Search:
     def points(self) -> Points:
         return self.merit.points
 
-    def improved(self, values: Values) -> Values:
-        return self._climbed(self._judged(values), np.inf).values
+    def with_more_values(self, values: Values) -> Values:
+        return self._climbed(self._judged(values), [self._halved]).values
 
     def best(self) -> Values:
         """Improves the best first guesses in turn, until two of them agree. Returns the best attributes."""
         first, *others = sorted(map(self._judged, self._first_guesses()), key=lambda guess: -guess.merit)[:BEAM]
-        best = self._climbed(first, np.inf)
+        changes = self._halved, self._without_rarest, self._afresh, self._unpacked
+        best = self._climbed(first, changes)
         for guess in others:
-            guess = self._climbed(guess, best.merit)
+            guess = self._climbed(guess, changes, best.merit)
             if abs(guess.merit - best.merit) < SAME:
                 break
             best = guess if guess.merit > best.merit else best
@@ -95,21 +99,20 @@ class Search:
             yield self._tidied(grouped(units, self.length, self.merit))
             count *= GROWTH
         for first in self._feasible(FIRST_CLUSTERS):
-            values = self._tidied(self._clusters(self.points, first)[:, None])
+            values = self._tidied(self._clusters(self._softened(self.points), first)[:, None])
             for _ in range(1, self.length):
-                values = self._tidied(np.column_stack([values, self._clusters(self._rest(values), LATER_CLUSTERS)]))
+                values = self._tidied(np.column_stack([values, self._next_attribute(values)]))
             yield values
 
-    def _climbed(self, guess: Guess, known: float) -> Guess:
-        """Keeps each change to one attribute that raises the merit. It stops early on reaching a `known` merit."""
+    def _climbed(self, guess: Guess, changes: Sequence[Change], known: float = np.inf) -> Guess:
+        """Keeps each change that raises the merit. It stops early on reaching a `known` merit."""
         for _ in range(ROUNDS):
             before, weakest_first = guess.merit, np.argsort([self.merit.information(c) for c in guess.values.T])
-            for change, place in itertools.product((self._halved, self._afresh), weakest_first.tolist()):
+            for change, place in itertools.product(changes, weakest_first.tolist()):
                 if abs(guess.merit - known) < SAME:
                     return guess
-                others = np.delete(guess.values, place, axis=1)
-                for column in change(guess.values, place):
-                    changed = self._judged(self._tidied(np.insert(others, place, column, axis=1)))
+                for values in change(guess.values, place):
+                    changed = self._judged(self._tidied(values))
                     guess = changed if changed.merit > guess.merit else guess
             if guess.merit < before + LEAST_GAIN:
                 break
@@ -133,7 +136,7 @@ class Search:
             values[:, place] = self.points[:, place % self.points.shape[1]] > 0
         return values
 
-    def _halved(self, values: Values, place: int) -> list[np.ndarray]:
+    def _halved(self, values: Values, place: int) -> Iterator[Values]:
         """Splits each value of one attribute across the direction in which its objects' noise is largest."""
         leading, column = self._leading(values), values[:, place]
         model = Model.of(leading, values, sizes_of(values))
@@ -142,16 +145,37 @@ class Search:
         for value in range(column.max() + 1):
             rows = noise[column == value]
             halves[column == value] += rows @ np.linalg.eigh(rows.T @ rows)[1][:, -1] > 0
-        return [halves]
+        yield _replaced(values, place, halves)
 
-    def _afresh(self, values: Values, place: int) -> list[np.ndarray]:
-        """Replaces one attribute by clusters of what the others leave unexplained."""
+    def _without_rarest(self, values: Values, place: int) -> Iterator[Values]:
+        """Leaves it to EM to share out one value's objects. Outliers from all other values cannot be merged away."""
+        if len(counts := np.bincount(column := values[:, place])) > 2:
+            yield _replaced(values, place, np.where(column == counts.argmin(), counts.argmax(), column))
+
+    def _afresh(self, values: Values, place: int) -> Iterator[Values]:
+        """Replaces one attribute by clusters of what the others leave unexplained.
+
+        An attribute of little variance shows only in a few whitened components, and only to some starts.
+        """
         rest = self._rest(np.delete(values, place, axis=1))
-        return [self._clusters(rest, count) for count in self._feasible(FRESH_CLUSTERS)]
+        spaces = (self._softened(rest), FRESH_CLUSTERS), (rest[:, : sum(sizes_of(values))], FAINT_CLUSTERS)
+        for space, counts in spaces:
+            yield from (_replaced(values, place, self._clusters(space, count)) for count in self._feasible(counts))
+
+    def _unpacked(self, values: Values, place: int) -> Iterator[Values]:
+        """Merges some values of one attribute, and finds the weakest other afresh, which those may have hidden."""
+        others = [other for other in range(self.length) if other != place]
+        size = sizes_of(values)[place]
+        for fewer in (size - drop for drop in (1, 2) if others and size - drop > 2):
+            weakest = min(others, key=lambda other: self.merit.information(values[:, other]))
+            coarser = _replaced(values, place, self.merit.merged(values[:, [place]], fewer)[:, 0])
+            yield _replaced(coarser, weakest, self._next_attribute(np.delete(coarser, weakest, axis=1)))
+
+    def _next_attribute(self, values: Values) -> np.ndarray:
+        return self._clusters(self._softened(self._rest(values)), LATER_CLUSTERS)
 
     def _clusters(self, points: np.ndarray, count: int) -> np.ndarray:
         """k-means. SciPy's, unlike scikit-learn's, sums in the same order however many threads there are."""
-        points = self._softened(points)
         some = self.rng.permutation(points)[:SAMPLE_FOR_STARTS].astype(float)
         starts = kmeans_plusplus(some, count, random_state=int(self.rng.integers(2**31)))[0].astype(points.dtype)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # A cluster may end up empty.
@@ -172,3 +196,7 @@ class Search:
 
     def _softened(self, points: np.ndarray) -> np.ndarray:
         return points * (self.merit.variances**SOFTENING).astype(np.float32)
+
+
+def _replaced(values: Values, place: int, column: np.ndarray) -> Values:
+    return np.insert(np.delete(values, place, axis=1), place, column, axis=1)
