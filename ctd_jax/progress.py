@@ -23,6 +23,9 @@ class Progress:
     def began(self, stage: str) -> None:
         """A stage is about to compile and train."""
 
+    def may_stop_early(self) -> None:
+        """The stage that has begun ends when validation stops improving, so its number of steps is only a cap."""
+
     def resumed(self, step: int) -> None:
         """The stage goes on from a snapshot of this step."""
 

@@ -3,11 +3,12 @@
 from typing import ClassVar
 
 import flax.linen as nn
+import jax.numpy as jnp
 from jax import Array
 
 from ctd_jax.agents.blocks import conv4_features, strided_blocks, strided_features
 from ctd_jax.agents.convolution import Convolution
-from ctd_jax.agents.layers import BatchNorm, Centre, Dense
+from ctd_jax.agents.layers import BatchNorm, Centre, Dense, Standardise
 from ctd_jax.errors import UserError
 from ctd_jax.functional.types import Encodings, Inputs
 from ctd_jax.settings import AgentSettings
@@ -15,6 +16,7 @@ from ctd_jax.settings.options import Options, declares
 from ctd_jax.settings.reading import When, reads
 from ctd_jax.settings.registry import Registry, with_options
 
+DROPOUT = 0.3
 ON_PICTURES = When("the inputs are pictures", lambda run: not run.data or len(run.data["input_shape"]) == 3)
 
 
@@ -87,6 +89,26 @@ class Auto(Strided):
         return super().features(inputs, training) if inputs.ndim == 4 else inputs.reshape(len(inputs), -1)
 
 
+@reads(Auto)
+class Skip(Auto):
+    """Is `Auto` on standardised vectors, and the latent layer sees the features beside the hidden layer.
+
+    So it can stay linear where the data are few. The hidden layer has dropout.
+    """
+
+    def features(self, inputs: Inputs, training: bool) -> Array:
+        features = super().features(inputs, training)
+        return features if inputs.ndim == 4 else Standardise(name="standardise")(features, training)
+
+    @nn.nowrap
+    def _hidden(self, inputs: Inputs, training: bool) -> Array:
+        features, size = self.features(inputs, training), self.settings.hidden
+        if not size:
+            return features
+        hidden = Dense(size, rectified=True, name="hidden")(features)
+        return jnp.hstack([features, nn.Dropout(DROPOUT)(hidden, deterministic=not training)])
+
+
 @reads(Encoder, agents="convolution")
 class Conv4(Encoder):
     """The published encoder: four blocks of 3×3 convolution, batch norm, ReLU and 2×2 max-pooling."""
@@ -107,7 +129,7 @@ def _images(inputs: Inputs, settings: AgentSettings) -> Array:
 
 ENCODERS: Registry[type[Encoder]] = Registry(
     "agents.encoder",
-    {"mlp": Mlp, "strided": Strided, "conv4": Conv4, "auto": Auto},
+    {"mlp": Mlp, "strided": Strided, "conv4": Conv4, "auto": Auto, "skip": Skip},
     "The encoders. Each is a subclass of `Encoder`.",
 )
 

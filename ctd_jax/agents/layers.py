@@ -9,6 +9,7 @@ from ctd_jax.functional.vectors import widened
 
 MOMENTUM = 0.9
 FIRST_ROWS = 256
+FURTHEST = 10.0  # In standard deviations.
 
 
 class Dense(nn.Module):
@@ -66,6 +67,24 @@ class BatchNorm(nn.Module):
             running_variance.value = MOMENTUM * running_variance.value + (1 - MOMENTUM) * variance
         gain = scale * jax.lax.rsqrt(variance + 1e-5)
         return gain, bias - mean * gain
+
+
+class Standardise(nn.Module):
+    """Gives each column a mean of 0 and a variance of 1, over all the batches that training has seen so far."""
+
+    @nn.compact
+    def __call__(self, rows: Array, training: bool) -> Array:
+        batches = self.variable("stats", "batches", jnp.zeros, ())
+        mean = self.variable("stats", "mean", jnp.zeros, rows.shape[-1])
+        variance = self.variable("stats", "variance", jnp.ones, rows.shape[-1])
+        if training:
+            batches.value += 1
+            (batch_mean, batch_variance), rate = moments(rows), 1 / batches.value
+            spread = (1 - rate) * (variance.value + rate * (batch_mean - mean.value) ** 2)
+            variance.value = spread + rate * batch_variance
+            mean.value += rate * (batch_mean - mean.value)
+        varies = variance.value > (1e-6 * mean.value) ** 2  # Less than that is rounding.
+        return jnp.where(varies, (rows - mean.value) * jax.lax.rsqrt(variance.value), 0).clip(-FURTHEST, FURTHEST)
 
 
 class Centre(nn.Module):

@@ -5,6 +5,7 @@ from ctd_jax.channels.codebook import Codebook
 from ctd_jax.channels.continuous import Continuous
 from ctd_jax.channels.gumbel import Gumbel
 from ctd_jax.channels.message import Message, Reading, Turn
+from ctd_jax.channels.predicates import Predicates
 from ctd_jax.channels.quantized import Quantized
 from ctd_jax.channels.recurrent import Recurrent, Token
 from ctd_jax.channels.reinforce import Reinforce
@@ -17,6 +18,7 @@ __all__ = [
     "Continuous",
     "Gumbel",
     "Message",
+    "Predicates",
     "Quantized",
     "Reading",
     "Recurrent",
@@ -27,6 +29,13 @@ __all__ = [
 
 CHANNELS: Registry[type[Channel]] = Registry(
     "channel.kind",
-    {"codebook": Codebook, "gumbel": Gumbel, "quantized": Quantized, "reinforce": Reinforce, "continuous": Continuous},
+    {
+        "codebook": Codebook,
+        "gumbel": Gumbel,
+        "quantized": Quantized,
+        "reinforce": Reinforce,
+        "continuous": Continuous,
+        "predicates": Predicates,
+    },
     "The channels. Each is a subclass of `Channel`.",
 )

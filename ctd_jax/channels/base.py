@@ -15,7 +15,7 @@ from ctd_jax.channels.part import RECEIVER, SENDER, Part
 from ctd_jax.errors import UserError
 from ctd_jax.functional import straight_through
 from ctd_jax.functional.noise import arrival_order, other_words
-from ctd_jax.functional.types import Latents, Losses, Scalar, WordIds
+from ctd_jax.functional.types import Latents, Losses, Scalar, Variables, WordIds
 from ctd_jax.settings import ChannelSettings, options
 from ctd_jax.settings.keys import unknown_key
 from ctd_jax.settings.options import PerSeed, is_on
@@ -200,6 +200,22 @@ class Channel(Part):
         """Changes the channel's variables after an optimiser step. `progress` runs from 0 to 1 over a stage."""
 
     @nn.nowrap
+    def evidence(self, variables: Variables, latents: np.ndarray, words: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        """Returns `[rounds, vocabulary]`, how well each word fits each round, given this channel's `variables`.
+
+        That is a latent's cosine with each code word or, without a codebook, 1 for the `words` that were said.
+        """
+        if not self.has_codebook:
+            evidence = np.zeros((len(words), self.vocabulary), np.float32)
+            evidence[np.nonzero(mask)[0], words[mask]] = 1
+            return evidence
+        code_words = _unit(np.asarray(variables["params"]["words"]))
+        cosines = _unit(latents.reshape(-1, code_words.shape[1])) @ code_words.T
+        by_role = cosines.reshape(len(words), -1, len(code_words))  # With roles, the first is the whole object's.
+        live = np.asarray(variables.get("stats", {}).get("live", 1.0))
+        return live * by_role[:, bool(self.settings.roles) :].max(axis=1)
+
+    @nn.nowrap
     def message_length(self, phrase_length: int) -> int:
         """Returns the most words that a composite message has."""
         return self.settings.message_length or phrase_length
@@ -234,3 +250,7 @@ class Channel(Part):
     def summary(self, stats: Mapping[str, np.ndarray]) -> dict[str, float]:
         """Returns further results, given one seed's `stats` of this channel."""
         return {}
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)

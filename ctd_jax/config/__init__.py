@@ -4,6 +4,7 @@ from ctd_jax.config.overrides import pick_variant
 from ctd_jax.config.recipes import (
     LONGER_COMPOSE,
     ONE_HOT_RECIPE,
+    PAPER_RECIPE,
     REINFORCE_ON_PICTURES,
     REINFORCE_RECIPE,
     ROLES_RECIPE,
@@ -14,6 +15,7 @@ from ctd_jax.config.recipes import (
 __all__ = [
     "LONGER_COMPOSE",
     "ONE_HOT_RECIPE",
+    "PAPER_RECIPE",
     "REINFORCE_ON_PICTURES",
     "REINFORCE_RECIPE",
     "ROLES_RECIPE",

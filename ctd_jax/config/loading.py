@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config.overrides import to_settings, with_data_held, with_overrides
+from ctd_jax.config.naming import misfit
+from ctd_jax.config.overrides import parsed, to_settings, with_data_held, with_overrides
 from ctd_jax.config.shipped import nearest_recipe, shipped_file, shipped_paths, shipped_recipes
 from ctd_jax.errors import UserError
 from ctd_jax.files import accessible, user_path
@@ -75,15 +76,14 @@ def load_extensions(paths: Iterable[str]) -> None:
 
 
 def _overridden(settings: Settings, overrides: Mapping[str, Any]) -> ConfigDict:
-    """A channel's own recipe replaces only those values that are still the fast recipe's."""
-    overrides = flatten(with_data_held(overrides))
-    kind, values = overrides.get("channel.kind"), flatten(settings.to_dict())
-    for name, recipe in shipped_file(settings.world).get("BY_CHANNEL", {}).items():
-        if name == kind != settings.channel.kind and nearest_recipe(settings) is (
-            fast := shipped_recipes(settings.world)[0]
-        ):
-            overrides = {key: value for key, value in recipe.items() if values[key] == fast[key]} | overrides
-    return with_overrides(settings.to_dict(), overrides)
+    """A key may bring a recipe with it, which replaces only those values that are still the fast recipe's."""
+    overrides, values = parsed(overrides), flatten(settings.to_dict())
+    file, fast, kind = shipped_file(settings.world), shipped_recipes(settings.world)[0], overrides.get("channel.kind")
+    brought = file.get("CODEBOOK", {}) if misfit(values | overrides) else {}
+    if kind != settings.channel.kind and kind in file.get("BY_CHANNEL", {}):
+        brought = brought | (file["BY_CHANNEL"][kind] if nearest_recipe(settings) is fast else {})
+    brought = {key: value for key, value in brought.items() if values[key] == fast[key]}
+    return with_overrides(settings.to_dict(), brought | overrides)
 
 
 def _needs_argument(function: Any) -> bool:

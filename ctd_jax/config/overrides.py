@@ -43,13 +43,23 @@ def with_overrides(config: dict[str, Any], overrides: Mapping[str, Any]) -> Conf
         config: a nested dict, which is changed in place.
         overrides: dotted keys and their values; text is parsed to the key's type.
     """
-    known = known_keys()
-    for key, value in flatten(with_data_held(overrides)).items():
+    for key, value in parsed(overrides).items():
+        section, _, name = key.rpartition(".")
+        (config.setdefault(section, {}) if section else config)[name] = value
+    return ConfigDict(to_settings(config).to_dict()).lock()
+
+
+def parsed(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns overrides under their dotted keys, with text read as each key's type.
+
+    Args:
+        overrides: nested or flat.
+    """
+    known, flat = known_keys(), flatten(with_data_held(overrides))
+    for key in flat:
         if key not in known:
             raise unknown_key(key)
-        section, _, name = key.rpartition(".")
-        (config.setdefault(section, {}) if section else config)[name] = _parse(value, type(known[key]))
-    return ConfigDict(to_settings(config).to_dict()).lock()
+    return {key: _parse(value, type(known[key])) for key, value in flat.items()}
 
 
 def with_data_held(overrides: Mapping[str, Any]) -> dict[str, Any]:

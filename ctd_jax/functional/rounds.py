@@ -155,8 +155,8 @@ def draw_pooled_rounds(
         objects = _draw_targets(sampler, jnp.resize(phrases, (len(draws),)), draws[:, 0])
         if sampler.balanced_order is not None and not spec.same_target:
             order = sampler.balanced_order
-            positions = (_to_index(draws[0, 0], len(order.starts)) + jnp.arange(len(draws))) % len(order.starts)
-            objects = order.objects[order.starts[positions] + _to_index(draws[:, 0], order.counts[positions])]
+            positions = (to_index(draws[0, 0], len(order.starts)) + jnp.arange(len(draws))) % len(order.starts)
+            objects = order.objects[order.starts[positions] + to_index(draws[:, 0], order.counts[positions])]
         return Observations(objects, draws[:, 1 : 1 + style_size], jnp.zeros_like(objects))
 
     def view(observations: Observations) -> View:
@@ -179,17 +179,17 @@ def draw_pooled_rounds(
 def pick_phrases(sampler: RoundSampler, uniform: Array) -> Array:
     """Turns uniform draws into indices of the sampler's phrases."""
     if sampler.bounds is None:
-        return _to_index(uniform, len(sampler.phrases))
+        return to_index(uniform, len(sampler.phrases))
     return jnp.searchsorted(sampler.bounds, uniform, "right")
 
 
-def _to_index(uniform: Array, count: Array | int) -> Array:
+def to_index(uniform: Array, count: Array | int) -> Array:
     """Turns uniform draws into whole numbers below `count`."""
     return jnp.minimum((uniform * count).astype(jnp.int32), count - 1)
 
 
 def _draw_targets(sampler: RoundSampler, phrases: Array, uniform: Array) -> Array:
-    return sampler.members[sampler.starts[phrases] + _to_index(uniform, sampler.counts[phrases])]
+    return sampler.members[sampler.starts[phrases] + to_index(uniform, sampler.counts[phrases])]
 
 
 def _draw_distractors(key: Array, sampler: RoundSampler, phrases: Array) -> Array:
@@ -199,7 +199,7 @@ def _draw_distractors(key: Array, sampler: RoundSampler, phrases: Array) -> Arra
     def redraw(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         key, objects, done = carry
         key, draw_key = jax.random.split(key)
-        fresh = lists.objects[lists.starts + _to_index(jax.random.uniform(draw_key, phrases.shape), lists.counts)]
+        fresh = lists.objects[lists.starts + to_index(jax.random.uniform(draw_key, phrases.shape), lists.counts)]
         objects = jnp.where(done, objects, fresh)
         return key, objects, sampler.distracts(sampler.phrases[phrases], objects)
 
@@ -215,5 +215,5 @@ def _at_most(mask: Array, limit: int, uniform: Array) -> Array:
     """Keeps at most `limit` true entries in each row: consecutive ones from a random start, wrapping around."""
     ranks = jnp.cumsum(mask, axis=1)
     totals = ranks[:, -1:]
-    places = ranks - 1 - _to_index(uniform[:, None], totals)
+    places = ranks - 1 - to_index(uniform[:, None], totals)
     return mask & (jnp.where(places < 0, places + totals, places) < limit)

@@ -66,6 +66,7 @@ class RoundSampler:
         unknown: the missing labels. Only a sampler of single concepts has any.
         bounds: `[phrases - 1]` cumulative probabilities, if phrases are not drawn uniformly.
         swaps_are_hard: whether the hard distractors are the objects with a phrase's concepts in other roles.
+        weights: `[objects]`, what each counts for in the loss of a game that weighs them.
     """
 
     objects: np.ndarray
@@ -83,6 +84,7 @@ class RoundSampler:
     unknown: Unknown | None = None
     bounds: np.ndarray | None = None
     swaps_are_hard: bool = field(default=False, metadata=_STATIC)
+    weights: np.ndarray | None = None
 
     @property
     def kind(self) -> str:

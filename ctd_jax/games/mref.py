@@ -8,11 +8,12 @@ import jax.numpy as jnp
 
 from ctd_jax.agents import Receiver, Sender
 from ctd_jax.channels.part import CHANNEL, RECEIVER, SENDER, Part
-from ctd_jax.functional import Observations, RoundSpec, View, referential_loss
+from ctd_jax.functional import Observations, RoundSampler, RoundSpec, View, referential_loss
 from ctd_jax.functional.types import Inputs, Key, Losses, Mask, Meanings, Scores
 from ctd_jax.games.batches import Drawing, RoundDrawing, ShownRounds, WorldData, show
 from ctd_jax.games.interaction import Interaction
 from ctd_jax.games.protocol import BoundAgents
+from ctd_jax.games.sampling import balance
 from ctd_jax.games.self_check import SelfCheck
 from ctd_jax.settings import AgentSettings, Json, Settings
 from ctd_jax.settings.options import is_on
@@ -36,6 +37,7 @@ class Mref(Part):
         receiver: calls the receiver, while `judge` runs.
         labels_candidates: whether a positive score says that a candidate is a target.
         reads_meanings: whether the receiver takes the channel's meanings, so that it can learn from any channel.
+        names_objects: whether it is validated on single objects, which its agents can judge word by word.
         lookup_scoring: declares that the game gives inputs only to the agents, so that scoring may encode each
             observation once. A subclass does not inherit it.
     """
@@ -47,6 +49,7 @@ class Mref(Part):
 
     labels_candidates: ClassVar[bool] = False
     reads_meanings: ClassVar[bool] = True
+    names_objects: ClassVar[bool] = False
     lookup_scoring: ClassVar[bool] = True
 
     @nn.nowrap
@@ -115,6 +118,11 @@ class Mref(Part):
     def with_drawing(self, drawing: RoundDrawing) -> Self:
         """Returns the game that trains on the batches that a config asks for."""
         return self.clone(drawing=drawing)
+
+    @nn.nowrap
+    def balanced(self, sampler: RoundSampler) -> RoundSampler:
+        """Returns the sampler of single concepts that `training.balanced` asks for."""
+        return balance.balanced(sampler)
 
     @nn.nowrap
     def default_agents(self, settings: AgentSettings, encoder: nn.Module) -> dict[str, nn.Module]:

@@ -2,6 +2,8 @@
 
 import contextlib
 import datetime
+import itertools
+import math
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -35,8 +37,13 @@ class Display(Progress):
             self._task = self._bar.add_task("", total=self._total, status="")
 
     def began(self, stage: str) -> None:
-        self._stage, self._step, self._last_burst = stage, 0, 0.0
+        self._stage, self._step, self._last_burst, self._is_cap = stage, 0, 0.0, False
+        before = itertools.takewhile(lambda name: name != stage, self._stages)
+        self._done = sum(math.prod(self._stages[name]) for name in before)
         self._show("compiling", always=True)
+
+    def may_stop_early(self) -> None:
+        self._is_cap = True
 
     def resumed(self, step: int) -> None:
         self._step = step
@@ -53,7 +60,9 @@ class Display(Progress):
         self._step += steps
         self._done += steps * images
         status = f"step {self._step:,} of {total:,}"
-        if self._timed_images:
+        if self._is_cap:
+            status = f"step {self._step:,} of at most {total:,}, until validation stops improving"
+        elif self._timed_images:
             left = (self._total - self._done) * self._timed_seconds / self._timed_images
             status += f", {datetime.timedelta(seconds=round(left))} left"
         self._show(status, always=self._step == total)

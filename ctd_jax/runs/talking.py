@@ -25,7 +25,7 @@ BATCH = 64
 
 
 class Spoken(NamedTuple):
-    """A message for each object. `evidence` is its latent's cosine with each code word or, without those, 1 if said."""
+    """A message for each object. `evidence` is `[objects, words]`, as `Channel.evidence` gives it."""
 
     words: np.ndarray
     mask: np.ndarray
@@ -61,15 +61,8 @@ class Talker:
         batches = (inputs.take(start + np.arange(BATCH), axis=0, mode="clip") for start in range(0, len(inputs), BATCH))
         parts = [speak(batch, *masks) for batch in batches]
         words, mask, latents = (np.concatenate(column)[: len(inputs)] for column in zip(*parts, strict=True))
-        if not self._channel.has_codebook:
-            evidence = np.zeros((len(words), self._channel.vocabulary), np.float32)
-            evidence[np.nonzero(mask)[0], words[mask]] = 1
-            return Spoken(words, mask, evidence)
-        live = np.asarray(variables["stats"][CHANNEL].get("live", 1.0))
-        code_words = _unit(np.asarray(variables["params"][CHANNEL]["words"]))
-        cosines = _unit(latents.reshape(-1, code_words.shape[1])) @ code_words.T
-        by_role = cosines.reshape(len(words), -1, len(code_words))  # With roles, the first is the whole object's.
-        return Spoken(words, mask, live * by_role[:, bool(self._channel.settings.roles) :].max(axis=1))
+        of_channel = {name: tree[CHANNEL] for name, tree in variables.items() if CHANNEL in tree}
+        return Spoken(words, mask, self._channel.evidence(of_channel, latents, words, mask))
 
     def scores(self, variables: Variables, words: WordIds, ended: bool, candidates: Inputs) -> Array:
         """Returns the receiver's score for each candidate, in a round whose message is replaced by `words`."""
@@ -100,7 +93,3 @@ class Talker:
                 "use load(DIR)[seed].play."
             )
         return interaction
-
-
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)

@@ -99,7 +99,7 @@ class Settings:
             return self.channel
         return dataclasses.replace(
             self.channel,
-            adaptive_length=self.channel.kind == "codebook" or self.channel.adaptive_length,
+            adaptive_length=self.channel.kind in ("codebook", "predicates") or self.channel.adaptive_length,
             end_token=True,
         )
 

@@ -17,7 +17,8 @@ OPENINGS = ("repeats", "adaptive_length", "adaptive_vocabulary", "send_indices")
 @dataclass(frozen=True)
 class GameSettings:
     kind: str = "mref"
-    """`mref`, `ref`, `diff`, `recon`, `attributes` or `li-bowling`. [Method](method.md#games) describes them."""
+    """`mref`, `ref`, `diff`, `recon`, `attributes`, `naming` or `li-bowling`. [Method](method.md#games) describes
+    them."""
     distractors: int = within(20, 1, 1000)
     """Distractors per scored round. A pooled training round uses all in the pool."""
 
@@ -28,7 +29,8 @@ class AgentSettings:
     """[Agents of your own](extending.md#agents-on-a-world) in place of the game's: an entry of
     `ctd_jax.agents.AGENTS`."""
     encoder: str = "mlp"
-    """`mlp`, `strided`, `conv4`, or `auto`: strided for images and otherwise mlp."""
+    """`mlp`, `strided`, `conv4`, [`skip`](naming.md#the-encoder), or `auto`: strided for images and otherwise
+    mlp."""
     layers: str = "4/2/16,3/2/32,3/2/64"
     """Kernel/stride/channels of each `strided` layer."""
     positions: bool = False
@@ -60,7 +62,7 @@ class AgentSettings:
 @dataclass(frozen=True)
 class ChannelSettings:
     kind: str = "codebook"
-    """`codebook`, `gumbel`, `quantized`, `reinforce` or `continuous`."""
+    """`codebook`, `gumbel`, `quantized`, `reinforce`, `continuous` or [`predicates`](naming.md)."""
     num_words: int = within(0, 0, 65536)
     """The vocabulary; 0 gives one word per concept, or a cap of two if the vocabulary adapts. `quantized` rounds up to
     a power of two."""
@@ -83,7 +85,7 @@ class ChannelSettings:
     repeats: bool = False
     """Codebook: a message may say a word more than once."""
     adaptive_length: bool = False
-    """Codebook: the sender chooses when to stop."""
+    """Codebook and predicates: the sender chooses when to stop."""
     stop_below: float = tunable(0.55, 0, 1)
     """With `channel.adaptive_length`, it stops when less than this share of the next word is left to explain."""
     adaptive_vocabulary: bool = False
@@ -151,6 +153,9 @@ class StageSettings:
     start."""
     temperature_factor: float = tunable(1.0, 0.001, 1000)
     """Gumbel's temperature in this stage, as a multiple of `channel.temperature`."""
+    patience: int = within(0, 0, 10**9)
+    """A seed stops once its validation loss has not improved for so many steps, and `steps` is only a cap. At 0 it
+    takes them all."""
 
 
 @dataclass(frozen=True)
@@ -191,9 +196,10 @@ class TrainingSettings:
     pooled: bool = True
     """A step's rounds share a pool of images. Otherwise each has its own."""
     balanced: bool = False
-    """DECOMPOSE's pools mix the concepts evenly."""
-    schedule: str = one_of("cosine", "constant")
-    """`cosine`, after a warm-up over 5% of the steps, or `constant`."""
+    """DECOMPOSE's pools mix the concepts evenly. In the game `naming`, common combinations count for less."""
+    schedule: str = one_of("cosine", "constant", "cycles")
+    """`cosine`, after a warm-up over 5% of the steps; `constant`; or `cycles`, a cosine that starts again every 100
+    steps."""
     clip_norm: float = tunable(1.0, 0)
     """Largest gradient norm; 0 turns clipping off."""
     weight_decay: float = tunable(0.0, 0)

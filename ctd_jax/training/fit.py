@@ -90,6 +90,8 @@ def fit(
             plan.compile_ahead(rehearse)
         for plan in pending:
             progress.began(name := plan.stage.name)
+            if 0 < plan.stage.patience < plan.stage.steps:
+                progress.may_stop_early()
             if snapshot := store and store.snapshot(plan):
                 loop = StageLoop.resume(plan, snapshot)
                 progress.resumed(loop.step)

@@ -13,8 +13,9 @@ from ctd_jax.games import Interaction
 from ctd_jax.training import resets
 from ctd_jax.training.curves import Curves, as_columns
 from ctd_jax.training.extension import Burst, Validation, named_values
+from ctd_jax.training.patience import has_stalled
 from ctd_jax.training.plan import Plan
-from ctd_jax.training.selection import Selected, keep_better, rivals_the_best, selection_loss
+from ctd_jax.training.selection import Selected, chosen_loss, keep_better, rivals_the_best, selection_loss, where_seeds
 from ctd_jax.training.state import (
     AgentStates,
     TrainState,
@@ -35,7 +36,7 @@ class StageLoop:
         self.plan, self.best, self.step, self.stops = plan, best, int(state.step[0]), plan.stops
         self.curves = Curves(self.stops, curves.get("curves", {}), curves.get("sums", {}))
         self._burst, self._placement = plan.burst, plan.trainer.placement
-        self._state = self._placement.scatter(state)
+        self._state, self._stalled = self._placement.scatter(state), self._find_stalled()
 
     @classmethod
     def start(cls, plan: Plan, pairs: Sequence[AgentStates], diverged: np.ndarray | bool = False) -> Self:
@@ -66,7 +67,7 @@ class StageLoop:
 
     @property
     def done(self) -> bool:
-        return self.step == self.plan.stage.steps or bool(self.best.diverged.all())
+        return self.step == self.plan.stage.steps or bool((self.best.diverged | self._stalled).all())
 
     def advance(self) -> int:
         """Trains for one burst, validates if that is due, and returns the number of steps."""
@@ -127,7 +128,16 @@ class StageLoop:
 
         qualified = self._qualified(rounds=pairs[0].task_loss.shape[1])
         held = qualified[np.arange(len(loss)), np.searchsorted(self.stops, self.best.step)]
-        self.best = keep_better(self.best, candidate.agents, self.step, loss, held, qualified[:, -1])
+        better = keep_better(self.best, candidate.agents, self.step, loss, held, qualified[:, -1])
+        self.best, self._stalled = where_seeds(self._stalled, self.best, better), self._find_stalled()
+
+    def _find_stalled(self) -> np.ndarray:
+        """Such a seed trains on beside the others but keeps its state, so its outcome does not depend on them."""
+        columns, stage = self.curves.columns, self.plan.stage
+        if not columns:
+            return np.full(len(self.best.step), False)
+        losses = chosen_loss(columns["validation_task_loss"], columns["validation_channel_loss"], stage.select_by)
+        return has_stalled(losses, [stop for stop in self.stops if stop <= self.step], stage.patience)
 
     def _qualified(self, rounds: int) -> np.ndarray:
         """Marks the `[seeds, validations so far]` states among which the lowest loss wins."""

@@ -11,6 +11,7 @@ from ctd_jax.settings.options import is_on
 from ctd_jax.training.stage import Stage
 
 WARM_UP = 0.05  # Share of a cosine schedule over which the learning rate rises.
+CYCLE = 100  # Steps.
 
 
 def blend_at(progress: Array, continuous_share: Scalar) -> Array:
@@ -24,6 +25,8 @@ def learning_rate_at(step: Array, stage: Stage) -> Array:
     if stage.schedule == "constant":
         return jnp.asarray(stage.learning_rate)
     warm_up, decay = optax.linear_schedule(0.0, 1.0, 1), optax.cosine_decay_schedule(1.0, 1)
+    if stage.schedule == "cycles":
+        return stage.learning_rate * jnp.asarray(decay(step % CYCLE / CYCLE))
     return stage.learning_rate * jnp.asarray(warm_up((step + 1) / (WARM_UP * stage.steps)) * decay(step / stage.steps))
 
 

@@ -40,7 +40,10 @@ class Selected(NamedTuple):
 
 
 def selection_loss(played: Interaction, select_by: str | None) -> np.ndarray:
-    task, codebook = played.task_loss.mean(axis=1), played.channel_loss.mean(axis=1)
+    return chosen_loss(played.task_loss.mean(axis=1), played.channel_loss.mean(axis=1), select_by)
+
+
+def chosen_loss(task: np.ndarray, codebook: np.ndarray, select_by: str | None) -> np.ndarray:
     return {"task": task, "codebook": codebook}.get(select_by or "", task + codebook)
 
 

@@ -38,6 +38,7 @@ class _Numbers(options.Options):
     steps: int = options.within(0, 0, 2**31 - 1)
     learning_rate: float = tunable(0.0, 0)
     validations: int = options.within(1, 1, 10**6)
+    patience: int = options.within(0, 0, 2**31 - 1)
     continuous_share: float = tunable(0.0, 0, 0.6)
     temperature_factor: float = tunable(1.0, 0.001, 1000)
 
@@ -83,6 +84,7 @@ class Stage:
         temperature_factor: multiplies each channel's temperature while it trains.
         restart: which seeds begin it again from other random weights. It applies only to a stage with no `start`.
         schedule, clip_norm, weight_decay, select_by: by default, the config keys of these names in `training`.
+        patience: a seed stops once its validation loss has not improved for so many steps. At 0 it takes all `steps`.
         validation: the set of data that it is validated on.
         game, agents: take the place of those that `fit` was given.
         shared_seed: seeds this stage in every row, so that all seeds share its outcome.
@@ -110,6 +112,7 @@ class Stage:
     clip_norm: float | None = field(default=None, metadata=TUNABLE)
     weight_decay: float | None = field(default=None, metadata=TUNABLE)
     select_by: str | None = None
+    patience: int = 0
     validation: str | EvaluationRounds = "validation"
     game: Game | None = None
     agents: Modules | None = None

@@ -18,7 +18,7 @@ _TRAINS_FIRST = _DECOMPOSES, When("compose.init_from is not set", lambda run: no
 _ONE_LENGTH = When("data.mixed_lengths is off", lambda run: not run.settings.data.mixed_lengths)
 
 
-@reads(decompose="steps learning_rate validations freeze", when=_TRAINS_FIRST)
+@reads(decompose="steps learning_rate validations freeze patience", when=_TRAINS_FIRST)
 @reads(decompose="rounds targets sender_pool receiver_pool temperature_factor", when=_TRAINS_FIRST)
 @reads(training="balanced", when=_TRAINS_FIRST)
 @reads(decompose="targets", when=_scores("D"))
@@ -26,8 +26,8 @@ _ONE_LENGTH = When("data.mixed_lengths is off", lambda run: not run.settings.dat
 @reads(compose="targets", when=_scores("CtD-ZS", "CtD", "C/D"))
 @reads(compose="steps validations rounds receiver_pool", when=_COMPOSES)
 @reads(compose="sender_pool", when=(_COMPOSES, _ONE_LENGTH))
-@reads(compose="learning_rate load freeze temperature_factor", when=_scores("CtD"))
-@reads(decompose="steps learning_rate validations freeze", when=_scores("C/D"))
+@reads(compose="learning_rate load freeze patience temperature_factor", when=_scores("CtD"))
+@reads(decompose="steps learning_rate validations freeze patience", when=_scores("C/D"))
 @reads(scratch="rate_factor rounds_factor temperature_factor", when=_scores("C/D"))
 @reads(scratch="pool_factor", when=(_scores("C/D"), _ONE_LENGTH))
 def curriculum(settings: Settings) -> list[Stage]:
@@ -48,6 +48,7 @@ def curriculum(settings: Settings) -> list[Stage]:
         continuous_share=settings.training.continuous_share,
         streams=(0, 1),
         temperature_factor=first.temperature_factor,
+        patience=first.patience,
     )
     stages = [decompose] if wanted - {"C/D"} else []
     if "CtD" in wanted:
@@ -64,6 +65,7 @@ def curriculum(settings: Settings) -> list[Stage]:
                 regimes={"CtD": COMPOSITE},
                 streams=(0, 2),
                 temperature_factor=second.temperature_factor,
+                patience=second.patience,
             )
         )
     if "C/D" in wanted:

@@ -180,7 +180,9 @@ class CtdExperiment(Experiment):
     def _singles(self) -> Singles | None:
         if not has_singles(self.world, self.data["input_kind"]):
             return None
-        return Singles(self._task_of(self.regimes[0]), len(self.group.seeds), attributes_of(self.data))
+        world = self.world
+        compared = world if world.homes is not None and world.attributes else None
+        return Singles(self._task_of(self.regimes[0]), len(self.group.seeds), attributes_of(self.data), compared)
 
     def _task_of(self, regime: str) -> WorldTask:
         return self.scored_task(self.scored[regime].regimes[regime])

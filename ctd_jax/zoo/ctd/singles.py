@@ -1,6 +1,7 @@
 """Scores a sender on single pictures, where the game always shows it several."""
 
 import dataclasses
+import functools
 import hashlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -9,25 +10,27 @@ import jax
 import numpy as np
 
 from ctd_jax.data.concepts import NO_CONCEPT, Attribute
+from ctd_jax.data.kinds import find_rows
 from ctd_jax.data.media import BY_INPUT_KIND
 from ctd_jax.functional.types import Variables
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.metrics.glossary import Glossary, Labelled, fit_glossary, named
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.talking import Spoken, Talker
-from ctd_jax.settings import Json, Settings
+from ctd_jax.settings import Json
 from ctd_jax.training.binding import join
 from ctd_jax.training.programs import LIGHT, for_cpu
 from ctd_jax.training.selection import Selected
 from ctd_jax.training.state import take
 from ctd_jax.training.transcripts import Scores
 from ctd_jax.worlds import Observations, World
-from ctd_jax.worlds.base import FIRST_PILE, SPLITS
+from ctd_jax.worlds.base import SPLITS
+from ctd_jax.zoo.ctd.baselines import Baselines
 from ctd_jax.zoo.ctd.failures import Reading, find_failures
 from ctd_jax.zoo.ctd.gallery import inputs_of
+from ctd_jax.zoo.ctd.labels import labels_of, single_objects
 from ctd_jax.zoo.ctd.task import WorldTask
 
-MAX_PICTURES = 5000  # Of each split. A larger one is sampled.
 PART = 512
 
 
@@ -53,8 +56,8 @@ class Labels(NamedTuple):
 class Singles:
     """Some pictures of each split, with their labels. The pictures are the same for every seed and regime."""
 
-    def __init__(self, task: WorldTask, rows: int, attributes: Sequence[Attribute]) -> None:
-        """`rows` counts the seeds of all the runs that train together."""
+    def __init__(self, task: WorldTask, rows: int, attributes: Sequence[Attribute], compared: World | None) -> None:
+        """`rows` counts the seeds of all the runs that train together. The baselines learn the labels of `compared`."""
         world, settings, self._agents = task.world, task.settings, task.agents
         self._split = settings.evaluation.split
         drawn = {split: single_objects(world, settings, split) for split in SPLITS[: SPLITS.index(self._split) + 1]}
@@ -62,6 +65,8 @@ class Singles:
         self._splits = np.repeat(list(drawn), [len(seen.objects) for seen in drawn.values()])
         self._labels = dict.fromkeys(settings.seeds, self._labels_in(world, attributes, world))
         self._talker = Talker(task.game, task.agents, rows, for_cpu(LIGHT))
+        self._baselines = Baselines(compared, settings) if compared else None
+        self._compared = compared
         self._length = task.channel.longest_message(world.phrase_length)
         self._known: dict[tuple[int, bytes], Named] = {}  # D and CtD-ZS have one sender, and CtD often keeps it.
 
@@ -77,7 +82,36 @@ class Singles:
         if found:
             glossaries = {str(seed): read.glossary._asdict() for seed, read in found.items()}
             folder.write_singles(regime, {"glossaries": glossaries} | self._failures(found))
-        return [found[seed].scores if seed in found else {} for seed in seeds]
+        return [found[seed].scores | self._baseline_scores if seed in found else {} for seed in seeds]
+
+    @functools.cached_property
+    def _baseline_scores(self) -> Scores:
+        if not (self._baselines and self._compared):
+            return {}
+        objects, scores = self._scored_objects, {}
+        for name, naming in {"commonest": self._baselines.commonest, "classifier": self._baselines.classified}.items():
+            accuracies = self._accuracies(naming(objects), labels_of(self._compared, objects))
+            scores |= {f"{key}_{name}": value for key, value in accuracies.items()}
+        return scores | ({"classifier_sample": self._baselines.sampled} if self._baselines.sampled else {})
+
+    @property
+    def _scored_objects(self) -> np.ndarray:
+        return np.asarray(self._seen.objects)[self._splits == self._split]
+
+    @functools.cached_property
+    def _is_new(self) -> np.ndarray:
+        """Marks the scored objects of a user's that have a combination which no stage trained on."""
+        if not (world := self._compared) or not world.composes:
+            return np.full(len(self._scored_objects), False)
+        held_out = np.concatenate([world.phrases[split] for split in SPLITS[1:]])
+        return find_rows(world.objects[self._scored_objects], held_out) >= 0
+
+    def _accuracies(self, marks: np.ndarray, labels: np.ndarray) -> Scores:
+        """Takes what was named of each scored object, and its labels."""
+        right = ((marks == labels) | (labels < 0)).all(axis=1)
+        return {"single_acc": _share(right)} | (
+            {"single_new": _share(right[self._is_new])} if self._is_new.any() else {}
+        )
 
     def _labels_in(self, world: World, attributes: Sequence[Attribute], taught: World) -> Labels:
         objects, taught = np.asarray(self._seen.objects), dataclasses.replace(taught, concepts=world.concepts)
@@ -112,35 +146,13 @@ class Singles:
         glossary = fit_glossary(training, validation, labels.attributes)
         confidences = glossary.confidences(spoken.evidence, labels.attributes).astype(np.float32)
         scored = self._splits == self._split
-        right = ((named(confidences, labels.attributes) == labels.scored) | (labels.scored < 0)).all(axis=1)
+        scores = self._accuracies(named(confidences[scored], labels.attributes), labels.scored[scored])
         whole, messages = np.flatnonzero(scored & (labels.scored >= 0).all(axis=1)), spoken.messages
         exact = [
             sorted(messages[row]) == sorted(glossary.words[concept] for concept in concepts if concept != NO_CONCEPT)
             for row, concepts in zip(whole, labels.world.objects[self._seen.objects[whole]].tolist(), strict=True)
         ]
-        return Named(glossary, confidences, {"single_acc": _share(right[scored]), "single_exact": _share(exact)})
-
-
-def labels_of(world: World, objects: np.ndarray) -> np.ndarray:
-    """Returns `[objects, concepts]`: 1 where an object has the concept, 0 where it lacks it, and -1 where unknown."""
-    labels = np.zeros((len(objects), len(world.concepts) + 1), np.int8)
-    np.put_along_axis(labels, world.objects[objects], 1, axis=1)
-    unknown = 0 if world.unknown is None else world.unknown.cells[objects][:, world.unknown.attribute_of]
-    return labels[:, :-1] - unknown
-
-
-def single_objects(world: World, settings: Settings, split: str) -> Observations:
-    """A user's pictures come once each. A world that makes its pictures makes as many as there are rounds."""
-    rng = np.random.default_rng([settings.data.seed, SPLITS.index(split), 2])
-    if world.homes is None:
-        scored = settings.evaluation
-        count = min(scored.rounds if split == scored.split else scored.validation_rounds, MAX_PICTURES)
-        shown = np.flatnonzero(np.broadcast_to(world.in_compose, len(world.objects)))
-        objects = np.resize(rng.permutation(shown), count)
-    else:
-        objects = np.sort(rng.permutation(world.labelled_in(split))[:MAX_PICTURES])
-    styles = rng.random((len(objects), world.stimuli.style_size), np.float32)
-    return Observations(objects.astype(np.int32), styles, np.full(len(objects), FIRST_PILE[split], np.int32))
+        return Named(glossary, confidences, scores | {"single_exact": _share(exact)})
 
 
 def _digest(variables: PyTree) -> bytes:

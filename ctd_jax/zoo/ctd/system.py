@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from ctd_jax.config.naming import check_fit
 from ctd_jax.config.systems import RUN, Stored, System
 from ctd_jax.data.readers.limits import MAX_ATTRIBUTES
 from ctd_jax.errors import UserError
 from ctd_jax.reports.protocol import follows_protocol
-from ctd_jax.settings import Settings, papers
+from ctd_jax.settings import Settings, flatten, papers
 from ctd_jax.settings.reading import Declaration, Run, When, declaration_of, reads
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ class Ctd(System):
 
     def check(self, settings: Settings) -> None:
         super().check(settings)
+        check_fit(flatten(settings.to_dict()))
         if settings.compose.load == "encoder":
             raise UserError(
                 f"compose.load=encoder needs the world {' or '.join(papers.systems())}, not {settings.world}."

@@ -11,18 +11,19 @@ from ctd_jax.config.objects import game_and_agents
 from ctd_jax.functional.sampler import RoundSampler, holds
 from ctd_jax.games import Interaction, Mref
 from ctd_jax.games.batches import RoundDrawing, WorldData
-from ctd_jax.games.sampling.balance import balanced
 from ctd_jax.games.sampling.chance import chance_accuracy, chance_binary_accuracy
 from ctd_jax.games.sampling.fixed_rounds import FixedRounds, fixed_rounds
 from ctd_jax.games.sampling.samplers import by_power_law, make_sampler, make_samplers, shown_in_decompose
 from ctd_jax.settings import Json, Settings, StageSettings
 from ctd_jax.settings.options import is_on
 from ctd_jax.training.binding import Modules
+from ctd_jax.training.evaluation import EvaluationRounds
 from ctd_jax.training.hyperparameters import side_by_side
 from ctd_jax.training.state import AgentStates, take
 from ctd_jax.training.trainer import SeedGroup
 from ctd_jax.worlds import World
 from ctd_jax.zoo.ctd.evaluation import WorldRounds
+from ctd_jax.zoo.ctd.object_rounds import ObjectRounds
 
 
 class WorldTask:
@@ -57,7 +58,7 @@ class WorldTask:
         if composite and settings.evaluation.all_phrases:
             self._scored_sampler = make_sampler(world, composite, split, settings.data, all_phrases=True)
         if training.balanced and training.pooled and not composite:
-            self.samplers["train"] = balanced(self.samplers["train"])
+            self.samplers["train"] = game.balanced(self.samplers["train"])
         if settings.data.power_law:
             self.samplers["train"] = by_power_law(self.samplers["train"], settings.data.power_law)
         self.data = WorldData(world.stimuli, self.samplers["train"])
@@ -70,7 +71,9 @@ class WorldTask:
         return self.agents["channel"]
 
     @functools.cached_property
-    def validation(self) -> WorldRounds:
+    def validation(self) -> EvaluationRounds:
+        if self.game.names_objects:
+            return ObjectRounds(self.world, self.settings)
         count = self.settings.evaluation.validation_rounds
         return WorldRounds([self.world], [self._draw(self.samplers["validation"], "validation", count)], self.spec)
 

@@ -9,18 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from ctd_jax.agents import ENCODERS
 from ctd_jax.agents.layers import Dense
 from ctd_jax.functional.vectors import PyTree, mean_where
 from ctd_jax.settings import AgentSettings, Settings
 from ctd_jax.worlds import Observations, World
+from ctd_jax.zoo.ctd.baselines import Baselines
 from ctd_jax.zoo.ctd.gallery import inputs_of
+from ctd_jax.zoo.ctd.labels import labels_of
 
-STRENGTHS = (0.001, 0.01, 0.1, 1, 10, 100)  # Logistic regression's C.
 RATES = (1, 3)  # Times DECOMPOSE's learning rate, for a network.
 CHECKS = 10
 
@@ -33,7 +31,7 @@ def classify(world: World, settings: Settings) -> list[float]:
     """
     training, validation, scored = map(world.labelled_in, ("train", "validation", settings.evaluation.split))
     if len(world.input_shape) == 1:
-        return [_all_right(_regression(world, training, validation, scored), world.objects[scored])]
+        return [_all_right(Baselines(world, settings).classified(scored), labels_of(world, scored))]
     network = _Network(world, settings, training)
     return [
         _all_right(network.named(network.best(seed, validation), scored), world.objects[scored])
@@ -47,21 +45,6 @@ def _all_right(named: np.ndarray, labels: np.ndarray) -> float:
 
 def _inputs(world: World, rows: np.ndarray) -> np.ndarray:
     return inputs_of(world.stimuli, Observations(rows, rows, rows))
-
-
-def _regression(world: World, training: np.ndarray, validation: np.ndarray, scored: np.ndarray) -> np.ndarray:
-    def column(labels: np.ndarray) -> np.ndarray:
-        taught, checked = (rows[labels[rows] >= 0] for rows in (training, validation))
-        models = [make_pipeline(StandardScaler(), LogisticRegression(C=own, max_iter=1000)) for own in STRENGTHS]
-
-        def merit(model: Any) -> tuple[float, float]:
-            chances = model.fit(_inputs(world, taught), labels[taught]).predict_proba(_inputs(world, checked))
-            right = (chances * (model.classes_ == labels[checked, None])).sum(axis=1)
-            return float(np.mean(right == chances.max(axis=1))), float(np.log(right + 1e-12).mean())
-
-        return max(models, key=merit).predict(_inputs(world, scored))
-
-    return np.column_stack([column(labels) for labels in world.objects.T])
 
 
 class _Heads(nn.Module):

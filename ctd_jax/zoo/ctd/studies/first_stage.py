@@ -10,7 +10,7 @@ from ctd_jax.config.loading import changed
 from ctd_jax.settings import Json, Settings
 from ctd_jax.worlds import World
 from ctd_jax.zoo.ctd.found import find
-from ctd_jax.zoo.ctd.singles import single_objects
+from ctd_jax.zoo.ctd.labels import single_objects
 
 HIDDEN, FEATURES, NOISE = 256, 128, 0.1
 SPARSITIES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
