@@ -106,7 +106,7 @@ class Skip(Auto):
         if not size:
             return features
         hidden = Dense(size, rectified=True, name="hidden")(features)
-        return jnp.hstack([features, nn.Dropout(DROPOUT)(hidden, deterministic=not training)])
+        return jnp.hstack([features, nn.Dropout(DROPOUT, broadcast_dims=(0,))(hidden, deterministic=not training)])
 
 
 @reads(Encoder, agents="convolution")

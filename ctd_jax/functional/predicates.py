@@ -121,6 +121,6 @@ def naming_loss(log_odds: Array, targets: Array, distractors: Array, rivals: Arr
     [1.2, 0.2]
     """
     yes_no = (targets | distractors) * jax.nn.softplus(jnp.where(targets, -log_odds, log_odds))
-    odds = jnp.exp(jnp.maximum(log_odds - jax.lax.stop_gradient(log_odds.max(axis=0)), -40))
+    odds = jnp.exp(jnp.maximum(log_odds - jax.lax.stop_gradient(log_odds.max(axis=0)), -30))
     against = jnp.asarray(rivals, float) @ (distractors * odds)
-    return YES_NO_WEIGHT * yes_no + targets * (jnp.log(odds + against) - jnp.log(odds))
+    return YES_NO_WEIGHT * yes_no + targets * jnp.log(1 + against / odds)

@@ -17,7 +17,7 @@ from ctd_jax.functional.types import Key
 
 # The sender's pool and the receiver's get so many targets for each round, so that a rare concept has some too. With
 # fewer, a sender does not know a concept again from one step to the next.
-OWN_TARGETS = (8, 2)
+OWN_TARGETS = (6, 1)
 EVENNESS = 0.25
 
 

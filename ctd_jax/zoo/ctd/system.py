@@ -74,7 +74,8 @@ class Ctd(System):
                 f"compose.load=encoder needs the world {' or '.join(papers.systems())}, not {settings.world}."
             )
         for name, batch in (("decompose", settings.decompose), ("compose", settings.compose)):
-            settings.training.check_pools(name, batch)
+            if name == "compose" or settings.game.kind != "naming":  # That game adds each round's targets to a pool.
+                settings.training.check_pools(name, batch)
         if "C/D" in settings.regime_names:
             _check_scratch(settings)
         if not settings.has_oracle:
