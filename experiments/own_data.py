@@ -57,12 +57,13 @@ def wines(out: Path) -> Path:
 def measure(keys: dict[str, Any], workdir: Path) -> dict[str, Any]:
     """Times `ctd run` in a new process, once the features are cached. A row that is finished is not made again."""
     if not (record := workdir.with_suffix(".json")).exists():
-        settings = to_settings(ctd_jax.load_config("custom", keys))
+        settings = to_settings(ctd_jax.load_config("custom:codebook", keys))
         world = WORLDS["custom"](settings)
         shutil.rmtree(workdir, ignore_errors=True)
         flags, start = [f"--config.{key}={value}" for key, value in keys.items()], time.monotonic()
         subprocess.run(
-            [sys.executable, "-m", "ctd_jax", "run", "--config=custom", f"--workdir={workdir}", *flags], check=True
+            [sys.executable, "-m", "ctd_jax", "run", "--config=custom:codebook", f"--workdir={workdir}", *flags],
+            check=True,
         )
         seconds, results = time.monotonic() - start, json.loads((workdir / "results.json").read_text("utf-8"))
         kept = {key: results[key] for key in ("seeds", "regimes", "selected_step", "environment")}

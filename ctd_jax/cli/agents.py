@@ -16,6 +16,7 @@ from ctd_jax.files import as_text, user_path, write_text
 if TYPE_CHECKING:
     from ctd_jax.cli.objects import Objects
 
+UNKNOWN = "I don't know"
 OBJECT = (
     "a picture, a sound or a folder of them, a text, a table, a .npy or .npz file or, where objects are their "
     "attributes, concepts between commas"
@@ -33,6 +34,9 @@ class Describe:
         parser.add_argument("--confidence", action="store_true", help="with the sender's confidence in each word")
         parser.add_argument("--by-attribute", action="store_true", help="one value of each attribute, with confidences")
         parser.add_argument("--csv", type=user_path, metavar="FILE", help="write a column for each attribute to FILE")
+        parser.add_argument(
+            "--decline", type=float, metavar="SHARE", help=f'say "{UNKNOWN}" below this familiarity; 0.01 by default'
+        )
         parser.add_argument("--length", type=int, help="words per message; the run's own by default")
         parser.add_argument("--distractors", nargs="+", metavar="OBJECT", help="for a sender of the game diff")
 
@@ -47,17 +51,22 @@ class Describe:
         if per_object and not flags.each and len(inputs.objects) > 1:
             raise UserError(f"--{per_object[0].replace('_', '-')} is about single objects; add --each.")
         if flags.csv:
-            _write_labels(agents, inputs, flags.csv)
+            _write_labels(agents, inputs, flags.csv, flags.decline)
         elif per_object or (flags.each and inputs.names != flags.objects and not flags.distractors):
-            described = agents.sender.describe_each(inputs.objects, flags.by_attribute, flags.length)
-            for name, (words, concepts, confidences) in zip(inputs.names, described, strict=True):
-                _print_message(name * flags.each, words, map("{} ({:.2f})".format, concepts, confidences))
+            described = agents.sender.describe_each(inputs.objects, flags.by_attribute, flags.length, flags.decline)
+            declined = agents.sender.declines(inputs.objects, flags.decline)
+            for name, (words, concepts, confidences), unknown in zip(inputs.names, described, declined, strict=True):
+                gloss = [UNKNOWN] if unknown else map("{} ({:.2f})".format, concepts, confidences)
+                _print_message(name * flags.each, words, gloss)
         else:
             distractors = flags.distractors and _gather(flags.distractors, agents.sender.run).objects
             groups = [[item] for item in inputs.objects] if flags.each else [inputs.objects]
             for name, targets in zip(inputs.names, groups, strict=False):
                 words = agents.sender.describe(targets, flags.length, distractors)
-                _print_message(name * flags.each, words, (agents.lexicon.get(word, "?") for word in words))
+                if agents.sender.declines(targets, flags.decline).all():
+                    _print_message(name * flags.each, [], [UNKNOWN])
+                else:
+                    _print_message(name * flags.each, words, (agents.lexicon.get(word, "?") for word in words))
 
 
 class Find:
@@ -143,19 +152,22 @@ def _print_message(name: str, words: list[int], gloss: Iterable[str]) -> None:
     print(*[name] * bool(name), " ".join(map(str, words)), ", ".join(gloss), sep="\t")
 
 
-def _write_labels(agents: "ctd_jax.Agents", inputs: "Objects", path: Path) -> None:
+def _write_labels(agents: "ctd_jax.Agents", inputs: "Objects", path: Path, decline: float | None) -> None:
     """Writes a table of labels. It replaces a file only if that holds such a table too."""
     data = agents.sender.run.results["data"]
     medium, are_rows = BY_INPUT_KIND.get(data["input_kind"]), all(map(str.isdecimal, inputs.within))
     first = medium.column if medium else "row" if "features" in data or are_rows else "object"
     if path.is_file() and path.stat().st_size and b"_confidence" not in path.read_bytes().partition(b"\n")[0]:
         raise UserError(f"{path} holds something other than labels from `ctd describe`; give --csv a new name.")
-    table = agents.sender.label(inputs.objects)
+    table = agents.sender.label(inputs.objects, decline)
     table.insert(0, first, inputs.within, allow_duplicates=True)
     write_text(
         path, table.map(as_text).rename(columns=as_text).to_csv(index=False, float_format="%.4f", lineterminator="\n")
     )
-    print(f"Labelled {len(table):,} in {path}")
+    declined = int((table.filter(regex="_confidence_*$") == 0).all(axis=1).sum())
+    print(f"Labelled {len(table) - declined:,} in {path}")
+    if declined:
+        print(f"{declined:,} more are unlike the training objects, and are left blank. --decline=0 labels them too.")
 
 
 def _word_ids(message: str) -> list[int]:

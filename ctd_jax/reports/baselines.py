@@ -21,6 +21,8 @@ def comparisons(results: Mapping[str, Any]) -> Iterator[str]:
                 f"The sender names every attribute rightly for {means[key]:.2f} of {objects}. Logistic regression gets "
                 f"{means[f'{key}_classifier']:.2f}, and the commonest value {means[f'{key}_commonest']:.2f}."
             )
+    if "single_acc_classifier" in means and not results["config"]["decompose"]["oracle"]:
+        yield "The baselines had all the labels, which the agents did not."
     if "classifier_sample" in means:
         yield f"The baselines learned from a sample of {means['classifier_sample']:,.0f} training objects."
     if "single_acc_classifier" in means and len(results["data"]["input_shape"]) == 3:

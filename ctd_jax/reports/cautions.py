@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ctd_jax.config.systems import Caution, seeds_in_words, system_of
+from ctd_jax.reports.baselines import defeats
 from ctd_jax.reports.spread import mean_and_sd
 from ctd_jax.runs.stages import label, stage_of
 
@@ -13,7 +14,15 @@ NEAR_CHANCE = 0.1  # Of the way from chance to 1, or two standard errors if that
 
 def cautions(results: Mapping[str, Any]) -> list[Caution]:
     of_system = system_of(results["config"]["world"]).cautions(results)
-    return [*_untrained(results), *_near_chance(results), *_restarted(results), *of_system, *_found(results)]
+    return [
+        *_untrained(results),
+        *_near_chance(results),
+        *_restarted(results),
+        *of_system,
+        *_found(results),
+        *defeats(results),
+        *_capped(results),
+    ]
 
 
 def kept_starts(results: Mapping[str, Any]) -> Iterator[str]:
@@ -81,6 +90,16 @@ def _near_chance(results: Mapping[str, Any]) -> Iterator[Caution]:
                 f"{regime} ends near chance in {seeds_in_words(seeds)}: ACC is under {limit:.2f}, and with no message"
             )
             yield Caution("near chance", f"{text} it is {chance:.2f}.", [regime], seeds)
+
+
+def _capped(results: Mapping[str, Any]) -> Iterator[Caution]:
+    """Finds the seeds that were still improving when DECOMPOSE reached its cap."""
+    keys, regimes = results["config"]["decompose"], results["regimes"]
+    if "D" in regimes and 0 < keys.get("patience", 0) < keys["steps"]:
+        steps = zip(results["seeds"], results["selected_step"]["D"], strict=True)
+        if seeds := [seed for seed, step in steps if step > keys["steps"] - keys["patience"]]:
+            text = f"DECOMPOSE was still improving at its cap of {keys['steps']:,} steps in {seeds_in_words(seeds)}."
+            yield Caution("capped", f"{text} Raise decompose.steps.", list(regimes), seeds)
 
 
 def _restarted(results: Mapping[str, Any]) -> Iterator[Caution]:

@@ -12,6 +12,7 @@ import numpy as np
 from ctd_jax.config.systems import system_of
 from ctd_jax.errors import UserError
 from ctd_jax.files import write_text
+from ctd_jax.reports.baselines import comparisons
 from ctd_jax.reports.cautions import cautions, chance_of, kept_starts
 from ctd_jax.reports.charts import line_chart
 from ctd_jax.reports.conditions import conditions, protocol_notes
@@ -89,6 +90,7 @@ def _run(folder: RunFolder, name: str) -> dict[str, Any]:
         "config": config,
         "results": results,
         "scores": scores,
+        "comparisons": list(comparisons(results)),
         "cautions": cautions(results),
         "scored": scored_rounds(results),
         "system": system,

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ctd_jax.config.systems import system_of
+from ctd_jax.reports.baselines import comparisons
 from ctd_jax.reports.cautions import cautions, chance_of, kept_starts
 from ctd_jax.reports.conditions import protocol_notes
 from ctd_jax.reports.published import counterpart_of
@@ -31,6 +32,10 @@ NAMES = {
     "exact": "exact",
     "exact_ordered": "exact ordered",
     "single_acc": "single ACC",
+    "single_acc_classifier": "  classifier",
+    "single_acc_commonest": "  commonest",
+    "single_new": "single new",
+    "single_new_classifier": "  classifier, new",
     "single_exact": "single exact",
     "ami": "AMI",
     "posdis": "posdis",
@@ -53,6 +58,10 @@ MEANINGS = {
     "exact": "The share of messages whose words are just the phrase's concepts, under that matching.",
     "exact_ordered": "The share of messages that also give each concept its right role.",
     "single_acc": "The share of single objects with all known labels right, when each attribute is given a value.",
+    "single_acc_classifier": "The same for logistic regression on the same inputs and labels, tuned on validation.",
+    "single_acc_commonest": "The same for always naming the commonest value of each attribute.",
+    "single_new": "Single ACC on the objects whose combination of concepts no stage trained on.",
+    "single_new_classifier": "The same for logistic regression.",
     "single_exact": "The share of single objects whose message, in the sender's own words, is just their concepts.",
     "ami": "How well whole messages and whole phrases predict each other, adjusted for chance.",
     "posdis": "How far each place in the message is about one attribute. A bag of words has no reason to score here.",
@@ -75,6 +84,7 @@ def print_summary(folder: RunFolder, console: Console) -> None:
         console.print(scores_table(results, regimes[start : start + per_table]))
     for line in (
         *_divergences(results),
+        *comparisons(results),
         *(caution.text for caution in cautions(results)),
         *kept_starts(results),
         *protocol_notes(results),

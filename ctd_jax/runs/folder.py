@@ -7,6 +7,7 @@ import json
 import shutil
 import tempfile
 import time
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -104,6 +105,16 @@ class RunFolder:
         path = self.path / _regime_file("singles", regime)
         return read_json(path, ("glossaries", "concepts", "confusions", "disputed")) if path.exists() else None
 
+    def familiar(self, regime: str, seed: int) -> dict[str, np.ndarray]:
+        """Returns the arrays by which a sender tells familiar objects. Only a run on a user's objects has any."""
+        if not (path := self._familiar_path(regime)).exists():
+            return {}
+        try:
+            with np.load(path) as arrays:
+                return {name.partition(".")[2]: arrays[name] for name in arrays if name.startswith(f"{seed}.")}
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+            raise UserError(f"{path} is damaged ({error}); restore it from a copy.") from error
+
     def population(self, regime: str) -> dict[str, Any]:
         """Returns each seed's `cross_play` and `alikeness` matrices. A lone pair has none."""
         path = self.path / _regime_file("populations", regime)
@@ -134,6 +145,11 @@ class RunFolder:
     def write_singles(self, regime: str, singles: Mapping[str, Any]) -> None:
         self._write_json(_regime_file("singles", regime), {"format_version": FORMAT_VERSION, **singles}, None)
 
+    def write_familiar(self, regime: str, seeds: Mapping[int, Mapping[str, np.ndarray]]) -> None:
+        named: dict[str, Any] = {f"{seed}.{name}": array for seed in seeds for name, array in seeds[seed].items()}
+        with writable(self.path), replacing(self._familiar_path(regime)) as draft:
+            np.savez(draft, **named)
+
     def write_population(self, regime: str, seeds: Mapping[str, Any]) -> None:
         self._write_json(_regime_file("populations", regime), {"format_version": FORMAT_VERSION, "seeds": seeds}, None)
 
@@ -161,6 +177,9 @@ class RunFolder:
 
     def _transcript_path(self, regime: str, seed: int) -> Path:
         return self.path / "transcripts" / regime.replace("/", "-") / f"seed-{seed}.jsonl"
+
+    def _familiar_path(self, regime: str) -> Path:
+        return (self.path / _regime_file("singles", regime)).with_suffix(".npz")
 
     def _code_words_path(self, regime: str) -> Path:
         return self.path / "codebooks" / f"{regime.replace('/', '-')}.npy"

@@ -44,7 +44,7 @@ class Namer(NamedTuple):
             names = [self.concepts[concept_of[word]] if word in concept_of else "?" for word in words]
             yield Description(words, names, [own[concept_of[word]] if word in concept_of else 0.0 for word in words])
 
-    def table(self, evidence: np.ndarray) -> "DataFrame":
+    def table(self, evidence: np.ndarray, declined: np.ndarray | None = None) -> "DataFrame":
         """Has a column for each attribute, then the confidence in each. A list of tags is as sure as its weakest."""
         from pandas import DataFrame
 
@@ -60,7 +60,11 @@ class Namer(NamedTuple):
             while any(column == other.name for other in self.attributes):
                 column += "_"
             sureness[column] = own.max(axis=1) if attribute.kind == VALUE else np.maximum(own, 1 - own).min(axis=1)
-        return DataFrame(values | sureness)
+        table = DataFrame(values | sureness)
+        if declined is not None and declined.any():
+            table = table.astype({name: "Int64" for name in values if table[name].dtype.kind == "i"})
+            table.loc[declined, list(values)], table.loc[declined, list(sureness)] = None, 0.0
+        return table
 
     def message(self, concepts: Sequence[int]) -> list[int]:
         """Returns the words for these concepts."""

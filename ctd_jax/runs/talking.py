@@ -1,7 +1,7 @@
 """Has the trained agents of a game with one message speak or listen alone. Both go through the game's own `play`."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -10,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ctd_jax.channels.part import CHANNEL
+from ctd_jax.channels.part import CHANNEL, SENDER
 from ctd_jax.errors import UserError
 from ctd_jax.functional.types import Inputs, Mask, Variables, WordIds
+from ctd_jax.functional.vectors import Data
 from ctd_jax.games import Interaction, Mref
 from ctd_jax.training import binding
 from ctd_jax.training.binding import Modules
@@ -22,6 +23,7 @@ from ctd_jax.training.programs import Flags
 from ctd_jax.training.state import take
 
 BATCH = 64
+EACH_ALONE = np.eye(BATCH, dtype=bool), np.zeros((BATCH, BATCH), bool)  # The targets, and the distractors.
 
 
 class Spoken(NamedTuple):
@@ -46,6 +48,7 @@ class Talker:
         self._parts = game, binding.without_noise(agents)
         self._channel, self._hyperparameters = agents[CHANNEL], Hyperparameters.of(self._parts, seeds)
         self._speak = jax.jit(self._said, static_argnums=2, compiler_options=dict(flags) if flags else None)
+        self._features = jax.jit(self._seen, compiler_options=dict(flags) if flags else None)
         self.listen = jax.jit(self.scores, static_argnums=2)
 
     def speak(self, variables: Variables, inputs: np.ndarray, targets: int, length: int) -> list[int]:
@@ -57,12 +60,15 @@ class Talker:
     def speak_of_each(self, variables: Variables, inputs: np.ndarray, length: int, row: int = 0) -> Spoken:
         """Returns a message about each input as the only target, with the hyperparameters of the seed in `row`."""
         speak = functools.partial(self._speak, jax.device_put(variables), take(self._hyperparameters, row), length)
-        masks = np.eye(BATCH, dtype=bool), np.zeros((BATCH, BATCH), bool)
-        batches = (inputs.take(start + np.arange(BATCH), axis=0, mode="clip") for start in range(0, len(inputs), BATCH))
-        parts = [speak(batch, *masks) for batch in batches]
+        parts = [speak(batch, *EACH_ALONE) for batch in _batches(inputs)]
         words, mask, latents = (np.concatenate(column)[: len(inputs)] for column in zip(*parts, strict=True))
         of_channel = {name: tree[CHANNEL] for name, tree in variables.items() if CHANNEL in tree}
         return Spoken(words, mask, self._channel.evidence(of_channel, latents, words, mask))
+
+    def features_of(self, variables: Variables, inputs: np.ndarray, row: int = 0) -> np.ndarray:
+        """Returns `[inputs, size]`: the `features` of the sender's encoder or, if it has none, the sender's latents."""
+        seen = functools.partial(self._features, jax.device_put(variables), take(self._hyperparameters, row))
+        return np.concatenate([seen(batch) for batch in _batches(inputs)])[: len(inputs)]
 
     def scores(self, variables: Variables, words: WordIds, ended: bool, candidates: Inputs) -> Array:
         """Returns the receiver's score for each candidate, in a round whose message is replaced by `words`."""
@@ -83,7 +89,20 @@ class Talker:
         interaction = self._play(variables, floats, length, inputs, *masks, inputs)
         return interaction.message.words, interaction.message.mask, interaction.latents
 
-    def _play(self, variables: Variables, floats: Hyperparameters, length: int, *shown: Array) -> Interaction:
+    def _seen(self, variables: Variables, floats: Hyperparameters, inputs: Inputs) -> Array:
+        found = []
+
+        def noted(method: Callable, args: tuple, kwargs: dict, context: nn.module.InterceptorContext) -> object:
+            result = method(*args, **kwargs)
+            if context.method_name == "features" and context.module.path == (SENDER, "encoder"):
+                found.append(result)
+            return result
+
+        with nn.intercept_methods(noted):
+            latents = self._play(variables, floats, self._channel.length, inputs, *EACH_ALONE, inputs).latents
+        return (found[-1] if found else latents).reshape(len(inputs), -1)
+
+    def _play(self, variables: Variables, floats: Hyperparameters, length: int, *shown: Data) -> Interaction:
         game, agents = floats.applied_to(self._parts)
         agents = {**agents, CHANNEL: agents[CHANNEL].clone(length=length)}
         interaction = binding.evaluate(game, agents, variables, game.batch_of(*shown), block_key(0))
@@ -93,3 +112,8 @@ class Talker:
                 "use load(DIR)[seed].play."
             )
         return interaction
+
+
+def _batches(inputs: np.ndarray) -> Iterator[np.ndarray]:
+    """The last input fills up the last batch."""
+    return (inputs.take(start + np.arange(BATCH), axis=0, mode="clip") for start in range(0, len(inputs), BATCH))

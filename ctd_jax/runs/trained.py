@@ -21,6 +21,7 @@ from ctd_jax.files import accessible
 from ctd_jax.functional.types import Batch, Variables
 from ctd_jax.functional.vectors import Data
 from ctd_jax.games import Interaction
+from ctd_jax.metrics.familiarity import DECLINE, Familiar
 from ctd_jax.metrics.glossary import Glossary
 from ctd_jax.metrics.roles import role_order
 from ctd_jax.runs.claims import other_data
@@ -89,19 +90,74 @@ class TrainedSender(_Trained):
         return talker.speak(self.variables, np.concatenate(inputs), len(inputs[0]), length)
 
     def describe_each(
-        self, objects: Objects, by_attribute: bool = False, length: int | None = None
+        self, objects: Objects, by_attribute: bool = False, length: int | None = None, decline: float | None = None
     ) -> list[Description]:
         """Describes each object alone, with the name of each word and the sender's confidence in it.
 
         With `by_attribute` the message has one value of each attribute, and each tag that is likelier than not.
-        Otherwise it is the sender's own, by default as long as a phrase.
+        Otherwise it is the sender's own, by default as long as a phrase. An object that it `declines` gets no words.
         """
-        spoken = self.run.speak_of_each(self.variables, objects, length)
-        return list(self.run.namer(self.seed).descriptions(spoken.evidence, None if by_attribute else spoken.messages))
+        spoken, familiarity = self._seen(objects, length)
+        declined = self._declined(familiarity, decline)
+        described = self.run.namer(self.seed).descriptions(spoken.evidence, None if by_attribute else spoken.messages)
+        return [Description([], [], []) if no else said for said, no in zip(described, declined, strict=True)]
 
-    def label(self, objects: Objects) -> "DataFrame":
-        """Returns a row for each object, with a column for each attribute and one for the confidence in each."""
-        return self.run.namer(self.seed).table(self.run.speak_of_each(self.variables, objects).evidence)
+    def label(self, objects: Objects, decline: float | None = None) -> "DataFrame":
+        """Returns a row for each object: its attributes, the confidence in each, and on a user's data its familiarity.
+
+        An object that the sender `declines` has no values, and confidences of 0.
+        """
+        spoken, familiarity = self._seen(objects)
+        table = self.run.namer(self.seed).table(spoken.evidence, self._declined(familiarity, decline))
+        if self._familiar:
+            table.insert(len(table.columns), "familiarity", familiarity, allow_duplicates=True)
+        return table
+
+    def familiarity(self, objects: Objects) -> np.ndarray:
+        """Returns for each object the share of validation objects that look stranger to the sender, from 0 to 1."""
+        if not self._familiar:
+            raise self._no_familiarity()
+        return np.concatenate(list(map(self._familiarity, self.run.inputs_in_parts(objects))))
+
+    def declines(self, objects: Objects, decline: float | None = None) -> np.ndarray:
+        """Marks the objects of which the sender says "I don't know", since their `familiarity` is below `decline`.
+
+        That is 0.01 by default, so about one in a hundred objects like the validation ones is declined. At 0 none is.
+        """
+        return self._declined(np.concatenate(list(map(self._familiarity, self.run.inputs_in_parts(objects)))), decline)
+
+    @functools.cached_property
+    def _familiar(self) -> Familiar | None:
+        arrays = self.run.folder.familiar(self.run.regime, self.seed)
+        return Familiar(**arrays) if arrays else None
+
+    def _familiarity(self, inputs: np.ndarray) -> np.ndarray:
+        if not self._familiar:
+            return np.ones(len(inputs))
+        return self._familiar.familiarity(self.run.talker.features_of(self.variables, inputs))
+
+    def _declined(self, familiarity: np.ndarray, decline: float | None) -> np.ndarray:
+        if decline is not None and not 0 <= decline < 1:
+            raise UserError(f"decline is {decline}; give a share from 0 to below 1, such as 0.05.")
+        if decline and not self._familiar:
+            raise self._no_familiarity()
+        return familiarity < (DECLINE if decline is None else decline)
+
+    def _no_familiarity(self) -> UserError:
+        return UserError(
+            f"The senders of {self.run.folder.path} cannot tell a strange object. Only those that this version trained "
+            "on your own pictures, texts, sounds or features can."
+        )
+
+    def _seen(self, objects: Objects, length: int | None = None) -> tuple[Spoken, np.ndarray]:
+        """Returns a message for each object, by default as long as a phrase, and its familiarity."""
+        run, length = self.run, self.run.single_length(length)
+        parts = [
+            (*run.talker.speak_of_each(self.variables, inputs, length), self._familiarity(inputs))
+            for inputs in run.inputs_in_parts(objects)
+        ]
+        *spoken, familiarity = map(np.concatenate, zip(*parts, strict=True))
+        return Spoken(*spoken), familiarity
 
 
 class TrainedReceiver(_Trained):
@@ -287,14 +343,13 @@ class TrainedRun(Mapping[int, Agents]):
         order = role_order([row["message"] for row in rounds], [row["phrase"] for row in rounds], roles)
         return np.reshape(concepts, (roles, -1))[order].ravel().tolist()
 
-    def speak_of_each(self, variables: Variables, objects: Objects, length: int | None = None) -> Spoken:
-        """Returns a message for each object, by default as long as a phrase, and its nearness to each word."""
+    def single_length(self, length: int | None = None) -> int:
+        """Checks the length of a message about one object. By default it is as long as a phrase."""
         if not self._system.names_objects:
             raise UserError(f"The senders of {self.settings.world} do not describe single objects; use `describe`.")
         length = self.channel.longest_message(self.results["data"]["phrase_length"]) if length is None else length
         self.check_length(length)
-        parts = [self.talker.speak_of_each(variables, inputs, length) for inputs in self.inputs_in_parts(objects)]
-        return Spoken(*map(np.concatenate, zip(*parts, strict=True)))
+        return length
 
     def check_length(self, length: int) -> None:
         """Raises `UserError` if the sender cannot say so many words."""

@@ -15,7 +15,7 @@ from ctd_jax.settings import Json, listed
 from ctd_jax.training.curves import CURVES
 
 FORMAT_VERSION = 3
-REVISION = 7
+REVISION = 8
 
 # The keys, or their beginnings, to which some recipe gave another value up to and including each revision.
 _RETUNED = {
@@ -32,6 +32,11 @@ _RETUNED = {
         *("compose.steps", "compose.learning_rate", "compose.validations"),
     ),
 }
+# The same for the config `custom` alone, which had the paper's game up to and including revision 7.
+_RETUNED_IN_CUSTOM = (
+    *("game.kind", "channel.kind", "agents.encoder", "agents.hidden", "agents.centre", "training.schedule"),
+    *("decompose.", "compose.validations", "compose.freeze", "evaluation.validation_rounds"),
+)
 _SCORED_IN_FORMAT_1 = {
     "D": ("decompose", "single"),
     "CtD-ZS": ("decompose", "composite"),
@@ -79,7 +84,8 @@ def retuned_keys(description: Mapping[str, Json]) -> tuple[str, ...]:
     Args:
         description: the run's config.json.
     """
-    return tuple(key for revision, keys in _RETUNED.items() if description["revision"] <= revision for key in keys)
+    retuned = _RETUNED | ({7: _RETUNED_IN_CUSTOM} if description["config"]["world"] == "custom" else {})
+    return tuple(key for revision, keys in retuned.items() if description["revision"] <= revision for key in keys)
 
 
 def has_earlier_splits(description: Mapping[str, Json]) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ctd_jax.agents.convolution import chosen_form
 from ctd_jax.config.objects import check_kinds
-from ctd_jax.data.concepts import attributes_of
+from ctd_jax.data.concepts import attributes_of, seeds_differ_in_concepts
 from ctd_jax.errors import UserError, choose
 from ctd_jax.games import Interaction
 from ctd_jax.games.sampling.samplers import is_strict
@@ -180,9 +180,8 @@ class CtdExperiment(Experiment):
     def _singles(self) -> Singles | None:
         if not has_singles(self.world, self.data["input_kind"]):
             return None
-        world = self.world
-        compared = world if world.homes is not None and world.attributes else None
-        return Singles(self._task_of(self.regimes[0]), len(self.group.seeds), attributes_of(self.data), compared)
+        has_labels = not seeds_differ_in_concepts(self.data)
+        return Singles(self._task_of(self.regimes[0]), len(self.group.seeds), attributes_of(self.data), has_labels)
 
     def _task_of(self, regime: str) -> WorldTask:
         return self.scored_task(self.scored[regime].regimes[regime])

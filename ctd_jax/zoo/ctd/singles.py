@@ -1,7 +1,6 @@
 """Scores a sender on single pictures, where the game always shows it several."""
 
 import dataclasses
-import functools
 import hashlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -10,10 +9,10 @@ import jax
 import numpy as np
 
 from ctd_jax.data.concepts import NO_CONCEPT, Attribute
-from ctd_jax.data.kinds import find_rows
 from ctd_jax.data.media import BY_INPUT_KIND
 from ctd_jax.functional.types import Variables
 from ctd_jax.functional.vectors import PyTree
+from ctd_jax.metrics.familiarity import Familiar, fit_familiar
 from ctd_jax.metrics.glossary import Glossary, Labelled, fit_glossary, named
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.talking import Spoken, Talker
@@ -25,19 +24,21 @@ from ctd_jax.training.state import take
 from ctd_jax.training.transcripts import Scores
 from ctd_jax.worlds import Observations, World
 from ctd_jax.worlds.base import SPLITS
-from ctd_jax.zoo.ctd.baselines import Baselines
+from ctd_jax.zoo.ctd.comparison import Comparison, share
 from ctd_jax.zoo.ctd.failures import Reading, find_failures
 from ctd_jax.zoo.ctd.gallery import inputs_of
 from ctd_jax.zoo.ctd.labels import labels_of, single_objects
 from ctd_jax.zoo.ctd.task import WorldTask
 
 PART = 512
+FAMILIAR_OBJECTS = 2000
 
 
 class Named(NamedTuple):
     glossary: Glossary
     confidences: np.ndarray
     scores: dict[str, float | None]
+    familiar: Familiar | None = None
 
 
 def has_singles(world: World, input_kind: str) -> bool:
@@ -56,8 +57,8 @@ class Labels(NamedTuple):
 class Singles:
     """Some pictures of each split, with their labels. The pictures are the same for every seed and regime."""
 
-    def __init__(self, task: WorldTask, rows: int, attributes: Sequence[Attribute], compared: World | None) -> None:
-        """`rows` counts the seeds of all the runs that train together. The baselines learn the labels of `compared`."""
+    def __init__(self, task: WorldTask, rows: int, attributes: Sequence[Attribute], has_labels: bool) -> None:
+        """`rows` counts the seeds of all the runs that train together. Found concepts are no labels."""
         world, settings, self._agents = task.world, task.settings, task.agents
         self._split = settings.evaluation.split
         drawn = {split: single_objects(world, settings, split) for split in SPLITS[: SPLITS.index(self._split) + 1]}
@@ -65,8 +66,8 @@ class Singles:
         self._splits = np.repeat(list(drawn), [len(seen.objects) for seen in drawn.values()])
         self._labels = dict.fromkeys(settings.seeds, self._labels_in(world, attributes, world))
         self._talker = Talker(task.game, task.agents, rows, for_cpu(LIGHT))
-        self._baselines = Baselines(compared, settings) if compared else None
-        self._compared = compared
+        self._comparison = Comparison(world, settings, np.asarray(drawn[self._split].objects), has_labels)
+        self._examples = drawn if world.homes is not None else {}
         self._length = task.channel.longest_message(world.phrase_length)
         self._known: dict[tuple[int, bytes], Named] = {}  # D and CtD-ZS have one sender, and CtD often keeps it.
 
@@ -82,36 +83,9 @@ class Singles:
         if found:
             glossaries = {str(seed): read.glossary._asdict() for seed, read in found.items()}
             folder.write_singles(regime, {"glossaries": glossaries} | self._failures(found))
-        return [found[seed].scores | self._baseline_scores if seed in found else {} for seed in seeds]
-
-    @functools.cached_property
-    def _baseline_scores(self) -> Scores:
-        if not (self._baselines and self._compared):
-            return {}
-        objects, scores = self._scored_objects, {}
-        for name, naming in {"commonest": self._baselines.commonest, "classifier": self._baselines.classified}.items():
-            accuracies = self._accuracies(naming(objects), labels_of(self._compared, objects))
-            scores |= {f"{key}_{name}": value for key, value in accuracies.items()}
-        return scores | ({"classifier_sample": self._baselines.sampled} if self._baselines.sampled else {})
-
-    @property
-    def _scored_objects(self) -> np.ndarray:
-        return np.asarray(self._seen.objects)[self._splits == self._split]
-
-    @functools.cached_property
-    def _is_new(self) -> np.ndarray:
-        """Marks the scored objects of a user's that have a combination which no stage trained on."""
-        if not (world := self._compared) or not world.composes:
-            return np.full(len(self._scored_objects), False)
-        held_out = np.concatenate([world.phrases[split] for split in SPLITS[1:]])
-        return find_rows(world.objects[self._scored_objects], held_out) >= 0
-
-    def _accuracies(self, marks: np.ndarray, labels: np.ndarray) -> Scores:
-        """Takes what was named of each scored object, and its labels."""
-        right = ((marks == labels) | (labels < 0)).all(axis=1)
-        return {"single_acc": _share(right)} | (
-            {"single_new": _share(right[self._is_new])} if self._is_new.any() else {}
-        )
+        if familiar := {seed: read.familiar._asdict() for seed, read in found.items() if read.familiar}:
+            folder.write_familiar(regime, familiar)
+        return [found[seed].scores | self._comparison.baseline_scores if seed in found else {} for seed in seeds]
 
     def _labels_in(self, world: World, attributes: Sequence[Attribute], taught: World) -> Labels:
         objects, taught = np.asarray(self._seen.objects), dataclasses.replace(taught, concepts=world.concepts)
@@ -135,8 +109,24 @@ class Singles:
                 parts.append(self._talker.speak_of_each(variables, inputs, self._length, row))
         for seed, parts in spoken.items():
             whole = Spoken(*map(np.concatenate, zip(*parts, strict=True)))
-            self._known[keys[seed]] = self._read(whole, self._labels[seed])
+            self._known[keys[seed]] = self._read(whole, self._labels[seed])._replace(
+                familiar=self._familiar(*senders[seed])
+            )
         return {seed: self._known[key] for seed, key in keys.items()}
+
+    def _familiar(self, row: int, variables: Variables) -> Familiar | None:
+        """Describes what a user's objects look like to one sender."""
+        if not self._examples:
+            return None
+
+        def features(seen: Observations) -> np.ndarray:
+            order = np.random.default_rng(0).permutation(len(seen.objects))[:FAMILIAR_OBJECTS]
+            parts = (
+                inputs_of(self._stimuli, take(seen, rows)) for rows in np.split(order, range(PART, len(order), PART))
+            )
+            return np.concatenate([self._talker.features_of(variables, inputs, row) for inputs in parts])
+
+        return fit_familiar(features(self._examples["train"]), features(self._examples["validation"]))
 
     def _read(self, spoken: Spoken, labels: Labels) -> Named:
         training, validation = (
@@ -146,18 +136,14 @@ class Singles:
         glossary = fit_glossary(training, validation, labels.attributes)
         confidences = glossary.confidences(spoken.evidence, labels.attributes).astype(np.float32)
         scored = self._splits == self._split
-        scores = self._accuracies(named(confidences[scored], labels.attributes), labels.scored[scored])
+        scores = self._comparison.accuracies(named(confidences[scored], labels.attributes), labels.scored[scored])
         whole, messages = np.flatnonzero(scored & (labels.scored >= 0).all(axis=1)), spoken.messages
         exact = [
             sorted(messages[row]) == sorted(glossary.words[concept] for concept in concepts if concept != NO_CONCEPT)
             for row, concepts in zip(whole, labels.world.objects[self._seen.objects[whole]].tolist(), strict=True)
         ]
-        return Named(glossary, confidences, scores | {"single_exact": _share(exact)})
+        return Named(glossary, confidences, scores | {"single_exact": share(exact)})
 
 
 def _digest(variables: PyTree) -> bytes:
     return hashlib.sha256(b"".join(leaf.tobytes() for leaf in jax.tree.leaves(variables))).digest()
-
-
-def _share(marks: Sequence[bool] | np.ndarray) -> float | None:
-    return float(np.mean(marks)) if len(marks) else None
