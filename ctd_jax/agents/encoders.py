@@ -8,7 +8,7 @@ from jax import Array
 
 from ctd_jax.agents.blocks import conv4_features, strided_blocks, strided_features
 from ctd_jax.agents.convolution import Convolution
-from ctd_jax.agents.layers import BatchNorm, Centre, Dense, Standardise
+from ctd_jax.agents.layers import BatchNorm, Centre, Dense, Standardise, dropout
 from ctd_jax.errors import UserError
 from ctd_jax.functional.types import Encodings, Inputs
 from ctd_jax.settings import AgentSettings
@@ -16,7 +16,6 @@ from ctd_jax.settings.options import Options, declares
 from ctd_jax.settings.reading import When, reads
 from ctd_jax.settings.registry import Registry, with_options
 
-DROPOUT = 0.3
 ON_PICTURES = When("the inputs are pictures", lambda run: not run.data or len(run.data["input_shape"]) == 3)
 
 
@@ -106,7 +105,7 @@ class Skip(Auto):
         if not size:
             return features
         hidden = Dense(size, rectified=True, name="hidden")(features)
-        return jnp.hstack([features, nn.Dropout(DROPOUT, broadcast_dims=(0,))(hidden, deterministic=not training)])
+        return jnp.hstack([features, dropout(self.make_rng("dropout"), hidden) if training else hidden])
 
 
 @reads(Encoder, agents="convolution")

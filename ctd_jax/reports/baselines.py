@@ -26,7 +26,7 @@ def comparisons(results: Mapping[str, Any]) -> Iterator[str]:
     if "classifier_sample" in means:
         yield f"The baselines learned from a sample of {means['classifier_sample']:,.0f} training objects."
     if "single_acc_classifier" in means and len(results["data"]["input_shape"]) == 3:
-        yield "On pixels, logistic regression is a weak baseline. With data.backbone it is a strong one."
+        yield "On pixels, logistic regression can be a weak baseline. Try data.backbone too."
 
 
 def defeats(results: Mapping[str, Any]) -> Iterator[Caution]:

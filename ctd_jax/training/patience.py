@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 LEAST_GAIN = 0.01  # The share by which a loss must fall to count as better.
-NEGLIGIBLE = 2e-3  # A fall by less than this never counts, so that a loss near 0 does not go on for ever.
+NEGLIGIBLE = 5e-3  # A fall by less than this never counts, so that a loss near 0 does not go on for ever.
 
 
 def has_stalled(losses: np.ndarray, steps: Sequence[int], patience: int) -> np.ndarray:
