@@ -86,7 +86,7 @@ def measure(name: str, keys: Keys, workdir: Path, data: Path) -> dict[str, Any]:
     world = run.experiment().world  # type: ignore[attr-defined]
     counts = count_concepts(world.objects[world.labelled_in("train")], len(world.concepts))
     common = {concept for concept, count in zip(world.concepts, counts, strict=True) if count >= COMMON}
-    record = {key: results[key] for key in ("seeds", "regimes", "selected_step", "environment")}
+    record: dict[str, Any] = {key: results[key] for key in ("seeds", "regimes", "selected_step", "environment")}
     record |= {"config": portable(results["config"]), "own_words": [], "declined": []}
     tested, strangers = world.stimuli.rows[world.labelled_in("test")], strangers_of(name, data, world.input_shape[0])
     for seed, agents in run.items():

@@ -3,12 +3,11 @@
 from typing import ClassVar
 
 import flax.linen as nn
-import jax.numpy as jnp
 from jax import Array
 
 from ctd_jax.agents.blocks import conv4_features, strided_blocks, strided_features
 from ctd_jax.agents.convolution import Convolution
-from ctd_jax.agents.layers import BatchNorm, Centre, Dense, Standardise, dropout
+from ctd_jax.agents.layers import BatchNorm, Centre, Dense, Standardise
 from ctd_jax.errors import UserError
 from ctd_jax.functional.types import Encodings, Inputs
 from ctd_jax.settings import AgentSettings
@@ -89,23 +88,12 @@ class Auto(Strided):
 
 
 @reads(Auto)
-class Skip(Auto):
-    """Is `Auto` on standardised vectors, and the latent layer sees the features beside the hidden layer.
-
-    So it can stay linear where the data are few. The hidden layer has dropout.
-    """
+class Standardised(Auto):
+    """Is `Auto`, but it first gives each of a vector's numbers a mean of 0 and a variance of 1."""
 
     def features(self, inputs: Inputs, training: bool) -> Array:
         features = super().features(inputs, training)
         return features if inputs.ndim == 4 else Standardise(name="standardise")(features, training)
-
-    @nn.nowrap
-    def _hidden(self, inputs: Inputs, training: bool) -> Array:
-        features, size = self.features(inputs, training), self.settings.hidden
-        if not size:
-            return features
-        hidden = Dense(size, rectified=True, name="hidden")(features)
-        return jnp.hstack([features, dropout(self.make_rng("dropout"), hidden) if training else hidden])
 
 
 @reads(Encoder, agents="convolution")
@@ -128,7 +116,7 @@ def _images(inputs: Inputs, settings: AgentSettings) -> Array:
 
 ENCODERS: Registry[type[Encoder]] = Registry(
     "agents.encoder",
-    {"mlp": Mlp, "strided": Strided, "conv4": Conv4, "auto": Auto, "skip": Skip},
+    {"mlp": Mlp, "strided": Strided, "conv4": Conv4, "auto": Auto, "standardised": Standardised},
     "The encoders. Each is a subclass of `Encoder`.",
 )
 

@@ -34,13 +34,6 @@ class Dense(nn.Module):
         return jax.nn.relu(sums) if self.rectified else sums
 
 
-def dropout(key: Array, rows: Array) -> Array:
-    """Drops a quarter of the values. It spends two random bits on each, where Flax's 32 would slow a small step."""
-    first, second = jax.random.bits(key, (2, len(rows), -(-rows.shape[1] // 32), 1), jnp.uint32)
-    kept = (first | second) >> jnp.arange(32, dtype=jnp.uint32) & 1
-    return jnp.where(kept.reshape(len(rows), -1)[:, : rows.shape[1]], rows / 0.75, 0)
-
-
 def moments(inputs: Array) -> tuple[Array, Array]:
     """Returns the mean and the variance over all but the last axis, in one pass.
 

@@ -105,7 +105,7 @@ class Talker:
     def _play(self, variables: Variables, floats: Hyperparameters, length: int, *shown: Data) -> Interaction:
         game, agents = floats.applied_to(self._parts)
         agents = {**agents, CHANNEL: agents[CHANNEL].clone(length=length)}
-        interaction = binding.evaluate(game, agents, variables, game.batch_of(*shown), block_key(0))
+        interaction = binding.evaluate(game, agents, variables, game.batch_of(*map(jnp.asarray, shown)), block_key(0))
         if len(interaction.turns) != 1:
             raise UserError(
                 f"A round of this game has {len(interaction.turns)} turns, so neither agent can play alone; "

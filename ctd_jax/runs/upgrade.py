@@ -34,7 +34,7 @@ _RETUNED = {
 }
 # The same for the config `custom` alone, which had the paper's game up to and including revision 7.
 _RETUNED_IN_CUSTOM = (
-    *("game.kind", "channel.kind", "agents.encoder", "agents.hidden", "agents.centre", "training.schedule"),
+    *("game.kind", "channel.kind", "agents.encoder", "agents.latent", "agents.centre", "training.schedule"),
     *("decompose.", "compose.validations", "compose.freeze", "evaluation.validation_rounds"),
 )
 _SCORED_IN_FORMAT_1 = {

@@ -29,8 +29,8 @@ class AgentSettings:
     """[Agents of your own](extending.md#agents-on-a-world) in place of the game's: an entry of
     `ctd_jax.agents.AGENTS`."""
     encoder: str = "mlp"
-    """`mlp`, `strided`, `conv4`, [`skip`](naming.md#the-encoder), or `auto`: strided for images and otherwise
-    mlp."""
+    """`mlp`, `strided`, `conv4`, or `auto`: strided for images and otherwise mlp. `standardised` is `auto` with vectors
+    scaled to mean 0 and variance 1."""
     layers: str = "4/2/16,3/2/32,3/2/64"
     """Kernel/stride/channels of each `strided` layer."""
     positions: bool = False
@@ -156,6 +156,9 @@ class StageSettings:
     patience: int = within(0, 0, 10**9)
     """A seed stops once its validation loss has not improved for so many steps, and `steps` is only a cap. At 0 it
     takes them all."""
+    final_decay: float = within(0.0, 0)
+    """With `patience`, a seed first [goes on once more](naming.md#when-training-stops) with this weight decay, unless
+    it is 0."""
 
 
 @dataclass(frozen=True)

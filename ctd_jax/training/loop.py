@@ -13,7 +13,7 @@ from ctd_jax.games import Interaction
 from ctd_jax.training import resets
 from ctd_jax.training.curves import Curves, as_columns
 from ctd_jax.training.extension import Burst, Validation, named_values
-from ctd_jax.training.patience import has_stalled
+from ctd_jax.training.patience import count_plateaus
 from ctd_jax.training.plan import Plan
 from ctd_jax.training.selection import Selected, chosen_loss, keep_better, rivals_the_best, selection_loss, where_seeds
 from ctd_jax.training.state import (
@@ -36,7 +36,7 @@ class StageLoop:
         self.plan, self.best, self.step, self.stops = plan, best, int(state.step[0]), plan.stops
         self.curves = Curves(self.stops, curves.get("curves", {}), curves.get("sums", {}))
         self._burst, self._placement = plan.burst, plan.trainer.placement
-        self._state, self._stalled = self._placement.scatter(state), self._find_stalled()
+        self._state, self._plateaus = self._placement.scatter(state), self._count_plateaus()
 
     @classmethod
     def start(cls, plan: Plan, pairs: Sequence[AgentStates], diverged: np.ndarray | bool = False) -> Self:
@@ -67,7 +67,7 @@ class StageLoop:
 
     @property
     def done(self) -> bool:
-        return self.step == self.plan.stage.steps or bool((self.best.diverged | self._stalled).all())
+        return self.step == self.plan.stage.steps or bool((self.best.diverged | self._stopped).all())
 
     def advance(self) -> int:
         """Trains for one burst, validates if that is due, and returns the number of steps."""
@@ -75,7 +75,7 @@ class StageLoop:
         if members := resets.due(stage.members, stage.freeze, self.step):
             self._set_agents(resets.renewed(self.plan, self._placement.gather(self._state), members))
         steps = self._burst - self.step % self._burst  # A snapshot may have been taken with bursts of another length.
-        self._state, metrics = self.plan.train(self._state, steps)
+        self._state, metrics = self.plan.train(self._state, steps, self._plateaus > 0)
         self.step += steps
         self.curves.add(metrics)
         if stage.extensions:
@@ -129,15 +129,19 @@ class StageLoop:
         qualified = self._qualified(rounds=pairs[0].task_loss.shape[1])
         held = qualified[np.arange(len(loss)), np.searchsorted(self.stops, self.best.step)]
         better = keep_better(self.best, candidate.agents, self.step, loss, held, qualified[:, -1])
-        self.best, self._stalled = where_seeds(self._stalled, self.best, better), self._find_stalled()
+        self.best, self._plateaus = where_seeds(self._stopped, self.best, better), self._count_plateaus()
 
-    def _find_stalled(self) -> np.ndarray:
+    @property
+    def _stopped(self) -> np.ndarray:
         """Such a seed trains on beside the others but keeps its state, so its outcome does not depend on them."""
+        return self._plateaus > bool(self.plan.stage.final_decay)
+
+    def _count_plateaus(self) -> np.ndarray:
         columns, stage = self.curves.columns, self.plan.stage
         if not columns:
-            return np.full(len(self.best.step), False)
+            return np.zeros(len(self.best.step), int)
         losses = chosen_loss(columns["validation_task_loss"], columns["validation_channel_loss"], stage.select_by)
-        return has_stalled(losses, [stop for stop in self.stops if stop <= self.step], stage.patience)
+        return count_plateaus(losses, [stop for stop in self.stops if stop <= self.step], stage.patience)
 
     def _qualified(self, rounds: int) -> np.ndarray:
         """Marks the `[seeds, validations so far]` states among which the lowest loss wins."""

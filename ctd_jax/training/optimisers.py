@@ -34,7 +34,8 @@ def optimiser_of(stage: Stage, name: str, rate: Array) -> optax.GradientTransfor
     """Returns an agent's optimiser at one step's learning rate."""
     if chosen := stage.optimisers.get(name):
         return chosen(rate) if callable(chosen) else chosen
-    return optax.adamw(rate, weight_decay=stage.weight_decay) if is_on(stage.weight_decay) else optax.adam(rate)
+    decays = is_on(stage.weight_decay) or stage.final_decay
+    return optax.adamw(rate, weight_decay=stage.weight_decay) if decays else optax.adam(rate)
 
 
 def clipped(gradients: PyTree, norm: Scalar | None) -> PyTree:

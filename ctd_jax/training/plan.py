@@ -18,6 +18,7 @@ from ctd_jax.training.evaluation import EvaluationRounds
 from ctd_jax.training.hyperparameters import Hyperparameters
 from ctd_jax.training.imitation import take_lesson
 from ctd_jax.training.optimisers import optimiser_of
+from ctd_jax.training.patience import FINAL_RATE
 from ctd_jax.training.population import train_population
 from ctd_jax.training.stage import Stage
 from ctd_jax.training.state import (
@@ -36,7 +37,8 @@ from ctd_jax.training.trainer import Trainer
 MAX_BURST = 50
 BURST_BYTES = 4 * 10**9  # Heavy steps go in shorter bursts, so that a signal is answered in seconds.
 # These are arguments of the program even where they are 0, so that more stages share one. The stage is part 2.
-SCHEDULE = tuple(("2", name) for name in ("steps", "learning_rate", "continuous_share"))
+RATE, DECAY = ("2", "learning_rate"), ("2", "weight_decay")
+SCHEDULE = ("2", "steps"), RATE, ("2", "continuous_share")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,7 +80,8 @@ class Plan:
 
     @functools.cached_property
     def hyperparameters(self) -> Hyperparameters:
-        return Hyperparameters.of(tuple(self.parts.values()), len(self.trainer.seeds), always=SCHEDULE)
+        always = (*SCHEDULE, DECAY) if self.stage.final_decay else SCHEDULE
+        return Hyperparameters.of(tuple(self.parts.values()), len(self.trainer.seeds), always)
 
     @functools.cached_property
     def parts(self) -> dict[str, PyTree]:
@@ -115,13 +118,21 @@ class Plan:
             fresh = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
         return pair.map(lambda name, state: state._replace(optimiser=fresh.get(name, ())))
 
-    def train(self, state: TrainState, steps: int) -> tuple[TrainState, dict[str, np.ndarray]]:
-        """Advances a state that is on the devices, and consumes it. Also returns `[seeds, steps]` metrics."""
-        trainer = self.trainer
+    def train(
+        self, state: TrainState, steps: int, final: np.ndarray | bool = False
+    ) -> tuple[TrainState, dict[str, np.ndarray]]:
+        """Advances a state that is on the devices, and consumes it. Also returns `[seeds, steps]` metrics.
+
+        `final` marks the seeds that have reached a plateau, and so take the stage's `final_decay` if it has one.
+        """
+        trainer, floats = self.trainer, self.hyperparameters
+        if self.stage.final_decay:
+            values, final = floats.values.copy(), np.broadcast_to(final, len(floats.values))
+            values[final, floats.paths.index(RATE)] *= FINAL_RATE
+            values[final, floats.paths.index(DECAY)] = self.stage.final_decay
+            floats = dataclasses.replace(floats, values=values)
         program = trainer.program((steps, self._kind), functools.partial(self._burst, steps), donate=True)
-        (state, _), metrics = program(
-            (state, trainer.placement.scatter(self.hyperparameters)), trainer.on_device(trainer.data)
-        )
+        (state, _), metrics = program((state, trainer.placement.scatter(floats)), trainer.on_device(trainer.data))
         return state, trainer.placement.gather(metrics)
 
     def teach(self, teacher: TrainState, pupil: AgentState) -> AgentState:

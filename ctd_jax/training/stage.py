@@ -39,6 +39,7 @@ class _Numbers(options.Options):
     learning_rate: float = tunable(0.0, 0)
     validations: int = options.within(1, 1, 10**6)
     patience: int = options.within(0, 0, 2**31 - 1)
+    final_decay: float = options.within(0.0, 0)
     continuous_share: float = tunable(0.0, 0, 0.6)
     temperature_factor: float = tunable(1.0, 0.001, 1000)
 
@@ -85,6 +86,8 @@ class Stage:
         restart: which seeds begin it again from other random weights. It applies only to a stage with no `start`.
         schedule, clip_norm, weight_decay, select_by: by default, the config keys of these names in `training`.
         patience: a seed stops once its validation loss has not improved for so many steps. At 0 it takes all `steps`.
+        final_decay: unless it is 0, such a seed first goes on to a second plateau, with this weight decay and a lower
+            learning rate. That helps on noisy data, and on other data the earlier state is still the one selected.
         validation: the set of data that it is validated on.
         game, agents: take the place of those that `fit` was given.
         shared_seed: seeds this stage in every row, so that all seeds share its outcome.
@@ -113,6 +116,7 @@ class Stage:
     weight_decay: float | None = field(default=None, metadata=TUNABLE)
     select_by: str | None = None
     patience: int = 0
+    final_decay: float = 0.0
     validation: str | EvaluationRounds = "validation"
     game: Game | None = None
     agents: Modules | None = None

@@ -3,7 +3,7 @@
 import dataclasses
 
 from ctd_jax.settings import Settings, listed
-from ctd_jax.settings.reading import When, reads
+from ctd_jax.settings.reading import When, is_set, reads
 from ctd_jax.training.stage import Stage
 
 SINGLE, COMPOSITE = "single", "composite"
@@ -30,6 +30,9 @@ _ONE_LENGTH = When("data.mixed_lengths is off", lambda run: not run.settings.dat
 @reads(decompose="steps learning_rate validations freeze patience", when=_scores("C/D"))
 @reads(scratch="rate_factor rounds_factor temperature_factor", when=_scores("C/D"))
 @reads(scratch="pool_factor", when=(_scores("C/D"), _ONE_LENGTH))
+@reads(decompose="final_decay", when=(*_TRAINS_FIRST, is_set("decompose.patience")))
+@reads(decompose="final_decay", when=(_scores("C/D"), is_set("decompose.patience")))
+@reads(compose="final_decay", when=(_scores("CtD"), is_set("compose.patience")))
 def curriculum(settings: Settings) -> list[Stage]:
     """Returns the stages that the regimes need.
 
@@ -49,6 +52,7 @@ def curriculum(settings: Settings) -> list[Stage]:
         streams=(0, 1),
         temperature_factor=first.temperature_factor,
         patience=first.patience,
+        final_decay=first.final_decay,
     )
     stages = [decompose] if wanted - {"C/D"} else []
     if "CtD" in wanted:
@@ -66,6 +70,7 @@ def curriculum(settings: Settings) -> list[Stage]:
                 streams=(0, 2),
                 temperature_factor=second.temperature_factor,
                 patience=second.patience,
+                final_decay=second.final_decay,
             )
         )
     if "C/D" in wanted:

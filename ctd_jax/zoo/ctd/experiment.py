@@ -93,7 +93,7 @@ class CtdExperiment(Experiment):
         if stage.batch:
             self.settings.training.check_pools(f"{stage.name}.batch", stage.batch)
         task = self.training_task(stage.rounds, stage.batch)
-        return Task(task.game, task.agents, task.data, task.validation)
+        return Task(task.game, task.agents, task.data, task.validated_on)
 
     def agent_keys(self) -> Sequence[str]:
         ends = (

@@ -71,9 +71,12 @@ class WorldTask:
         return self.agents["channel"]
 
     @functools.cached_property
-    def validation(self) -> EvaluationRounds:
-        if self.game.names_objects:
-            return ObjectRounds(self.world, self.settings)
+    def validated_on(self) -> EvaluationRounds:
+        """What selects a stage's state: single objects if the game names them, and otherwise `validation`."""
+        return ObjectRounds(self.world, self.settings) if self.game.names_objects else self.validation
+
+    @functools.cached_property
+    def validation(self) -> WorldRounds:
         count = self.settings.evaluation.validation_rounds
         return WorldRounds([self.world], [self._draw(self.samplers["validation"], "validation", count)], self.spec)
 
