@@ -1,10 +1,11 @@
-"""Your own objects, from a folder of pictures, a table or arrays. docs/own-data.md describes them.
+"""Your own objects, from pictures, texts, sounds, a table or arrays. docs/own-data.md describes them.
 
     python experiments/run.py --config=configs/custom.py --config.data.source=examples/drinks.csv
 
-Five seeds take under a minute on attributes or cached features and under two on pictures, on two cores. The recipe
-was tuned on photographs of SET cards, and is a starting point: tune it with --config.evaluation.split=validation.
-Variants: `custom.py:paper` is the published recipe with this config's encoder, and `custom.py:smoke` takes seconds.
+It plays the game `naming`, which is ours and trains until validation stops improving; see docs/naming.md. To tune it,
+add --config.evaluation.split=validation.
+Variants: `custom.py:codebook` is the paper's game with our fast recipe, `custom.py:paper` has the published recipe,
+and `custom.py:smoke` takes seconds.
 `custom.py:unlabelled` needs no labels; tell it an object's number of concepts with --config.channel.message_length.
 """
 

@@ -139,6 +139,12 @@ def beyond() -> Rows:
         scores = result("own-data")[f"SET, DINOv2-small, {name}"]["regimes"]
         (live,) = set(scores["D"].get("live_words", [24]))
         yield "SET", kind, live, *(f"{statistics.fmean(scores[regime]['cbm']):.3f}" for regime in ("D", "CtD-ZS"))
+    for label, name in (("From scratch", "from scratch"), ("DINOv2-small", "DINOv2-small")):
+        checked, without = (
+            result("own-data")[f"SET, {name}, a tenth of the labels{tag}"] for tag in ("", ", no self-check")
+        )
+        compared = checked["regimes"]["D"]["single_acc"], without["regimes"]["D"]["single_acc"], checked["classifier"]
+        yield label, *map(format_spread, compared)
     messages = {"Vectors": "", "Indices": "-indices", "Indices, self-check": "-indices-checked"}
     for world, count in (("THING", 3), ("MNIST", 2)):
         for label, tag in list(messages.items())[:count]:
@@ -242,10 +248,23 @@ def raven() -> Rows:
 
 
 def own_data() -> Rows:
-    for name, entry in result("own-data").items():
-        zero_shot = [entry["regimes"].get("CtD-ZS", {}).get(key, []) for key in ("acc", "cbm")]
-        scores = *zero_shot, entry["regimes"]["D"]["single_acc"], entry["classifier"]
-        yield name, *map(format_spread, scores), f"{entry['seconds']:.0f}"
+    def over_runs(name: str, key: str) -> list[float]:
+        """Returns each seed's mean over the splits."""
+        by_split = [run[key] if key in run else run["regimes"]["CtD"][key] for run in result("naming")[name]]
+        return np.mean(by_split, axis=0).tolist()
+
+    for name in result("naming"):
+        agents = (format_spread(over_runs(name, key)) for key in ("single_acc", "single_new"))
+        theirs = [f"{over_runs(name, key)[0]:.3f}" for key in ("single_acc_classifier", "single_new_classifier")]
+        yield (
+            name,
+            next(agents),
+            theirs[0],
+            f"{over_runs(name, 'single_acc_commonest')[0]:.3f}",
+            next(agents),
+            theirs[1],
+        )
+        yield name, *(format_spread(over_runs(name, key), 2) for key in ("single_exact", "own_words", "declined"))
 
 
 def populations() -> Rows:

@@ -1,4 +1,4 @@
-"""CtD on real data: photographs of SET cards with all their labels and with a tenth, and a table of wines.
+"""The paper's game on real data: photographs of SET cards with all their labels and with a tenth, and a table of wines.
 
 python experiments/own_data.py FOLDER [--out=DIR] [--config.KEY=VALUE ...]
 

@@ -4,6 +4,7 @@ import collections
 from typing import Any
 
 from ctd_jax import metrics
+from ctd_jax.metrics.glossary import NO_WORD
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.stages import stage_of
 
@@ -11,8 +12,13 @@ from ctd_jax.runs.stages import stage_of
 def read_lexicon(folder: RunFolder, regime: str, seed: int) -> dict[Any, Any]:
     """Matches words with concepts over a regime's scored rounds, and over D's too where it has inherited D's words.
 
-    Held-out phrases alone may miss a concept, or always show two together.
+    Held-out phrases alone may miss a concept, or always show two together. The game `naming` is for data whose rare
+    concepts even D's rounds may miss, so its words are matched on the training objects.
     """
+    results = folder.results()
+    if results["config"]["game"]["kind"] == "naming" and (singles := folder.singles(regime)):
+        matched = zip(singles["glossaries"][str(seed)]["words"], results["data"]["concepts"], strict=True)
+        return dict(sorted((word, concept) for word, concept in matched if word != NO_WORD))
     rounds = folder.transcript(regime, seed)
     if not rounds[0]["phrase"] or rounds[0]["message"] is None:
         return {}

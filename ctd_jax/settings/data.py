@@ -40,7 +40,7 @@ class DataSettings:
     """Custom: the column of pictures, if it is not found by itself, or a [template](data-files.md#paths) for their
     paths. `none` reads no pictures."""
     group: str = ""
-    """Custom: a column whose rows stay in one [split](own-data.md#splits)."""
+    """Custom: a column whose rows stay in one [split](splits.md#splits)."""
     split: str = ""
     """Custom: the column with [your own splits](data-files.md#your-splits), if it is not found by itself. `none` sets
     them aside."""

@@ -48,7 +48,7 @@ class AgentSettings:
     lstm_logit_scale: float = tunable(10.0, 0)
     """Takes its place for Gumbel, quantized and REINFORCE, whose words merge when it is high."""
     self_check: float = tunable(0.0, 0, 100)
-    """Weight of the sender's [self-check](beyond.md#a-sender-that-checks-itself). The config `custom` has 1."""
+    """Weight of the sender's [self-check](beyond.md#a-sender-that-checks-itself). `custom:codebook` has 1."""
     convolution: str = one_of("auto", "direct", "patches", "native")
     """`direct`, `patches` or `native`, with the same parameters. `auto` takes the first that [suits the
     machine](architecture.md#the-direct-convolution)."""

@@ -69,7 +69,8 @@ class _Network:
         self._burst = jax.jit(self._train)
 
     def named(self, variables: PyTree, rows: np.ndarray) -> np.ndarray:
-        chances = np.asarray(self._apply(variables, _inputs(self._world, rows)))
+        with jax.default_matmul_precision("highest"):
+            chances = np.asarray(self._apply(variables, _inputs(self._world, rows)))
         return np.column_stack([own[0] + chances[:, own].argmax(axis=1) for own in self._heads.columns])
 
     def best(self, seed: int, validation: np.ndarray) -> PyTree:
