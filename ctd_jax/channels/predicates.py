@@ -13,7 +13,7 @@ from ctd_jax.channels.base import Channel
 from ctd_jax.channels.message import Message, Reading
 from ctd_jax.errors import UserError
 from ctd_jax.functional import View, masked_mean
-from ctd_jax.functional.predicates import affinities, contrasts, distinct_words, true_words
+from ctd_jax.functional.predicates import affinities, contrasts, distinct_words, rivals_among, true_words
 from ctd_jax.functional.types import Encodings, Latents, Mask, Variables, WordIds
 from ctd_jax.settings.reading import reads
 
@@ -72,7 +72,7 @@ class Predicates(Channel):
         if training and length == 1:
             return self.spell(distinct_words(latents)[:, None], ended=False)
         choose = jax.vmap(true_words, (0, None, None))
-        words, worthwhile = choose(jnp.where(live, latents, UNSAID), self.affinities.value < 0, length)
+        words, worthwhile = choose(jnp.where(live, latents, UNSAID), self.rivals(jnp.arange(self.num_words)), length)
         said = worthwhile.at[:, 0].set(True) if self.settings.adaptive_length else live[words]
         return self.spell(words, ended=False)._replace(mask=said & live[words])
 
@@ -87,8 +87,8 @@ class Predicates(Channel):
         return _live(self.usage.value)
 
     def rivals(self, words: WordIds) -> Array:
-        """Marks the pairs of these words that have not been true of the same objects."""
-        return self.affinities.value[words[:, None], words] < 0
+        """Marks the pairs of these words that exclude each other, as the values of one attribute do."""
+        return rivals_among(words, self.affinities.value < 0, self.frequencies.value * self.usable_words())
 
     def remember(self, words: WordIds, view: View, weights: Array) -> None:
         """Updates how often the words of these rounds are used, how often they are true, and which hold together."""

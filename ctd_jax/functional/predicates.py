@@ -9,7 +9,8 @@ from ctd_jax.functional.losses import NO_SCORE
 YES_NO_WEIGHT = 0.2
 RIVAL_PENALTY = 2.3  # In nats, so that a word needs ten times the probability once a rival has been said.
 TAKEN_PENALTY = 1e4
-RARELY = 0.1  # Two words are rivals if they hold together less than this share of what chance would give.
+COVER = 0.9  # Stands for 1, since frequencies are estimates.
+RARELY = 0.1  # Two words are apart if they hold together less than this share of what chance would give.
 
 
 def contrasts(log_odds: Array, targets: Array, weights: Array) -> Array:
@@ -91,7 +92,7 @@ def affinities(targets: Array, distractors: Array, weights: Array) -> Array:
         weights: `[objects]`.
 
     Returns:
-        `[rounds, rounds]`, which is negative for rivals.
+        `[rounds, rounds]`, which is negative for two that are apart.
 
     >>> targets = jnp.array([[1, 1, 0, 0], [0, 0, 1, 1], [1, 0, 1, 0]], bool)
     >>> (affinities(targets, ~targets, jnp.ones(4))[0] < 0).tolist()
@@ -101,6 +102,28 @@ def affinities(targets: Array, distractors: Array, weights: Array) -> Array:
     shown = (targets * weights) @ known.T
     chance = shown * shown.T / jnp.maximum((known * weights) @ known.T, 1e-12)
     return (targets * weights) @ jnp.asarray(targets.T, float) - RARELY * chance
+
+
+def rivals_among(words: Array, apart: Array, frequencies: Array) -> Array:
+    """Marks the pairs of `words` that act as two values of one attribute.
+
+    Such words never hold together, and neither does a held-out pair such as "red" and "square". But the values of an
+    attribute cover all objects. So the two, with the words that are apart from both, must cover them too.
+
+    Args:
+        words: `[n]` word ids.
+        apart: `[vocabulary, vocabulary]`, true for two words that do not hold together.
+        frequencies: `[vocabulary]`, how often each is true.
+
+    Returns:
+        `[n, n]`.
+
+    >>> apart = jnp.array([[0, 1, 1, 0], [1, 0, 0, 0], [1, 0, 0, 1], [0, 0, 1, 0]], bool)
+    >>> rivals_among(jnp.arange(4), apart, jnp.array([0.3, 0.7, 0.3, 0.7]))[0].tolist()
+    [False, True, False, False]
+    """
+    around = jnp.asarray(apart[words] | (words[:, None] == jnp.arange(len(apart))), float)
+    return apart[words[:, None], words] & ((around * frequencies) @ around.T > COVER)
 
 
 def naming_loss(log_odds: Array, targets: Array, distractors: Array, rivals: Array) -> Array:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ctd_jax.agents.layers import Standardise
 from ctd_jax.channels import Predicates
 from ctd_jax.functional import View, sampler_of
-from ctd_jax.functional.predicates import affinities, distinct_words, naming_loss, true_words
+from ctd_jax.functional.predicates import affinities, distinct_words, naming_loss, rivals_among, true_words
 from ctd_jax.games.sampling.every_concept import ConceptDrawing, evened
 
 # Concept 0 has 90% of the objects and concept 2 has 1%. Concept 3 has half.
@@ -54,6 +54,14 @@ def test_a_message_has_one_value_of_each_attribute_unless_it_is_sure_of_a_new_pa
     never_together = rivals.at[0, 3].set(True).at[3, 0].set(True)
     words, _ = true_words(jnp.log(jnp.array([0.98, 0.01, 0.01, 0.96, 0.02, 0.02])), never_together, 2)
     assert words.tolist() == [0, 3]
+
+
+def test_a_held_out_pair_of_two_attributes_is_not_taken_for_rivals():
+    one_attribute = np.equal.outer(*[np.repeat([0, 1], [5, 4])] * 2) & ~np.eye(9, dtype=bool)
+    apart = one_attribute.copy()
+    apart[[0, 5, 1, 6], [5, 0, 6, 1]] = True
+    rivals = rivals_among(jnp.arange(9), jnp.array(apart), jnp.repeat(jnp.array([0.2, 0.25]), np.array([5, 4])))
+    np.testing.assert_array_equal(rivals, one_attribute)
 
 
 def test_few_known_labels_do_not_make_rivals_of_independent_concepts():
