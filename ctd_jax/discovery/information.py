@@ -12,10 +12,15 @@ CHANCE_PER_CELL = 0.7  # Over all objects, a little more than a cell of a contin
 
 def entropy(*columns: np.ndarray) -> float:
     """Returns the joint entropy of some attributes."""
+    return float(entr(np.bincount(combined(*columns)) / len(columns[0])).sum())
+
+
+def combined(*columns: np.ndarray) -> np.ndarray:
+    """Returns one attribute whose values are the combinations of some attributes' values."""
     joint = columns[0]
     for column in columns[1:]:
         joint = renumbered((joint * (column.max() + 1) + column)[:, None])[:, 0]
-    return float(entr(np.bincount(joint) / len(joint)).sum())
+    return joint
 
 
 def shared_information(first: np.ndarray, second: np.ndarray) -> float:

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.vq import kmeans2
+from scipy.spatial.distance import pdist, squareform
+from scipy.special import entr
 from sklearn.cluster import kmeans_plusplus
 
 from ctd_jax.discovery.additive import Model, Points, Values, refined, renumbered, sizes_of
-from ctd_jax.discovery.information import total_correlation
+from ctd_jax.discovery.information import combined, shared_by_splits, total_correlation
 from ctd_jax.discovery.merit import Merit
 from ctd_jax.discovery.units import grouped, sparse_code
 
@@ -23,6 +25,7 @@ SOFTENING = 0.25  # Clusters are sought in components scaled by this power of th
 COMPONENTS_PER_VALUE, FEWEST_COMPONENTS = 2, 16  # With many more, EM holds on to its mistakes.
 STRICT, LENIENT = (2.0, 0.4), (1.0, 1.0)  # The power and the parsimony of a merit.
 HELD_OUT = 0.25  # In nats, what independent attributes share once a fifth of their combinations are held out.
+GIVEN_AWAY = 0.7  # Two values are one if the other attributes tell this share of which of them an object has.
 BEAM, ROUNDS = 3, 4
 SAME, LEAST_GAIN = 0.002, 0.02  # In nats of merit.
 
@@ -47,7 +50,27 @@ def find_attributes(points: Points, variances: np.ndarray, length: int, cap: int
     """
     values = Search(Merit(points, variances, *STRICT, HELD_OUT), length, cap, rng).best()
     lenient = Merit(points, variances, *LENIENT, total_correlation(values))
-    return Search(lenient, length, cap, rng).with_more_values(values)
+    return without_combinations(points, variances, Search(lenient, length, cap, rng).with_more_values(values))
+
+
+def without_combinations(points: Points, variances: np.ndarray, values: Values) -> Values:
+    """Merges a value with its nearest neighbour, if the other attributes together tell which of the two an object has.
+
+    The merit can miss this, since it allows for what attributes share when combinations are held out.
+    """
+    model = Model.of(points, values, sizes_of(values))
+    for place, vectors in enumerate(np.split(model.vectors * np.sqrt(variances), np.cumsum(model.sizes[:-1]))):
+        if len(vectors) <= 2 or len(model.sizes) == 1:
+            continue
+        column, others = values[:, place], combined(*np.delete(values, place, axis=1).T)
+        distances = squareform(pdist(vectors)) + np.diag(np.full(len(vectors), np.inf))
+        nearest, shares = distances.argmin(axis=1), np.bincount(column) / len(column)
+        at_stake = entr(shares) + entr(shares[nearest]) - entr(shares + shares[nearest])
+        if (given_away := shared_by_splits(column, nearest, others) > GIVEN_AWAY * at_stake).any():
+            value = np.where(given_away, distances.min(axis=1), np.inf).argmin()
+            fewer = renumbered(_replaced(values, place, np.where(column == value, nearest[value], column)))
+            return without_combinations(points, variances, fewer)
+    return values
 
 
 class Guess(NamedTuple):

@@ -6,6 +6,7 @@ import pytest
 from ctd_jax.discovery.additive import Model, one_hots, refined
 from ctd_jax.discovery.information import entropy, redundancy, shared_by_splits, shared_information, total_correlation
 from ctd_jax.discovery.merit import Merit
+from ctd_jax.discovery.search import without_combinations
 from ctd_jax.discovery.units import grouped, sparse_code
 from ctd_jax.discovery.whitening import Whitening
 
@@ -60,6 +61,12 @@ def test_merging_undoes_splits_by_noise_and_by_another_attribute_and_then_keeps_
     split = np.column_stack([2 * FIRST + SLICE, np.where((SECOND == 0) & (FIRST < 2), 3, SECOND)])
     assert all(map(same, MERIT.merged(split, 100).T, VALUES.T))
     assert (MERIT.merged(VALUES, 5).max(axis=0) + 1).sum() == 5
+
+
+def test_a_value_that_two_other_attributes_give_away_together_is_merged_back():
+    split = np.where((SECOND == 0) & (FIRST % 2 != FIRST // 2), 3, SECOND)
+    found = without_combinations(POINTS, WHITENING.variances, np.column_stack([FIRST % 2, FIRST // 2, split]))
+    assert same(found[:, 2], SECOND) and (without_combinations(POINTS, WHITENING.variances, VALUES) == VALUES).all()
 
 
 def test_em_mends_wrong_values_and_its_model_names_objects_from_scratch():
