@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -50,7 +51,21 @@ def find_attributes(points: Points, variances: np.ndarray, length: int, cap: int
     """
     values = Search(Merit(points, variances, *STRICT, HELD_OUT), length, cap, rng).best()
     lenient = Merit(points, variances, *LENIENT, total_correlation(values))
-    return without_combinations(points, variances, Search(lenient, length, cap, rng).with_more_values(values))
+    values = without_combinations(points, variances, Search(lenient, length, cap, rng).with_more_values(values))
+    return _reassigned(values, dataclasses.replace(lenient, allowance=0))
+
+
+def _reassigned(values: Values, merit: Merit) -> Values:
+    """Runs EM in just as many components as the values span, and keeps the result if it is better.
+
+    With more components than combinations, EM can keep a whole combination under the wrong value.
+    """
+    sizes = sizes_of(values)
+    if math.prod(sizes) > merit.points.shape[1]:
+        return values
+    again = refined(merit.points[:, : sum(sizes) - len(sizes)], values, sizes, 10)
+    whole = sizes_of(renumbered(again)) == sizes
+    return again if whole and merit(again) > merit(values) + SAME else values
 
 
 def without_combinations(points: Points, variances: np.ndarray, values: Values) -> Values:

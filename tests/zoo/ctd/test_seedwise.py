@@ -85,7 +85,8 @@ def test_a_seed_gives_the_same_alone_as_among_others(three, tmp_path, borrows):
     lender = {"compose.init_from": str(workdir)} if borrows else {}
     alone = ctd_jax.run(config({"first_seed": 2, "num_seeds": 1} | lender), tmp_path, data=SKEWED)
     for regime, scores in together["regimes"].items():
-        assert alone["regimes"][regime] == {key: values[2:] for key, values in scores.items()}
+        lacking = {key: [None] for key in scores}  # Such as a score that only the other seeds have.
+        assert lacking | alone["regimes"][regime] == {key: values[2:] for key, values in scores.items()}
     assert column(tmp_path, 2) == column(workdir, 2)
 
 
