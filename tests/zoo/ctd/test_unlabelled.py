@@ -34,7 +34,7 @@ def test_labels_score_a_run_that_never_trained_on_them(tmp_path):
     assert results["regimes"]["CtD-ZS"]["exact"] == results["regimes"]["D"]["cbm"] == [1, 1]
     assert [len(found["concepts"]) for found in results["data"]["found"]["seeds"].values()] == [12, 12]
     assert "found with no label" in (tmp_path / "run" / "report.html").read_text("utf-8")
-    named = ctd_jax.load(tmp_path / "run")[1].sender.label(COLUMNS["features"][:50])
+    named = ctd_jax.load(tmp_path / "run")[1].sender.label(COLUMNS["features"][:50], decline=0)
     assert named["a2"].tolist() == list(map(str, COLUMNS["a2"][:50]))
     assert ctd_jax.resume(tmp_path / "run")["regimes"] == results["regimes"]
     assert ctd_jax.cross_play(ctd_jax.load(tmp_path / "run")).iloc[0, 0] == results["regimes"]["CtD-ZS"]["acc"][0]
