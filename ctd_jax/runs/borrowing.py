@@ -30,6 +30,8 @@ def borrow(
         raise UserError(f"compose.init_from is {path}, which holds no {stage.upper()} checkpoint; give a run's folder.")
     description = source.description()
     config = description["config"]
+    if has_earlier_splits(description) and not same_data(description["data"]):  # No change of keys would mend that.
+        raise other_data(source)
     selected = read_selected(source.checkpoint(stage), plan.trainer.agents)
     if shape := shape_difference(take(selected.pair(), 0), plan.trainer.shapes):
         changes = differences(
@@ -47,8 +49,6 @@ def borrow(
             f"run has {wanted[0]} and {wanted[1]}. Use the same numbers."
         )
     if not same_data(description["data"]):
-        if has_earlier_splits(description):
-            raise other_data(source)
         raise UserError(
             f"The checkpoint in {path} was trained on other data ({description['data']['source']}) and may have seen "
             "this run's test images; use the same data settings."
