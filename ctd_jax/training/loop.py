@@ -13,7 +13,7 @@ from ctd_jax.games import Interaction
 from ctd_jax.training import resets
 from ctd_jax.training.curves import Curves, as_columns
 from ctd_jax.training.extension import Burst, Validation, named_values
-from ctd_jax.training.patience import count_plateaus
+from ctd_jax.training.patience import count_plateaus, is_flawless
 from ctd_jax.training.plan import Plan
 from ctd_jax.training.selection import Selected, chosen_loss, keep_better, rivals_the_best, selection_loss, where_seeds
 from ctd_jax.training.state import (
@@ -75,7 +75,7 @@ class StageLoop:
         if members := resets.due(stage.members, stage.freeze, self.step):
             self._set_agents(resets.renewed(self.plan, self._placement.gather(self._state), members))
         steps = self._burst - self.step % self._burst  # A snapshot may have been taken with bursts of another length.
-        self._state, metrics = self.plan.train(self._state, steps, self._plateaus > 0)
+        self._state, metrics = self.plan.train(self._state, steps, self._plateaus > 0, ~is_flawless(self.best.loss))
         self.step += steps
         self.curves.add(metrics)
         if stage.extensions:
@@ -128,6 +128,7 @@ class StageLoop:
 
         qualified = self._qualified(rounds=pairs[0].task_loss.shape[1])
         held = qualified[np.arange(len(loss)), np.searchsorted(self.stops, self.best.step)]
+        held = held & ~is_flawless(loss) if plan.stage.patience else held
         better = keep_better(self.best, candidate.agents, self.step, loss, held, qualified[:, -1])
         self.best, self._plateaus = where_seeds(self._stopped, self.best, better), self._count_plateaus()
 

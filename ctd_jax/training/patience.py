@@ -6,7 +6,13 @@ import numpy as np
 
 LEAST_GAIN = 0.01  # The share by which a loss must fall to count as better.
 NEGLIGIBLE = 5e-3  # A fall by less than this never counts, so that a loss near 0 does not go on for ever.
+FLAWLESS = 0.01  # Validation cannot tell states apart whose losses are nearer to 0 than this.
 FINAL_RATE = 0.4  # Multiplies the learning rate of a seed that goes on with its `final_decay`.
+
+
+def is_flawless(losses: np.ndarray) -> np.ndarray:
+    """Marks the validation losses that leave nothing to gain. Of such states the latest is kept."""
+    return np.abs(losses) < FLAWLESS
 
 
 def count_plateaus(losses: np.ndarray, steps: Sequence[int], patience: int) -> np.ndarray:

@@ -119,17 +119,18 @@ class Plan:
         return pair.map(lambda name, state: state._replace(optimiser=fresh.get(name, ())))
 
     def train(
-        self, state: TrainState, steps: int, final: np.ndarray | bool = False
+        self, state: TrainState, steps: int, final: np.ndarray | bool = False, errs: np.ndarray | bool = True
     ) -> tuple[TrainState, dict[str, np.ndarray]]:
         """Advances a state that is on the devices, and consumes it. Also returns `[seeds, steps]` metrics.
 
-        `final` marks the seeds that have reached a plateau, and so take the stage's `final_decay` if it has one.
+        `final` marks the seeds that have reached a plateau. If the stage has a `final_decay` they slow down, and
+        take that decay if their best state still `errs` on validation.
         """
         trainer, floats = self.trainer, self.hyperparameters
         if self.stage.final_decay:
             values, final = floats.values.copy(), np.broadcast_to(final, len(floats.values))
             values[final, floats.paths.index(RATE)] *= FINAL_RATE
-            values[final, floats.paths.index(DECAY)] = self.stage.final_decay
+            values[final & errs, floats.paths.index(DECAY)] = self.stage.final_decay
             floats = dataclasses.replace(floats, values=values)
         program = trainer.program((steps, self._kind), functools.partial(self._burst, steps), donate=True)
         (state, _), metrics = program((state, trainer.placement.scatter(floats)), trainer.on_device(trainer.data))

@@ -86,8 +86,8 @@ class Stage:
         restart: which seeds begin it again from other random weights. It applies only to a stage with no `start`.
         schedule, clip_norm, weight_decay, select_by: by default, the config keys of these names in `training`.
         patience: a seed stops once its validation loss has not improved for so many steps. At 0 it takes all `steps`.
-        final_decay: unless it is 0, such a seed first goes on to a second plateau, with this weight decay and a lower
-            learning rate. That helps on noisy data, and on other data the earlier state is still the one selected.
+        final_decay: unless it is 0, such a seed first goes on to a second plateau, with a lower learning rate and,
+            unless its validation loss is next to 0, this weight decay. That helps on noisy data.
         validation: the set of data that it is validated on.
         game, agents: take the place of those that `fit` was given.
         shared_seed: seeds this stage in every row, so that all seeds share its outcome.
