@@ -79,7 +79,7 @@ def _overridden(settings: Settings, overrides: Mapping[str, Any]) -> ConfigDict:
     """A key may bring a recipe with it, which replaces only those values that are still the fast recipe's."""
     overrides, values = parsed(overrides), flatten(settings.to_dict())
     file, fast, kind = shipped_file(settings.world), shipped_recipes(settings.world)[0], overrides.get("channel.kind")
-    brought = file.get("CODEBOOK", {}) if misfit(values | overrides) else {}
+    brought = file.get("CODEBOOK", {}) if misfit(values | overrides) and not misfit(values) else {}
     if kind != settings.channel.kind and kind in file.get("BY_CHANNEL", {}):
         brought = brought | (file["BY_CHANNEL"][kind] if nearest_recipe(settings) is fast else {})
     brought = {key: value for key, value in brought.items() if values[key] == fast[key]}

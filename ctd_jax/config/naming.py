@@ -16,25 +16,23 @@ OF_THE_PAPERS_GAME = (
 
 
 def misfit(values: Mapping[str, Any]) -> str:
-    """Returns a key that cannot go with the game `naming` or its channel, or "" if there is none or neither is in use.
+    """Returns a key whose value cannot go with the game `naming`, or "" if there is none.
 
     Args:
         values: a config's dotted keys and their values.
     """
-    if all(values[key] != kind for key, kind in KINDS.items()):
-        return ""
     needed = KINDS | {key: DEFAULTS[key] for key in OF_THE_PAPERS_GAME}
     from_scratch = "regimes" if "C/D" in listed(str(values["regimes"])) else ""
     return next((key for key, value in needed.items() if values[key] != value), from_scratch)
 
 
 def check_fit(values: Mapping[str, Any]) -> None:
-    """Raises `UserError` for a `misfit`.
+    """Raises `UserError` if the game or its channel is in use beside a `misfit`.
 
     Args:
         values: as for `misfit`.
     """
-    if key := misfit(values):
+    if any(values[key] == kind for key, kind in KINDS.items()) and (key := misfit(values)):
         raise UserError(
             f"{key}={values[key]} does not go with the game naming, which is played over the channel predicates. "
             "Change that key, or start from a config with the paper's game, such as custom:codebook."

@@ -66,7 +66,7 @@ def test_texts(quick_compilation, tmp_path, capsys):
     pd.DataFrame({"id": range(3), "note": new}).to_csv(tmp_path / "new.csv", index=False)
     (tmp_path / "new.txt").write_text("\n\n".join(text.replace("\n", " ") for text in new))
     for objects in ([tmp_path / "new.txt"], new, [tmp_path / "new.csv"]):
-        assert tuple((said := labels(run, *objects)).animal) == ANIMALS
+        assert tuple((said := labels(run, *objects, "--decline=0")).animal) == ANIMALS
     assert said.text.tolist() == [f"'{new[0]}", *new[1:]]
     capsys.readouterr()
     assert main(["find", str(run), str(tmp_path / "new.csv"), "shark", "--top=1"]) == 0
@@ -75,7 +75,8 @@ def test_texts(quick_compilation, tmp_path, capsys):
 
     sender = ctd_jax.load(run)[0].sender
     for objects in (new, pd.Series(new, [7, 8, 9]), pd.DataFrame({"text": new})):
-        assert tuple(sender.label(objects).animal) == ANIMALS
+        assert tuple(sender.label(objects, decline=0).animal) == ANIMALS
+    assert sender.declines(["<b>We</b> saw one cat on day 61", "Interest rates rose again."]).tolist() == [False, True]
     with pytest.raises(ctd_jax.UserError, match="Object 2 is None, but these agents take texts"):
         sender.label(["a cat", None])
 

@@ -14,6 +14,7 @@ from helpers import settings
         {"channel.kind": "codebook"},
         {"channel.kind": "continuous"},
         {"game.kind": "diff"},
+        {"game.kind": "diff", "channel.kind": "codebook"},
         {"regimes": "D, C/D"},
         {"channel.adaptive_vocabulary": "true"},
         {"decompose.oracle": False, "channel.message_length": 2},

@@ -30,11 +30,15 @@ def test_a_folder_is_labelled_and_the_runs_score_is_what_the_labels_give(patches
     table, workdir = patches_run
     folder = shutil.copytree(table.parent, tmp_path / "pictures")
     (folder / "day0" / "broken.png").write_text("no picture")
-    assert main(["describe", str(workdir), str(folder), "--each", "--csv", str(tmp_path / "labels.csv")]) == 0
+    assert (
+        main(["describe", str(workdir), str(folder), "--each", "--decline=0", "--csv", str(tmp_path / "labels.csv")])
+        == 0
+    )
     assert "broken.png cannot be read" in capsys.readouterr().err
     said, given = pd.read_csv(tmp_path / "labels.csv").set_index("image").sort_index(), truth(table)
     names = ["tint", "place", "mark"]
-    assert list(said) == [*names, *(f"{name}_confidence" for name in names)] and list(said.index) == list(given.index)
+    assert list(said) == [*names, *(f"{name}_confidence" for name in names), "familiarity"]
+    assert list(said.index) == list(given.index)
     assert set(said.mark) == {"'=bar", "dot"}  # A spreadsheet would take the first for a formula.
     right = ((said[names].replace("'=bar", "=bar") == given[names]) | given[names].isna()).all(axis=1)
     world = custom_world(table, group="day", image_size=16)
