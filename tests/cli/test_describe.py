@@ -76,7 +76,7 @@ def test_texts(quick_compilation, tmp_path, capsys):
     sender = ctd_jax.load(run)[0].sender
     for objects in (new, pd.Series(new, [7, 8, 9]), pd.DataFrame({"text": new})):
         assert tuple(sender.label(objects, decline=0).animal) == ANIMALS
-    assert sender.declines(["<b>We</b> saw one cat on day 61", "Interest rates rose again."]).tolist() == [False, True]
+    assert sender.declines(["<b>We</b> saw one cat on day 7", "Interest rates rose again."]).tolist() == [False, True]
     with pytest.raises(ctd_jax.UserError, match="Object 2 is None, but these agents take texts"):
         sender.label(["a cat", None])
 
