@@ -144,7 +144,7 @@ def main() -> None:
         study.compare("SET", settings_of("custom:unlabelled", cards))
         for count in FEW_LABELS:
             study.with_labels("SET", settings_of("custom:unlabelled", cards | {"discovery.labels": count}))
-        study.with_labels("SET", settings_of("custom", cards))
+        study.with_labels("SET", settings_of("custom:codebook", cards))
     if flags.digits:
         sounds = {"data.source": flags.digits, "data.pattern": "{digit}_{speaker}_*.wav", "channel.message_length": 2}
         study.compare("Spoken digits", settings_of("custom:unlabelled", shared | sounds))

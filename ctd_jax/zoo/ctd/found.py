@@ -172,7 +172,8 @@ def _features(world: World, agents: AgentSettings, seed: int) -> Callable[[Obser
     def features(seen: Observations) -> np.ndarray:
         count = len(seen.objects)
         parts = (take(seen, np.minimum(start + np.arange(PART), count - 1)) for start in range(0, count, PART))
-        return np.concatenate([encode(inputs_of(world.stimuli, part)) for part in parts])[:count]
+        with jax.default_matmul_precision("highest"):
+            return np.concatenate([encode(inputs_of(world.stimuli, part)) for part in parts])[:count]
 
     return features
 

@@ -29,7 +29,7 @@ class OtherGame(Mref):
 
 def test_only_the_games_that_declare_it_are_scored_by_lookup():
     allowed = {name for name, game in {**GAMES, "other": OtherGame}.items() if lookup.allows_lookup(game(), AGENTS)}
-    assert allowed == {"ref", "mref", "diff"}
+    assert allowed == {"ref", "mref", "diff", "naming"}
 
 
 @pytest.mark.parametrize(
