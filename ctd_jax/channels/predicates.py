@@ -68,6 +68,10 @@ class Predicates(Channel):
         return contrasts(log_odds, view.targets, weights) + usage - jnp.minimum(usage / NEW_USAGE, 1) * misfit
 
     def send(self, latents: Latents, length: int, blend: Array, training: bool) -> Message:
+        if latents.shape[1:] != (self.num_words,):
+            raise UserError(
+                f"Predicates takes [rounds, {self.num_words}] latents from its `support`, not {latents.shape}."
+            )
         latents, live = jax.lax.stop_gradient(latents), self.usable_words()
         if training and length == 1:
             return self.spell(distinct_words(latents)[:, None], ended=False)

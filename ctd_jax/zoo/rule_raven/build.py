@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ctd_jax.channels import CHANNELS, Channel
+from ctd_jax.channels import CHANNELS, Channel, Predicates
 from ctd_jax.errors import UserError, choose
 from ctd_jax.settings import Settings, StageSettings
 from ctd_jax.settings.registry import with_options
@@ -62,9 +62,10 @@ def joint_players(settings: Settings, batch: StageSettings | None = None) -> tup
         )
     if keys.kind == "reinforce" and keys.num_words == 1:
         raise UserError("channel.num_words is 1, which leaves only the end token; raise it, or use the channel silent.")
+    codebooks = [name for name, kind in CHANNELS.items() if kind.has_codebook and not issubclass(kind, Predicates)]
     channels: dict[str, tuple[Channel, int]] = {
         "reinforce": (make_gru(settings, keys.num_words or VOCABULARY), MESSAGE_LENGTH),
-        **{name: (_codebook(settings, name), len(ATTRIBUTES)) for name, kind in CHANNELS.items() if kind.has_codebook},
+        **{name: (_codebook(settings, name), len(ATTRIBUTES)) for name in codebooks},
         "silent": (Silent(0, raven_of(settings).row_size, settings=keys), 0),
     }
     if keys.kind in CHANNELS.added() and not CHANNELS[keys.kind].has_codebook:
