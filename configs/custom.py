@@ -31,7 +31,7 @@ FAST = {
     "decompose.patience": 300,
     "decompose.final_decay": 6.0,
     "decompose.learning_rate": 5e-3,
-    "decompose.rounds": 128,
+    "decompose.rounds": 1000,  # Every concept in every step. Two that seldom meet may keep one word.
     "decompose.sender_pool": 128,
     "decompose.receiver_pool": 96,
     "decompose.validations": 200,

@@ -5,6 +5,7 @@ import pytest
 import ctd_jax
 from ctd_jax.config.overrides import to_settings
 from ctd_jax.config.unread import warn_of_unread
+from ctd_jax.data.readers.limits import MAX_CONCEPTS
 from helpers import settings
 
 
@@ -36,6 +37,10 @@ def test_a_smoke_run_stays_short_and_a_channel_keeps_its_own_recipe():
         1000,
         "",
     )
+
+
+def test_by_default_every_concept_has_a_round_in_every_step():
+    assert settings("custom").decompose.rounds >= MAX_CONCEPTS
 
 
 def test_other_keys_leave_the_game_alone():
