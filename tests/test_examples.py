@@ -97,7 +97,7 @@ def test_a_grid_compiles_as_often_as_one_of_its_cells_and_gives_that_cell_the_sa
     def programs(action):
         caplog.clear()
         with jax.log_compiles():
-            return action(), caplog.text.count("Compiling jit(on_device)")
+            return action(), caplog.text.count("Compiling jit(sharded)")
 
     made, in_grid = programs(lambda: script("one_compilation"))
     table = made["table"]

@@ -148,7 +148,7 @@ def test_tunings_share_one_compilation_and_each_gets_the_run_it_would_have_alone
     configs = [ctd_jax.load_config("thing:smoke", ALL_REGIMES | change) for change in changes]
     with jax.log_compiles():
         results = ctd_jax.run_together(configs, [tmp_path / str(n) for n in range(4)])
-    assert caplog.text.count("Compiling jit(on_device)") == 6  # Start, score and train, for each kind of round.
+    assert caplog.text.count("Compiling jit(sharded)") == 6  # Start, score and train, for each kind of round.
     assert outputs(tmp_path / "1") == outputs(smoke_run[0])
     assert [run["config"] for run in results] == [config.to_dict() for config in configs]
     assert len({str(run["regimes"]["D"]) for run in results}) == 4
