@@ -108,10 +108,10 @@ def test_a_compose_that_only_harms_keeps_the_state_before_it(smoke_run, tmp_path
 def test_a_diverged_seed_is_reported_and_spoils_nothing(smoke_run, tmp_path, monkeypatch):
     train = Plan.train
 
-    def poisoned(plan, state, steps):
+    def poisoned(plan, state, *arguments):
         host = plan.trainer.placement.gather(state)
         host.agents.receiver.params["encoder"]["latent"]["bias"][0] = np.nan
-        return train(plan, plan.trainer.placement.scatter(host), steps)
+        return train(plan, plan.trainer.placement.scatter(host), *arguments)
 
     monkeypatch.setattr(Plan, "train", poisoned)
     results = run(tmp_path, ALL_REGIMES)
