@@ -15,7 +15,8 @@ def run(workdir, overrides, name="thing:smoke"):
     return ctd_jax.run(ctd_jax.load_config(name, {"num_seeds": 1, **overrides}), workdir)
 
 
-PAIRS = [*itertools.product(("mref", "ref", "diff", "recon"), CHANNELS), ("li-bowling", "reinforce")]
+GENERAL = [name for name in CHANNELS if name != "predicates"]  # That one goes with the naming game alone.
+PAIRS = [*itertools.product(("mref", "ref", "diff", "recon"), GENERAL), ("li-bowling", "reinforce")]
 
 
 @pytest.mark.parametrize(("game", "channel"), PAIRS)
