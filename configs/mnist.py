@@ -10,9 +10,17 @@ longer, for all 70,000 digits: add --config.data.source=FOLDER, or it reads them
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import LONGER_COMPOSE, REINFORCE_ON_PICTURES, ROLES_RECIPE, pick_variant, with_shared
+from ctd_jax.config import (
+    LONGER_COMPOSE,
+    REINFORCE_ON_PICTURES,
+    ROLES_RECIPE,
+    SMOKE_RECIPE,
+    pick_variant,
+    with_adam,
+    with_shared,
+)
 
-FAST = {
+ADAM = {
     "world": "mnist",
     "data.source": "sample",
     "data.mirror_distractors": True,
@@ -41,7 +49,7 @@ FAST = {
     "evaluation.reuse": 8,
 }
 # These come from experiments/search.py.
-BY_CHANNEL = {
+ADAM_BY_CHANNEL = {
     "gumbel": {
         **LONGER_COMPOSE,
         "compose.steps": 2500,
@@ -66,7 +74,32 @@ ORDERED = {
     "decompose.steps": 600,
     **ROLES_RECIPE,
 }
-VARIANTS = with_shared(paper=PAPER, full=FULL, ordered=ORDERED)
+
+FAST = {
+    **ADAM,
+    "training.optimiser": "muon",
+    "data.shift": 1,
+    "agents.layers": "5/2/16,3/2/32,4/2/64,1/1/256",
+    "agents.latent": 32,
+    "agents.logit_scale": 9.0,
+    "training.continuous_share": 0.4,
+    "decompose.steps": 400,
+    "decompose.learning_rate": 0.03,
+    "decompose.rounds": 20,
+    "decompose.sender_pool": 40,
+    "decompose.receiver_pool": 72,
+    "decompose.validations": 1,
+    "compose.steps": 25,
+}
+BEST = {
+    "agents.self_check": 1.0,
+    "channel.repeats": True,
+}
+BY_CHANNEL = with_adam(FAST, ADAM, ADAM_BY_CHANNEL)
+VARIANTS = with_adam(FAST, ADAM, with_shared(adam={}, paper=PAPER, full=FULL, ordered=ORDERED)) | {
+    "smoke": SMOKE_RECIPE,
+    "best": BEST,
+}
 
 
 def get_config(variant: str = "") -> ConfigDict:

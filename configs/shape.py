@@ -8,9 +8,9 @@ Variants: `shape.py:paper` is the published recipe, and `shape.py:smoke` takes s
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import LONGER_COMPOSE, REINFORCE_ON_PICTURES, pick_variant, with_shared
+from ctd_jax.config import LONGER_COMPOSE, REINFORCE_ON_PICTURES, SMOKE_RECIPE, pick_variant, with_adam, with_shared
 
-FAST = {
+ADAM = {
     "world": "shape",
     "agents.encoder": "strided",
     "agents.layers": "4/4/32,3/1/32,1/1/64",
@@ -38,13 +38,30 @@ FAST = {
 }
 # These come from experiments/search.py, as does C/D's pool above.
 LSTMS = {**LONGER_COMPOSE, "compose.steps": 2500, "decompose.steps": 4400}
-BY_CHANNEL = {
+ADAM_BY_CHANNEL = {
     "gumbel": {**LSTMS, "decompose.temperature_factor": 2.0},
     "quantized": {**LSTMS, "training.continuous_share": 0.6, "scratch.rate_factor": 2.5, "scratch.pool_factor": 1.0},
     "reinforce": REINFORCE_ON_PICTURES,
 }
 PAPER = {"agents.encoder": "conv4"}
-VARIANTS = with_shared(paper=PAPER)
+
+FAST = {
+    **ADAM,
+    "training.optimiser": "muon",
+    "agents.layers": "4/4/16,3/1/32,1/1/64",
+    "agents.logit_scale": 14.0,
+    "channel.beta2": 16.0,
+    "training.continuous_share": 0.6,
+    "decompose.steps": 750,
+    "decompose.learning_rate": 0.03,
+    "decompose.validations": 1,
+    "compose.steps": 25,
+}
+BEST = {
+    "agents.self_check": 1.0,
+}
+BY_CHANNEL = with_adam(FAST, ADAM, ADAM_BY_CHANNEL)
+VARIANTS = with_adam(FAST, ADAM, with_shared(adam={}, paper=PAPER)) | {"smoke": SMOKE_RECIPE, "best": BEST}
 
 
 def get_config(variant: str = "") -> ConfigDict:

@@ -9,12 +9,20 @@ Variants: `thing.py:paper` is the published recipe, and `thing.py:smoke` takes s
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import LONGER_COMPOSE, ONE_HOT_RECIPE, REINFORCE_RECIPE, pick_variant, with_shared
+from ctd_jax.config import (
+    LONGER_COMPOSE,
+    ONE_HOT_RECIPE,
+    REINFORCE_RECIPE,
+    SMOKE_RECIPE,
+    pick_variant,
+    with_adam,
+    with_shared,
+)
 
-FAST = {"world": "thing", **ONE_HOT_RECIPE}
+ADAM = {"world": "thing", **ONE_HOT_RECIPE}
 PAPER = {"agents.hidden": 100}
 # Those of Gumbel and quantized come from experiments/search.py.
-BY_CHANNEL = {
+ADAM_BY_CHANNEL = {
     "gumbel": {
         **LONGER_COMPOSE,
         "compose.steps": 2500,
@@ -26,7 +34,30 @@ BY_CHANNEL = {
 }
 # A receiver of indices does not push the code words apart, so the sender must.
 INDICES = {"channel.send_indices": True, "agents.self_check": 1.0}
-VARIANTS = with_shared(paper=PAPER, indices=INDICES, open=INDICES)
+
+FAST = {
+    **ADAM,
+    "training.optimiser": "muon",
+    "decompose.steps": 200,
+    "decompose.learning_rate": 0.07,
+    "decompose.rounds": 50,
+    "decompose.sender_pool": 128,
+    "decompose.receiver_pool": 64,
+    "decompose.validations": 2,
+    "compose.steps": 50,
+    "compose.rounds": 64,
+    "compose.sender_pool": 64,
+    "compose.receiver_pool": 64,
+    "compose.validations": 1,
+}
+BEST = {
+    "agents.self_check": 1.0,
+}
+BY_CHANNEL = with_adam(FAST, ADAM, ADAM_BY_CHANNEL)
+VARIANTS = with_adam(FAST, ADAM, with_shared(adam={}, paper=PAPER, indices=INDICES, open=INDICES)) | {
+    "smoke": SMOKE_RECIPE,
+    "best": BEST,
+}
 
 
 def get_config(variant: str = "") -> ConfigDict:

@@ -16,11 +16,44 @@ from jax import Array
 from ctd_jax import kernels
 from ctd_jax.errors import UserError
 
+UNROLLED_SEEDS = 10  # More seeds go through a loop, which is quicker to compile.
+
 
 def native_convolution(images: Array, kernel: Array, stride: int) -> Array:
     """Convolves `[n, height, width, in]` images with a `[size, size, in, out]` kernel, without padding."""
     images = images.astype(kernel.dtype)
     return jax.lax.conv_general_dilated(images, kernel, (stride, stride), "VALID", None, None, ("NHWC", "HWIO", "NHWC"))
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def cudnn_convolution(images: Array, kernel: Array, stride: int) -> Array:
+    """Is `native_convolution`, but under `vmap` it takes the gradients of one seed at a time.
+
+    Those of all seeds would be grouped convolutions, for which XLA finds neither of cuDNN's backward kernels.
+    """
+    return native_convolution(images, kernel, stride)
+
+
+def _native_gradients(stride: int, saved: tuple[Array, Array], cotangent: Array) -> tuple[Array, ...]:
+    def plain(images: Array, kernel: Array, cotangent: Array) -> tuple[Array, ...]:
+        return jax.vjp(functools.partial(native_convolution, stride=stride), images, kernel)[1](cotangent)
+
+    in_turn = jax.custom_batching.custom_vmap(plain)
+
+    @in_turn.def_vmap
+    def over_seeds(seeds: int, batched: list[bool], *arrays: Array) -> tuple[tuple[Array, ...], tuple[bool, ...]]:
+        rows = [
+            x if has_seeds else jnp.broadcast_to(x, (seeds, *x.shape))
+            for x, has_seeds in zip(arrays, batched, strict=True)
+        ]
+        return jax.lax.scan(lambda _, row: (None, plain(*row)), None, rows, unroll=UNROLLED_SEEDS)[1], (True, True)
+
+    differentiable = jax.custom_jvp(lambda *arrays: in_turn(*arrays))
+    differentiable.defjvp(lambda arrays, tangents: jax.jvp(plain, arrays, tangents))
+    return differentiable(*saved, cotangent)
+
+
+cudnn_convolution.defvjp(lambda *given: (native_convolution(*given), given[:2]), _native_gradients)
 
 
 def patch_convolution(images: Array, kernel: Array, stride: int) -> Array:
@@ -106,4 +139,5 @@ class Convolution(nn.Module):
         if self.is_direct(images):
             rows, places = kernels.convolve(images, kernel, kernels.Window(self.stride), share_blanks=False)[0]
             return rows[1:, : self.channels].reshape(*places.shape, -1)
-        return (patch_convolution if self.by_patches else native_convolution)(images, kernel, self.stride)
+        native = native_convolution if jax.default_backend() != "gpu" else cudnn_convolution
+        return (patch_convolution if self.by_patches else native)(images, kernel, self.stride)

@@ -109,7 +109,7 @@ class GruReinforce(Reinforce):
 
     def _noise(self, length: int, messages: int) -> Array:
         """Added to the logits, it makes the likeliest token a sample."""
-        return jax.random.gumbel(self.make_rng("channel"), (length, self.token_size, messages))
+        return jax.random.gumbel(kernels.quick_key(self.make_rng("channel")), (length, self.token_size, messages))
 
     def _speak(self, latents: Array, noise: Array) -> tuple[Array, Array]:
         """Returns `[length, tokens, messages]` logits, and the tokens that are likeliest once `noise` is added.

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ctd_jax.functional.vectors import widened
+from ctd_jax.kernels import matmul
 
 MOMENTUM = 0.9
 FIRST_ROWS = 256
@@ -30,7 +31,7 @@ class Dense(nn.Module):
 
     def __call__(self, inputs: Array) -> Array:
         kernel, bias = self.weights(inputs.shape[-1])
-        sums = inputs @ kernel + bias
+        sums = matmul(inputs, kernel) + bias
         return jax.nn.relu(sums) if self.rectified else sums
 
 

@@ -11,6 +11,7 @@ from ctd_jax.channels import CHANNELS
 from ctd_jax.functional import unit
 from ctd_jax.functional.distances import squared_distances
 from ctd_jax.functional.types import Encodings, Inputs, Meanings, Scores
+from ctd_jax.kernels import matmul
 from ctd_jax.settings.options import tunable
 from ctd_jax.settings.reading import When, reads
 
@@ -44,8 +45,11 @@ class Receiver(nn.Module):
         """Scores `[..., latent]` meanings against `[candidates, ...]` inputs, giving `[..., candidates]`."""
         if self.similarity == "dot" and ends_per_round(self.encoder, meanings[..., 0].size, len(inputs), training):
             hidden, weights, bias = self.encoder.before_last_layer(inputs, training)
-            columns = self.logit_scale * meanings.reshape(-1, len(bias)).T
-            scores = (hidden @ (weights @ columns) + bias @ columns).T.reshape(*meanings.shape[:-1], -1)
+            scaled = self.logit_scale * meanings
+            queries = matmul(scaled, weights, flipped=True).reshape(-1, len(weights))
+            scores = (
+                matmul(hidden, queries, flipped=True).T.reshape(*meanings.shape[:-1], -1) + (scaled @ bias)[..., None]
+            )
         else:
             scores = similarities(meanings, self.encoder(inputs, training), self.similarity, self.logit_scale)
         if self.learns_threshold:
@@ -86,4 +90,4 @@ def similarities(meanings: Meanings, encodings: Encodings, similarity: str, logi
     """Returns `[..., encodings]`: the cosine or the dot product with each meaning, times the logit scale."""
     if similarity == "cosine":
         meanings, encodings = unit(meanings), unit(encodings)
-    return (logit_scale * meanings) @ encodings.T
+    return matmul(logit_scale * meanings, encodings, flipped=True)

@@ -9,6 +9,7 @@ from ctd_jax.agents.encoders import ends_per_round
 from ctd_jax.agents.layers import Dense
 from ctd_jax.functional import masked_mean
 from ctd_jax.functional.types import Encodings, Inputs, Latents, Mask
+from ctd_jax.kernels import matmul
 
 
 class Sender(nn.Module):
@@ -29,7 +30,7 @@ class Sender(nn.Module):
         if not ends_per_round(self.encoder, len(masks), len(inputs), training):
             return self.with_encodings(inputs, targets, distractors, training)[0]
         hidden, weights, bias = self.encoder.before_last_layer(inputs, training)
-        means = masked_mean(masks, hidden) @ weights + masks.any(axis=-1, keepdims=True) * bias
+        means = matmul(masked_mean(masks, hidden, matmul), weights) + masks.any(axis=-1, keepdims=True) * bias
         return means if distractors is None else self._contrasted(means)
 
     def with_encodings(
@@ -37,7 +38,7 @@ class Sender(nn.Module):
     ) -> tuple[Latents, Encodings]:
         """Returns the latents, and the encoding of each input."""
         encodings = self.encoder(inputs, training)
-        means = masked_mean(_stacked(targets, distractors), encodings)
+        means = masked_mean(_stacked(targets, distractors), encodings, matmul)
         return means if distractors is None else self._contrasted(means), encodings
 
     @nn.compact

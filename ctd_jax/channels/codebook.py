@@ -17,6 +17,7 @@ from ctd_jax.functional import count_words, init_words, nearest_words, quantise_
 from ctd_jax.functional.distances import nearness
 from ctd_jax.functional.pursuit import follow_strengths, pursue, worth_saying
 from ctd_jax.functional.vectors import mean_where, widened
+from ctd_jax.kernels import quick_key
 from ctd_jax.settings import ChannelSettings
 from ctd_jax.settings.reading import When, is_set, reads
 
@@ -165,7 +166,7 @@ class Codebook(Channel):
     def _restart(self, codebook: Array, usage: Array, latents: Array, progress: Array) -> tuple[Array, Array]:
         settings = self.settings
         if settings.restarts == "C-CB":
-            key = self.make_rng("channel")
+            key = quick_key(self.make_rng("channel"))
             return restarts.pull_to_anchors(key, codebook, usage, latents, settings.usage_decay), usage
         if settings.restarts == "dead":
             threshold = jnp.where(progress < LAST_RESTART, settings.dead_usage, 0.0)

@@ -4,6 +4,7 @@ import jax
 from jax import Array
 
 from ctd_jax.channels.recurrent import Recurrent, Token
+from ctd_jax.kernels import quick_key
 from ctd_jax.settings.reading import reads
 
 
@@ -14,5 +15,5 @@ class Gumbel(Recurrent):
     def emit(self, outputs: Array, training: bool) -> Token:
         if not training:
             return self.categorical_token(jax.nn.one_hot(outputs.argmax(axis=-1), self.token_size))
-        noise = jax.random.gumbel(self.make_rng("channel"), outputs.shape)
+        noise = jax.random.gumbel(quick_key(self.make_rng("channel")), outputs.shape)
         return self.categorical_token(jax.nn.softmax((outputs + noise) / self.settings.temperature))

@@ -9,6 +9,7 @@ from ctd_jax.config.recipes import (
     REINFORCE_RECIPE,
     ROLES_RECIPE,
     SMOKE_RECIPE,
+    with_adam,
     with_shared,
 )
 
@@ -21,5 +22,6 @@ __all__ = [
     "ROLES_RECIPE",
     "SMOKE_RECIPE",
     "pick_variant",
+    "with_adam",
     "with_shared",
 ]

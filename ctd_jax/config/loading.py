@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 
 from ctd_jax.config.naming import misfit
 from ctd_jax.config.overrides import parsed, to_settings, with_data_held, with_overrides
-from ctd_jax.config.shipped import nearest_recipe, shipped_file, shipped_paths, shipped_recipes
+from ctd_jax.config.shipped import channel_changes, shipped_file, shipped_paths, shipped_recipes
 from ctd_jax.errors import UserError
 from ctd_jax.files import accessible, user_path
 from ctd_jax.settings import Settings, flatten
@@ -80,9 +80,9 @@ def _overridden(settings: Settings, overrides: Mapping[str, Any]) -> ConfigDict:
     overrides, values = parsed(overrides), flatten(settings.to_dict())
     file, fast, kind = shipped_file(settings.world), shipped_recipes(settings.world)[0], overrides.get("channel.kind")
     brought = file.get("CODEBOOK", {}) if misfit(values | overrides) and not misfit(values) else {}
-    if kind != settings.channel.kind and kind in file.get("BY_CHANNEL", {}):
-        brought = brought | (file["BY_CHANNEL"][kind] if nearest_recipe(settings) is fast else {})
     brought = {key: value for key, value in brought.items() if values[key] == fast[key]}
+    if kind and kind != settings.channel.kind:
+        brought |= channel_changes(settings, kind)
     return with_overrides(settings.to_dict(), brought | overrides)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ctd_jax.settings import DEFAULTS
 from ctd_jax.settings.sections import OPENINGS
 
 # Table 11 and appendices E and G. An epoch is 30,000 rounds, or 3,000 steps; the paper trains for 200.
@@ -25,6 +26,7 @@ PAPER_RECIPE: dict[str, Any] = {
     "data.jitter": 0.0,
     "training.pooled": False,
     "training.balanced": False,
+    "training.optimiser": "adam",
     "training.schedule": "constant",
     "training.clip_norm": 0.0,
     "training.weight_decay": 0.0,
@@ -104,3 +106,16 @@ def with_shared(**variants: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
     """
     shared = {"paper": PAPER_RECIPE, "smoke": SMOKE_RECIPE, "open": OPEN_RECIPE}
     return {name: {**shared.get(name, {}), **variants.get(name, {})} for name in (*shared, *variants)}
+
+
+def with_adam(
+    fast: Mapping[str, Any], adam: Mapping[str, Any], changes: Mapping[str, Mapping[str, Any]]
+) -> dict[str, Mapping[str, Any]]:
+    """Returns changes that were tuned on a world's Adam recipe as changes to its fast one.
+
+    Args:
+        fast, adam: the dotted keys that each of the two recipes changes from the defaults.
+        changes: by the name of a variant or a channel, what it changes from the Adam recipe.
+    """
+    to_adam = {key: (DEFAULTS | adam)[key] for key in fast if fast[key] != (DEFAULTS | adam)[key]}
+    return {name: {**to_adam, **changed} for name, changed in changes.items()}

@@ -28,11 +28,10 @@ def shipped_recipes(world: str) -> list[dict[str, Any]]:
     """Returns the keys and values of each recipe for a world: the fast one first, and the bare defaults last."""
     recipes = []
     for file in filter(None, (shipped_file(world), {"FAST": {}, "VARIANTS": with_shared()})):
-        channels = [changes | {"channel.kind": kind} for kind, changes in file.get("BY_CHANNEL", {}).items()]
-        recipes += [
-            defaults_of(world) | file["FAST"] | changes
-            for changes in (file["FAST"], *file["VARIANTS"].values(), *channels)
-        ]
+        fast = defaults_of(world) | file["FAST"]
+        recipes += [fast | changes for changes in (file["FAST"], *file["VARIANTS"].values())]
+        for base, table in _channel_tables(world, file):
+            recipes += [base | changes | {"channel.kind": kind} for kind, changes in table.items()]
     return recipes
 
 
@@ -40,3 +39,18 @@ def nearest_recipe(settings: Settings) -> dict[str, Any]:
     """Returns the keys and values of the shipped recipe that is most like `settings`. The rest is the user's doing."""
     values = defaults_of(settings.world) | flatten(settings.to_dict())
     return min(shipped_recipes(settings.world), key=lambda recipe: sum(values[key] != recipe[key] for key in recipe))
+
+
+def channel_changes(settings: Settings, kind: str) -> dict[str, Any]:
+    """Returns what naming a channel changes in `settings`. A key that the user has changed stays as it is."""
+    nearest, values = nearest_recipe(settings), flatten(settings.to_dict())
+    for base, table in _channel_tables(settings.world, shipped_file(settings.world)):
+        if base == nearest:
+            return {key: value for key, value in table.get(kind, {}).items() if values[key] == base[key]}
+    return {}
+
+
+def _channel_tables(world: str, file: dict[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+    """Returns each recipe that has changes for some channels, with those changes."""
+    tables = (("FAST", "BY_CHANNEL"), ("ADAM", "ADAM_BY_CHANNEL"))
+    return [(defaults_of(world) | file[recipe], file[table]) for recipe, table in tables if table in file]

@@ -40,7 +40,7 @@ def seeds_in_words(seeds: list[int]) -> str:
 
 
 @reads("world", "setup", "num_seeds", "first_seed", "extensions", "metrics", PopulationSettings)
-@reads(training="schedule clip_norm weight_decay select_by", evaluation="split rounds validation_rounds")
+@reads(training="optimiser schedule clip_norm weight_decay select_by", evaluation="split rounds validation_rounds")
 @reads(training="seed_batching seeds_at_once save_seconds deterministic allow_changed_code")
 class System:
     """The first four methods load JAX, and no other does. It declares the keys that every run reads.

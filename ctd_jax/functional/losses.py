@@ -30,7 +30,7 @@ def referential_loss(scores: Array, targets: Array, distractors: Array) -> Array
     """
     scores = widened(scores)
     distractor_score = jax.nn.logsumexp(jnp.where(distractors, scores, NO_SCORE), axis=-1, keepdims=True)
-    return mean_where(jax.nn.softplus(distractor_score - jnp.where(targets, scores, 0)), targets)
+    return mean_where(_softplus(distractor_score - jnp.where(targets, scores, 0)), targets)
 
 
 def labelling_loss(scores: Array, targets: Array, distractors: Array) -> Array:
@@ -49,7 +49,7 @@ def labelling_loss(scores: Array, targets: Array, distractors: Array) -> Array:
     0.347
     """
     scores = jnp.where(jnp.logical_or(targets, distractors), widened(scores), 0)
-    return (mean_where(jax.nn.softplus(-scores), targets) + mean_where(jax.nn.softplus(scores), distractors)) / 2
+    return (mean_where(_softplus(-scores), targets) + mean_where(_softplus(scores), distractors)) / 2
 
 
 def reconstruction_loss(scores: Array, targets: Array) -> Array:
@@ -66,3 +66,14 @@ def reconstruction_loss(scores: Array, targets: Array) -> Array:
     4.0
     """
     return mean_where(-scores, targets)
+
+
+@jax.custom_jvp
+def _softplus(logits: Array) -> Array:
+    """Is `jax.nn.softplus` without `log1p`, which XLA computes one number at a time on a CPU."""
+    small = jnp.exp(-jnp.abs(logits))
+    series = small * (1 - small * (1 / 2 - small * (1 / 3 - small * (1 / 4 - small / 5))))
+    return jnp.maximum(logits, 0) + jnp.where(small < 0.06, series, jnp.log(1 + small))
+
+
+_softplus.defjvps(lambda tangent, _, logits: tangent * jax.nn.sigmoid(logits))

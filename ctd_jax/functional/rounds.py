@@ -9,6 +9,8 @@ from jax import Array
 from ctd_jax.functional.sampler import RoundSampler
 from ctd_jax.functional.vectors import Data
 
+UNROLLED_TRIES = 20  # Enough for every built-in world.
+
 
 class Observations(NamedTuple):
     """Which objects an agent sees, and how they are rendered. A world's `Stimuli` turn these into inputs.
@@ -194,17 +196,24 @@ def _draw_targets(sampler: RoundSampler, phrases: Array, uniform: Array) -> Arra
 
 def _draw_distractors(key: Array, sampler: RoundSampler, phrases: Array) -> Array:
     """Draws one distractor for each phrase, by rejection sampling."""
-    lists = sampler.distractor_lists(phrases)
+    lists, shows_all = sampler.distractor_lists(phrases), len(sampler.visible) == len(sampler.objects)
 
     def redraw(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         key, objects, done = carry
         key, draw_key = jax.random.split(key)
-        fresh = lists.objects[lists.starts + to_index(jax.random.uniform(draw_key, phrases.shape), lists.counts)]
-        objects = jnp.where(done, objects, fresh)
+        places = lists.starts + to_index(jax.random.uniform(draw_key, phrases.shape), lists.counts)
+        objects = jnp.where(done, objects, places if shows_all and sampler.rivals is None else lists.objects[places])
         return key, objects, sampler.distracts(sampler.phrases[phrases], objects)
 
-    start = (key, jnp.zeros_like(phrases), jnp.zeros(phrases.shape, bool))
-    return jax.lax.while_loop(lambda carry: ~carry[2].all(), redraw, start)[1]
+    def until_done(*start: Array) -> Array:
+        return jax.lax.while_loop(lambda carry: ~carry[2].all(), redraw, start)[1]
+
+    def fixed_tries(*start: Array) -> Array:
+        """An accelerator would ask its host after each try whether to go on."""
+        return jax.lax.fori_loop(0, sampler.tries, lambda _, carry: redraw(carry), start, unroll=UNROLLED_TRIES)[1]
+
+    start = key, jnp.zeros_like(phrases), jnp.zeros(phrases.shape, bool)
+    return jax.lax.platform_dependent(*start, cpu=until_done, default=fixed_tries)
 
 
 def _share_targets(sender: Observations, receiver: Observations) -> Observations:

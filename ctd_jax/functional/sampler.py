@@ -3,7 +3,8 @@
 A concept is one value of an attribute, such as red. A phrase is the concepts that a round's targets have in common.
 """
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import jax
@@ -15,6 +16,13 @@ from ctd_jax.data.concepts import NO_CONCEPT
 EitherArray: TypeAlias = Any  # A NumPy array on the host, or a JAX array in a step. The same code runs on both.
 
 _STATIC = {"static": True}
+MISS = 1e-9  # How rarely a fixed number of tries may fail to find a distractor.
+SCARCE_SHARE = 1 / 32  # If a smaller share of objects are a phrase's distractors, they are listed.
+
+
+def tries_for(share: float) -> int:
+    """Returns how many random objects to try, if at least this share of them are distractors."""
+    return max(1, math.ceil(math.log(MISS) / math.log(max(1 - share, MISS))))
 
 
 class DistractorLists(NamedTuple):
@@ -67,6 +75,7 @@ class RoundSampler:
         bounds: `[phrases - 1]` cumulative probabilities, if phrases are not drawn uniformly.
         swaps_are_hard: whether the hard distractors are the objects with a phrase's concepts in other roles.
         weights: `[objects]`, what each counts for in the loss of a game that weighs them.
+        tries: how many objects an accelerator draws in search of each distractor. A CPU draws until it has one.
     """
 
     objects: np.ndarray
@@ -85,6 +94,7 @@ class RoundSampler:
     bounds: np.ndarray | None = None
     swaps_are_hard: bool = field(default=False, metadata=_STATIC)
     weights: np.ndarray | None = None
+    tries: int = field(default=tries_for(SCARCE_SHARE), metadata=_STATIC)
 
     @property
     def kind(self) -> str:
@@ -153,6 +163,6 @@ def sampler_of(objects: ArrayLike, composite: bool = False) -> RoundSampler:
     if bags == 1 or counts.max() == len(table):
         raise ValueError(f"Every object fits the phrase {phrases[counts.argmax()]}, which leaves it no distractor.")
     members, counts = object_ids[np.argsort(phrase_ids.ravel(), kind="stable")], counts.astype(np.int32)
-    return jax.device_put(
-        RoundSampler(table, rows, phrases, members, counts.cumsum() - counts, counts, composite, False)
-    )
+    sampler = RoundSampler(table, rows, phrases, members, counts.cumsum() - counts, counts, composite, False)
+    fitting = np.unique(np.sort(asked), axis=0, return_counts=True)[1].max()  # A phrase's other orders fit it too.
+    return jax.device_put(replace(sampler, tries=tries_for(1 - fitting / len(table))))

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from ctd_jax.functional import Rounds, RoundSampler, RoundSpec, View, draw_pooled_rounds, draw_private_rounds
 from ctd_jax.functional.types import Inputs, Key
 from ctd_jax.functional.vectors import PyTree
+from ctd_jax.kernels import quick_key
 from ctd_jax.worlds import Stimuli
 
 
@@ -49,7 +50,7 @@ class RoundDrawing:
     self_check: bool = False
 
     def __call__(self, key: Key, sampler: RoundSampler) -> Rounds:
-        sizes = self.spec, self.rounds, self.style_size
+        key, sizes = quick_key(key), (self.spec, self.rounds, self.style_size)
         if self.pools is None:
             return draw_private_rounds(key, sampler, *sizes)[1]
         return draw_pooled_rounds(key, sampler, *sizes, self.pools, self_check=self.self_check)[1]

@@ -6,20 +6,25 @@
 #include "dispatch.h"
 #include "gru.h"
 #include "lstm.h"
+#include "optimiser.h"
 #include "perceptron.h"
 #include "summary.h"
+#include "threefry.h"
+#include "winograd.h"
 #include "xla/ffi/api/ffi.h"
 
 namespace ctd {
 namespace {
 
 namespace ffi = xla::ffi;
+using Number = ffi::BufferR0<ffi::F32>;
 using Line = ffi::BufferR1<ffi::F32>;
 using Matrix = ffi::BufferR2<ffi::F32>;
 using Stack = ffi::BufferR3<ffi::F32>;
 using Block = ffi::BufferR4<ffi::F32>;
 using Any = ffi::Buffer<ffi::F32>;
 using Tokens = ffi::BufferR1<ffi::S32>;
+using Words = ffi::Buffer<ffi::U32>;
 using Places = ffi::BufferR3<ffi::S32>;
 template <class Buffer>
 using Out = ffi::Result<Buffer>;
@@ -54,9 +59,11 @@ float* IfWanted(Out<Buffer>& gradient) {
   return gradient->element_count() ? gradient->typed_data() : nullptr;
 }
 
+ffi::Error Misfit() { return ffi::Error::InvalidArgument("The arrays given to a ctd-jax kernel do not fit one another."); }
+
 template <class Kernel>
 ffi::Error RunIf(bool fits, Index lanes, const Kernel& kernel) {
-  if (!fits) return ffi::Error::InvalidArgument("The arrays given to a ctd-jax kernel do not fit one another.");
+  if (!fits) return Misfit();
   if (lanes > WidestLanes()) return ffi::Error::InvalidArgument("This CPU lacks the vectors that were asked for.");
   try {
     Run(kernel, lanes);
@@ -103,9 +110,10 @@ ffi::Error Convolve(Any rows, Places places, Line gain, Line shift, Block kernel
                     Index entry, Index lanes, Index share_blanks) {
   const Input in{rows, places, gain, shift};
   const Geometry g{in.Get().maps, MapsOf(*out, *out_places), Size(kernel, 0), stride, top, left, entry};
-  return RunIf(IsTable(*out, g.out) && in.Fits(g, kernel) && Is(*mean, {g.out.channels}) && Alike(*mean, *variance), lanes,
-               Convolution{g, in.Get(), kernel.typed_data(), share_blanks != 0, out->typed_data(),
-                           out_places->typed_data(), mean->typed_data(), variance->typed_data()});
+  const bool fits = IsTable(*out, g.out) && in.Fits(g, kernel) && Is(*mean, {g.out.channels}) && Alike(*mean, *variance);
+  const Convolution direct{g, in.Get(), kernel.typed_data(), share_blanks != 0, out->typed_data(),
+                           out_places->typed_data(), mean->typed_data(), variance->typed_data()};
+  return SuitsWinograd(g) ? RunIf(fits, lanes, WinogradConvolution{direct}) : RunIf(fits, lanes, direct);
 }
 
 ffi::Error ConvolveBack(Any rows, Places places, Line gain, Line shift, Block kernel, Any out, Places out_places,
@@ -114,13 +122,14 @@ ffi::Error ConvolveBack(Any rows, Places places, Line gain, Line shift, Block ke
                         Index lanes) {
   const Input in{rows, places, gain, shift};
   const Geometry g{in.Get().maps, MapsOf(out, out_places), Size(kernel, 0), stride, top, left, entry};
-  return RunIf(IsTable(out, g.out) && in.Fits(g, kernel) && Alike(out, by_out) && Is(by_sums, {g.out.channels}) &&
-                   Alike(by_sums, by_squares) && Alike(gain, *by_gain) && Alike(gain, *by_shift) &&
-                   Alike(kernel, *by_kernel) && (Alike(rows, *by_rows) || (entry == kPictures && !IfWanted(by_rows))),
-               lanes,
-               ConvolutionGradient{g, in.Get(), kernel.typed_data(), out.typed_data(), out_places.typed_data(),
+  const bool fits = IsTable(out, g.out) && in.Fits(g, kernel) && Alike(out, by_out) && AllBelow(out_places, Size(out, 0)) &&
+                    Is(by_sums, {g.out.channels}) && Alike(by_sums, by_squares) && Alike(gain, *by_gain) &&
+                    Alike(gain, *by_shift) && Alike(kernel, *by_kernel) &&
+                    (Alike(rows, *by_rows) || (entry == kPictures && !IfWanted(by_rows)));
+  const ConvolutionGradient direct{g, in.Get(), kernel.typed_data(), out.typed_data(), out_places.typed_data(),
                                    by_out.typed_data(), by_sums.typed_data(), by_squares.typed_data(), IfWanted(by_rows),
-                                   by_gain->typed_data(), by_shift->typed_data(), by_kernel->typed_data()});
+                                   by_gain->typed_data(), by_shift->typed_data(), by_kernel->typed_data()};
+  return SuitsWinograd(g) ? RunIf(fits, lanes, WinogradGradient{direct}) : RunIf(fits, lanes, direct);
 }
 
 bool Summarises(const Stack& summary, const Input& in) {
@@ -231,6 +240,60 @@ ffi::Error GateBack(Matrix cell, Tokens before, Tokens tokens, Matrix kept, Matr
                             by_next.typed_data(), by_sums->typed_data(), by_cell->typed_data(), by_table->typed_data()});
 }
 
+ffi::Error Encrypt(Words key, ffi::BufferR0<ffi::U32> first, Out<Words> out, Index lanes) {
+  const bool mixed = out->dimensions().size() == 1;
+  const Index count = out->element_count() / (mixed ? 1 : 2);
+  return RunIf(Is(key, {2}) && (mixed || Is(*out, {count, 2})) && count <= UINT32_MAX, lanes,
+               Threefry{key.typed_data(), *first.typed_data(), count, mixed, out->typed_data()});
+}
+
+ffi::Error MultiplyMatrices(Matrix left, Matrix right, Out<Matrix> out, Index left_flipped, Index right_flipped,
+                            Index lanes) {
+  const Index rows = Size(left, !!left_flipped), terms = Size(left, !left_flipped), columns = Size(right, !right_flipped);
+  return RunIf(terms > 0 && terms == Size(right, !!right_flipped) && Is(*out, {rows, columns}), lanes,
+               Matmul{left.typed_data(), right.typed_data(), out->typed_data(), rows, terms, columns, left_flipped != 0,
+                      right_flipped != 0});
+}
+
+// Returns the results, each holding its argument's values, or nothing if they do not match.
+std::vector<Span> InPlace(ffi::RemainingArgs arguments, ffi::RemainingRets results) {
+  std::vector<Span> spans;
+  for (size_t i = 0; i < results.size(); ++i) {
+    auto given = arguments.get<Any>(i);
+    auto result = results.get<Any>(i);
+    if (!given.has_value() || !result.has_value() || !Alike(*given, **result)) return {};
+    spans.push_back({(*result)->typed_data(), Index(given->element_count())});
+    if (given->typed_data() != spans[i].values) std::copy_n(given->typed_data(), spans[i].size, spans[i].values);
+  }
+  return spans;
+}
+
+// The arrays are the parameters, their means, their mean squares, and their gradients.
+ffi::Error Optimise(Tokens by_muon, ffi::BufferR0<ffi::S32> count, Number rate, Number decay, ffi::RemainingArgs arrays,
+                    ffi::RemainingRets results, Index lanes) {
+  const std::vector<Span> state = InPlace(arrays, results);
+  const size_t number = by_muon.element_count();
+  if (state.size() != 3 * number || arrays.size() != 4 * number) return Misfit();
+  for (size_t i = 0; i < number; ++i) {
+    const Span params = state[i], mean = state[number + i], square = state[2 * number + i];
+    const auto gradient = arrays.get<Any>(3 * number + i);
+    const bool fits = gradient.has_value() && Index(gradient->element_count()) == params.size &&
+                      mean.size == params.size && square.size == params.size;
+    if (!fits) return Misfit();
+    const bool is_matrix = by_muon.typed_data()[i] && params.size > 0 && gradient->dimensions().size() >= 2;
+    const Index columns = is_matrix ? gradient->dimensions().back() : 0;
+    const OptimiserStep step{params.values, mean.values, square.values, gradient->typed_data(), params.size, columns,
+                             *count.typed_data(), *rate.typed_data(), *decay.typed_data()};
+    if (ffi::Error error = RunIf(true, lanes, step); error.failure()) return error;
+  }
+  return ffi::Error::Success();
+}
+
+ffi::Error Clip(Number limit, ffi::RemainingArgs arrays, ffi::RemainingRets results, Index lanes) {
+  const Clipping clipping{InPlace(arrays, results), *limit.typed_data()};
+  return RunIf(clipping.arrays.size() == arrays.size(), lanes, clipping);
+}
+
 auto WithInput() { return ffi::Ffi::Bind().Arg<Any>().Arg<Places>().Arg<Line>().Arg<Line>(); }
 auto WithNetwork() {
   return ffi::Ffi::Bind().Arg<Matrix>().Arg<Matrix>().Arg<Line>().Arg<Matrix>().Arg<Line>().Arg<Matrix>().Arg<Line>();
@@ -276,5 +339,15 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_lstm, Gate,
 XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_lstm_back, GateBack,
                               ffi::Ffi::Bind().Arg<Matrix>().Arg<Tokens>().Arg<Tokens>().Arg<Matrix>().Arg<Matrix>()
                                   .Arg<Matrix>().Ret<Matrix>().Ret<Matrix>().Ret<Matrix>().Attr<Index>("lanes"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_threefry, Encrypt,
+                              ffi::Ffi::Bind().Arg<Words>().Arg<ffi::BufferR0<ffi::U32>>().Ret<Words>().Attr<Index>("lanes"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_matmul, MultiplyMatrices,
+                              ffi::Ffi::Bind().Arg<Matrix>().Arg<Matrix>().Ret<Matrix>().Attr<Index>("left_flipped")
+                                  .Attr<Index>("right_flipped").Attr<Index>("lanes"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_optimise, Optimise,
+                              ffi::Ffi::Bind().Arg<Tokens>().Arg<ffi::BufferR0<ffi::S32>>().Arg<Number>().Arg<Number>()
+                                  .RemainingArgs().RemainingRets().Attr<Index>("lanes"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ctd_clip, Clip,
+                              ffi::Ffi::Bind().Arg<Number>().RemainingArgs().RemainingRets().Attr<Index>("lanes"));
 
 }  // namespace ctd

@@ -123,21 +123,36 @@ struct Convolution {
 
   template <int kLanes>
   CTD_INLINE void Run() const {
-    if (share_blanks) NumberPatches(g, in, places);
-    else std::iota(places, places + g.out.count * g.out.pixels(), 1);
-    const Index channels = g.out.channels, pixels = g.out.count * g.out.pixels();
-    std::fill_n(variance, channels, 0.f);
+    Number();
+    const Index channels = g.out.channels;
     Groups<kLanes> group(g, in, places);
     while (group.Next()) {
       float* rows = out + group.first_row * channels;
       Multiply<kLanes>({group.images, group.patches.data(), group.terms.data(), kernel, rows, group.out_rows.data(),
                         group.rows, g.terms(), channels, true});
-      if (group.first == 0) std::copy_n(out + places[0] * channels, channels, mean);
+      if (group.first == 0) BeginMoments();
       Tally<kLanes>(rows + (group.first == 0) * channels, rows + group.rows * channels, 1,
                     group.first_row + group.rows - 1);
     }
-    Tally<kLanes>(out, out + channels, CountBlanks(places, g.out), pixels);
-    for (Index c = 0; c < channels; ++c) variance[c] = Relu(variance[c] / pixels);
+    EndMoments<kLanes>();
+  }
+
+  CTD_INLINE void Number() const {
+    if (share_blanks) NumberPatches(g, in, places);
+    else std::iota(places, places + g.out.count * g.out.pixels(), 1);
+  }
+
+  // The first pixel is the first guess at the mean.
+  CTD_INLINE void BeginMoments() const {
+    std::copy_n(out + places[0] * g.out.channels, g.out.channels, mean);
+    std::fill_n(variance, g.out.channels, 0.f);
+  }
+
+  template <int kLanes>
+  CTD_INLINE void EndMoments() const {
+    const Index pixels = g.out.count * g.out.pixels();
+    Tally<kLanes>(out, out + g.out.channels, CountBlanks(places, g.out), pixels);
+    for (Index c = 0; c < g.out.channels; ++c) variance[c] = Relu(variance[c] / pixels);
   }
 
   // Welford's update for several rows, each used by so many pixels, after which `seen` pixels have been counted.

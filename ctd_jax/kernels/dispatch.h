@@ -10,12 +10,12 @@ inline int WidestLanes() {
 }
 
 template <class Kernel>
-__attribute__((target("avx512f,avx512vl,avx2,fma"))) void RunAvx512(const Kernel& kernel) {
+__attribute__((target("avx512f,avx512vl,avx2,fma"), noinline)) void RunAvx512(const Kernel& kernel) {
   kernel.template Run<16>();
 }
 
 template <class Kernel>
-__attribute__((target("avx2,fma"))) void RunAvx2(const Kernel& kernel) {
+__attribute__((target("avx2,fma"), noinline)) void RunAvx2(const Kernel& kernel) {
   kernel.template Run<8>();
 }
 #else

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import importlib.machinery
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from jax import Array
 # A kernel whose results change their meaning takes a new name, so that an older build is refused.
 KERNELS = ("convolution", "summarise", "perceptron", "gru", "lstm")
 CALLS = [f"ctd_{name}{way}" for name in KERNELS for way in ("", "_back")]
+CALLS += ["ctd_threefry", "ctd_matmul", "ctd_optimise", "ctd_clip"]
 LINE = 16  # `kLine` in vectors.h.
 VECTORS = {16: "AVX-512", 8: "AVX2", 4: "portable"}
 
@@ -58,3 +60,11 @@ def call(name: str, results: list[jax.ShapeDtypeStruct], *arrays: Array, **attri
     function = jax.ffi.ffi_call(name, results, vmap_method="sequential")
     typed = {key: (np.float32 if isinstance(value, float) else np.int64)(value) for key, value in attributes.items()}
     return tuple(function(*arrays, **typed))
+
+
+def call_in_place(name: str, first: Sequence, changed: Sequence[Array], last: Sequence, lanes: int) -> list[Array]:
+    """Calls a kernel whose results are the `changed` arrays, between its `first` and its `last` arguments."""
+    aliases = {len(first) + number: number for number in range(len(changed))}
+    results = [floats(*array.shape) for array in changed]
+    function = jax.ffi.ffi_call(name, results, vmap_method="sequential", input_output_aliases=aliases)
+    return list(function(*first, *changed, *last, lanes=np.int64(lanes)))

@@ -1,6 +1,7 @@
 // One register-tiled matrix product, which reads and writes through tables of offsets and so needs no patch buffer.
 #pragma once
 
+#include "dispatch.h"
 #include "vectors.h"
 
 namespace ctd {
@@ -8,7 +9,8 @@ namespace ctd {
 constexpr Index kCachedFloats = 6144;  // So much of the right factor stays in the first-level cache.
 
 // out[out_rows[i] + j] += the sum over k of left[left_rows[i] + left_terms[k]] * right[k * columns + j].
-// `columns` is a multiple of the vector's width. Rows of `out` may overlap, unless they are overwritten.
+// Rows of `out` may overlap, unless they are overwritten. `columns` is a multiple of the vector's width or, if they are
+// overwritten, at least that width.
 struct Product {
   const float* left;
   const Index* left_rows;
@@ -21,7 +23,8 @@ struct Product {
 };
 
 template <int kLanes, int kRows, int kVectors>
-CTD_INLINE void MultiplyTile(const Product& p, Index row, Index column, Index first, Index last) {
+CTD_INLINE void MultiplyTile(const Product& p, const float* right, Index stride, Index row, Index column, Index first,
+                             Index last) {
   Vector<kLanes> sums[kRows][kVectors];
   const float* left[kRows];
 #pragma GCC unroll 8
@@ -30,8 +33,7 @@ CTD_INLINE void MultiplyTile(const Product& p, Index row, Index column, Index fi
 #pragma GCC unroll 4
     for (int j = 0; j < kVectors; ++j) sums[i][j] = Vector<kLanes>{};
   }
-  const float* right = p.right + first * p.columns + column;
-  for (const Index *term = p.left_terms + first, *end = p.left_terms + last; term < end; ++term, right += p.columns) {
+  for (const Index *term = p.left_terms + first, *end = p.left_terms + last; term < end; ++term, right += stride) {
 #pragma GCC unroll 8
     for (int i = 0; i < kRows; ++i) {
       const float value = left[i][*term];
@@ -49,26 +51,45 @@ CTD_INLINE void MultiplyTile(const Product& p, Index row, Index column, Index fi
   }
 }
 
-// Returns how many columns it has done.
+// Returns how many columns it has done. A tall panel of the right factor is copied, or its rows would evict one another.
 template <int kLanes, int kRows, int kVectors>
 CTD_INLINE Index MultiplyTiles(const Product p, Index column) {
-  const Index parts = (p.terms * kLanes * kVectors - 1) / kCachedFloats + 1, part = (p.terms - 1) / parts + 1;
-  for (Index first = 0; first < p.terms; first += part)
+  constexpr Index kWidth = kLanes * kVectors;
+  const Index parts = (p.terms * kWidth - 1) / kCachedFloats + 1, part = (p.terms - 1) / parts + 1;
+  const bool copies = p.rows >= 8 * kRows && p.columns > kWidth && part * p.columns > kCachedFloats;
+  alignas(64) float panel[kCachedFloats + kWidth];
+  for (Index first = 0; first < p.terms; first += part) {
+    const Index last = std::min(first + part, p.terms);
+    const float* right = p.right + first * p.columns + column;
+    for (Index k = 0; copies && k < last - first; ++k)
+      for (Index j = 0; j < kWidth; j += kLanes) At<kLanes>(panel + k * kWidth + j) = At<kLanes>(right + k * p.columns + j);
     for (Index row = 0; row < p.rows; row += kRows)
-      MultiplyTile<kLanes, kRows, kVectors>(p, row, column, first, std::min(first + part, p.terms));
-  return kLanes * kVectors;
+      MultiplyTile<kLanes, kRows, kVectors>(p, copies ? panel : right, copies ? kWidth : p.columns, row, column, first, last);
+  }
+  return kWidth;
 }
 
 // Takes the widest tiles that fit the registers, of which there are 32 with 16 lanes and otherwise 16.
+struct Multiplication {
+  const Product& p;
+
+  template <int kLanes>
+  CTD_INLINE void Run() const {
+    for (Index column = 0; column < p.columns;) {
+      column = std::min(column, p.columns - kLanes);  // The last vector may do some columns again.
+      const Index vectors = (p.columns - column) / kLanes;
+      if (kLanes == 16 && vectors >= 4 && vectors != 5 && vectors != 6) column += MultiplyTiles<kLanes, 6, 4>(p, column);
+      else if (kLanes == 16 && vectors >= 3) column += MultiplyTiles<kLanes, 8, 3>(p, column);
+      else if (vectors >= 2) column += MultiplyTiles<kLanes, kLanes == 16 ? 8 : 6, 2>(p, column);
+      else column += MultiplyTiles<kLanes, 8, 1>(p, column);
+    }
+  }
+};
+
+// All kernels share one compiled copy for each width.
 template <int kLanes>
 CTD_INLINE void Multiply(const Product& p) {
-  for (Index column = 0; column < p.columns;) {
-    const Index vectors = (p.columns - column) / kLanes;
-    if (kLanes == 16 && vectors >= 4 && vectors != 5 && vectors != 6) column += MultiplyTiles<kLanes, 6, 4>(p, column);
-    else if (kLanes == 16 && vectors >= 3) column += MultiplyTiles<kLanes, 8, 3>(p, column);
-    else if (vectors >= 2) column += MultiplyTiles<kLanes, kLanes == 16 ? 8 : 6, 2>(p, column);
-    else column += MultiplyTiles<kLanes, 8, 1>(p, column);
-  }
+  Run(Multiplication{p}, kLanes);
 }
 
 }  // namespace ctd

@@ -1,5 +1,6 @@
 """Topographic similarity: whether close phrases get close messages."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -30,7 +31,14 @@ def topsim(messages: Sequences, phrases: Sequences) -> float | None:
         None if either distance never varies.
     """
     columns = np.ascontiguousarray(phrases.codes.T)
-    return _correlation(messages, lambda first, second: sum(column[first] != column[second] for column in columns))
+
+    def hamming(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        count, zero = len(phrases.codes), np.int16(0)
+        if count**2 > 4 * MAX_PAIRS:
+            return sum((column[first] != column[second] for column in columns), zero)
+        return sum((column[:, None] != column for column in columns), zero).take(first * count + second)
+
+    return _correlation(messages, hamming)
 
 
 def numeric_topsim(messages: Sequences, numbers: np.ndarray) -> float | None:
@@ -58,23 +66,28 @@ def vector_topsim(messages: Sequences, vectors: np.ndarray, name: str) -> float 
 def _correlation(messages: Sequences, distance: Callable[[np.ndarray, np.ndarray], ArrayLike]) -> float | None:
     count, lengths = len(messages.codes), messages.lengths
     if count * (count - 1) // 2 <= MAX_PAIRS:
-        first, second = np.triu_indices(count, k=1)
-        edits = cdist(as_texts(messages), as_texts(messages), scorer=Levenshtein.distance)[first, second]
+        first, second = _all_pairs(count)
+        texts = as_texts(messages)
+        edits = cdist(texts, texts, scorer=Levenshtein.distance).take(first * count + second)
     else:
-        rng, texts = np.random.default_rng(0), np.array(as_texts(messages), object)
+        rng, array = np.random.default_rng(0), np.array(as_texts(messages), object)
         first = rng.integers(count, size=MAX_PAIRS)
         second = (first + rng.integers(1, count, size=MAX_PAIRS)) % count
-        edits = cpdist(texts[first], texts[second], scorer=Levenshtein.distance)
+        edits = cpdist(array[first], array[second], scorer=Levenshtein.distance)
     distances = np.asarray(distance(first, second))
     span = 2 * lengths.max() + 1
     relative = 2 * np.arange(span)[:, None] / np.arange(span).clip(1)  # By edits and by the sum of the two lengths.
-    ranks = (
-        _ranks(distances, np.arange(distances.max(initial=0) + 1)),
-        _ranks(edits * span + lengths[first] + lengths[second], relative.ravel()),
-    )
-    if len(first) == 0 or any(np.ptp(rank) == 0 for rank in ranks):
+    both_lengths = lengths.take(first) + lengths.take(second) if np.ptp(lengths) else span - 1
+    phrase_ranks = _standard_ranks(distances, np.arange(distances.max(initial=0) + 1))
+    message_ranks = _standard_ranks(edits.astype(np.intp) * span + both_lengths, relative.ravel())
+    if phrase_ranks is None or message_ranks is None:
         return None
-    return float(np.corrcoef(*ranks)[0, 1])
+    return float(np.clip(np.mean(phrase_ranks * message_ranks), -1, 1))
+
+
+@functools.lru_cache(1)
+def _all_pairs(count: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(count, k=1)
 
 
 def as_texts(messages: Sequences) -> list[str]:
@@ -82,8 +95,14 @@ def as_texts(messages: Sequences) -> list[str]:
     return np.ascontiguousarray(messages.codes + 1, np.uint32).view(f"U{messages.codes.shape[1]}").ravel().tolist()
 
 
-def _ranks(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Mean ranks of `values[codes]`. Distances take few distinct values, so counting them beats sorting."""
-    order = np.unique(values, return_inverse=True)[1][codes]
-    counts = np.bincount(order)
-    return (counts.cumsum() - counts / 2)[order]
+def _standard_ranks(codes: np.ndarray, values: np.ndarray) -> np.ndarray | None:
+    """Returns the mean ranks of `values[codes]`, scaled to mean 0 and variance 1, or None if they never vary.
+
+    Distances take few distinct values, so counting them beats sorting.
+    """
+    order = np.unique(values, return_inverse=True)[1]
+    counts = np.bincount(order, np.bincount(codes, minlength=len(values)))
+    if np.count_nonzero(counts) < 2:
+        return None
+    ranks = counts.cumsum() - counts / 2 - len(codes) / 2
+    return (ranks / np.sqrt(np.average(ranks**2, weights=counts)))[order].take(codes)

@@ -38,8 +38,8 @@ def _write(folder: str, stage: str, rows: Sequence[Mapping[str, Any]]) -> None:
 
 @functools.cache
 def _writer_class() -> Any:
-    """tensorboardX imports PyTorch for one type hint, which takes seconds. It is told that there is none."""
-    hidden = [name for name in ("torch",) if name not in sys.modules]
+    """tensorboardX imports PyTorch and cloud storage if they are there, which takes seconds. So they are hidden."""
+    hidden = [name for name in ("torch", "boto3", "google.cloud.storage") if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         from tensorboardX import SummaryWriter

@@ -15,8 +15,9 @@ from ctd_jax.settings import Json, listed
 from ctd_jax.training.curves import CURVES
 
 FORMAT_VERSION = 3
-REVISION = 8
+REVISION = 9
 
+_OF_A_STAGE = ("steps", "learning_rate", "rounds", "sender_pool", "receiver_pool", "validations")
 # The keys, or their beginnings, to which some recipe gave another value up to and including each revision.
 _RETUNED = {
     4: (
@@ -30,6 +31,11 @@ _RETUNED = {
         *("channel.network", "channel.hidden", "channel.entropy_bonus", "channel.diversity_bonus"),
         *("decompose.steps", "decompose.learning_rate"),
         *("compose.steps", "compose.learning_rate", "compose.validations"),
+    ),
+    8: (
+        *("training.optimiser", "training.continuous_share", "data.shift", "channel.beta2", "scratch."),
+        *("agents.layers", "agents.latent", "agents.logit_scale", "agents.lstm_logit_scale", "raven."),
+        *(f"{stage}.{key}" for stage in ("decompose", "compose") for key in _OF_A_STAGE),
     ),
 }
 # The same for the config `custom` alone, which had the paper's game up to and including revision 7.

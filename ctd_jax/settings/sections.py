@@ -136,7 +136,7 @@ class StageSettings:
     steps: int = within(1000, 0, 10**9)
     """Optimiser steps. A multiple of 50 runs fastest."""
     learning_rate: float = tunable(3e-3, 0)
-    """Adam's, at its peak. At 0 no parameter moves, but running statistics do."""
+    """The optimiser's, at its peak. At 0 no parameter moves, but running statistics do."""
     rounds: int = within(64, 1, 8192)
     """Rounds per step."""
     targets: int = within(20, 1, 1000)
@@ -200,13 +200,15 @@ class TrainingSettings:
     """A step's rounds share a pool of images. Otherwise each has its own."""
     balanced: bool = False
     """DECOMPOSE's pools mix the concepts evenly. In the game `naming`, common combinations count for less."""
+    optimiser: str = one_of("adam", "muon")
+    """`adam`, or [`muon`](method.md#muon), which needs fewer steps."""
     schedule: str = one_of("cosine", "constant", "cycles")
     """`cosine`, after a warm-up over 5% of the steps; `constant`; or `cycles`, a cosine that starts again every 100
     steps."""
     clip_norm: float = tunable(1.0, 0)
     """Largest gradient norm; 0 turns clipping off."""
     weight_decay: float = tunable(0.0, 0)
-    """AdamW's, on every parameter that is not frozen."""
+    """Decoupled, as in AdamW, and on every parameter that is not frozen."""
     continuous_share: float = tunable(0.0, 0, 0.6)
     """Share of a cold start on a continuous channel."""
     select_by: str = one_of("accuracy", "ranking", "combined", "task", "codebook", "last")

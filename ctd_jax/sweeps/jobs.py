@@ -78,6 +78,8 @@ def make_executor(logs: Path, options: Mapping[str, Any] | None) -> submitit.Exe
         logs: the folder for the jobs' logs.
         options: sbatch's under submitit's names, as `partition` or `time`; None runs on this machine.
     """
+    if os.name != "posix":
+        raise UserError("A sweep's jobs need Linux or macOS. On Windows use WSL, or ctd_jax.sweep without `jobs`.")
     if options is None:
         with writable(logs):
             local = submitit.LocalExecutor(logs)

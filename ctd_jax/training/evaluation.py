@@ -30,6 +30,10 @@ class EvaluationRounds:
         """Plays them with every seed's variables, which are on the devices. Returns `[seeds, rounds]` on the host."""
         raise NotImplementedError
 
+    def activation_bytes(self, trainer: "Trainer") -> int:
+        """Estimates the memory that one seed needs to play them. By default they go in batches like training's."""
+        return trainer.activation_bytes
+
     def phrases(self, interaction: Interaction, row: int) -> list[list[str]] | None:
         """Returns the names of each round's concepts for the seed in this row, given that seed's `interaction`."""
         if interaction.phrases is None:

@@ -129,6 +129,7 @@ def make_plans(
         validation = stage.validation
         if not isinstance(validation, EvaluationRounds):
             validation = SampledRounds(validation, set_of(data, validation))
+        trainer.validations.append(validation)
         plans.append(Plan(stage, trainer, validation))
         plans[-1].check()
     return plans

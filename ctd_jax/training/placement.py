@@ -56,7 +56,7 @@ class Placement:
         runs the same instructions whatever runs beside it. Padding is then not computed.
         """
 
-        traced_once = jax.jit(function, inline=True)
+        traced_once = jax.jit(function)
         wanted = self._share if self.chunks == 1 else self._slots
 
         def on_device(seeds: PyTree, shared: PyTree) -> PyTree:

@@ -35,7 +35,7 @@ from ctd_jax.training.step import Metrics, step_context, train_step
 from ctd_jax.training.trainer import Trainer
 
 MAX_BURST = 50
-BURST_BYTES = 4 * 10**9  # Heavy steps go in shorter bursts, so that a signal is answered in seconds.
+BURST_BYTES = 4 * 10**9  # On a CPU, heavy steps go in shorter bursts, so that a signal is answered in seconds.
 # These are arguments of the program even where they are 0, so that more stages share one. The stage is part 2.
 RATE, DECAY = ("2", "learning_rate"), ("2", "weight_decay")
 SCHEDULE = ("2", "steps"), RATE, ("2", "continuous_share")
@@ -76,7 +76,8 @@ class Plan:
     def burst(self) -> int:
         """The steps of one compiled call: the longest stretch that reaches every stop and every reset."""
         resets = [steps for steps in self.stage.members.reset_intervals.values() if steps < self.stage.steps]
-        return _largest_divisor(math.gcd(*self.stops, *resets), min(MAX_BURST, BURST_BYTES // self.trainer.step_bytes))
+        longest = BURST_BYTES // self.trainer.step_bytes if jax.default_backend() == "cpu" else MAX_BURST
+        return _largest_divisor(math.gcd(*self.stops, *resets), min(MAX_BURST, longest))
 
     @functools.cached_property
     def hyperparameters(self) -> Hyperparameters:
@@ -113,7 +114,7 @@ class Plan:
 
         if stage.optimisers:
             fresh = placement.gather(self.trainer.program(("begin", self._kind), begin)(placement.scatter(pair), None))
-        else:  # Adam begins at zero, which needs no compiling.
+        else:  # Adam and Muon begin at zero, which needs no compiling.
             shapes = jax.eval_shape(jax.vmap(begin, axis_size=len(self.trainer.seeds)), pair)
             fresh = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
         return pair.map(lambda name, state: state._replace(optimiser=fresh.get(name, ())))
@@ -173,7 +174,7 @@ class Plan:
         """Stages that learn alike share their programs."""
         stage = self.stage
         learners = frozenset(stage.freeze), tuple(stage.optimisers.items()), stage.members
-        return learners, stage.schedule, tuple(map(id, stage.extensions)), self.hyperparameters.paths
+        return learners, stage.optimiser, stage.schedule, tuple(map(id, stage.extensions)), self.hyperparameters.paths
 
 
 def _largest_divisor(number: int, limit: int) -> int:

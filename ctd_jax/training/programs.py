@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import functools
+import logging
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any
@@ -24,12 +25,10 @@ LIGHT: Flags = {
     "xla_cpu_use_fusion_emitters": False,
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
 }
-# For a step of many small operations. A short loop, as in drawing random numbers, becomes one, and compiles for longer.
-LOOPS_FUSED: Flags = {**LIGHT, "xla_backend_extra_options": "xla_cpu_small_while_loop_byte_threshold=100000"}
 # For a step of under a millisecond, in which handing part of a loop to another thread costs more than it saves.
 UNSPLIT: Flags = {**PLAIN, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 ONCE: Flags = {**LIGHT, "xla_backend_optimization_level": 0}  # For a program that runs once and briefly.
-CPU_FLAGS = {"plain": PLAIN, "light": LIGHT, "loops_fused": LOOPS_FUSED, "unsplit": UNSPLIT}  # A game may name one.
+CPU_FLAGS = {"plain": PLAIN, "light": LIGHT, "unsplit": UNSPLIT}  # A game may name one.
 DETERMINISTIC: Flags = {"xla_gpu_deterministic_ops": True}
 COMPILING_THREADS = 2
 
@@ -85,8 +84,20 @@ def compiling_ahead() -> Iterator[Callable[..., None]]:
 
 
 def for_cpu(flags: Flags) -> Flags:
-    """Returns `flags` on a CPU whose XLA knows them. They change only speed and rounding, so they may be left out."""
-    return flags if flags and jax.default_backend() == "cpu" and _are_known(tuple(flags.items())) else {}
+    """Returns those of `flags` that this CPU's XLA takes. They change only speed and rounding."""
+    if not flags or jax.default_backend() != "cpu":
+        return {}
+    if _are_known(tuple(flags.items())):
+        return flags
+    return {name: value for name, value in flags.items() if _is_known(name, value)}
+
+
+@functools.cache
+def _is_known(name: str, value: Any) -> bool:
+    if not (known := _are_known(((name, value),))):
+        text = "warning: JAX %s refuses the compiler option %s, so the run may be slower. Its results are still right."
+        logging.getLogger(__name__).warning(text, jax.__version__, name)
+    return known
 
 
 @functools.cache

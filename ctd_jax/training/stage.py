@@ -24,7 +24,8 @@ from ctd_jax.training.extension import Extension
 from ctd_jax.training.selection import Selected
 
 Optimiser: TypeAlias = optax.GradientTransformation | Callable[[Array], optax.GradientTransformation]
-FROM_TRAINING = ("schedule", "clip_norm", "weight_decay", "select_by")  # A stage may leave these to `training`.
+# A stage may leave these to `training`.
+FROM_TRAINING = ("optimiser", "schedule", "clip_norm", "weight_decay", "select_by")
 TUNABLE = {"tunable": True}
 
 CURRICULA: Registry[Callable[..., Sequence["Stage"]]] = Registry(
@@ -73,8 +74,8 @@ class Stage:
             of the channel.
         freeze: the agents whose variables stay exactly as they start. Their argument `training` or `train` is false.
         regimes: the name of each regime that is scored after it, with the set that it is scored on.
-        optimisers: for any agent, what takes the place of Adam and the weight decay. Either an optax transformation,
-            or a function such as `optax.sgd` that makes one from each step's learning rate.
+        optimisers: for any agent, what takes the place of `optimiser` and the weight decay. Either an optax
+            transformation, or a function such as `optax.sgd` that makes one from each step's learning rate.
         extensions: its own loss terms, logged values and callbacks.
         continuous_share: the share of its steps in which the listener reads the latent itself.
         batch: on a config's world, its `rounds`, `targets` and pools. By default they are `decompose`'s for `single`
@@ -84,7 +85,7 @@ class Stage:
             One that is larger than that of its `start` begins with copies of those members.
         temperature_factor: multiplies each channel's temperature while it trains.
         restart: which seeds begin it again from other random weights. It applies only to a stage with no `start`.
-        schedule, clip_norm, weight_decay, select_by: by default, the config keys of these names in `training`.
+        optimiser, schedule, clip_norm, weight_decay, select_by: by default, the keys of these names in `training`.
         patience: a seed stops once its validation loss has not improved for so many steps. At 0 it takes all `steps`.
         final_decay: unless it is 0, such a seed first goes on to a second plateau, with a lower learning rate and,
             unless its validation loss is next to 0, this weight decay. That helps on noisy data.
@@ -111,6 +112,7 @@ class Stage:
     temperature_factor: float = field(default=1.0, metadata=TUNABLE)
     restart: Restart | None = None
     _: KW_ONLY
+    optimiser: str | None = None
     schedule: str | None = None
     clip_norm: float | None = field(default=None, metadata=TUNABLE)
     weight_decay: float | None = field(default=None, metadata=TUNABLE)

@@ -1,5 +1,6 @@
 """What training changes: each agent's variables and optimiser state."""
 
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Self
 
@@ -155,3 +156,8 @@ def concatenate(trees: Sequence[PyTree], axis: int = 0) -> PyTree:
 
 def stack(trees: Sequence[PyTree]) -> PyTree:
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
+
+
+def digest_of(tree: PyTree) -> bytes:
+    """Returns bytes that are equal for trees of host arrays with equal values."""
+    return hashlib.sha256(b"".join(leaf.tobytes() for leaf in jax.tree.leaves(tree))).digest()

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from flax.traverse_util import flatten_dict
 from jax import Array
 
@@ -14,12 +13,13 @@ from ctd_jax.functional.types import Batch, Key
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.games import Game, Interaction
 from ctd_jax.games.protocol import BoundAgents
+from ctd_jax.kernels import quick_key, standard_key
 from ctd_jax.training import binding
 from ctd_jax.training.binding import Modules
 from ctd_jax.training.curves import as_columns
 from ctd_jax.training.extension import NamedValues, TrainingStep, losses_and_measures
 from ctd_jax.training.hyperparameters import Hyperparameters
-from ctd_jax.training.optimisers import blend_at, clipped, learning_rate_at, optimiser_of
+from ctd_jax.training.optimisers import blend_at, clipped, learning_rate_at, optimise
 from ctd_jax.training.stage import Stage
 from ctd_jax.training.state import AgentState, AgentStates, TrainState
 
@@ -76,7 +76,7 @@ def compute_gradients(
 ) -> tuple[Gradients, AgentStates, Interaction, Metrics]:
     """Samples a batch and plays it. Also returns the states with their new running statistics."""
     game, stage = context.game, context.stage
-    sample_key, play_key, _ = jax.random.split(context.key, 3)
+    sample_key, play_key, _ = _keys_of_step(context)
     batch = game.sample(sample_key, context.data) if context.epoch_batch is None else context.epoch_batch
 
     def loss(params: Gradients) -> tuple[Array, tuple[AgentStates, Interaction, Metrics]]:
@@ -120,9 +120,8 @@ def play_training(
 
 def apply_gradients(name: str, state: AgentState, gradient: PyTree, context: StepContext) -> AgentState:
     """Returns one agent after a step of its own optimiser."""
-    optimiser = optimiser_of(context.stage, name, context.learning_rate)
-    updates, optimiser_state = optimiser.update(gradient, state.optimiser, state.params)
-    return AgentState(optax.apply_updates(state.params, updates), state.collections, optimiser_state)
+    params, optimiser = optimise(context.stage, name, context.learning_rate, gradient, state.params, state.optimiser)
+    return AgentState(params, state.collections, optimiser)
 
 
 def revise_channels(states: AgentStates, interaction: Interaction, context: StepContext) -> AgentStates:
@@ -133,7 +132,7 @@ def revise_channels(states: AgentStates, interaction: Interaction, context: Step
         for turn in interaction.turns:
             bound[turn.channel].revise(turn.latents, turn.message, context.progress)
 
-    variables, key = binding.join(agents, states), jax.random.split(context.key, 3)[2]
+    variables, key = binding.join(agents, states), _keys_of_step(context)[2]
     _, changed = binding.apply(revise, agents, variables, key, mutable=variables)
     revised = binding.split(agents, {name: changed[name] for name in variables})
 
@@ -155,6 +154,11 @@ def step_context(
     game, agents, stage = hyperparameters.applied_to((game, agents, stage))
     stage_key = jax.random.wrap_key_data(state.key, impl="threefry2x32")
     epoch_batch = game.epoch_batch(stage_key, state.step, data) if hasattr(game, "epoch_batch") else None
-    key, progress = jax.random.fold_in(stage_key, state.step), state.step / stage.steps
+    key, progress = standard_key(jax.random.fold_in(quick_key(stage_key), state.step)), state.step / stage.steps
     blend, rate = blend_at(progress, stage.continuous_share), learning_rate_at(state.step, stage)
     return StepContext(game, agents, stage, data, key, progress, blend, rate, epoch_batch)
+
+
+def _keys_of_step(context: StepContext) -> Key:
+    """Returns the keys for sampling, for playing and for revising."""
+    return standard_key(jax.random.split(quick_key(context.key), 3))

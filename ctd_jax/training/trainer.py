@@ -17,6 +17,7 @@ from ctd_jax.training import binding
 from ctd_jax.training.binding import Modules
 from ctd_jax.training.devices import local_memory
 from ctd_jax.training.evaluation import EvaluationRounds
+from ctd_jax.training.footprint import activation_bytes, size_of
 from ctd_jax.training.hyperparameters import Hyperparameters
 from ctd_jax.training.placement import Placement
 from ctd_jax.training.programs import CPU_FLAGS, ONCE, Flags
@@ -67,6 +68,8 @@ class Trainer:
         binding.check_agents(agents)
         self.game, self.agents, self.data, self.seeds, self._group = game, agents, data, list(group.seeds), group
         self._hyperparameters = Hyperparameters.of((game, agents), len(self.seeds))
+        self.validations: list[EvaluationRounds] = []  # Of the stages that it trains, for the estimate of its memory.
+        self._initialise_once = jax.jit(self._initialise)  # Its trace serves for the shapes and for the program.
         self._programs: dict[Hashable, Program] = {}
         self._on_device: dict[int, tuple[PyTree, PyTree]] = {}
 
@@ -77,20 +80,29 @@ class Trainer:
 
     @functools.cached_property
     def step_bytes(self) -> int:
-        """Estimates from above the memory that one seed needs, as every value of a forward pass and its state."""
-        values = [value.aval for equation in self._forward_pass[0].eqns for value in equation.outvars]
-        values += jax.tree.leaves(self.shapes) * STATE_COPIES * self._group.members
-        return max(1, sum(value.size * value.dtype.itemsize for value in values))
+        """Estimates the memory that one seed needs for a training step."""
+        return max(1, self.activation_bytes + STATE_COPIES * self._group.members * size_of([self.shapes]))
+
+    @functools.cached_property
+    def activation_bytes(self) -> int:
+        """The part of `step_bytes` that grows with the batch."""
+        return activation_bytes(self._forward_pass[0].jaxpr)
+
+    @property
+    def seed_bytes(self) -> int:
+        """Estimates the most memory that one seed needs at a time. Its state stays in place while it is validated."""
+        evaluating = [rounds.activation_bytes(self) for rounds in self.validations]
+        return self.step_bytes - self.activation_bytes + max([self.activation_bytes, *evaluating])
 
     @functools.cached_property
     def placement(self) -> Placement:
         group, flags = self._group, CPU_FLAGS[getattr(self.game, "compilation", "plain")]
-        at_once = group.at_once or max(1, int(MEMORY_SHARE * local_memory() / self.step_bytes))
+        at_once = group.at_once or max(1, int(MEMORY_SHARE * local_memory() / self.seed_bytes))
         return Placement(len(self.seeds), group.batching, at_once, flags, group.deterministic)
 
     def new_agents(self, keys: np.ndarray) -> AgentStates:
         """Returns every seed's untrained agents on the host, given each one's key data."""
-        program = self.program("initialise", self._initialise, flags=ONCE)
+        program = self.program("initialise", self._initialise_once, flags=ONCE)
         per_seed = self.placement.scatter((keys, self._hyperparameters))
         return self.placement.gather(program(per_seed, self.on_device(self.data)))
 
@@ -141,7 +153,7 @@ class Trainer:
     @functools.cached_property
     def _forward_pass(self) -> tuple[PyTree, AgentStates]:
         first_seed = np.zeros(2, np.uint32), take(self._hyperparameters, 0)
-        return jax.make_jaxpr(self._initialise, return_shape=True)(first_seed, self.data)
+        return jax.make_jaxpr(self._initialise_once, return_shape=True)(first_seed, self.data)
 
     def _check_words(self, interaction: Interaction) -> None:
         for turn in interaction.turns:

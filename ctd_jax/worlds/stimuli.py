@@ -1,5 +1,6 @@
 """The stimuli that several worlds share."""
 
+import functools
 import math
 
 import jax
@@ -23,7 +24,9 @@ class OneHots:
     kind = "concepts"
 
     def observe(self, observations: Observations, training: bool) -> Array:
-        return (self.objects[observations.objects, :, None] == jnp.arange(self.size)).any(axis=1).astype(jnp.float32)
+        concepts = jnp.asarray(self.objects[observations.objects])
+        one_hots = (concept[:, None] == jnp.arange(self.size) for concept in concepts.T)
+        return functools.reduce(jnp.logical_or, one_hots).astype(jnp.float32)
 
 
 @struct.dataclass

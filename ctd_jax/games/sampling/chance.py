@@ -32,12 +32,12 @@ def chance_accuracy(objects: ConceptIds, trained: np.ndarray, candidates: np.nda
     concepts = _concepts_of(objects, candidates)
     favourites = [scores == scores.max(axis=1, keepdims=True) for scores in _preferences(objects, trained, concepts)]
     rng, wins = np.random.default_rng(0), np.zeros(len(favourites))
-    for _ in range(TIE_BREAKS):
-        tie_break = np.append(0.5 ** rng.permutation(objects.max() + 1), 0)[concepts].sum(axis=-1)
-        for number, favoured in enumerate(favourites):
-            scores = np.where(favoured, tie_break, -1)
-            best = scores == scores.max(axis=1, keepdims=True)
-            wins[number] += np.mean(best[:, 0] / best.sum(axis=1))
+    by_attribute, favoured = np.ascontiguousarray(concepts.T), np.stack(favourites).swapaxes(1, 2).copy()
+    for _ in range(TIE_BREAKS):  # Rounds are the last axis, along which NumPy is quickest.
+        tie_break = np.append(0.5 ** rng.permutation(objects.max() + 1), 0).take(by_attribute).sum(axis=0)
+        scores = np.where(favoured, tie_break, -1)
+        best = scores == scores.max(axis=1, keepdims=True)
+        wins += np.mean(best[:, 0] / best.sum(axis=1), axis=1)
     return _if_significant(float(wins.max() / TIE_BREAKS), 1 / candidates.shape[1], len(concepts))
 
 

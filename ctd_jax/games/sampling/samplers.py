@@ -10,7 +10,7 @@ from scipy import sparse
 from ctd_jax.data.kinds import count_concepts, find_rows, number_rows
 from ctd_jax.data.splits import SPLITS, Phrases, padded
 from ctd_jax.errors import UserError
-from ctd_jax.functional.sampler import DistractorLists, RoundSampler, Unknown
+from ctd_jax.functional.sampler import SCARCE_SHARE, DistractorLists, RoundSampler, Unknown, tries_for
 from ctd_jax.games.sampling.concept_index import ConceptIndex
 from ctd_jax.games.sampling.partial_phrases import MAX_PHRASES, all_partial_phrases
 from ctd_jax.settings import DataSettings
@@ -18,8 +18,6 @@ from ctd_jax.worlds.base import World
 
 # The splits whose phrases a sampler may not show. Test samplers show everything.
 _WITHHELD = {"train": ("validation", "test"), "validation": ("test",), "test": ()}
-# If a smaller share of objects are distractors, they are listed, since rejection sampling would be slow.
-SCARCE_SHARE = 1 / 32
 MAX_LISTED = 2**26  # Ids in a sampler's lists of partial phrases' targets, or of distractors. Longer lists are thinned.
 
 
@@ -183,6 +181,8 @@ def _with_scarce_distractors(sampler: RoundSampler, concepts: np.ndarray, world:
     """Lists the distractors of each phrase that nearly every object has, and refuses a phrase without any."""
     excluded = count_concepts(concepts, len(world.concepts)) + _unknown_counts(sampler.unknown, sampler.visible)
     common = np.append(excluded > (1 - SCARCE_SHARE) * len(concepts), True)
+    most_excluded = np.append(excluded, len(concepts))[sampler.phrases].min(axis=1).max() / len(concepts)
+    sampler = dataclasses.replace(sampler, tries=tries_for(max(1 - most_excluded, SCARCE_SHARE)))
     common_phrases = np.flatnonzero(common[sampler.phrases].all(axis=1))
     if not len(common_phrases):
         return sampler

@@ -40,6 +40,10 @@ class BlockPlayer:
         budget = BLOCK_VALUES if jax.default_backend() == "cpu" else 100 * BLOCK_VALUES
         return cls(spec.sender_targets, max(n for n in (1, 2, 4, 5, 10, 20) if n == 1 or n * values <= budget))
 
+    def bytes_needed(self, spec: RoundSpec, per_input: int, latent: int) -> int:
+        """Estimates one seed's memory."""
+        return self.rounds * sum(spec[:4]) * per_input
+
     def call(self, rounds: FixedRounds, start: int) -> Block:
         """Returns the blocks of one call, from the round `start` on. The last round fills up what is missing."""
         chosen = np.minimum(start + np.arange(self.rounds_per_call).reshape(-1, self.rounds), len(rounds.phrases) - 1)

@@ -9,7 +9,6 @@ from ctd_jax.data.kinds import find_rows
 from ctd_jax.settings import Settings
 from ctd_jax.training.transcripts import Scores
 from ctd_jax.worlds import World
-from ctd_jax.zoo.ctd.baselines import Baselines
 from ctd_jax.zoo.ctd.labels import labels_of
 
 
@@ -33,6 +32,8 @@ class Comparison:
     def baseline_scores(self) -> Scores:
         if not self._is_compared:
             return {}
+        from ctd_jax.zoo.ctd.baselines import Baselines  # scikit-learn takes a second to load, which other runs save.
+
         baselines, labels = Baselines(self._world, self._settings), labels_of(self._world, self._objects)
         scores: Scores = {"classifier_sample": baselines.sampled} if baselines.sampled else {}
         for name, naming in {"classifier": baselines.classified, "commonest": baselines.commonest}.items():

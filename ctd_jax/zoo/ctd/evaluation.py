@@ -28,9 +28,7 @@ class WorldRounds(EvaluationRounds):
 
     def play(self, trainer: Trainer, variables: Variables) -> Interaction:
         """Its scores are those of each round's own candidates, with the target first."""
-        values, latent = math.prod(self.worlds[0].input_shape), trainer.agents["channel"].latent
-        lookup = allows_lookup(trainer.game, trainer.agents)
-        player = LookupPlayer.of(self._spec, values, latent) if lookup else BlockPlayer.of(self._spec, values)
+        player = self._player(trainer)
         blocks = concatenate([trainer.evaluate(player, variables, call) for call in self._calls(player)], axis=1)
         count = len(self.rounds[0].phrases)
         played = jax.tree.map(lambda x: x.reshape(len(x), x.shape[1] * x.shape[2], *x.shape[3:])[:, :count], blocks)
@@ -38,9 +36,19 @@ class WorldRounds(EvaluationRounds):
             return played.replace(values={**played.values, "acc_binary": binary_accuracy(played.scores)})
         return played
 
+    def activation_bytes(self, trainer: Trainer) -> int:
+        """With no gradients to take, an input needs about half of what it does in training."""
+        each = trainer.activation_bytes // (2 * getattr(trainer.game, "inputs_per_step", 1))
+        return self._player(trainer).bytes_needed(self._spec, each, trainer.agents["channel"].latent)
+
     def phrases(self, interaction: Interaction | None = None, row: int = 0) -> list[list[str]]:
         row %= len(self.worlds)
         return [self.worlds[row].names(phrase) for phrase in self.rounds[row].phrases]
+
+    def _player(self, trainer: Trainer) -> BlockPlayer | LookupPlayer:
+        values, latent = math.prod(self.worlds[0].input_shape), trainer.agents["channel"].latent
+        lookup = allows_lookup(trainer.game, trainer.agents)
+        return LookupPlayer.of(self._spec, values, latent) if lookup else BlockPlayer.of(self._spec, values)
 
     def _make_calls(self, player: BlockPlayer | LookupPlayer) -> list:
         starts = range(0, len(self.rounds[0].phrases), player.rounds_per_call)

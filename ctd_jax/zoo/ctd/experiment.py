@@ -21,13 +21,13 @@ from ctd_jax.settings.registry import with_options
 from ctd_jax.training.binding import Modules
 from ctd_jax.training.selection import Selected
 from ctd_jax.training.stage import Stage
-from ctd_jax.training.state import AgentStates, take
+from ctd_jax.training.state import AgentStates, digest_of, take
 from ctd_jax.training.transcripts import Scores, by_key
 from ctd_jax.worlds import WORLDS, World
 from ctd_jax.worlds.base import FINGERPRINT_MARK, SPLITS
 from ctd_jax.zoo.ctd.curriculum import COMPOSITE, SINGLE, curriculum
-from ctd_jax.zoo.ctd.found import every_object
 from ctd_jax.zoo.ctd.gallery import observe
+from ctd_jax.zoo.ctd.labels import every_object
 from ctd_jax.zoo.ctd.scoring import RESULT_KEYS, score_seeds
 from ctd_jax.zoo.ctd.singles import Singles, has_singles
 from ctd_jax.zoo.ctd.task import WorldTask
@@ -53,6 +53,7 @@ class CtdExperiment(Experiment):
         self.data |= world.reading
         self._tasks = functools.cache(self._checked_task)
         self._scores: dict[bytes, Scores] = {}
+        self._played: dict[tuple[WorldTask, bytes], tuple[Interaction, Interaction]] = {}
         if not world.composes and set(settings.regime_names) != {"D"}:
             if "D" not in settings.regime_names:
                 raise UserError(f"This world {self._why_only_d}, so only D applies; set regimes=D.")
@@ -135,7 +136,9 @@ class CtdExperiment(Experiment):
 
     def scorer(self, regime: str, selected: Selected) -> Scorer:
         task = self._task_of(regime)
-        played = task.play_scored(self.group, selected.pair())
+        if (key := (task, digest_of(selected.pair()))) not in self._played:  # CtD often keeps the zero-shot agents.
+            self._played[key] = task.play_scored(self.group, selected.pair())
+        played = self._played[key]
 
         def score(rows: slice, outcome: Selected, folder: RunFolder) -> ScoreTable:
             scores = by_key(self.score_seeds(regime, task, take(played, rows), outcome.diverged, folder), RESULT_KEYS)

@@ -20,7 +20,7 @@ from ctd_jax.discovery.labels import reveal_cells, reveal_objects
 from ctd_jax.errors import UserError
 from ctd_jax.games.sampling.samplers import withheld_from
 from ctd_jax.settings import AgentSettings, DiscoverySettings, Settings
-from ctd_jax.settings.reading import Run, When, reads
+from ctd_jax.settings.reading import reads
 from ctd_jax.training.state import take
 from ctd_jax.worlds.base import SPLITS, Observations, Stimuli, World, attributes_in_turn
 from ctd_jax.zoo.ctd.gallery import inputs_of
@@ -68,23 +68,6 @@ class Untrained(nn.Module):
         return strided_features(images, strided_blocks(self.settings), True, False)
 
 
-def _method(*names: str) -> When:
-    """Labels always spread along attributes."""
-
-    def holds(run: Run) -> bool:
-        return ("attributes" if run.settings.discovery.labels else run.settings.discovery.method) in names
-
-    return When(f"the method is {' or '.join(names)}", holds)
-
-
-_NO_ORACLE = When("decompose.oracle is off", lambda run: not run.settings.has_oracle)
-_NO_LABELS = When("discovery.labels is 0", lambda run: not run.settings.discovery.labels)
-
-
-@reads(discovery="concepts labels rank objects seed", when=_NO_ORACLE)
-@reads(discovery="method", when=(_NO_ORACLE, _NO_LABELS))
-@reads(discovery="whiten", when=(_NO_ORACLE, _method("k-means", "autoencoder")))
-@reads(discovery="sparsity", when=(_NO_ORACLE, _method("autoencoder")))
 def find(given: World, settings: Settings, seed: int) -> Found:
     """Returns a seed's first stage. All seeds have the same training objects, and each searches them in its own way.
 
@@ -130,13 +113,6 @@ def names_of_values(sizes: Sequence[int]) -> tuple[tuple[str, ...], tuple[Attrib
     """Returns the concepts and the attributes, where found attributes have so many values."""
     by_name = {f"attribute{n + 1}": size for n, size in enumerate(sizes)}
     return tuple(f"{name}={n + 1}" for name, size in by_name.items() for n in range(size)), attributes_in_turn(by_name)
-
-
-def every_object(world: World) -> Observations:
-    """Of a world whose objects always look the same when they are scored."""
-    count = len(world.objects)
-    styles = np.zeros((count, world.stimuli.style_size), np.float32)
-    return Observations(np.arange(count, dtype=np.int32), styles, np.zeros(count, np.int32))
 
 
 def _of_seed(discovery: DiscoverySettings, seed: int) -> DiscoverySettings:

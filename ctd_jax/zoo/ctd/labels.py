@@ -19,6 +19,13 @@ def labels_of(world: World, objects: np.ndarray) -> np.ndarray:
     return labels[:, :-1] - unknown
 
 
+def every_object(world: World) -> Observations:
+    """Of a world whose objects always look the same when they are scored."""
+    count = len(world.objects)
+    styles = np.zeros((count, world.stimuli.style_size), np.float32)
+    return Observations(np.arange(count, dtype=np.int32), styles, np.zeros(count, np.int32))
+
+
 def single_objects(world: World, settings: Settings, split: str) -> Observations:
     """A user's objects come once each. A world that makes its pictures makes as many as there are rounds."""
     rng = np.random.default_rng([settings.data.seed, SPLITS.index(split), 2])

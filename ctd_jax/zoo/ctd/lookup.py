@@ -76,6 +76,10 @@ class LookupPlayer:
     def rounds_per_call(self) -> int:
         return self.blocks * self.block
 
+    def bytes_needed(self, spec: RoundSpec, per_input: int, latent: int) -> int:
+        """Estimates one seed's memory: the activations of a batch, and the table of encodings."""
+        return self.batch * (per_input + 4 * self.batches * latent)
+
     def call(self, rounds: FixedRounds, start: int) -> Call:
         """Returns what one call plays, from the round `start` on."""
         sides = take((rounds.sender, rounds.receiver), np.s_[start : start + self.rounds_per_call])

@@ -1,17 +1,14 @@
 """Scores a sender on single pictures, where the game always shows it several."""
 
 import dataclasses
-import hashlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from ctd_jax.data.concepts import NO_CONCEPT, Attribute
 from ctd_jax.data.media import BY_INPUT_KIND
 from ctd_jax.functional.types import Variables
-from ctd_jax.functional.vectors import PyTree
 from ctd_jax.metrics.familiarity import Familiar, fit_familiar
 from ctd_jax.metrics.glossary import Glossary, Labelled, fit_glossary, named
 from ctd_jax.runs.folder import RunFolder
@@ -20,7 +17,7 @@ from ctd_jax.settings import Json
 from ctd_jax.training.binding import join
 from ctd_jax.training.programs import LIGHT, for_cpu
 from ctd_jax.training.selection import Selected
-from ctd_jax.training.state import take
+from ctd_jax.training.state import digest_of, take
 from ctd_jax.training.transcripts import Scores
 from ctd_jax.worlds import Observations, World
 from ctd_jax.worlds.base import SPLITS
@@ -100,7 +97,7 @@ class Singles:
 
     def _named(self, senders: Mapping[int, tuple[int, Variables]]) -> dict[int, Named]:
         """Takes each seed's row and its variables."""
-        keys = {seed: (row, _digest(variables)) for seed, (row, variables) in senders.items()}
+        keys = {seed: (row, digest_of(variables)) for seed, (row, variables) in senders.items()}
         spoken: dict[int, list[Spoken]] = {seed: [] for seed, key in keys.items() if key not in self._known}
         for start in range(0, len(self._splits), PART) if spoken else ():
             inputs = inputs_of(self._stimuli, take(self._seen, np.s_[start : start + PART]))
@@ -143,7 +140,3 @@ class Singles:
             for row, concepts in zip(whole, labels.world.objects[self._seen.objects[whole]].tolist(), strict=True)
         ]
         return Named(glossary, confidences, scores | {"single_exact": share(exact)})
-
-
-def _digest(variables: PyTree) -> bytes:
-    return hashlib.sha256(b"".join(leaf.tobytes() for leaf in jax.tree.leaves(variables))).digest()

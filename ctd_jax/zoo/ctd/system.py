@@ -26,9 +26,26 @@ COMPOSES = When(
 )
 
 
+def _method(*names: str) -> When:
+    """Labels always spread along attributes."""
+
+    def holds(run: Run) -> bool:
+        return ("attributes" if run.settings.discovery.labels else run.settings.discovery.method) in names
+
+    return When(f"the method is {' or '.join(names)}", holds)
+
+
+_NO_ORACLE = When("decompose.oracle is off", lambda run: not run.settings.has_oracle)
+_NO_LABELS = When("discovery.labels is 0", lambda run: not run.settings.discovery.labels)
+
+
 @reads(System, "regimes", "curriculum", data="seed power_law", decompose="oracle")
 @reads(game="kind", agents="kind", channel="kind roles")
 @reads(data="mixed_lengths", evaluation="all_phrases", when=COMPOSES)
+@reads(discovery="concepts labels rank objects seed", when=_NO_ORACLE)
+@reads(discovery="method", when=(_NO_ORACLE, _NO_LABELS))
+@reads(discovery="whiten", when=(_NO_ORACLE, _method("k-means", "autoencoder")))
+@reads(discovery="sparsity", when=(_NO_ORACLE, _method("autoencoder")))
 class Ctd(System):
     regimes = REGIMES
     teaching = "teach"
@@ -58,12 +75,15 @@ class Ctd(System):
         from ctd_jax.training.stage import CURRICULA
         from ctd_jax.worlds import keys_read_by
         from ctd_jax.zoo.ctd.curriculum import curriculum
-        from ctd_jax.zoo.ctd.found import Untrained, find
 
         world, name = run.settings.world, run.settings.curriculum
         stages = CURRICULA.choose(name) if name else curriculum
         of_run = declaration_of(stages, reads("decompose", "compose", "scratch", training="balanced"))
-        of_run += declaration_of(reads(Ctd, find) if run.settings.has_oracle else reads(Ctd, find, Untrained))
+        of_run += declaration_of(reads(Ctd))
+        if not run.settings.has_oracle:
+            from ctd_jax.zoo.ctd.found import Untrained
+
+            of_run += declaration_of(reads(Untrained))
         return {RUN: of_run, f"the world {world}": keys_read_by(world), **parts_in_use(run)}
 
     def check(self, settings: Settings) -> None:

@@ -63,7 +63,7 @@ class WorldTask:
             self.samplers["train"] = by_power_law(self.samplers["train"], settings.data.power_law)
         self.data = WorldData(world.stimuli, self.samplers["train"])
 
-        compilation = "plain" if self.channel.reads_in_order else "light" if training.pooled else "loops_fused"
+        compilation = "plain" if self.channel.reads_in_order else "light"
         self.game: Mref = game.clone(compilation=compilation).with_drawing(self._drawing(game, batch))
 
     @property

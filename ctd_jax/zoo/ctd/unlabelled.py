@@ -28,8 +28,9 @@ from ctd_jax.training.transcripts import Scores
 from ctd_jax.worlds import World
 from ctd_jax.worlds.base import SPLITS
 from ctd_jax.zoo.ctd.experiment import KINDS, CtdExperiment
-from ctd_jax.zoo.ctd.found import PART, Found, every_object, find, names_of_units, names_of_values
+from ctd_jax.zoo.ctd.found import PART, Found, find, names_of_units, names_of_values
 from ctd_jax.zoo.ctd.gallery import inputs_of
+from ctd_jax.zoo.ctd.labels import every_object
 from ctd_jax.zoo.ctd.scoring import score_seeds
 from ctd_jax.zoo.ctd.seedwise import SeedwiseTask
 from ctd_jax.zoo.ctd.singles import Singles

@@ -11,10 +11,12 @@ from jax import Array
 
 from ctd_jax.channels import Turn
 from ctd_jax.functional import masked_mean, referential_loss, unit
+from ctd_jax.functional.shuffling import shuffled
 from ctd_jax.functional.types import Inputs, Key, Losses, Mask
 from ctd_jax.functional.vectors import Data
 from ctd_jax.games import Game, Interaction
 from ctd_jax.games.protocol import BoundAgents
+from ctd_jax.kernels import quick_key
 from ctd_jax.settings.options import tunable
 from ctd_jax.zoo.rule_raven.problems import CANDIDATES
 from ctd_jax.zoo.rule_raven.rules import ATTRIBUTES, PRETRAINING
@@ -54,7 +56,7 @@ class Reasoning(Game):
     logit_scale: float = tunable(10.0, 0)
 
     def sample(self, key: Key, data: ProblemSet) -> ProblemSet:
-        return data.rows(jax.random.randint(key, (self.batch_size,), 0, len(data.problems.numbers)))
+        return data.rows(jax.random.randint(quick_key(key), (self.batch_size,), 0, len(data.problems.numbers)))
 
     def epoch_batch(self, key: Key, step: Array, data: ProblemSet) -> ProblemSet | None:
         """Each pass is shuffled anew, and leaves out the problems that fill no last batch."""
@@ -62,8 +64,10 @@ class Reasoning(Game):
             return None
         count = len(data.problems.numbers)
         number, batch = jnp.divmod(step, max(1, count // self.batch_size))
-        order = jax.random.permutation(jax.random.fold_in(key, ~number), count)  # Steps fold in the numbers from 0 up.
-        return data.rows(order[(batch * self.batch_size + jnp.arange(self.batch_size)) % count])
+        places = (batch * self.batch_size + jnp.arange(self.batch_size)) % count
+        return data.rows(
+            shuffled(jax.random.fold_in(quick_key(key), ~number), places, count)
+        )  # Steps fold in 0, 1, ...
 
     def play(self, agents: BoundAgents, batch: ProblemSet, key: Key, *, training: bool) -> tuple[Losses, Interaction]:
         turn = self.say(agents, batch, training)

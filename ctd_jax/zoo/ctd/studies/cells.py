@@ -9,6 +9,7 @@ from ctd_jax.zoo.ctd.system import EASIER_RULE, HARDER_RULE
 
 CHANNELS = ("gumbel", "quantized", "codebook")
 PHRASE_LENGTHS = {"thing": 5, "shape": 4, "mnist": 2, "coco": 2}
+WITH_MUON = ("thing", "shape", "mnist")  # Most studies keep to the variant `adam` of these.
 EASIER = Caveat(
     "easier rule",
     "Under MNIST's easier rule, 73 is no distractor for 37 and shares its split (`data.mirror_distractors` and "
@@ -31,7 +32,7 @@ def with_easier_rule_marked(study: Study) -> Study:
 
 
 def cell(world: str, channel: str, regime: str, tag: str = "", changes: Mapping[str, Any] | None = None) -> Cell:
-    """Returns the cell that holds `regime`. C/D has a cell of its own; the other three share a run.
+    """Returns the cell that holds `regime`, under Adam. C/D has a cell of its own; the other three share a run.
 
     Args:
         world: the name of a shipped config.
@@ -45,16 +46,18 @@ def cell(world: str, channel: str, regime: str, tag: str = "", changes: Mapping[
     if regime == "C/D":
         changes["regimes"] = "C/D"
     name = "-".join(part for part in (base, tag, "scratch" if regime == "C/D" else "") if part)
-    return Cell(
-        name, world, channel, changes, needs="coco" if world == "coco" else "", detailed=name == f"{world}-codebook"
-    )
+    variant, needs = "adam" * (world in WITH_MUON), "coco" * (world == "coco")
+    return Cell(name, world, channel, changes, variant, needs, detailed=name == f"{world}-codebook")
 
 
-def default_cell(world: str, regime: str, tag: str = "", changes: Mapping[str, Any] | None = None) -> Cell:
-    """Is `cell` for the codebook under a world's default protocol, which on MNIST is the harder rule."""
-    if world != "mnist":
-        return cell(world, "codebook", regime, tag, changes)
-    return cell(world, "codebook", regime, f"harder-{tag}".rstrip("-"), {**HARDER_RULE, **(changes or {})})
+def default_cell(
+    world: str, regime: str, tag: str = "", changes: Mapping[str, Any] | None = None, channel: str = "codebook"
+) -> Cell:
+    """Is `cell` with a world's default recipe and its default protocol, which on MNIST is the harder rule."""
+    if world not in WITH_MUON:
+        return cell(world, channel, regime, tag, changes)
+    rule = HARDER_RULE if world == "mnist" else {}
+    return replace(cell(world, channel, regime, f"default-{tag}".rstrip("-"), rule | dict(changes or {})), variant="")
 
 
 def recomposed(world: str, channel: str, regime: str, tag: str, changes: Mapping[str, Any]) -> Cell:
