@@ -15,6 +15,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ctd_jax.config import SMOKE_RECIPE
 from ctd_jax.config.loading import load_config
 from ctd_jax.config.overrides import to_settings
 from ctd_jax.files import write_text
@@ -29,7 +30,7 @@ MNIST_RULES = {"data.mirror_distractors": False, "data.split_mirrors": False}
 
 
 class Work(NamedTuple):
-    """One recipe on both sides, timed over so many steps of every seed."""
+    """One recipe on both sides, timed over so many steps of every seed. The reference has Adam alone."""
 
     config: str
     our_steps: int
@@ -53,9 +54,9 @@ class Race(NamedTuple):
 WORK = {
     "thing_same_work": Work("thing:paper", 500, 200, 7, batched=True),
     "mnist_same_work": Work("mnist:paper", 4, 2, 3),
-    "mnist_fast_same_work": Work("mnist", 50, 20, 7),
+    "mnist_fast_same_work": Work("mnist:adam", 50, 20, 7),
     "mnist_same_work_no_blanks": Work("mnist:paper", 2, 2, 3, blanks=False),
-    "mnist_fast_same_work_no_blanks": Work("mnist", 50, 20, 7, blanks=False),
+    "mnist_fast_same_work_no_blanks": Work("mnist:adam", 50, 20, 7, blanks=False),
 }
 WHOLE_RUN = "mnist_whole_run"
 RACES = {
@@ -110,10 +111,11 @@ def same_work(work: Work, modes: list[Mode], device: str) -> dict[str, Any]:
     return {"ratio": ratio, "against": best, "rounds_per_second": figures, "flops": flops, "flops_share": flops / peak}
 
 
-def whole_run(config: str, modes: list[Mode], device: str) -> dict[str, Any]:
+def whole_run(config: str, quick: bool, modes: list[Mode], device: str) -> dict[str, Any]:
     """Times each side from its imports to its scores. The reference's processes are taken to share the seeds evenly."""
-    settings = to_settings(load_config(config, rules_of(config)))
-    flags = [f"--config.{key}={value}" for key, value in rules_of(config).items()]
+    changes = rules_of(config) | (SMOKE_RECIPE if quick else {})
+    settings = to_settings(load_config(config, changes))
+    flags = [f"--config.{key}={value}" for key, value in changes.items()]
     modes = [mode for mode in modes if not mode.batched]
     with our_side(settings) as exporter:
         (run,) = exporter.call("export_run")
@@ -188,7 +190,7 @@ def figures_of(key: str, report: Mapping[str, Any], modes: list[Mode], quick: bo
         return same_work(WORK[key]._replace(repeats=1) if quick else WORK[key], fastest(modes, rates), device)
     if key == WHOLE_RUN:
         rates = report.get("mnist_fast_same_work", {}).get("rounds_per_second", {})
-        return whole_run("mnist" + ":smoke" * quick, fastest(modes, rates), device)
+        return whole_run("mnist:adam", quick, fastest(modes, rates), device)
     race = RACES[key]._replace(cap=1, their_steps=RACES[key].their_steps // 4) if quick else RACES[key]
     best = report.get(f"{race.world}_same_work", {}).get("against")
     return time_to_quality(race, next((mode for mode in modes if str(mode) == best), modes[0]), device)

@@ -75,8 +75,8 @@ def li_bowling(device: str) -> dict[str, Any]:
 def main() -> None:
     parts: dict[str, Callable[[], Any]] = {
         "li_bowling": lambda: li_bowling(report["hardware"]["torch_device"]),
-        "thing": lambda: step_costs("thing", {}),
-        "thing_reinforce": lambda: step_costs("thing", {"channel.kind": "reinforce"}),
+        "thing": lambda: step_costs("thing:adam", {}),
+        "thing_reinforce": lambda: step_costs("thing:adam", {"channel.kind": "reinforce"}),
         "li_bowling_population": lambda: step_costs("values:li-bowling", {}),
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -79,11 +79,11 @@ FAST = {
     **ADAM,
     "training.optimiser": "muon",
     "data.shift": 1,
-    "agents.layers": "5/2/16,3/2/32,4/2/64,1/1/256",
+    "agents.layers": "4/2/16,3/2/32,6/7/64,1/1/256",  # The strides multiply to 28, so both digits are read alike.
     "agents.latent": 32,
     "agents.logit_scale": 9.0,
-    "training.continuous_share": 0.4,
-    "decompose.steps": 400,
+    "training.continuous_share": 0.6,
+    "decompose.steps": 300,
     "decompose.learning_rate": 0.03,
     "decompose.rounds": 20,
     "decompose.sender_pool": 40,
@@ -93,7 +93,10 @@ FAST = {
 }
 BEST = {
     "agents.self_check": 1.0,
+    "agents.logit_scale": 6.0,
     "channel.repeats": True,
+    "decompose.sender_pool": 56,
+    "decompose.receiver_pool": 56,
 }
 BY_CHANNEL = with_adam(FAST, ADAM, ADAM_BY_CHANNEL)
 VARIANTS = with_adam(FAST, ADAM, with_shared(adam={}, paper=PAPER, full=FULL, ordered=ORDERED)) | {

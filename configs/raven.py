@@ -5,13 +5,14 @@
 The default is five seeds at N = 20, with 6 words from a vocabulary of 15. Its agents learn the order of the values.
 Variants: `raven.py:paper` is the published recipe, and `raven.py:smoke` tries the path. `raven.py:ramp` tells them
 that order, as do `raven.py:codebook`, which is CtD on this game, and `raven.py:silent`, the control without a message.
+`raven.py:adam` trains with Adam in place of Muon, for nearly twice the steps. So do all the variants but `smoke`.
 """
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import SMOKE_RECIPE, pick_variant
+from ctd_jax.config import SMOKE_RECIPE, pick_variant, with_adam
 
-FAST = {
+ADAM = {
     "world": "raven",
     "regimes": "ID,Inpo-ood,Expo-ood-L2",
     "channel.kind": "reinforce",
@@ -38,6 +39,13 @@ FAST = {
     "training.weight_decay": 0.01,
     "evaluation.rounds": 100_000,
     "evaluation.validation_rounds": 10_000,
+}
+FAST = {
+    **ADAM,
+    "training.optimiser": "muon",
+    "compose.steps": 2200,
+    "compose.learning_rate": 0.015,
+    "compose.validations": 4,
 }
 PAPER = {
     "channel.entropy_bonus": 0.1,
@@ -97,7 +105,8 @@ SILENT = {
     "compose.rounds": 256,
 }
 SMOKE = {**SMOKE_RECIPE, "raven.problems": 1, "raven.restarts": 0}
-VARIANTS = {"paper": PAPER, "smoke": SMOKE, "ramp": RAMP, "codebook": CODEBOOK, "silent": SILENT}
+ON_ADAM = {"adam": {}, "paper": PAPER, "ramp": RAMP, "codebook": CODEBOOK, "silent": SILENT}
+VARIANTS = with_adam(FAST, ADAM, ON_ADAM) | {"smoke": SMOKE}
 
 
 def get_config(variant: str = "") -> ConfigDict:

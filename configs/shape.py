@@ -52,14 +52,12 @@ FAST = {
     "agents.logit_scale": 14.0,
     "channel.beta2": 16.0,
     "training.continuous_share": 0.6,
-    "decompose.steps": 750,
+    "decompose.steps": 700,
     "decompose.learning_rate": 0.03,
     "decompose.validations": 1,
     "compose.steps": 25,
 }
-BEST = {
-    "agents.self_check": 1.0,
-}
+BEST = {"agents.self_check": 2.0, "channel.repeats": True, "decompose.steps": 650}
 BY_CHANNEL = with_adam(FAST, ADAM, ADAM_BY_CHANNEL)
 VARIANTS = with_adam(FAST, ADAM, with_shared(adam={}, paper=PAPER)) | {"smoke": SMOKE_RECIPE, "best": BEST}
 

@@ -50,9 +50,7 @@ FAST = {
     "compose.receiver_pool": 64,
     "compose.validations": 1,
 }
-BEST = {
-    "agents.self_check": 1.0,
-}
+BEST = {"agents.self_check": 1.0, "channel.repeats": True, "decompose.steps": 150}
 BY_CHANNEL = with_adam(FAST, ADAM, ADAM_BY_CHANNEL)
 VARIANTS = with_adam(FAST, ADAM, with_shared(adam={}, paper=PAPER, indices=INDICES, open=INDICES)) | {
     "smoke": SMOKE_RECIPE,

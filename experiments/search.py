@@ -18,6 +18,8 @@ import ctd_jax
 from ctd_jax.cli.overrides import parse_overrides
 from ctd_jax.files import user_path, write_text
 from ctd_jax.reports.spread import format_spread
+from ctd_jax.zoo.ctd.studies.cells import WITH_MUON
+from ctd_jax.zoo.ctd.studies.muon_search import search_with_muon
 from ctd_jax.zoo.ctd.studies.search import CHANNELS, STARTS, Recipe, Scores, search, seeds_of
 from ctd_jax.zoo.ctd.system import EASIER_RULE
 
@@ -33,7 +35,7 @@ class Trials:
         self.made = json.loads(self.path.read_text("utf-8")) if self.path.exists() else []
 
     def scores(self, world: str, channel: str, recipe: Recipe, regimes: str) -> Scores:
-        moved = {key: value for key, value in recipe.items() if value != STARTS[world][key]}
+        moved = {key: value for key, value in recipe.items() if value != STARTS[world].get(key)}
         name = {"world": world, "channel": channel, "regimes": regimes, "seeds": seeds_of(world, channel, regimes)}
         name |= {"moved": moved, "flags": self.flags}
         for trial in self.made:
@@ -44,9 +46,8 @@ class Trials:
         start = time.monotonic()
         if regimes == "D,CtD" and (lender := self._workdir(world, keys | {"regimes": "D"}) / "results.json").exists():
             keys["compose.init_from"] = str(lender.parent)
-        results = ctd_jax.run(
-            ctd_jax.load_config(world, {"num_seeds": name["seeds"]} | keys), self._workdir(world, keys)
-        )
+        config = ctd_jax.load_config(world + ":adam" * (world in WITH_MUON), {"num_seeds": name["seeds"]} | keys)
+        results = ctd_jax.run(config, self._workdir(world, keys))
         scores: dict[str, Any] = {regime: {key: own[key] for key in KEYS} for regime, own in results["regimes"].items()}
         self.made.append(name | {"scores": scores, "seconds": round(time.monotonic() - start)})
         write_text(self.path, "[" + ",\n ".join(map(json.dumps, self.made)) + "]\n")
@@ -74,7 +75,10 @@ def main() -> None:
     trials = Trials(flags.out, parse_overrides(rest))
     for world in worlds:
         for channel in channels:
-            best = search(world, channel, functools.partial(trials.scores, world, channel))
+            best = search(world, channel, trial := functools.partial(trials.scores, world, channel))
+            if world in WITH_MUON:
+                print(f"With Adam for {world}, {channel}:", dict(sorted(best.items() - STARTS[world].items())))
+                best = search_with_muon(world, channel, best, trial)
             print(f"Chosen for {world}, {channel}:", dict(sorted(best.items() - STARTS[world].items())), flush=True)
 
 

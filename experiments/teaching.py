@@ -35,7 +35,7 @@ def main() -> None:
     )
     for number, (sender, changes) in enumerate(SENDERS.items()):
         workdir = flags.out / "runs" / f"teacher-{number}"
-        ctd_jax.run(ctd_jax.load_config("thing", changes | parse_overrides(rest)), workdir)
+        ctd_jax.run(ctd_jax.load_config("thing:adam", changes | parse_overrides(rest)), workdir)
         for pupil in ("bag", "lstm"):
             curves[f"{sender}, {pupil}"] = lesson = ctd_jax.teach(workdir, pupil=pupil, steps=200, checks=40)
             arrivals = [

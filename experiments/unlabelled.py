@@ -155,12 +155,12 @@ def main() -> None:
         np.savez(flags.out / "thing.npz", allow_pickle=False, **hidden_thing())
         things = {"data.source": flags.out / "thing.npz", "channel.message_length": 5}
         study.compare("THING", settings_of("custom:unlabelled", shared | things))
-        study.compare("SHAPE", settings_of("shape", shared | NO_ORACLE | {"channel.message_length": 4}))
-        digits = settings_of("mnist", shared | NO_ORACLE | {"channel.message_length": 2})
+        study.compare("SHAPE", settings_of("shape:adam", shared | NO_ORACLE | {"channel.message_length": 4}))
+        digits = settings_of("mnist:adam", shared | NO_ORACLE | {"channel.message_length": 2})
         study.keep("MNIST, 0 labels", lambda folder: agents(digits, folder))
         for count in FEW_LABELS:
-            study.with_labels("MNIST", settings_of("mnist", shared | NO_ORACLE | {"discovery.labels": count}))
-        study.with_labels("MNIST", settings_of("mnist", shared))
+            study.with_labels("MNIST", settings_of("mnist:adam", shared | NO_ORACLE | {"discovery.labels": count}))
+        study.with_labels("MNIST", settings_of("mnist:adam", shared))
     if flags.set and flags.worlds:
         plot(study.record, flags.out / "labels.png")
 

@@ -17,7 +17,6 @@ from ctd_jax.training.curves import CURVES
 FORMAT_VERSION = 3
 REVISION = 9
 
-_OF_A_STAGE = ("steps", "learning_rate", "rounds", "sender_pool", "receiver_pool", "validations")
 # The keys, or their beginnings, to which some recipe gave another value up to and including each revision.
 _RETUNED = {
     4: (
@@ -32,17 +31,24 @@ _RETUNED = {
         *("decompose.steps", "decompose.learning_rate"),
         *("compose.steps", "compose.learning_rate", "compose.validations"),
     ),
-    8: (
-        *("training.optimiser", "training.continuous_share", "data.shift", "channel.beta2", "scratch."),
-        *("agents.layers", "agents.latent", "agents.logit_scale", "agents.lstm_logit_scale", "raven."),
-        *(f"{stage}.{key}" for stage in ("decompose", "compose") for key in _OF_A_STAGE),
-    ),
 }
 # The same for the config `custom` alone, which had the paper's game up to and including revision 7.
 _RETUNED_IN_CUSTOM = (
     *("game.kind", "channel.kind", "agents.encoder", "agents.latent", "agents.centre", "training.schedule"),
     *("decompose.", "compose.validations", "compose.freeze", "evaluation.validation_rounds"),
 )
+# And for the configs that had Adam up to and including revision 8.
+_RETUNED_FOR_MUON = (
+    *("training.optimiser", "training.continuous_share", "data.shift", "channel.beta2", "scratch."),
+    *("agents.layers", "agents.latent", "agents.logit_scale", "agents.lstm_logit_scale"),
+    *(
+        f"{stage}.{key}"
+        for stage in ("decompose", "compose")
+        for key in ("steps", "learning_rate", "rounds", "sender_pool", "receiver_pool", "validations")
+    ),
+)
+_RETUNED_IN = {"custom": {7: _RETUNED_IN_CUSTOM}}
+_RETUNED_IN |= {world: {8: _RETUNED_FOR_MUON} for world in ("thing", "mnist", "shape", "raven")}
 _SCORED_IN_FORMAT_1 = {
     "D": ("decompose", "single"),
     "CtD-ZS": ("decompose", "composite"),
@@ -90,7 +96,7 @@ def retuned_keys(description: Mapping[str, Json]) -> tuple[str, ...]:
     Args:
         description: the run's config.json.
     """
-    retuned = _RETUNED | ({7: _RETUNED_IN_CUSTOM} if description["config"]["world"] == "custom" else {})
+    retuned = _RETUNED | _RETUNED_IN.get(description["config"]["world"], {})
     return tuple(key for revision, keys in retuned.items() if description["revision"] <= revision for key in keys)
 
 

@@ -71,6 +71,8 @@ class Placement:
 
             if not self._sequential:
                 return jax.vmap(one_seed)(seeds)
+            if wanted == self._slots:
+                return jax.lax.map(one_seed, seeds)
             each = self._slots // self.mesh.size
             return jax.lax.map(unless_padding, (each * jax.lax.axis_index("seeds") + jnp.arange(each), seeds))
 

@@ -18,12 +18,15 @@ PLAIN: Flags = {
     "xla_backend_optimization_level": 1,
     "xla_llvm_disable_expensive_passes": True,
     "xla_cpu_enable_concurrency_optimized_scheduler": False,
+    "xla_cpu_parallel_codegen_split_count": 1,
 }
-# XLA's older code generator compiles sooner and in less memory. Its code is slower only for the channels' LSTMs.
+# For a step of small arrays. Cutting each of its sums into a tree of partial ones can double its time.
 LIGHT: Flags = {
     **PLAIN,
-    "xla_cpu_use_fusion_emitters": False,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner,tree_reduction_rewriter",
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    # XLA's older code generator compiles sooner and in less memory. Later versions of JAX have only the newer one.
+    **({"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}),
 }
 # For a step of under a millisecond, in which handing part of a loop to another thread costs more than it saves.
 UNSPLIT: Flags = {**PLAIN, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}

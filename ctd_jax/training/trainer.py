@@ -12,6 +12,7 @@ from ctd_jax.errors import UserError
 from ctd_jax.functional.types import Variables
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.games import Game, Interaction
+from ctd_jax.kernels import quick_key
 from ctd_jax.settings import TrainingSettings
 from ctd_jax.training import binding
 from ctd_jax.training.binding import Modules
@@ -148,7 +149,11 @@ class Trainer:
         key_data, hyperparameters = per_seed
         game, agents = hyperparameters.applied_to((self.game, self.agents))
         key = jax.random.wrap_key_data(key_data, impl="threefry2x32")
-        return binding.split(agents, binding.initial_variables(game, agents, game.sample(key, data), key))
+        batch = game.sample(key, data)
+        try:
+            return binding.split(agents, binding.initial_variables(game, agents, batch, quick_key(key)))
+        except NotImplementedError:  # `jax.random.poisson` takes only a standard key, which gives the same weights.
+            return binding.split(agents, binding.initial_variables(game, agents, batch, key))
 
     @functools.cached_property
     def _forward_pass(self) -> tuple[PyTree, AgentStates]:

@@ -1,7 +1,7 @@
 """The reasoning game, and the two first stages that lead to it."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -54,6 +54,8 @@ class Reasoning(Game):
     batch_size: int
     passes: bool = False
     logit_scale: float = tunable(10.0, 0)
+
+    compilation: ClassVar[str] = "light"
 
     def sample(self, key: Key, data: ProblemSet) -> ProblemSet:
         return data.rows(jax.random.randint(quick_key(key), (self.batch_size,), 0, len(data.problems.numbers)))

@@ -32,7 +32,7 @@ def counterpart(length: int, vocabulary: int, values: int, regime: str) -> dict[
 def _cell(channel: str, tag: str = "", changes: Mapping[str, Any] | None = None) -> Cell:
     name = "-".join(filter(None, (WORLD, channel, tag)))
     changes = {**(changes or {}), **({"num_seeds": SEEDS, **NO_RESTARTS} if tag or channel == "silent" else {})}
-    return Cell(name, WORLD, channel, changes, variant="" if channel == "reinforce" else channel, detailed=not tag)
+    return Cell(name, WORLD, channel, changes, variant="adam" if channel == "reinforce" else channel, detailed=not tag)
 
 
 def _sized(usual: Cell, sizes: Iterable[tuple[int, int, int]] = SIZES) -> Iterator[Row]:
