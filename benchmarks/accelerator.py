@@ -8,6 +8,7 @@ import argparse
 import functools
 import importlib.metadata
 import importlib.util
+import itertools
 import json
 import os
 import statistics
@@ -18,12 +19,14 @@ from pathlib import Path
 from typing import Any
 
 from compare import ENVIRONMENT, WORK, our_side, same_work, settings_of
+from ctd_jax.config.loading import changed
 from ctd_jax.files import write_text
 from end_to_end import ROOT, machine, markdown, measure
 from sides import devices, modes_on
 
 SEEDS = (1, 5, 25, 100)
 PUBLISHED_STEPS = {"thing": 500, "mnist": 50, "shape": 50}
+CONVOLVING = (("mnist", 5), ("mnist", 100), ("shape", 5), ("mnist:paper", 5))  # Configs, and their numbers of seeds.
 RESERVE = 90  # No part begins with fewer seconds left.
 
 Figures = dict[str, Any]
@@ -47,6 +50,15 @@ def published(world: str, steps: int) -> Figures:
     return {"rounds_per_second": settings.num_seeds * settings.decompose.rounds / seconds, "hours": hours}
 
 
+def convolution(config: str, form: str, seeds: int, steps: int) -> Figures:
+    """Times a step of DECOMPOSE with one form of the convolution, and what comes before the first step."""
+    settings = changed(settings_of(config), {"agents.convolution": form, "num_seeds": seeds})
+    with our_side(settings) as ours:
+        first, *later = (ours.train(steps) for _ in range(4))
+    seconds = statistics.median(later)
+    return {"milliseconds": 1000 * seconds / steps, "compile_seconds": max(first - seconds, 0)}
+
+
 def beside_pytorch(key: str, device: str, quick: bool) -> Figures:
     work = WORK[key]._replace(repeats=1 if quick else 3)
     if device != "cpu":
@@ -58,8 +70,11 @@ def beside_pytorch(key: str, device: str, quick: bool) -> Figures:
 def parts(quick: bool, device: str | None) -> Iterator[tuple[str, Callable[[], Figures]]]:
     """Yields what to measure, the most wanted first."""
     variant = ":smoke" * quick
-    for world in ("mnist", "thing", "shape"):
+    for world in ("mnist", "thing", "shape", "raven"):
         yield f"whole/{world}", functools.partial(whole_runs, world + variant)
+    for (config, seeds), form in itertools.product(CONVOLVING[:1] if quick else CONVOLVING, ("native", "patches")):
+        timing = functools.partial(convolution, config, form, seeds, 1 if quick else 50)
+        yield f"convolution/{form}, {config}, {seeds} seeds", timing
     for seeds in SEEDS:
         yield f"seeds/{seeds}", functools.partial(with_seeds, "mnist" + variant, seeds)
     for world, steps in PUBLISHED_STEPS.items():
@@ -78,6 +93,9 @@ def describe(name: str, own: Figures) -> dict[str, str]:
     elif kind == "seeds":
         what = f"Whole `mnist` run, `num_seeds={which}`"
         figure = f"{own['seconds']:.0f} s cold, of which {own['phases']['Training']:.0f} s train"
+    elif kind == "convolution":
+        what = f"Convolution: {which}"
+        figure = f"{own['milliseconds']:.2f} ms a step, after {own['compile_seconds']:.0f} s of compiling"
     elif kind == "published":
         what = f"`{which}:paper`, five seeds"
         figure = f"{own['rounds_per_second']:,.0f} rounds/s, so {own['hours']:,.1f} hours in full"

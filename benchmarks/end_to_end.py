@@ -1,7 +1,7 @@
 """Times whole runs, each in a new process with an empty compilation cache, and reports their peak memory.
 
 python benchmarks/end_to_end.py thing mnist shape
-python benchmarks/end_to_end.py thing mnist --against 6a42e74 --phases --json FILE
+python benchmarks/end_to_end.py thing mnist --against 9aad51a --phases --json FILE
 python benchmarks/end_to_end.py mnist:full --config.data.source=FOLDER
 """
 
@@ -25,6 +25,9 @@ ROOT = Path(__file__).parents[1]
 RUN, PHASED = ROOT / "experiments" / "run.py", ROOT / "benchmarks" / "phases.py"
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 SCORES = ("acc", "cbm", "exact")
+FURTHER_SCORES = ("acc_hard", "single_acc")  # Not every run has these.
+# Commits up to 9aad51a had this rule on MNIST, under which 73 is no distractor for 37.
+EASIER_RULE = ["--config.data.mirror_distractors=False", "--config.data.split_mirrors=False"]
 
 
 class Measured(NamedTuple):
@@ -34,7 +37,8 @@ class Measured(NamedTuple):
     phases: dict[str, float]
 
     def figures(self) -> dict[str, Any]:
-        scores = {regime: {key: own[key] for key in SCORES} for regime, own in self.results["regimes"].items()}
+        regimes, keys = self.results["regimes"].items(), (*SCORES, *FURTHER_SCORES)
+        scores = {regime: {key: own[key] for key in keys if key in own} for regime, own in regimes}
         return {"seconds": self.seconds, "gigabytes": self.gigabytes, "phases": self.phases, "scores": scores}
 
 
@@ -92,6 +96,14 @@ def markdown(rows: list[Mapping[str, str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
+def _measured(warm: bool, config: str, flags: list[str], root: Path = ROOT, **options: Any) -> Measured:
+    """A warm run follows one that has filled its cache."""
+    with tempfile.TemporaryDirectory() as cache:
+        if warm:
+            measure(config, flags, root=root, cache=cache)
+        return measure(config, flags, root=root, cache=cache, **options)
+
+
 def _show(title: str, run: Measured) -> None:
     print(f"{title}: {run.seconds:.0f} s, {run.gigabytes:.2f} GB, {len(run.results['seeds'])} seeds, {CORES} cores")
     for regime, scores in run.figures()["scores"].items():
@@ -106,6 +118,7 @@ def main() -> None:
     parser.add_argument("configs", nargs="+")
     parser.add_argument("--keep", type=Path, help="keep the run folders here")
     parser.add_argument("--against", metavar="COMMIT", help="also run that commit's code, right before ours")
+    parser.add_argument("--warm", action="store_true", help="time a second run, which finds the first one's cache")
     parser.add_argument("--phases", action="store_true", help="say where our time goes")
     parser.add_argument("--json", type=Path, help="also write every figure here, beside those of other configs")
     arguments, flags = parser.parse_known_args()
@@ -113,18 +126,20 @@ def main() -> None:
     rows: list[Mapping[str, str]] = []
     with checked_out(arguments.against) if arguments.against else contextlib.nullcontext() as earlier:
         for config in arguments.configs:
-            figures: dict[str, Any] = {"hardware": machine(), "flags": flags}
-            report[config] = figures
+            name, warm = config + " warm" * arguments.warm, arguments.warm
+            rule = EASIER_RULE * bool(earlier and config.startswith("mnist"))
+            figures: dict[str, Any] = {"hardware": machine(), "flags": [*rule, *flags]}
+            report[name] = figures
             if earlier:
-                _show(f"{config} at {arguments.against}", before := measure(config, flags, root=earlier))
+                _show(f"{name} at {arguments.against}", before := _measured(warm, config, flags, root=earlier))
                 figures["against"] = {"commit": arguments.against, **before.figures()}
-            _show(config, run := measure(config, flags, arguments.keep, phases=arguments.phases))
+            _show(name, run := _measured(warm, config, [*rule, *flags], keep=arguments.keep, phases=arguments.phases))
             figures |= run.figures()
             if earlier:
                 figures["ratio"] = before.seconds / run.seconds
-                print(f"{config}: {figures['ratio']:.2f}× as fast as {arguments.against}", flush=True)
-            seconds = {name: f"{value:.0f}" for name, value in ({"Whole": run.seconds} | run.phases).items()}
-            rows.append({"Config": f"`{config}`", **seconds})
+                print(f"{name}: {figures['ratio']:.2f}× as fast as {arguments.against}", flush=True)
+            seconds = {phase: f"{value:.0f}" for phase, value in ({"Whole": run.seconds} | run.phases).items()}
+            rows.append({"Config": f"`{name}`", **seconds})
             if arguments.json:
                 arguments.json.write_text(json.dumps(report, indent=1) + "\n")
     if arguments.phases:

@@ -7,6 +7,7 @@ import contextlib
 import gc
 import importlib
 import json
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -44,13 +45,16 @@ class Stopwatch:
 
 def main() -> int:
     stopwatch = Stopwatch()
-    gc.set_threshold(100_000)  # As `ctd run` does before it imports JAX.
     with stopwatch.phase("Imports"):
-        cli, _ = (importlib.import_module(f"ctd_jax.{name}") for name in ("cli", "api"))
+        cli = importlib.import_module("ctd_jax.cli")
+        os.environ.update(cli.QUICKER)  # As `ctd run` does before it imports JAX.
+        gc.set_threshold(100_000)
+        importlib.import_module("ctd_jax.api")
     for (module, name, method), phase in METHODS.items():
         owner = getattr(importlib.import_module(module), name)
         setattr(owner, method, stopwatch.phase(phase)(getattr(owner, method)))
-    status = cli.main(["run", *sys.argv[2:]])
+    status = cli.main(["run", *sys.argv[2:]], alone=True)
+    gc.freeze()
     Path(sys.argv[1]).write_text(json.dumps(stopwatch.seconds))
     return status
 

@@ -2,6 +2,6 @@
 
 import sys
 
-from ctd_jax.cli import main
+from ctd_jax.cli import script
 
-sys.exit(main())
+sys.exit(script())

@@ -2,7 +2,7 @@
 
 import sys
 
-from ctd_jax.cli import main
+from ctd_jax.cli import script
 
 if __name__ == "__main__":
-    sys.exit(main(["run", *sys.argv[1:]]))
+    sys.exit(script("run"))

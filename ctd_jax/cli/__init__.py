@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import io
 import os
 import signal
@@ -39,13 +40,29 @@ COMMANDS: dict[str, Command] = {
     "choose": agents.Choose,
     "name": agents.Name,
 }
+# Idle BLAS threads would spin on the cores that XLA needs, and JAX would note a Python traceback for every operation.
+QUICKER = {"OPENBLAS_THREAD_TIMEOUT": "16", "JAX_TRACEBACK_IN_LOCATIONS_LIMIT": "0"}
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def script(*command: str) -> int:
+    """Is `main` for a process that does nothing else, and returns its exit status.
+
+    Args:
+        command: what comes before the arguments of this process.
+    """
+    for name, value in QUICKER.items():
+        os.environ.setdefault(name, value)
+    status = main([*command, *sys.argv[1:]], alone=True)
+    gc.freeze()  # Collecting JAX's objects at the exit would take half a second.
+    return status
+
+
+def main(argv: Sequence[str] | None = None, alone: bool = False) -> int:
     """Runs one `ctd` command.
 
     Args:
         argv: the arguments after the program's name. By default they are those of this process.
+        alone: promises that no other code has run in this process, so a run may reuse an earlier one's programs.
 
     Returns:
         The exit status: 0 for success, 2 for a user's mistake, or 128 plus the number of a signal that stopped it.
@@ -60,7 +77,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.add_flags(
             commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
         )
-    flags, rest = parser.parse_known_args(argv)
+    flags, rest = parser.parse_known_args(argv, argparse.Namespace(alone=alone))
     try:
         with logging_to_stderr(), signals.interrupting(), accessible():
             return COMMANDS[flags.command].main(flags, rest) or 0

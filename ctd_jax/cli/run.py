@@ -10,12 +10,14 @@ from rich.console import Console
 import ctd_jax
 from ctd_jax import signals
 from ctd_jax.cli import overrides
+from ctd_jax.config.loading import is_shipped
 from ctd_jax.config.overrides import to_settings
 from ctd_jax.data import workbook
 from ctd_jax.errors import UserError
 from ctd_jax.files import user_path
 from ctd_jax.progress import Progress
 from ctd_jax.reports.display import display
+from ctd_jax.runs.code import ONLY_OURS
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.settings import Settings
 
@@ -39,6 +41,8 @@ def main(flags: argparse.Namespace, rest: list[str]) -> None:
     config = ctd_jax.load_config(flags.config, overrides.parse_overrides(rest))
     gc.set_threshold(100_000)  # Importing and tracing make millions of objects that last; collecting costs a second.
     _refuse_too_much_data(to_settings(config))
+    if flags.alone and is_shipped(flags.config):
+        ONLY_OURS.set(True)
     run_with_progress(flags, lambda progress: ctd_jax.run(config, flags.workdir, progress))
 
 

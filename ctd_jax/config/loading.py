@@ -26,10 +26,7 @@ def load_config(name: str | Path, overrides: Mapping[str, object] | None = None)
         overrides: dotted keys and their values; text is parsed to the key's type. `data.source` may be a DataFrame or a
             dict of columns.
     """
-    location, variant = str(name), ""
-    if ":" in Path(location).name:
-        location, variant = location.rsplit(":", 1)
-    path = _find(location)
+    path, variant = _find(name)
     try:
         get_config = runpy.run_path(str(path))["get_config"]
         config = get_config(variant) if variant or _needs_argument(get_config) else get_config()
@@ -41,6 +38,15 @@ def load_config(name: str | Path, overrides: Mapping[str, object] | None = None)
     loaded = _overridden(to_settings(config), overrides)
     vars(loaded)["_overridden_keys"] = overridden_keys(config) | overrides.keys()  # An attribute would become a key.
     return loaded
+
+
+def is_shipped(name: str | Path) -> bool:
+    """Tells whether a config's file is one of the package's.
+
+    Args:
+        name: as for `load_config`.
+    """
+    return any(map(_find(name)[0].samefile, shipped_paths().values()))
 
 
 def overridden_keys(config: Config) -> set[str]:
@@ -90,11 +96,13 @@ def _needs_argument(function: Any) -> bool:
     return any(parameter.default is parameter.empty for parameter in inspect.signature(function).parameters.values())
 
 
-def _find(location: str) -> Path:
+def _find(name: str | Path) -> tuple[Path, str]:
+    """Returns a config's file and its variant."""
+    location, variant = str(name).rsplit(":", 1) if ":" in Path(name).name else (str(name), "")
     with accessible():
         if user_path(location).is_file():
-            return user_path(location)
+            return user_path(location), variant
     shipped = shipped_paths()
     if location.removesuffix(".py") not in shipped:
         raise UserError(f"There is no config {location!r}; give the path of a file or one of {', '.join(shipped)}.")
-    return shipped[location.removesuffix(".py")]
+    return shipped[location.removesuffix(".py")], variant

@@ -1,6 +1,7 @@
 """Digests of the source of the parts that a user added, by which a run notices that one was edited. Imports no JAX."""
 
 import ast
+import contextvars
 import functools
 import hashlib
 import inspect
@@ -21,6 +22,8 @@ _LIBRARIES = tuple(
     os.path.join(folder, "")
     for folder in (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), str(Path(__file__).parents[1]))
 )
+# Whether the process is the `ctd` command on a shipped config, so that no code of the user's can have run in it.
+ONLY_OURS = contextvars.ContextVar("only_ours", default=False)
 
 
 def code_of(settings: Settings) -> dict[str, dict[str, str]]:

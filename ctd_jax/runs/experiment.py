@@ -21,7 +21,7 @@ from ctd_jax.games import Game, Interaction
 from ctd_jax.progress import Progress, recording_warnings
 from ctd_jax.runs import claims
 from ctd_jax.runs.borrowing import borrow
-from ctd_jax.runs.code import code_of
+from ctd_jax.runs.code import ONLY_OURS, code_of
 from ctd_jax.runs.folder import RunFolder, differences
 from ctd_jax.runs.population_scores import PopulationPlay
 from ctd_jax.runs.store import FolderStore
@@ -39,6 +39,7 @@ from ctd_jax.training.fit import fit, make_plans
 from ctd_jax.training.handover import has_new_weights
 from ctd_jax.training.hyperparameters import side_by_side
 from ctd_jax.training.interruption import watching
+from ctd_jax.training.program_cache import ProgramCache
 from ctd_jax.training.selection import Selected
 from ctd_jax.training.stage import CURRICULA, Stage, check_curriculum
 from ctd_jax.training.state import AgentStates, concatenate, sizes_of, take
@@ -178,7 +179,9 @@ class Experiment:
             self.warnings = list(dict.fromkeys([*self.warnings, *warnings]))
             progress.opened(folders[0].path, self.outline())
             if not finished:
-                store = FolderStore(folders, self.settings.num_seeds, self.settings.training.save_seconds)
+                store = FolderStore(
+                    folders, self.settings.num_seeds, self.settings.training.save_seconds, self._programs()
+                )
                 outcomes = self._train(store, progress)
                 progress.scoring()
                 self._score(store, outcomes)
@@ -211,6 +214,12 @@ class Experiment:
 
     def _description(self, settings: Settings) -> dict[str, Json]:
         return {"config": settings.to_dict(), "data": self.data, "stages": self._descriptions}
+
+    def _programs(self) -> ProgramCache | None:
+        """Only where the package's own code alone has run do the config and the data decide the programs."""
+        if not ONLY_OURS.get() or code_of(self.settings) or jax.process_count() > 1:
+            return None
+        return ProgramCache(repr(list(map(self._description, self.runs))))
 
     def _train(self, store: FolderStore, progress: Progress) -> dict[str, Selected]:
         """Returns the outcome of each stage, and trains those that the folders lack."""

@@ -14,6 +14,7 @@ from ctd_jax.training.binding import Modules, split
 from ctd_jax.training.hosts import from_leader
 from ctd_jax.training.loop import StageLoop
 from ctd_jax.training.plan import Plan
+from ctd_jax.training.program_cache import ProgramCache
 from ctd_jax.training.selection import Selected
 from ctd_jax.training.state import concatenate, take, to_arrays, with_members
 
@@ -24,8 +25,10 @@ log = logging.getLogger(__name__)
 class FolderStore:
     """Every process calls the methods alike. The first does the work on disk, and shares what it reads."""
 
-    def __init__(self, folders: Sequence[RunFolder], num_seeds: int, save_seconds: float) -> None:
-        self.save_seconds = save_seconds
+    def __init__(
+        self, folders: Sequence[RunFolder], num_seeds: int, save_seconds: float, programs: ProgramCache | None = None
+    ) -> None:
+        self.save_seconds, self.programs = save_seconds, programs
         self.slices = {folder: slice(n * num_seeds, (n + 1) * num_seeds) for n, folder in enumerate(folders)}
 
     def selected(self, plan: Plan) -> Selected | None:

@@ -40,6 +40,7 @@ _RETUNED_IN_CUSTOM = (
 # And for the configs that had Adam up to and including revision 8.
 _RETUNED_FOR_MUON = (
     *("training.optimiser", "training.continuous_share", "data.shift", "channel.beta2", "scratch."),
+    "evaluation.validation_rounds",
     *("agents.layers", "agents.latent", "agents.logit_scale", "agents.lstm_logit_scale"),
     *(
         f"{stage}.{key}"

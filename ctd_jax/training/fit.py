@@ -19,6 +19,7 @@ from ctd_jax.training.handover import begin
 from ctd_jax.training.interruption import watching
 from ctd_jax.training.loop import StageLoop
 from ctd_jax.training.plan import Plan
+from ctd_jax.training.program_cache import ProgramCache
 from ctd_jax.training.programs import compiling_ahead
 from ctd_jax.training.restarts import restart_failures
 from ctd_jax.training.selection import Selected
@@ -32,6 +33,7 @@ class Store(Protocol):
     """Keeps stages as they train, so that a stopped `fit` can go on."""
 
     save_seconds: float
+    programs: ProgramCache | None
 
     def snapshot(self, plan: Plan) -> Mapping[str, PyTree] | None: ...
 
@@ -85,7 +87,8 @@ def fit(
     pending = [plan for plan in plans if plan.stage.name not in outcomes]
     progress.planned({p.stage.name: (p.stage.steps, getattr(p.trainer.game, "inputs_per_step", 1)) for p in pending})
 
-    with watching(store.save_seconds if store else math.inf) as watch, compiling_ahead() as rehearse:
+    save_seconds, programs = (store.save_seconds, store.programs) if store else (math.inf, None)
+    with watching(save_seconds) as watch, compiling_ahead(programs) as rehearse:
         for plan in pending:
             plan.compile_ahead(rehearse)
         for plan in pending:

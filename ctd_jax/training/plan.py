@@ -151,12 +151,13 @@ class Plan:
 
     def compile_ahead(self, rehearse: Callable[..., None]) -> None:
         """Sets the stage's programs compiling, given what `compiling_ahead` yields."""
-        trainer, blank = self.trainer, self.trainer.blank_agents()
+        trainer, blank, name = self.trainer, self.trainer.blank_agents(), self.stage.name
+        if self.stage.steps:  # This takes longest.
+            state = trainer.placement.scatter(self.initial_state(blank))
+            rehearse(f"{name}: {self.burst} steps", self.train, state, self.burst)
         if not self.stage.start:
-            rehearse(self.new_agents, 0)
-        if self.stage.steps:
-            rehearse(self.train, trainer.placement.scatter(self.initial_state(blank)), self.burst)
-        rehearse(trainer.play, self.validation, blank)
+            rehearse(f"{name}: new agents", self.new_agents, 0)
+        rehearse(f"{name}: validation", trainer.play, self.validation, blank)
 
     def _burst(self, steps: int, per_seed: tuple[TrainState, Hyperparameters], data: PyTree) -> tuple[PyTree, Metrics]:
         """Takes so many steps for one seed. The hyperparameters go back out, since they were donated too."""

@@ -5,11 +5,14 @@ import contextvars
 import functools
 import logging
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import jax
 import numpy as np
+
+from ctd_jax.training import program_cache
+from ctd_jax.training.program_cache import ProgramCache
 
 Flags = Mapping[str, Any]
 
@@ -35,7 +38,8 @@ CPU_FLAGS = {"plain": PLAIN, "light": LIGHT, "unsplit": UNSPLIT}  # A game may n
 DETERMINISTIC: Flags = {"xla_gpu_deterministic_ops": True}
 COMPILING_THREADS = 2
 
-_rehearsal: contextvars.ContextVar[Executor | None] = contextvars.ContextVar("rehearsal", default=None)
+Preparer = Callable[["Program", tuple, Hashable], Future]  # Takes a program's arguments and their signature too.
+_rehearsal: contextvars.ContextVar[Preparer | None] = contextvars.ContextVar("rehearsal", default=None)
 
 
 class _Rehearsed(BaseException):
@@ -52,9 +56,9 @@ class Program:
     def __call__(self, *arguments: Any) -> Any:
         leaves, structure = jax.tree.flatten(arguments)
         signature = structure, *((np.shape(leaf), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
-        if threads := _rehearsal.get():
+        if prepare := _rehearsal.get():
             if signature not in self._ahead:
-                self._ahead[signature] = threads.submit(self.jitted.lower(*arguments).compile)
+                self._ahead[signature] = prepare(self, arguments, signature)
             raise _Rehearsed
         return self.executable(signature)(*arguments)
 
@@ -65,14 +69,24 @@ class Program:
 
 
 @contextlib.contextmanager
-def compiling_ahead() -> Iterator[Callable[..., None]]:
-    """Yields `rehearse(function, *arguments)`, which follows a function to the first program that it would run.
+def compiling_ahead(cache: ProgramCache | None = None) -> Iterator[Callable[..., None]]:
+    """Yields `rehearse(name, function, *arguments)`, which follows a function to the first program that it would run.
 
-    That program is traced here and compiled in a thread, and the function goes no further.
+    That program is traced here and compiled in a thread, and the function goes no further. A `cache` may have it
+    already, under this name.
     """
 
-    def rehearse(function: Callable[..., object], *arguments: object) -> None:
-        token = _rehearsal.set(threads)
+    def prepare(name: str, program: Program, arguments: tuple, signature: Hashable) -> Future:
+        path = cache.path(f"{name} {signature}") if cache else None
+        if path and (stored := program_cache.read(path)):
+            return threads.submit(program_cache.load, stored, jax.tree.leaves(arguments)[0].sharding.mesh.devices)
+        lowered = program.jitted.lower(*arguments)
+        return (
+            threads.submit(program_cache.compile_and_save, lowered, path) if path else threads.submit(lowered.compile)
+        )
+
+    def rehearse(name: str, function: Callable[..., object], *arguments: object) -> None:
+        token = _rehearsal.set(functools.partial(prepare, name))
         try:
             with contextlib.suppress(_Rehearsed):
                 function(*arguments)

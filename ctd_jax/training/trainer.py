@@ -70,7 +70,6 @@ class Trainer:
         self.game, self.agents, self.data, self.seeds, self._group = game, agents, data, list(group.seeds), group
         self._hyperparameters = Hyperparameters.of((game, agents), len(self.seeds))
         self.validations: list[EvaluationRounds] = []  # Of the stages that it trains, for the estimate of its memory.
-        self._initialise_once = jax.jit(self._initialise)  # Its trace serves for the shapes and for the program.
         self._programs: dict[Hashable, Program] = {}
         self._on_device: dict[int, tuple[PyTree, PyTree]] = {}
 
@@ -103,7 +102,7 @@ class Trainer:
 
     def new_agents(self, keys: np.ndarray) -> AgentStates:
         """Returns every seed's untrained agents on the host, given each one's key data."""
-        program = self.program("initialise", self._initialise_once, flags=ONCE)
+        program = self.program("initialise", self._initialise, flags=ONCE)
         per_seed = self.placement.scatter((keys, self._hyperparameters))
         return self.placement.gather(program(per_seed, self.on_device(self.data)))
 
@@ -158,7 +157,7 @@ class Trainer:
     @functools.cached_property
     def _forward_pass(self) -> tuple[PyTree, AgentStates]:
         first_seed = np.zeros(2, np.uint32), take(self._hyperparameters, 0)
-        return jax.make_jaxpr(self._initialise_once, return_shape=True)(first_seed, self.data)
+        return jax.make_jaxpr(self._initialise, return_shape=True)(first_seed, self.data)
 
     def _check_words(self, interaction: Interaction) -> None:
         for turn in interaction.turns:

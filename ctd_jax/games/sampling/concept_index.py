@@ -26,6 +26,13 @@ class ConceptIndex:
             shared += self._unpacked(bits).view(np.int8)
         return shared
 
+    def lacking_at_most_one(self, concepts: np.ndarray) -> np.ndarray:
+        """Marks the objects that have all of `concepts`, or all but one."""
+        with_all = nearly = np.full(-(-self._columns.shape[1] // 8), 255, np.uint8)
+        for bits in self._bitsets(concepts):
+            with_all, nearly = with_all & bits, nearly & bits | with_all
+        return self._unpacked(nearly)
+
     def _unpacked(self, bits: np.ndarray) -> np.ndarray:
         return np.unpackbits(bits, count=self._columns.shape[1]).view(bool)
 

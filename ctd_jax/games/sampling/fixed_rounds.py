@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctd_jax.data.concepts import NO_CONCEPT
 from ctd_jax.data.splits import SPLITS
 from ctd_jax.functional.rounds import Observations, RoundSpec
 from ctd_jax.functional.sampler import RoundSampler
@@ -140,13 +139,16 @@ def _near_misses(
 
     @functools.lru_cache(32)
     def nearest(asked: tuple[int, ...], target: tuple[int, ...]) -> np.ndarray:
-        phrase, shared = np.array(asked), concept_index.shared_with(np.array(target))
+        phrase = np.array(asked)
         holding = concept_index.of(phrase)
         if sampler.mirror_distractors:
             holding[holding] = sampler.is_target(phrase, sampler.objects[sampler.visible[holding]])
-        shared[holding if sampler.unknown is None else ~sampler.distracts(phrase, sampler.visible)] = -1
-        wanted = sum(concept != NO_CONCEPT for concept in target) - (not sampler.swaps_are_hard)
-        return sampler.visible[shared >= min(shared.max(), wanted)]
+        allowed = ~holding if sampler.unknown is None else sampler.distracts(phrase, sampler.visible)
+        near = allowed & concept_index.lacking_at_most_one(np.array(target))
+        if near.any() and not sampler.swaps_are_hard:
+            return sampler.visible[near]
+        shared = np.where(allowed, concept_index.shared_with(np.array(target)), -1)
+        return sampler.visible[shared == shared.max()]
 
     rounds = zip(phrases.tolist(), sampler.objects[targets].tolist(), strict=True)
     return np.array([rng.choice(nearest(tuple(phrase), tuple(target)), count) for phrase, target in rounds])
