@@ -9,7 +9,7 @@ QUICKLY := --xla_llvm_disable_expensive_passes=true --xla_backend_optimization_l
 QUICKLY += --xla_cpu_parallel_codegen_split_count=1
 PYTEST = XLA_FLAGS="$(QUICKLY) $$XLA_FLAGS" OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2
 
-.PHONY: mnist test test-all lint docs install
+.PHONY: mnist test test-all lint docs install cuda-compiler
 
 mnist: install
 	$(BIN)/python experiments/run.py --config=configs/mnist.py $(FLAGS)
@@ -28,6 +28,10 @@ lint: install
 
 docs: install
 	$(BIN)/python docs/reference.py build/api
+
+# Lets benchmarks/gpu_programs.py and its tests compile for a GPU on a machine without one. It is 700 MB.
+cuda-compiler: install
+	$(BIN)/python -m pip install --quiet --upgrade --no-deps --target build/cuda --requirement benchmarks/cuda-compiler.txt
 
 install: $(INSTALLED)
 

@@ -1,6 +1,6 @@
 """Compiles each shipped config for an H100 on a machine with no GPU, and reports what XLA made of it.
 
-pip install --no-deps --target build/cuda -r benchmarks/cuda-compiler.txt
+make cuda-compiler
 python benchmarks/gpu_programs.py [CONFIG ...] [--json FILE] [--config.KEY=VALUE ...]
 
 Nothing runs, so this shows a program's shape and its memory, and never its time.

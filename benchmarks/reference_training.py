@@ -56,6 +56,8 @@ class Trainer:
     """One seed's agents and optimiser."""
 
     def __init__(self, settings: Settings, dealer: Dealer, seed: int, compiled: bool) -> None:
+        if settings.training.optimiser != "adam":
+            raise ValueError("The reference has only Adam; give it the variant adam.")
         torch.manual_seed(seed)
         self.settings = settings
         shape = tuple(dealer.look(dealer.tensors["targets"][0, :1]).shape[1:])

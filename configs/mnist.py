@@ -2,8 +2,9 @@
 
     python experiments/run.py --config=configs/mnist.py
 
-Five seeds take about a minute on two cores; docs/results.md has the scores to expect. 73 is a distractor for 37.
-Variants: `mnist.py:paper` is the published recipe, and `mnist.py:smoke` takes seconds. `mnist.py:full` trains
+Five seeds take about 20 seconds on two cores; docs/results.md has the scores to expect. 73 is a distractor for 37.
+Variants: `mnist.py:best` adds our own methods, and `mnist.py:adam` has Adam in place of Muon, with more steps.
+`mnist.py:paper` is the published recipe, and `mnist.py:smoke` takes seconds. `mnist.py:full` trains
 longer, for all 70,000 digits: add --config.data.source=FOLDER, or it reads them from tensorflow-datasets.
 `mnist.py:ordered` tells 29 from 92 with ten words, by the roles of docs/roles.md, which are ours.
 """
@@ -12,6 +13,7 @@ from ml_collections import ConfigDict
 
 from ctd_jax.config import (
     LONGER_COMPOSE,
+    LSTM_WITH_MUON,
     REINFORCE_ON_PICTURES,
     ROLES_RECIPE,
     SMOKE_RECIPE,
@@ -20,6 +22,7 @@ from ctd_jax.config import (
     with_shared,
 )
 
+# The variant `adam`, on which the default builds.
 ADAM = {
     "world": "mnist",
     "data.source": "sample",
@@ -75,6 +78,7 @@ ORDERED = {
     **ROLES_RECIPE,
 }
 
+# The default. Its values for C/D come from experiments/search.py.
 FAST = {
     **ADAM,
     "training.optimiser": "muon",
@@ -90,6 +94,9 @@ FAST = {
     "decompose.receiver_pool": 72,
     "decompose.validations": 1,
     "compose.steps": 25,
+    "scratch.steps_factor": 4,
+    "scratch.rate_factor": 0.1,
+    "scratch.share_factor": 0.5,
 }
 BEST = {
     "agents.self_check": 1.0,
@@ -98,11 +105,15 @@ BEST = {
     "decompose.sender_pool": 56,
     "decompose.receiver_pool": 56,
 }
-BY_CHANNEL = with_adam(FAST, ADAM, ADAM_BY_CHANNEL)
-VARIANTS = with_adam(FAST, ADAM, with_shared(adam={}, paper=PAPER, full=FULL, ordered=ORDERED)) | {
-    "smoke": SMOKE_RECIPE,
-    "best": BEST,
+GUMBEL = {
+    **LSTM_WITH_MUON,
+    "decompose.steps": 350,
+    "decompose.temperature_factor": 2.0,
+    "compose.temperature_factor": 2.0,
 }
+BY_CHANNEL = with_adam(FAST, ADAM, ADAM_BY_CHANNEL) | {"gumbel": GUMBEL}
+ON_ADAM = with_shared(adam={}, paper=PAPER, full=FULL, ordered=ORDERED)
+VARIANTS = with_adam(FAST, ADAM, ON_ADAM) | {"smoke": SMOKE_RECIPE, "best": BEST}
 
 
 def get_config(variant: str = "") -> ConfigDict:

@@ -2,14 +2,24 @@
 
     python experiments/run.py --config=configs/shape.py
 
-Five seeds take under three minutes on two cores; docs/results.md has the scores to expect.
-Variants: `shape.py:paper` is the published recipe, and `shape.py:smoke` takes seconds.
+Five seeds take under a minute on two cores; docs/results.md has the scores to expect.
+Variants: `shape.py:best` adds our own methods, and `shape.py:adam` has Adam in place of Muon, with more steps.
+`shape.py:paper` is the published recipe, and `shape.py:smoke` takes seconds.
 """
 
 from ml_collections import ConfigDict
 
-from ctd_jax.config import LONGER_COMPOSE, REINFORCE_ON_PICTURES, SMOKE_RECIPE, pick_variant, with_adam, with_shared
+from ctd_jax.config import (
+    LONGER_COMPOSE,
+    LSTM_WITH_MUON,
+    REINFORCE_ON_PICTURES,
+    SMOKE_RECIPE,
+    pick_variant,
+    with_adam,
+    with_shared,
+)
 
+# The variant `adam`, on which the default builds.
 ADAM = {
     "world": "shape",
     "agents.encoder": "strided",
@@ -45,6 +55,7 @@ ADAM_BY_CHANNEL = {
 }
 PAPER = {"agents.encoder": "conv4"}
 
+# The default. Its values for C/D come from experiments/search.py.
 FAST = {
     **ADAM,
     "training.optimiser": "muon",
@@ -56,10 +67,17 @@ FAST = {
     "decompose.learning_rate": 0.03,
     "decompose.validations": 1,
     "compose.steps": 25,
+    "scratch.steps_factor": 3,
+    "scratch.rate_factor": 0.1,
+    "scratch.share_factor": 0.25,
 }
 BEST = {"agents.self_check": 2.0, "channel.repeats": True, "decompose.steps": 650}
-BY_CHANNEL = with_adam(FAST, ADAM, ADAM_BY_CHANNEL)
-VARIANTS = with_adam(FAST, ADAM, with_shared(adam={}, paper=PAPER)) | {"smoke": SMOKE_RECIPE, "best": BEST}
+BY_CHANNEL = with_adam(FAST, ADAM, ADAM_BY_CHANNEL) | {
+    "gumbel": {**LSTM_WITH_MUON, "decompose.steps": 1500, "decompose.temperature_factor": 2.0},
+    "quantized": {**LSTM_WITH_MUON, "decompose.steps": 1500, "scratch.pool_factor": 1.0},
+}
+ON_ADAM = with_shared(adam={}, paper=PAPER)
+VARIANTS = with_adam(FAST, ADAM, ON_ADAM) | {"smoke": SMOKE_RECIPE, "best": BEST}
 
 
 def get_config(variant: str = "") -> ConfigDict:

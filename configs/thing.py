@@ -2,8 +2,9 @@
 
     python experiments/run.py --config=configs/thing.py
 
-Five seeds take well under a minute on two cores, and reach ACC and CBM of 1.00 in D, CtD-ZS and CtD.
-Variants: `thing.py:paper` is the published recipe, and `thing.py:smoke` takes seconds.
+Five seeds take about ten seconds on two cores, and reach ACC and CBM of 1.00 in D, CtD-ZS and CtD.
+Variants: `thing.py:best` adds our own methods, and `thing.py:adam` has Adam in place of Muon, with more steps.
+`thing.py:paper` is the published recipe, and `thing.py:smoke` takes seconds.
 `thing.py:indices` sends word ids in place of vectors; see docs/beyond.md.
 """
 
@@ -19,6 +20,7 @@ from ctd_jax.config import (
     with_shared,
 )
 
+# The variant `adam`, on which the default builds.
 ADAM = {"world": "thing", **ONE_HOT_RECIPE}
 PAPER = {"agents.hidden": 100}
 # Those of Gumbel and quantized come from experiments/search.py.
@@ -35,6 +37,7 @@ ADAM_BY_CHANNEL = {
 # A receiver of indices does not push the code words apart, so the sender must.
 INDICES = {"channel.send_indices": True, "agents.self_check": 1.0}
 
+# The default. Its values for C/D come from experiments/search.py.
 FAST = {
     **ADAM,
     "training.optimiser": "muon",
@@ -50,13 +53,13 @@ FAST = {
     "compose.sender_pool": 64,
     "compose.receiver_pool": 64,
     "compose.validations": 1,
+    "scratch.steps_factor": 5,
+    "scratch.rate_factor": 0.1,
 }
 BEST = {"agents.self_check": 1.0, "channel.repeats": True, "decompose.steps": 150}
 BY_CHANNEL = with_adam(FAST, ADAM, ADAM_BY_CHANNEL)
-VARIANTS = with_adam(FAST, ADAM, with_shared(adam={}, paper=PAPER, indices=INDICES, open=INDICES)) | {
-    "smoke": SMOKE_RECIPE,
-    "best": BEST,
-}
+ON_ADAM = with_shared(adam={}, paper=PAPER, indices=INDICES, open=INDICES)
+VARIANTS = with_adam(FAST, ADAM, ON_ADAM) | {"smoke": SMOKE_RECIPE, "best": BEST}
 
 
 def get_config(variant: str = "") -> ConfigDict:

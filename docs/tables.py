@@ -57,18 +57,21 @@ def theirs(cell: str, regime: str) -> str:
 
 
 def readme() -> Rows:
-    cells = {"THING": "thing-codebook", "MNIST, 5,000 digits": "mnist-codebook-harder", "SHAPE": "shape-codebook"}
-    for label, cell in cells.items():
-        yield label, ours(cell, "CtD-ZS"), theirs(cell, "CtD-ZS").strip(" []")
+    for label, world in {"THING": "thing", "MNIST, 5,000 digits": "mnist", "SHAPE": "shape"}.items():
+        cell, seconds = f"{world}-codebook-default", result("end-to-end")[world]["seconds"]
+        yield label, ours(cell, "CtD-ZS"), theirs(cell, "CtD-ZS").strip(" []"), f"{seconds:.0f} s"
 
 
 def results() -> Rows:
     regimes = {"D": "", "CtD-ZS": "", "CtD": "", "C/D": "-scratch"}
     for label, name in {
-        "THING": "thing-codebook",
-        "SHAPE": "shape-codebook",
-        "MNIST, 5,000 digits": "mnist-codebook-harder",
+        "THING": "thing-codebook-default",
+        "SHAPE": "shape-codebook-default",
+        "MNIST, 5,000 digits": "mnist-codebook-default",
         "QRC": "qrc-codebook",
+        "THING, with Adam": "thing-codebook",
+        "SHAPE, with Adam": "shape-codebook",
+        "MNIST, with Adam": "mnist-codebook-harder",
         "5,000": "mnist-codebook",
         "70,000": "mnist-codebook-full",
     }.items():
@@ -103,7 +106,7 @@ def results() -> Rows:
             shown.append(text if easier else "{} [{acc_binary:.2f} / {cbm:.2f}]".format(text, **paper))
         yield world, *shown
     for label, parts in {
-        "The default codebook": ["codebook"] * 3,
+        "The plain codebook": ["codebook"] * 3,
         "EMA": ["codebook-ema"] * 3,
         "RECON": ["codebook-recon"] * 3,
         "The continuous channel": ["continuous"] * 3,
@@ -121,6 +124,11 @@ def results() -> Rows:
 
 
 def beyond() -> Rows:
+    for world, tag in (("THING", ""), ("MNIST", ""), ("SHAPE", ""), ("SHAPE", "-strict")):
+        for recipe in ("Default", "Best"):
+            scores = result(f"cells/{world}-codebook-{recipe}{tag}".lower())["regimes"]["CtD"]
+            means = (format_spread(scores.get(key, [])) for key in ("acc", "exact", "single_acc"))
+            yield world + ", strict holdout" * bool(tag), recipe, *means
     for label in ("Plain", "Repeats"):
         cell = f"mnist-codebook-full-all-{label.lower()}"
         yield label, *(mean(cell, "CtD-ZS", key, 3) for key in ("acc", "exact", "exact_repeated"))
@@ -237,7 +245,7 @@ def raven() -> Rows:
         )
     again = (seeds("raven-reinforce-restarted", "ID", key)[0] for key in ("value_order", "acc"))
     yield "106, started again", *map(format, again, (".2f", ".3f"))
-    senders = {"reinforce": "`raven`", "reinforce-30": "`raven` at 30", "reinforce-40": "`raven` at 40"}
+    senders = {"reinforce": "`raven:adam`"} | {f"reinforce-{size}": f"`raven:adam` at {size}" for size in (30, 40)}
     for name, label in (senders | {name: f"`raven:{name}`" for name in ("ramp", "codebook")}).items():
         for values, entry in result(f"raven-transfer-{name}").items():
             yield (
@@ -295,16 +303,13 @@ def performance() -> Rows:
         form = ",.1f" if key.startswith("mnist_same_work") else ",.0f"
         speeds = [f"{side['median']:{form}} ({side['low']:{form}}–{side['high']:{form}})" for side in sides]
         yield *speeds, f"{compared[key]['ratio']:.1f}×"
-    for name, entry in compared["mnist_whole_run"]["sides"].items():
-        yield name, f"{entry['seconds']:.0f} s", f"{statistics.fmean(entry['scores']['CtD-ZS']['acc']):.3f}"
     for count, entry in compared["scaling"].items():
         yield count, f"{entry['seconds']:.0f} s", f"{entry['training']:.0f} s", f"{entry['peak_gigabytes']:.1f} GB"
-    for config, entry in result("end-to-end").items():
-        yield f"`{config}`", *(f"{seconds:.0f}" for seconds in (entry["seconds"], *entry["phases"].values()))
-        times = [f"{run['seconds']:.0f} s, {run['gigabytes']:.2f} GB" for run in (entry, entry["against"])]
-        yield f"`{config}`", *times, f"{entry['ratio']:.1f}×"
-    for config, entry in result("raven-time").items():
-        yield f"`{config}`", f"{entry['seconds']:.0f} s", format_spread(entry["scores"]["ID"]["acc"])
+    for name, entry in result("end-to-end").items():
+        label = "`{}`{}".format(name.removesuffix(" warm"), ", warm" * name.endswith(" warm"))
+        times = [f"{run['seconds']:.1f} s, {run['gigabytes']:.2f} GB" for run in (entry, entry["against"])]
+        yield label, *times, f"{entry['ratio']:.1f}×"
+        yield label, *(f"{seconds:.0f}" for seconds in (entry["seconds"], *entry["phases"].values()))
     yield "{photographs:,} | {seconds:.0f} s | {gigabytes:.1f} GB".format(**result("coco-size")).split(" | ")
     timed = result("populations")
     for name in timed["thing"]:
@@ -312,15 +317,17 @@ def performance() -> Rows:
         yield name, *("{milliseconds:.1f} ms, {ratio:.2f}×".format(**cost) for cost in costs)
     for name, rate in timed["li_bowling"]["steps_per_second"].items():
         yield name, f"{rate:,.0f}"
-    compared = result("compare-earlier")
-    race = compared["thing_time_to_quality"]
-    yield f"{race['ctd-jax']['seconds']:.1f} s", f"{race['reference']['seconds']:.0f} s", f"{race['ratio']:.0f}×"
-    race = compared["mnist_time_to_quality"]
-    stopped = f"At {statistics.fmean(race['reference']['cbm']):.2f} after {race['reference']['seconds']:.0f} s"
-    yield f"{race['ctd-jax']['seconds']:.0f} s", stopped, f"Over {int(race['ratio'])}×"
     for pair in (runs for runs in result("tables").values() if len(runs) == 2):
         size = "{rows:,} × {attributes} × {values}".format(**pair[1])
         yield size, *("{seconds:.0f} s, {gigabytes:.1f} GB".format(**entry) for entry in pair)
+
+
+def gpu() -> Rows:
+    for name, program in result("gpu-programs")["programs"].items():
+        config, stage = name.split()
+        if stage == ("compose" if config.startswith("raven") else "decompose"):
+            memory = (f"{program[f'{part}_megabytes']:,.0f}" for part in ("training", "validation", "estimated"))
+            yield f"`{config}`", program["kernels"], sum(program["library_calls"].values()), program["graphs"], *memory
 
 
 PAGES = {
@@ -333,6 +340,7 @@ PAGES = {
     "docs/own-data.md": own_data,
     "docs/populations.md": populations,
     "docs/performance.md": performance,
+    "docs/gpu.md": gpu,
 }
 
 

@@ -13,6 +13,7 @@ def needs_cpu(reason):
     return pytest.mark.skipif(jax.default_backend() != "cpu", reason=reason)
 
 
+ON_CPU = needs_cpu("is about the CPU's compiler")
 SEVERAL_DEVICES = needs_cpu("takes the CPU for several devices")
 ANY_COMPANY = needs_cpu("on an accelerator, rounding depends on the number of seeds")
 BACKBONES = pytest.mark.skipif(not importlib.util.find_spec("transformers"), reason="needs the extra backbones")

@@ -3,6 +3,7 @@
 from ctd_jax.config.overrides import pick_variant
 from ctd_jax.config.recipes import (
     LONGER_COMPOSE,
+    LSTM_WITH_MUON,
     ONE_HOT_RECIPE,
     PAPER_RECIPE,
     REINFORCE_ON_PICTURES,
@@ -15,6 +16,7 @@ from ctd_jax.config.recipes import (
 
 __all__ = [
     "LONGER_COMPOSE",
+    "LSTM_WITH_MUON",
     "ONE_HOT_RECIPE",
     "PAPER_RECIPE",
     "REINFORCE_ON_PICTURES",

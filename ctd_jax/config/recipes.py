@@ -48,6 +48,7 @@ SMOKE_RECIPE: dict[str, Any] = {
     "decompose.validations": 2,
     "compose.steps": 10,
     "compose.validations": 1,
+    "scratch.steps_factor": 1,
     "evaluation.rounds": 100,
     "evaluation.validation_rounds": 20,
 }
@@ -65,6 +66,17 @@ ROLES_RECIPE: dict[str, Any] = {
 
 # An LSTM has yet to learn a second word when COMPOSE begins, where a codebook is only refined.
 LONGER_COMPOSE: dict[str, Any] = {"compose.steps": 1000, "compose.learning_rate": 3e-3, "compose.validations": 4}
+
+# What the search gave an LSTM with Muon. Its C/D has the steps and the rate of the two stages.
+LSTM_WITH_MUON: dict[str, Any] = {
+    "decompose.learning_rate": 0.02,
+    "compose.steps": 850,
+    "compose.learning_rate": 0.01,
+    "compose.validations": 4,
+    "scratch.steps_factor": 1,
+    "scratch.rate_factor": 1.0,
+    "scratch.share_factor": 1.0,
+}
 
 # The fast recipe of a world of one-hot vectors.
 ONE_HOT_RECIPE: dict[str, Any] = {

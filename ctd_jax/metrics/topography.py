@@ -43,8 +43,12 @@ def topsim(messages: Sequences, phrases: Sequences) -> float | None:
 
 def numeric_topsim(messages: Sequences, numbers: np.ndarray) -> float | None:
     """Computes `topsim` for `[rounds, n]` small integers, with Manhattan distance between them."""
-    columns = np.ascontiguousarray(numbers.T, np.int32)
-    return _correlation(messages, lambda first, second: sum(abs(column[first] - column[second]) for column in columns))
+    rows = np.ascontiguousarray(numbers, np.int16)
+
+    def manhattan(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.einsum("pn->p", abs(rows.take(first, axis=0) - rows.take(second, axis=0)), dtype=np.int32)
+
+    return _correlation(messages, manhattan)
 
 
 def vector_topsim(messages: Sequences, vectors: np.ndarray, name: str) -> float | None:

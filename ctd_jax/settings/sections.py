@@ -187,6 +187,10 @@ class ScratchSettings:
     """Its sender's pool, as a multiple of `compose.sender_pool`."""
     temperature_factor: float = tunable(1.0, 0.001, 1000)
     """Its Gumbel temperature, as a multiple of `channel.temperature`."""
+    steps_factor: int = within(1, 1, 1000)
+    """Its steps, as a multiple of those of both stages. The default recipes with Muon give it more than CtD has."""
+    share_factor: float = within(1.0, 0, 1)
+    """Its continuous start, as a multiple of `training.continuous_share`."""
 
     def batch(self, compose: ComposeSettings) -> ComposeSettings:
         """Returns COMPOSE's batch with C/D's rounds and sender's pool."""

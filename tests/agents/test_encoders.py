@@ -9,7 +9,7 @@ from scipy.signal import correlate
 
 from ctd_jax.agents import ENCODERS, Receiver, Sender
 from ctd_jax.agents.conv4 import conv4_block, max_pool
-from ctd_jax.agents.convolution import Convolution, native_convolution, patch_convolution
+from ctd_jax.agents.convolution import Convolution, cudnn_convolution, native_convolution, patch_convolution
 from ctd_jax.agents.encoders import Mlp, ends_per_round
 from ctd_jax.agents.layers import BatchNorm
 from ctd_jax.functional import masked_mean
@@ -147,3 +147,17 @@ def test_what_follows_an_encoders_last_layer_is_not_skipped(encoder):
         return latents, masked_mean(TARGETS, encoder.apply(of_encoder, INPUTS, True, mutable="stats")[0])
 
     np.testing.assert_allclose(*both(), atol=1e-5)
+
+
+@pytest.mark.usefixtures("quick_compilation", "full_precision")
+def test_the_gpus_convolution_has_the_native_ones_first_two_derivatives_under_vmap():
+    rng = np.random.default_rng(0)
+    images, kernels = rng.normal(size=(2, 6, 7, 2)).astype("f"), rng.normal(size=(3, 3, 3, 2, 4)).astype("f") / 4
+
+    def derivatives(convolve):
+        first = jax.grad(lambda *both: jnp.sin(convolve(*both, 2)).sum(), (0, 1))
+        second = jax.grad(lambda images, kernel: (first(images, kernel)[0] ** 2).sum(), 1)
+        return jax.jit(jax.vmap(lambda kernel: (*first(images, kernel), second(images, kernel))))(kernels)
+
+    for ours, plain in zip(derivatives(cudnn_convolution), derivatives(native_convolution), strict=True):
+        np.testing.assert_allclose(ours, plain, atol=1e-4)

@@ -61,7 +61,7 @@ def test_each_batched_seed_learns_from_the_rounds_that_it_draws():
 
 def test_a_recipe_without_a_batched_form_is_refused():
     with pytest.raises(ValueError, match="published recipe on vectors"):
-        batched.BatchedTrainer(settings("thing"), dealer(), SEEDS, compiled=False)
+        batched.BatchedTrainer(settings("thing:adam"), dealer(), SEEDS, compiled=False)
 
 
 def test_batched_seeds_of_li_and_bowlings_game_have_the_rewards_and_gradients_of_each_alone():

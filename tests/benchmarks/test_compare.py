@@ -37,7 +37,7 @@ def test_a_race_ends_at_the_first_check_that_passes_or_at_a_limit(max_steps, max
 @pytest.mark.slow
 def test_the_reference_learns_things_words_from_the_exported_world():
     pytest.importorskip("torch")
-    config = settings_of("thing", validation_rounds=300)
+    config = settings_of("thing:adam", validation_rounds=300)
     reference = Reference(config, Ours(config).export(), [0], Mode(per_core=True, compiled=False), "cpu")
     assert reference.cbm()[0] < 0.4
     reference.train(500)
@@ -48,7 +48,7 @@ def test_the_reference_learns_things_words_from_the_exported_world():
 def test_the_reference_makes_a_whole_run_on_our_rounds_and_learns():
     whole_run = pytest.importorskip("reference_run").whole_run
     small = {"decompose.steps": 300, "compose.steps": 10, "evaluation.rounds": 100, "evaluation.validation_rounds": 50}
-    config = settings("mnist", compare.MNIST_RULES | small | {"agents.layers": "4/2/8,3/2/16,4/2/32"})
+    config = settings("mnist:adam", compare.MNIST_RULES | small | {"agents.layers": "4/2/8,3/2/16,4/2/32"})
     pytest.importorskip("torch").set_num_threads(1)
     scores = whole_run(config, Ours(config).export_run(), 0, False, "cpu")
     assert scores["D"]["acc"] > 0.1 and min(scores[name]["acc"] for name in ("CtD-ZS", "CtD")) > 0.3  # Chance is 0.05.

@@ -36,7 +36,11 @@ def random_weights(rng, leaf):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["thing", *(pytest.param(name, marks=pytest.mark.slow) for name in ("thing:paper", "mnist:paper", "mnist"))]
+    "name",
+    [
+        "thing:adam",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("thing:paper", "mnist:paper", "mnist:adam")),
+    ],
 )
 def test_loss_gradients_and_a_codebook_update_agree_with_pytorch(monkeypatch, name):
     config = settings(name, FEW)

@@ -1,6 +1,7 @@
 import csv
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -82,3 +83,9 @@ def test_a_mistake_exits_2_before_any_job(tmp_path, monkeypatch, capsys, flags, 
     monkeypatch.setenv("PATH", str(tmp_path))
     assert main(["sweep", "--config=thing:smoke", f"--out={tmp_path / 'out'}", *flags.split()]) == 2
     assert cause in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+def test_windows_is_refused_before_any_job(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(jobs, "os", SimpleNamespace(name="nt"))
+    assert main(["sweep", "--config=thing:smoke", "--grid", "first_seed=0,1", f"--out={tmp_path / 'out'}"]) == 2
+    assert "Linux or macOS" in capsys.readouterr().err and not (tmp_path / "out").exists()

@@ -136,3 +136,10 @@ def test_messages_without_words_move_no_strength_and_no_word():
     after = channel.apply(variables, latents, silence, 0.0, method="revise", mutable=True)[1]
     np.testing.assert_allclose(after["params"]["words"], F.unit(variables["params"]["words"]))
     assert after["stats"]["strengths"].tolist() == [1] * 4 and not after["stats"]["usage"].any()
+
+
+def test_a_loss_keeps_its_digits_from_the_smallest_to_the_largest():
+    logits, target = np.linspace(-60, 60, 481, dtype="f"), np.array([True])
+    losses, slopes = jax.vmap(jax.value_and_grad(lambda x: 2 * F.labelling_loss(-x[None], target, ~target)))(logits)
+    np.testing.assert_allclose(losses, np.logaddexp(0, logits.astype(float)), rtol=3e-6)
+    np.testing.assert_allclose(slopes, 1 / (1 + np.exp(-logits.astype(float))), rtol=3e-6)

@@ -43,6 +43,7 @@ def test_the_index_agrees_with_a_pass_over_every_object():
         np.testing.assert_array_equal(concept_index.of(phrase), holds(phrase, objects))
         shared = sum(np.minimum((objects == concept).sum(axis=1), (phrase == concept).sum()) for concept in range(4))
         np.testing.assert_array_equal(concept_index.shared_with(phrase), shared)
+        np.testing.assert_array_equal(concept_index.lacking_at_most_one(phrase), shared >= (phrase >= 0).sum() - 1)
 
 
 @pytest.mark.parametrize(("attributes", "values"), [(64, 2), (2, 200)])

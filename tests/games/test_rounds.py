@@ -102,3 +102,16 @@ def test_test_distractors_are_uniform_over_what_fails_the_phrase(mirrors):
     counts = np.bincount(rounds.receiver.objects[(rounds.phrases == (a, b)).all(axis=1), 1:].ravel())
     assert set(np.flatnonzero(counts == 0)) == ({10 * a + b} if mirrors else {10 * a + b, 10 * b + a})
     assert counts[counts > 0].min() > 150 and counts.max() < 260
+
+
+def test_an_accelerators_fixed_tries_find_the_distractors_that_a_cpu_does(monkeypatch):
+    sampler = make_sampler(world("shape"), False, "train", DataSettings())
+    assert sampler.tries == 19  # A third of the objects share a row or a column, and 3 ** 19 is over a billion.
+
+    def drawn():
+        spec = GAMES["mref"].round_spec(2, 30)
+        return jax.jit(lambda sampler: draw_private_rounds(jax.random.key(0), sampler, spec, 20, 0))(sampler)
+
+    on_cpu = drawn()
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda *start, cpu, default: default(*start))
+    jax.tree.map(np.testing.assert_array_equal, drawn(), on_cpu)

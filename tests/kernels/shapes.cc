@@ -6,8 +6,11 @@
 #include "convolution.h"
 #include "dispatch.h"
 #include "lstm.h"
+#include "optimiser.h"
 #include "perceptron.h"
 #include "summary.h"
+#include "threefry.h"
+#include "winograd.h"
 
 using namespace ctd;
 
@@ -25,22 +28,23 @@ std::vector<std::int32_t> Indices(Index size, Index limit) {
   return indices;
 }
 
-void TryMaps(int lanes) {
-  const Index entry = Among(kPictures, kActivatedAndPooled);
+template <class Forward, class Backward>
+void TryMaps(int lanes, bool winograd) {
+  const Index entry = Among(winograd ? kActivated : kPictures, kActivatedAndPooled);
   const Maps in{Among(1, 9), Among(1, 9), Among(1, 9), entry == kPictures ? Among(1, 20) : 16 * Among(1, 3)};
   // The calls accept any size of output, so this tries some that no padding would give.
   const Maps out{in.count, Among(1, 7), Among(1, 7), 16 * Among(1, 5)};
-  const Geometry g{in, out, Among(1, 4), Among(1, 4), Among(0, 3), Among(0, 3), entry};
+  const Geometry g{in, out, winograd ? 3 : Among(1, 4), winograd ? 1 : Among(1, 4), Among(0, 3), Among(0, 3), entry};
   auto rows = Ones((in.table_rows() - (entry == kPictures)) * in.channels), by_rows = rows;
   auto gain = Ones(entry == kPictures ? 0 : in.channels), by_gain = gain, by_shift = gain;
   auto kernel = Ones(g.terms() * out.channels), by_kernel = kernel, result = Ones(out.table_rows() * out.channels);
   auto sums = Ones(out.channels), squares = sums, summary = Ones(in.count * SummarySize(in));
   auto places = Indices(in.count * in.pixels(), in.table_rows()), out_places = Indices(out.count * out.pixels(), 2);
   const Activated input{in, rows.data(), places.data(), gain.data(), gain.data()};
-  Run(ConvolutionGradient{g, input, kernel.data(), result.data(), out_places.data(), result.data(), sums.data(),
+  Run(Backward{g, input, kernel.data(), result.data(), out_places.data(), result.data(), sums.data(),
                           squares.data(), entry != kPictures || Among(0, 1) ? by_rows.data() : nullptr, by_gain.data(),
                           by_shift.data(), by_kernel.data()}, lanes);
-  Run(Convolution{g, input, kernel.data(), Among(0, 3) > 0, result.data(), out_places.data(), sums.data(),
+  Run(Forward{g, input, kernel.data(), Among(0, 3) > 0, result.data(), out_places.data(), sums.data(),
                   squares.data()}, lanes);
   if (entry == kPictures) return;
   Run(Summary{input, summary.data()}, lanes);
@@ -81,10 +85,25 @@ void TryLstm(int lanes) {
                    table.data()}, lanes);
 }
 
+void TrySmallCalls(int lanes) {
+  const Index rows = Among(1, 60), terms = Among(1, 40), columns = Among(1, 40);
+  auto left = Ones(rows * terms), right = Ones(terms * columns), out = Ones(rows * columns), mean = out, square = out;
+  Run(Matmul{left.data(), right.data(), out.data(), rows, terms, columns, Among(0, 1) > 0, Among(0, 1) > 0}, lanes);
+  Run(OptimiserStep{out.data(), mean.data(), square.data(), Ones(out.size()).data(), rows * columns, Among(0, 1) * columns,
+                    1, 0.1, 0.1}, lanes);
+  Run(Clipping{{{left.data(), rows * terms}, {out.data(), rows * columns}}, 1}, lanes);
+  const bool mixed = Among(0, 1);
+  std::vector<std::uint32_t> key(2), bits(rows * (2 - mixed));
+  Run(Threefry{key.data(), 0, rows, mixed, bits.data()}, lanes);
+}
+
 int main() {
   int runs = 0;
   for (int trial = 0; trial < 150; ++trial)
-    for (int lanes = 4; lanes <= WidestLanes(); lanes *= 2, ++runs)
-      TryMaps(lanes), TryPerceptron(lanes), TryGru(lanes), TryLstm(lanes);
+    for (int lanes = 4; lanes <= WidestLanes(); lanes *= 2, ++runs) {
+      TryMaps<Convolution, ConvolutionGradient>(lanes, false);
+      if (trial % 5 == 0) TryMaps<WinogradConvolution, WinogradGradient>(lanes, true);
+      TryPerceptron(lanes), TryGru(lanes), TryLstm(lanes), TrySmallCalls(lanes);
+    }
   std::printf("%d\n", runs);
 }

@@ -75,6 +75,8 @@ def convolve(inputs, kernel, window, lanes):
         ((11, 5, 6, 17), 3, 48, Window(2, ((0, 0), (1, 2))), 0.7),
         ((5, 7, 9, 64), 3, 64, Window(1, ((1, 1), (1, 1)), pooled=True), 0),
         ((9, 15, 17, 16), 3, 80, Window(1, ((1, 1), (1, 1)), pooled=True), 0.9),
+        ((9, 21, 18, 70), 3, 80, Window(1, ((1, 1), (1, 1)), pooled=True), 0.9),  # These two take Winograd's form,
+        ((3, 30, 9, 64), 3, 64, Window(1, ((0, 0), (2, 0))), 0.5),  # as does the second.
         ((70, 2, 3, 130), 1, 33, Window(), 0.5),
         ((1, 1, 1, 1), 3, 1, Window(1, ((1, 1), (1, 1))), 0),
         ((2, 8, 8, 2), 2, 112, Window(4), 1.1),

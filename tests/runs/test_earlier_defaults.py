@@ -49,19 +49,28 @@ def test_the_command_that_began_a_folder_keeps_its_values_and_says_so(tmp_path, 
     assert all(f"{key}={value}" in line for key, value in then.items())
 
 
+@pytest.mark.parametrize("flags", [{}, {"channel.kind": "gumbel"}], ids=str)
+@pytest.mark.parametrize("world", ["thing", "mnist", "shape"])
+def test_a_folder_that_began_with_adam_goes_on_with_that_whole_recipe(tmp_path, world, flags):
+    then = flatten(ctd_jax.load_config(f"{world}:adam", flags).to_dict())
+    begin(tmp_path, 8, f"{world}:adam", flags)
+    (cell,) = expand(world, flags, {"first_seed": [0]}, tmp_path)
+    assert flatten(cell.config) == then and then["training.optimiser"] == "adam"
+
+
 @pytest.mark.parametrize(
     ("revision", "began", "asked", "key"),
     [
         (6, ("thing:smoke", {}), ("thing", {}), "num_seeds"),
         (1, ("thing:smoke", {"num_seeds": 5}), ("thing", {}), "evaluation.rounds"),
-        (1, ("thing:smoke", {}), ("thing:paper", {}), "agents.latent"),
+        (1, ("thing:smoke", {}), ("thing:paper", {}), "agents.centre"),
         (1, ("thing", {}), ("thing:indices", {}), "channel.send_indices"),
         (6, ("raven", {"raven.restarts": 0}), ("raven:ramp", {}), "raven.ramp"),
         (1, ("thing", {}), ("shape", {}), "world"),
         (1, ("thing", {"channel.kind": "gumbel"}), ("thing", {}), "channel.kind"),
         (1, ("thing", {"channel.noise": 0.1}), ("thing", {}), "channel.noise"),
         (1, ("thing", {"data.strict_holdout": True}), ("thing", {}), "data.strict_holdout"),
-        (7, ("thing", {"decompose.steps": 50}), ("thing", {}), "decompose.steps"),
+        (9, ("thing", {"decompose.steps": 50}), ("thing", {}), "decompose.steps"),
         (6, ("mnist", EASIER_RULE), ("mnist", {"decompose.steps": 50}), "decompose.steps"),
         (6, ("mnist", EASIER_RULE), ("mnist", {"data.split_mirrors": True}), "data.split_mirrors"),
     ],
@@ -79,7 +88,7 @@ def test_a_command_that_asks_for_another_run_is_refused(tmp_path, capsys, revisi
 def test_an_edited_config_is_refused_for_the_edited_key_alone(tmp_path):
     folder, config = begin(tmp_path, 6, "mnist", EASIER_RULE), ctd_jax.load_config("mnist")
     config.compose.steps = 7
-    with pytest.raises(ctd_jax.UserError, match=r"different run: compose\.steps is 100 there and 7 here\. Give"):
+    with pytest.raises(ctd_jax.UserError, match=r"different run: compose\.steps is 25 there and 7 here\. Give"):
         ctd_jax.run(config, folder.path)
 
 

@@ -5,23 +5,29 @@ import numpy as np
 from ctd_jax.training import programs
 from ctd_jax.training.placement import Placement
 from helpers import plans
-from marks import SEVERAL_DEVICES
+from marks import ON_CPU, SEVERAL_DEVICES
 
 
 def test_a_rehearsal_compiles_the_first_program_and_runs_nothing():
     traces, reached = [], []
     program = programs.Program(lambda x: traces.append(x.shape) or 2 * x, {}, donate=False)
     with programs.compiling_ahead() as rehearse:
-        rehearse(lambda: reached.append(program(np.zeros(2, "f"))))
+        rehearse("doubling", lambda: reached.append(program(np.zeros(2, "f"))))
         assert (traces, reached) == ([(2,)], [])
         assert program(np.ones(2, "f")).tolist() == [2, 2]
     assert program(np.ones(3, "f")).tolist() == [2, 2, 2]
     assert traces == [(2,), (3,)]
 
 
-def test_flags_that_xla_does_not_know_are_left_out():
-    assert programs.for_cpu({"xla_no_such_flag": True}) == {}
-    assert programs.for_cpu(programs.PLAIN) == (programs.PLAIN if jax.default_backend() == "cpu" else {})
+@ON_CPU
+def test_only_the_flag_that_xla_refuses_is_left_out_and_it_is_named(caplog):
+    for flags in (*programs.CPU_FLAGS.values(), programs.ONCE):
+        assert programs.for_cpu(flags) == flags
+    assert not caplog.messages
+    for _ in range(2):
+        assert programs.for_cpu({**programs.PLAIN, "xla_no_such_flag": True}) == programs.PLAIN
+    (warning,) = caplog.messages
+    assert "refuses the compiler option xla_no_such_flag" in warning
 
 
 @SEVERAL_DEVICES

@@ -181,3 +181,13 @@ def test_a_mistake_is_named_before_any_step(changes, cause):
     arguments = {"game": Naming(), "agents": agents(), "data": DATA, "stages": [Stage("x", steps=1)], "seeds": 2}
     with pytest.raises(UserError, match=cause):
         ctd_jax.fit(**arguments | changes, progress=Untouched())
+
+
+@pytest.mark.usefixtures("quick_compilation")
+def test_a_game_may_draw_from_any_of_jaxs_samplers_and_its_agents_start_alike():
+    class Noisy(Naming):
+        def play(self, agents, numbers, key, *, training):
+            return super().play(agents, numbers + 0 * jax.random.poisson(key, 1.0), key, training=training)
+
+    first, second = (ctd_jax.fit(game, agents(), DATA, [Stage("s", steps=0)], seeds=1) for game in (Naming(), Noisy()))
+    assert same(first.selected["s"].agents, second.selected["s"].agents)

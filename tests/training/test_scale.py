@@ -46,7 +46,7 @@ def test_the_cpus_devices_and_a_runs_stages_read_one_copy_of_the_data():
 @pytest.mark.slow
 def test_seeds_that_do_not_fit_in_memory_run_in_chunks_to_the_same_results(smoke_run, tmp_path, monkeypatch):
     config = {"num_seeds": 5, "regimes": "D"}
-    room = 2 * 2.5 * plans("thing:smoke", config)["decompose"].trainer.step_bytes
+    room = 2 * 2.5 * plans("thing:smoke", config)["decompose"].trainer.seed_bytes
     monkeypatch.setattr("ctd_jax.training.trainer.local_memory", lambda: room)
     assert plans("thing:smoke", config)["decompose"].trainer.placement.chunks == 3
     results = ctd_jax.run(ctd_jax.load_config("thing:smoke", config), tmp_path)

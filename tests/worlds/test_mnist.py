@@ -86,7 +86,7 @@ def test_digits_shift_in_training_only():
     observation = Observations(np.array([37]), styles, np.array([0]))
     still, shifted = observe(world("mnist"), observation)[0], observe(world("mnist"), observation, training=True)[0]
     assert still.shape == (28, 56, 1) and still.max() > 0.9
-    np.testing.assert_array_equal(shifted[2:, 2:28], still[:-2, :26])
+    np.testing.assert_array_equal(shifted[1:, 1:28], still[:-1, :27])
 
 
 def test_the_blank_option_changes_decompose_only(tmp_path):

@@ -28,7 +28,7 @@ _ONE_LENGTH = When("data.mixed_lengths is off", lambda run: not run.settings.dat
 @reads(compose="sender_pool", when=(_COMPOSES, _ONE_LENGTH))
 @reads(compose="learning_rate load freeze patience temperature_factor", when=_scores("CtD"))
 @reads(decompose="steps learning_rate validations freeze patience", when=_scores("C/D"))
-@reads(scratch="rate_factor rounds_factor temperature_factor", when=_scores("C/D"))
+@reads(scratch="steps_factor share_factor rate_factor rounds_factor temperature_factor", when=_scores("C/D"))
 @reads(scratch="pool_factor", when=(_scores("C/D"), _ONE_LENGTH))
 @reads(decompose="final_decay", when=(*_TRAINS_FIRST, is_set("decompose.patience")))
 @reads(decompose="final_decay", when=(_scores("C/D"), is_set("decompose.patience")))
@@ -37,7 +37,7 @@ def curriculum(settings: Settings) -> list[Stage]:
     """Returns the stages that the regimes need.
 
     C/D has the steps and validations of both stages, COMPOSE's batch, and otherwise DECOMPOSE's recipe, which suits a
-    cold start. The section `scratch` scales its rate, its batch and its temperature.
+    cold start. The section `scratch` scales its steps, its rate, its batch, its continuous start and its temperature.
     """
     first, second, wanted = settings.decompose, settings.compose, set(settings.regime_names)
     decompose = Stage(
@@ -81,9 +81,10 @@ def curriculum(settings: Settings) -> list[Stage]:
                 decompose,
                 name="scratch",
                 rounds=COMPOSITE,
-                steps=steps,
+                steps=steps * settings.scratch.steps_factor,
                 learning_rate=first.learning_rate * settings.scratch.rate_factor,
                 validations=validations,
+                continuous_share=settings.training.continuous_share * settings.scratch.share_factor,
                 batch=None if batch == second else batch,
                 regimes={"C/D": COMPOSITE},
                 streams=(0, 3),

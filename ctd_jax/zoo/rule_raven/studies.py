@@ -56,7 +56,7 @@ def _ramped(tag: str, changes: Mapping[str, Any]) -> Cell:
 def _controls() -> Iterator[Row]:
     tree, more_seeds = {"raven.distractors": "i-raven"}, {"first_seed": 100, "num_seeds": 12}
     for setting, made in {
-        "default": _cell("reinforce"),
+        "raven:adam": _cell("reinforce"),
         "seeds 100 to 111, no restarts": replace(_cell("reinforce", "more-seeds"), changes=more_seeds | NO_RESTARTS),
         "seeds 106 and 107": replace(_cell("reinforce", "restarted"), changes={"first_seed": 106, "num_seeds": 2}),
         "no pre-training": _cell("reinforce", "cold", {"decompose.steps": 0}),

@@ -6,9 +6,11 @@ from helpers import ALL_REGIMES, plans, settings
 
 def test_the_section_scratch_changes_the_rate_and_batch_of_its_stage_alone():
     planned = plans(
-        "thing:smoke", ALL_REGIMES | {"scratch": {"rate_factor": 2, "rounds_factor": 0.25, "pool_factor": 3}}
+        "thing:adam",
+        ALL_REGIMES | {"scratch": {"steps_factor": 3, "rate_factor": 2, "rounds_factor": 0.25, "pool_factor": 3}},
     )
     assert [plan.stage.learning_rate for plan in planned.values()] == pytest.approx([5e-3, 5e-4, 1e-2])
+    assert [plan.stage.steps for plan in planned.values()] == [1000, 200, 3600]
     _, compose, scratch = planned.values()
     assert compose.stage.batch is None
     assert (scratch.stage.batch.rounds, scratch.stage.batch.sender_pool) == (32, 384)
@@ -24,7 +26,7 @@ def test_each_stage_has_its_own_factor_for_the_temperature():
 @pytest.mark.parametrize(
     ("name", "changes", "cause"),
     [
-        ("thing", {"regimes": "C/D", "scratch.rounds_factor": 2}, "C/D has 256 rounds a step and pools of 128 and 128"),
+        ("thing", {"regimes": "C/D", "scratch.rounds_factor": 2}, "C/D has 128 rounds a step and pools of 64 and 64"),
         ("thing", {"scratch.pool_factor": 0}, "scratch.pool_factor"),
         ("raven", {"scratch.rate_factor": 2}, "the world raven has no use for it"),
         ("raven", {"compose.temperature_factor": 2}, "the world raven has no use for it"),

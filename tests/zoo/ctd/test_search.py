@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from ctd_jax.settings import flatten
+from ctd_jax.zoo.ctd.studies.cells import WITH_MUON
+from ctd_jax.zoo.ctd.studies.muon_search import search_with_muon
 from ctd_jax.zoo.ctd.studies.search import CHANNELS, STARTS, beats, search, seeds_of
 from helpers import settings
 
@@ -51,8 +53,14 @@ def test_the_search_keeps_the_moves_that_help_and_tries_none_at_the_ceiling():
 @pytest.mark.parametrize("world", STARTS)
 def test_each_shipped_recipe_is_where_its_recorded_search_ends(world, channel):
     best = search(world, channel, recorded(world, channel))
-    today = settings(world, {"channel.kind": channel}).to_dict()
-    assert {key: flatten(today)[key] for key in best} == best
+    recipes = {world: best}
+    if world in WITH_MUON:
+        recipes = {f"{world}:adam": best, world: search_with_muon(world, channel, best, recorded(world, channel))}
+    for name, recipe in recipes.items():
+        searched = flatten(
+            settings(world + ":adam" * (world in WITH_MUON), {"channel.kind": channel} | recipe).to_dict()
+        )
+        assert flatten(settings(name, {"channel.kind": channel}).to_dict()) == searched
 
 
 @pytest.mark.slow

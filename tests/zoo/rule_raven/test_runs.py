@@ -170,7 +170,8 @@ def test_in_transfer_the_true_rules_help_a_new_receiver_and_shuffled_messages_do
 
 @pytest.mark.parametrize(("name", "values", "steps"), [("raven", 10, 400), ("raven", 30, 900), ("raven:ramp", 40, 150)])
 def test_agents_that_must_order_more_values_pretrain_longer(name, values, steps):
-    assert [stage.steps for stage in curriculum(settings(name, {"raven.values": values}))] == [steps, 4000]
+    config = settings(name, {"raven.values": values})
+    assert [stage.steps for stage in curriculum(config)] == [steps, config.compose.steps]
 
 
 def test_table_6_takes_the_commonest_word_at_each_place():

@@ -60,6 +60,11 @@ def default_cell(
     return replace(cell(world, channel, regime, f"default-{tag}".rstrip("-"), rule | dict(changes or {})), variant="")
 
 
+def adam_cell(world: str, regime: str) -> Cell:
+    """Is `cell` for the codebook under a world's default protocol."""
+    return cell(world, "codebook", regime, *(("harder", HARDER_RULE) if world == "mnist" else ()))
+
+
 def recomposed(world: str, channel: str, regime: str, tag: str, changes: Mapping[str, Any]) -> Cell:
     """Is `cell` for changes that touch only composite rounds, so that it borrows the plain cell's DECOMPOSE."""
     made = cell(world, channel, regime, tag, {"regimes": "CtD-ZS,CtD", **changes})

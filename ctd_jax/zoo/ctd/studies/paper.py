@@ -8,7 +8,7 @@ from ctd_jax.config import LONGER_COMPOSE
 from ctd_jax.reports.published import first_published, published
 from ctd_jax.sweeps.studies import Cell, Row, Study
 from ctd_jax.zoo.ctd.studies import figures
-from ctd_jax.zoo.ctd.studies.cells import CHANNELS, PHRASE_LENGTHS, cell, default_cell, recomposed
+from ctd_jax.zoo.ctd.studies.cells import CHANNELS, PHRASE_LENGTHS, WITH_MUON, adam_cell, cell, default_cell, recomposed
 from ctd_jax.zoo.ctd.system import paper_rows
 
 WORLDS = ("thing", "shape", "mnist", "coco", "qrc")
@@ -30,6 +30,8 @@ def _table2() -> Iterator[Row]:
     for world in ("thing", "shape", "mnist", "qrc"):
         for regime in ("C/D", "CtD-ZS", "CtD"):
             yield Row(default_cell(world, regime), regime, "", published("table2", world, "codebook", regime))
+        if world in WITH_MUON:  # The baseline is at its best under one recipe or the other.
+            yield Row(adam_cell(world, "C/D"), "C/D", "Adam", published("table2", world, "codebook", "C/D"))
 
 
 def _strict() -> Iterator[Row]:
@@ -119,7 +121,8 @@ def _distractors() -> Iterator[Row]:
 def _check(worlds: tuple[str, ...], tag: str, changes: Mapping[str, Any], variant: str = "") -> Iterator[Row]:
     for world in worlds:
         for regime in ("D", "CtD-ZS", "CtD", "C/D") if variant else ("D", "CtD-ZS", "CtD"):
-            yield _beside_paper(replace(cell(world, "codebook", regime, tag, changes), variant=variant), regime)
+            made = cell(world, "codebook", regime, tag, changes)
+            yield _beside_paper(replace(made, variant=variant or made.variant), regime)
 
 
 def _published_recipe() -> Iterator[Row]:
@@ -135,7 +138,7 @@ def _published_recipe() -> Iterator[Row]:
 
 def _disagreements() -> Iterator[Row]:
     """Changes one part of the fast recipe at a time, where our C/D, and our CtD on QRC, differ from the paper's."""
-    yield _beside_paper(cell("thing", "codebook", "C/D"), "C/D", "fast recipe")
+    yield _beside_paper(cell("thing", "codebook", "C/D"), "C/D", "with Adam")
     unnormalised = {"channel.distance": "l2", "agents.similarity": "dot", "agents.logit_scale": 1.0}
     for tag, changes in (
         ("uncentred", {"agents.centre": False}),
@@ -143,9 +146,9 @@ def _disagreements() -> Iterator[Row]:
         ("unnormalised", unnormalised),
     ):
         yield _beside_paper(cell("thing", "codebook", "C/D", tag.lower(), changes), "C/D", tag)
-    yield _beside_paper(cell("mnist", "codebook", "C/D"), "C/D", "fast recipe")
+    yield _beside_paper(cell("mnist", "codebook", "C/D"), "C/D", "with Adam")
     yield _beside_paper(cell("mnist", "codebook", "C/D", "loose", {"channel.beta2": 0.25}), "C/D", "beta2 0.25")
-    yield _beside_paper(cell("qrc", "codebook", "CtD"), "CtD", "fast recipe")
+    yield _beside_paper(cell("qrc", "codebook", "CtD"), "CtD", "with Adam")
     longer = {"compose.steps": 3000, "compose.learning_rate": 3e-3}
     yield _beside_paper(recomposed("qrc", "codebook", "CtD", "longer", longer), "CtD", "longer COMPOSE")
 
@@ -169,7 +172,7 @@ _CHECKS, _CURVES = ("acc", "acc_hard", "cbm", "exact"), ("acc", "ami", "bosdis",
 _THREE = ("D", "C/D", "CtD")
 
 STUDIES = {
-    "table2": Study("Table 2: the codebook on composite phrases", _MAIN, tuple(_table2()), in_summary=True),
+    "table2": Study("Table 2: the codebook on composite phrases", _MAIN, tuple(_table2()), "recipe", in_summary=True),
     "table4": Study(
         "Table 4: three channels in the MREF game",
         (*_COUNTS, *_MAIN),

@@ -9,7 +9,7 @@ from ctd_jax.sweeps.studies import Row, Study
 from ctd_jax.zoo.ctd.studies.cells import cell, recomposed
 
 PARTS: dict[str, tuple[str, str, dict[str, Any]]] = {
-    "default": ("codebook", "", {}),
+    "plain": ("codebook", "", {}),
     "EMA": ("codebook", "ema", {"channel.ema": True}),
     "RECON": ("codebook", "recon", {"game.kind": "recon"}),
     "REINFORCE": ("reinforce", "", {}),
@@ -29,7 +29,7 @@ def _parts() -> Iterator[Row]:
 def _composing() -> Iterator[Row]:
     """Zero-shot leaves room on QRC, under RECON, on SHAPE's unseen objects, after blanks, and with one target."""
     settings: tuple[tuple[str, str, str, dict[str, Any]], ...] = (
-        *((world, "default", "", {}) for world in ("thing", "shape", "mnist", "qrc")),
+        *((world, "plain", "", {}) for world in ("thing", "shape", "mnist", "qrc")),
         ("thing", "two targets", "two-targets", {"decompose.targets": 2}),
         ("thing", "RECON", "recon", {"game.kind": "recon"}),
         ("shape", "strict holdout", "strict", {"data.strict_holdout": True}),
