@@ -88,7 +88,7 @@ def stage_figures(plan: Plan) -> Figures:
     with tempfile.TemporaryDirectory() as dump:
         state = trainer.placement.scatter(plan.initial_state(blank))
         training = compiled_for_gpu(lambda: plan.train(state, plan.burst), plan, dump)
-        thunks = next(Path(dump).glob("*thunk_sequence*.txt")).read_text()
+        thunks = next(Path(dump).glob("*thunk_sequence_after_thunk_passes.txt")).read_text()
         validation = compiled_for_gpu(lambda: trainer.play(plan.validation, blank), plan, dump)
     step = re.split(r"(?m)^\d+: kWhile", thunks)[-1]  # The burst is the last loop that is not indented.
     text, kinds = training.as_text() or "", Counter(re.findall(r"(?m)^ +\d+: k(\w+)", re.split(r"(?m)^\d+: ", step)[0]))

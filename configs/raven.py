@@ -43,7 +43,8 @@ ADAM = {
 FAST = {
     **ADAM,
     "training.optimiser": "muon",
-    "compose.steps": 2200,
+    "decompose.learning_rate": 0.012,
+    "compose.steps": 2400,
     "compose.learning_rate": 0.015,
     "compose.validations": 4,
 }

@@ -33,7 +33,7 @@ def begin(out, revision, name, changes):
         (6, "raven", {}, {"raven.restarts": 0}),
         (6, "thing", {"game.kind": "diff"}, {"training.select_by": "ranking"}),
         (6, "shape", {"channel.kind": "reinforce"}, LSTM | {"compose.steps": 100, "compose.learning_rate": 5e-4}),
-        (5, "shape", {"channel.kind": "quantized"}, {"training.continuous_share": 0.45, "scratch.rate_factor": 1.0}),
+        (5, "shape", {"channel.kind": "quantized"}, {"training.continuous_share": 0.45, "scratch.rate_factor": 2.0}),
         (4, "raven", {}, {"raven.ramp": 2.0, "raven.experts": 4, "decompose.steps": 150}),
         (3, "raven:paper", {}, {"raven.redraw": False, "channel.embedding": 32, "channel.baseline_decay": 0.9}),
         (3, "thing:open", {}, {"agents.self_check": 0.0}),
