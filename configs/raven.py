@@ -43,7 +43,7 @@ ADAM = {
 FAST = {
     **ADAM,
     "training.optimiser": "muon",
-    "decompose.learning_rate": 0.012,
+    "decompose.learning_rate": 0.008,
     "compose.steps": 2400,
     "compose.learning_rate": 0.015,
     "compose.validations": 4,

@@ -28,7 +28,7 @@ ctd_jax.EXTENSIONS["apart"] = Apart
 
 
 def get_config() -> ConfigDict:
-    return ctd_jax.load_config("thing", {"extensions": "apart", "evaluation.curves": "cbm", "regimes": "D"})
+    return ctd_jax.load_config("thing:adam", {"extensions": "apart", "evaluation.curves": "cbm", "regimes": "D"})
 
 
 if __name__ == "__main__":

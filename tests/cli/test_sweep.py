@@ -14,13 +14,13 @@ from helpers import contents
 
 @pytest.mark.slow
 def test_a_sweep_survives_a_failed_cell_gathers_a_table_and_skips_what_is_finished(smoke_run, tmp_path, capsys):
-    grid = ["--grid", "decompose.learning_rate=5e-3,1e-3", "--grid", "channel.kind", "morse", "codebook"]
+    grid = ["--grid", "decompose.learning_rate=7e-2,1e-3", "--grid", "channel.kind", "morse", "codebook"]
     command = ["sweep", "--config=thing:smoke", "--config.regimes=D", *grid, f"--out={tmp_path}"]
     assert main(command) == 1
     assert "4 cells: 4 to run, in 2 jobs" in capsys.readouterr().out
     rows = list(csv.DictReader((tmp_path / "results.csv").read_text().splitlines()))
     assert [(row["decompose.learning_rate"], row["status"], row["seed"]) for row in rows] == [
-        (rate, *rest) for rate in ("0.005", "0.001") for rest in (("failed", ""), ("finished", "0"), ("finished", "1"))
+        (rate, *rest) for rate in ("0.07", "0.001") for rest in (("failed", ""), ("finished", "0"), ("finished", "1"))
     ]
     assert "channel.kind is 'morse'" in rows[0]["error"]
     assert [float(row["ami"]) for row in rows[1:3]] == smoke_run[1]["regimes"]["D"]["ami"]

@@ -170,10 +170,10 @@ def test_a_loss_term_trains_and_logged_values_reach_the_curves_and_the_report(tm
             return {"mark": 1000 * validation.seed + validation.step, "won": np.mean(validation.correct)}
 
     changes = {"evaluation.curves": "cbm,topsim", "evaluation.split": "validation", "evaluation.rounds": 20}
-    results = run(tmp_path, Mine, **changes)
+    results = run(tmp_path, Mine, **changes, **{"decompose.learning_rate": 5e-3})
     curves = ctd_jax.read_curves(tmp_path)
     bias = stored(tmp_path, "decompose").receiver.params["encoder"]["hidden"]["bias"]
-    assert bias.min() > 0.02 > -stored(smoke_run[0], "decompose").receiver.params["encoder"]["hidden"]["bias"].max()
+    assert bias.min() > 0.02 > stored(smoke_run[0], "decompose").receiver.params["encoder"]["hidden"]["bias"].min()
     assert curves.validation_mark.tolist() == [0, 1000, 10, 1010, 20, 1020]
     assert curves.train_progress.tolist()[2:] == pytest.approx([0.225, 0.225, 0.725, 0.725])
     assert curves.train_noise[2:].nunique() == 4 and curves.train_pull[2:].between(85, 100).all()

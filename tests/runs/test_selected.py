@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import ctd_jax
+from ctd_jax.config import SMOKE_RECIPE
 from ctd_jax.reports.cautions import cautions, kept_starts
 from ctd_jax.runs.upgrade import upgrade
 from helpers import DRINKS, STORED, settings
@@ -19,11 +20,11 @@ def test_only_the_published_recipes_select_by_loss(name):
 @pytest.mark.slow
 def test_unnormalised_agents_are_kept_trained_and_the_papers_rule_gets_a_warning(tmp_path, caplog):
     changes = {"channel.distance": "l2", "agents.similarity": "dot", "agents.logit_scale": 1.0, "regimes": "C/D"}
-    changes |= {"decompose.steps": 190, "evaluation.validation_rounds": 100}
-    results = ctd_jax.run(ctd_jax.load_config("thing:smoke", changes), tmp_path / "default")
+    changes = SMOKE_RECIPE | changes | {"decompose.steps": 190, "evaluation.validation_rounds": 100}
+    results = ctd_jax.run(ctd_jax.load_config("thing:adam", changes), tmp_path / "default")
     assert min(results["regimes"]["C/D"]["acc"]) > 0.6 and results["untrained"] == {"scratch": []}
     assert "warning" not in caplog.text
-    results = ctd_jax.run(ctd_jax.load_config("thing:smoke", changes | {"training.select_by": "combined"}), tmp_path)
+    results = ctd_jax.run(ctd_jax.load_config("thing:adam", changes | {"training.select_by": "combined"}), tmp_path)
     assert results["untrained"] == {"scratch": [0, 1]}
     for text in ("C/D kept its random weights of step 0 in seeds 0, 1", "C/D ends near chance in seeds 0, 1"):
         assert text in caplog.text and text in (tmp_path / "report.html").read_text("utf-8")

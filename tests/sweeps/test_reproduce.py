@@ -43,8 +43,8 @@ def test_our_numbers_stand_beside_the_published_ones_in_three_formats(out):
 
 @pytest.mark.slow
 def test_a_quick_cell_is_marked_as_a_trial_in_each_format(out):
-    assert "| THING | CtD | 2, trial |" in (table := (out / "table2.md").read_text("utf-8")) and "no result" in table
-    assert "THING & CtD & 2, trial &" in (out / "table2.tex").read_text()
+    assert "| THING |  | CtD | 2, trial |" in (table := (out / "table2.md").read_text("utf-8")) and "no result" in table
+    assert "THING &  & CtD & 2, trial &" in (out / "table2.tex").read_text()
     rows = csv.DictReader((out / "table2.csv").read_text().splitlines())
     assert {row["world"]: row["trial"] for row in rows} == {"thing": "True", "shape": "", "mnist": "", "qrc": ""}
 
@@ -86,7 +86,7 @@ def test_a_mistake_exits_2_and_changes_nothing(out, capsys, flags, cause):
 def test_a_changed_default_marks_a_record_as_outdated_until_it_is_remade(out, tmp_path, monkeypatch, capsys):
     copy = shutil.copytree(out, tmp_path / "copy")
     command, before = ["reproduce", "table7", *QUICK, f"--out={copy}"], contents(copy / "runs")
-    assert record(copy, "thing-codebook")["recipe"] == {"name": "thing:fast", "quick": True, "changes": {}}
+    assert record(copy, "thing-codebook")["recipe"] == {"name": "thing:adam", "quick": True, "changes": {}}
     assert "outdated" not in (copy / "table7.md").read_text("utf-8")
     monkeypatch.setitem(SMOKE_RECIPE, "decompose.learning_rate", 4e-3)
     assert main(command) == 0 and contents(copy / "runs") == before
