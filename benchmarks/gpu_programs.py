@@ -33,8 +33,8 @@ from ctd_jax.training.programs import Program
 from end_to_end import ROOT, markdown
 
 # COCO needs data that do not ship.
-CONFIGS = ("thing", "mnist", "shape", "qrc", "values", "relations", "custom", "raven")
-CONFIGS += ("thing:paper", "mnist:paper", "shape:paper", "raven:paper")
+CONFIGS = ["thing", "mnist", "shape", "qrc", "values", "relations", "custom", "raven"]
+CONFIGS += ["thing:paper", "mnist:paper", "shape:paper", "raven:paper"]
 OWN_DATA = {"data.source": str(ROOT / "examples" / "drinks.csv")}
 MEMORY = 80 * 2**30
 H100 = f"""

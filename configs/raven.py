@@ -106,7 +106,7 @@ SILENT = {
     "compose.rounds": 256,
 }
 SMOKE = {**SMOKE_RECIPE, "raven.problems": 1, "raven.restarts": 0}
-ON_ADAM = {"adam": {}, "paper": PAPER, "ramp": RAMP, "codebook": CODEBOOK, "silent": SILENT}
+ON_ADAM: dict[str, dict] = {"adam": {}, "paper": PAPER, "ramp": RAMP, "codebook": CODEBOOK, "silent": SILENT}
 VARIANTS = with_adam(FAST, ADAM, ON_ADAM) | {"smoke": SMOKE}
 
 

@@ -18,7 +18,7 @@ CASES = {
     "resume": ("run", "test rounds"),
     "inspect": ("drinks.csv", "coffee"),
     "sweep": (f"--config=mnist:smoke {TINY} --grid data.seed=0 --out=sweep", Path("sweep/results.csv")),
-    "reproduce": ("table2 --no-train --out=paper", "0 of 8 cells are finished"),
+    "reproduce": ("table2 --no-train --out=paper", "0 of 11 cells are finished"),
     "report": ("run", Path("run/report.html")),
     "score": ("run/transcripts/D/seed-0.jsonl", "Lexicon"),
     "export": ("run --out=corpus", Path("corpus/system.json")),

@@ -10,16 +10,18 @@ from ml_collections import ConfigDict
 
 from ctd_jax.config.naming import misfit
 from ctd_jax.config.overrides import parsed, to_settings, with_data_held, with_overrides
-from ctd_jax.config.shipped import channel_changes, shipped_file, shipped_paths, shipped_recipes
+from ctd_jax.config.shipped import adam_changes, channel_changes, shipped_file, shipped_paths, shipped_recipes
 from ctd_jax.errors import UserError
 from ctd_jax.files import accessible, user_path
 from ctd_jax.settings import Settings, flatten
 
 Config: TypeAlias = ConfigDict | Mapping[str, object] | str | Path
+# The recipes with Muon were tuned for the default values of these, and with others may learn nothing.
+NEED_ADAM = ("game.kind", "agents.kind", "agents.encoder", "channel.kind", "decompose.oracle")
 
 
 def load_config(name: str | Path, overrides: Mapping[str, object] | None = None) -> ConfigDict:
-    """Loads a config. Naming a channel brings its own changes to a fast recipe, if it has any.
+    """Loads a config. Naming a channel or a game brings its own changes to a fast recipe, if it has any.
 
     Args:
         name: a shipped config's name or any config's path, as in `mnist`, `mnist:smoke` or `mine.py:paper`.
@@ -84,11 +86,17 @@ def load_extensions(paths: Iterable[str]) -> None:
 def _overridden(settings: Settings, overrides: Mapping[str, Any]) -> ConfigDict:
     """A key may bring a recipe with it, which replaces only those values that are still the fast recipe's."""
     overrides, values = parsed(overrides), flatten(settings.to_dict())
-    file, fast, kind = shipped_file(settings.world), shipped_recipes(settings.world)[0], overrides.get("channel.kind")
+    file, fast, kind = (
+        shipped_file(settings.world),
+        shipped_recipes(settings.world)[0],
+        overrides.get("channel.kind", ""),
+    )
     brought = file.get("CODEBOOK", {}) if misfit(values | overrides) and not misfit(values) else {}
     brought = {key: value for key, value in brought.items() if values[key] == fast[key]}
-    if kind and kind != settings.channel.kind:
-        brought |= channel_changes(settings, kind)
+    changed_keys = {key for key in NEED_ADAM if overrides.get(key, values[key]) != values[key]}
+    has_a_recipe = {"channel.kind"} if kind in file.get("BY_CHANNEL", {}) else set()
+    adam = adam_changes(settings.world, values) if changed_keys - has_a_recipe else {}
+    brought |= adam | (channel_changes(settings.world, values | adam, kind) if "channel.kind" in changed_keys else {})
     return with_overrides(settings.to_dict(), brought | overrides)
 
 

@@ -129,5 +129,6 @@ def with_adam(
         fast, adam: the dotted keys that each of the two recipes changes from the defaults.
         changes: by the name of a variant or a channel, what it changes from the Adam recipe.
     """
-    to_adam = {key: (DEFAULTS | adam)[key] for key in fast if fast[key] != (DEFAULTS | adam)[key]}
+    values = {**DEFAULTS, **adam}
+    to_adam = {key: values[key] for key in fast if fast[key] != values[key]}
     return {name: {**to_adam, **changed} for name, changed in changes.items()}

@@ -2,6 +2,7 @@
 
 import functools
 import runpy
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -37,17 +38,36 @@ def shipped_recipes(world: str) -> list[dict[str, Any]]:
 
 def nearest_recipe(settings: Settings) -> dict[str, Any]:
     """Returns the keys and values of the shipped recipe that is most like `settings`. The rest is the user's doing."""
-    values = defaults_of(settings.world) | flatten(settings.to_dict())
-    return min(shipped_recipes(settings.world), key=lambda recipe: sum(values[key] != recipe[key] for key in recipe))
+    return _nearest(settings.world, flatten(settings.to_dict()))
 
 
-def channel_changes(settings: Settings, kind: str) -> dict[str, Any]:
-    """Returns what naming a channel changes in `settings`. A key that the user has changed stays as it is."""
-    nearest, values = nearest_recipe(settings), flatten(settings.to_dict())
-    for base, table in _channel_tables(settings.world, shipped_file(settings.world)):
-        if base == nearest:
-            return {key: value for key, value in table.get(kind, {}).items() if values[key] == base[key]}
-    return {}
+def channel_changes(world: str, values: Mapping[str, Any], kind: str) -> dict[str, Any]:
+    """Returns what naming a channel changes in a config's `values`. A key that the user has changed stays."""
+    tables = _channel_tables(world, shipped_file(world))
+    return _brought(world, values, [(base, table.get(kind, {})) for base, table in tables])
+
+
+def adam_changes(world: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns what takes the fast recipe of THING, MNIST or SHAPE to its variant `adam`, likewise."""
+    file = shipped_file(world)
+    changes = file["VARIANTS"]["adam"] if "ADAM_BY_CHANNEL" in file else {}
+    return _brought(world, values, [(shipped_recipes(world)[0], changes)])
+
+
+def _brought(world: str, values: Mapping[str, Any], offers: list[tuple[dict, dict]]) -> dict[str, Any]:
+    """Takes pairs of a recipe and its changes, and applies the pair whose recipe `values` is most like."""
+    nearest = _nearest(world, values)
+    return {
+        key: value
+        for recipe, changes in offers
+        for key, value in changes.items()
+        if recipe == nearest and values[key] == recipe[key]
+    }
+
+
+def _nearest(world: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    values = defaults_of(world) | dict(values)
+    return min(shipped_recipes(world), key=lambda recipe: sum(values[key] != recipe[key] for key in recipe))
 
 
 def _channel_tables(world: str, file: dict[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any]]]:

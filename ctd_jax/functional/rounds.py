@@ -198,7 +198,7 @@ def _draw_distractors(key: Array, sampler: RoundSampler, phrases: Array) -> Arra
     """Draws one distractor for each phrase, by rejection sampling."""
     lists, shows_all = sampler.distractor_lists(phrases), len(sampler.visible) == len(sampler.objects)
 
-    def redraw(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+    def redraw(carry: tuple[Array, ...]) -> tuple[Array, ...]:
         key, objects, done = carry
         key, draw_key = jax.random.split(key)
         places = lists.starts + to_index(jax.random.uniform(draw_key, phrases.shape), lists.counts)

@@ -27,7 +27,7 @@ def optimiser_step(
     """Returns the next `state`: the parameters and their two moments. `count` includes this step."""
     size, numbers = len(gradients), (jnp.int32(count), jnp.float32(rate), jnp.float32(decay))
     changed = [array for part in state for array in part]
-    after = call_in_place("ctd_optimise", (np.int32(by_muon), *numbers), changed, gradients, lanes)
+    after = call_in_place("ctd_optimise", (np.array(by_muon, np.int32), *numbers), changed, gradients, lanes)
     return after[:size], after[size : 2 * size], after[2 * size :]
 
 

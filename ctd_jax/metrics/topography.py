@@ -33,7 +33,7 @@ def topsim(messages: Sequences, phrases: Sequences) -> float | None:
     columns = np.ascontiguousarray(phrases.codes.T)
 
     def hamming(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        count, zero = len(phrases.codes), np.int16(0)
+        count, zero = len(phrases.codes), np.zeros((), np.int16)
         if count**2 > 4 * MAX_PAIRS:
             return sum((column[first] != column[second] for column in columns), zero)
         return sum((column[:, None] != column for column in columns), zero).take(first * count + second)

@@ -48,7 +48,7 @@ _RETUNED_FOR_MUON = (
         for key in ("steps", "learning_rate", "rounds", "sender_pool", "receiver_pool", "validations")
     ),
 )
-_RETUNED_IN = {"custom": {7: _RETUNED_IN_CUSTOM}}
+_RETUNED_IN: dict[str, dict[int, tuple[str, ...]]] = {"custom": {7: _RETUNED_IN_CUSTOM}}
 _RETUNED_IN |= {world: {8: _RETUNED_FOR_MUON} for world in ("thing", "mnist", "shape", "raven")}
 _SCORED_IN_FORMAT_1 = {
     "D": ("decompose", "single"),

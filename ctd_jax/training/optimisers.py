@@ -59,7 +59,7 @@ def optimise(stage: Stage, name: str, rate: Array, gradient: PyTree, params: PyT
         matrices = [by_muon and is_matrix(*named) for named in jax.tree.leaves_with_path(params)]
         count = optax.safe_increment(adam.count)
         after = kernels.optimiser_step(before, gradients, matrices, count, rate, decay, lanes)
-        params, *moments = map(structure.unflatten, after)
+        params, *moments = (jax.tree.unflatten(structure, part) for part in after)
         return params, optax.ScaleByAdamState(count, *moments)
 
     decay = jnp.float32(0 if stage.weight_decay is None else stage.weight_decay)
@@ -78,7 +78,7 @@ def clipped(gradients: PyTree, norm: Scalar | None) -> PyTree:
 
     lanes = kernels.lanes_for(*leaves)
     clip = _differentiable(functools.partial(kernels.clip, lanes=lanes), plain) if lanes else plain
-    return structure.unflatten(clip(leaves, jnp.where(norm > 0, norm, jnp.inf)))
+    return jax.tree.unflatten(structure, clip(leaves, jnp.where(norm > 0, norm, jnp.inf)))
 
 
 def _standard(by_muon: bool, rate: Array, decay: Scalar | None) -> optax.GradientTransformation:

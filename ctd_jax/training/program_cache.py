@@ -62,7 +62,8 @@ def read(path: Path) -> bytes | None:
 
 
 def load(content: bytes, devices: Iterable[jax.Device]) -> jax.stages.Compiled:
-    return serialize_executable.deserialize_and_load(*pickle.loads(content), execution_devices=list(devices))
+    program, given, returned = pickle.loads(content)
+    return serialize_executable.deserialize_and_load(program, given, returned, execution_devices=list(devices))
 
 
 @functools.cache

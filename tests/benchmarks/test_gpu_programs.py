@@ -26,7 +26,7 @@ def compiled(tmp_path, *arguments):
 
 
 def test_ctds_programs_keep_cudnns_gradients_and_about_the_estimated_memory(tmp_path):
-    programs = compiled(tmp_path, "thing", "shape", "mnist", "mnist:paper", "--config.regimes=D")
+    programs = compiled(tmp_path, "thing", "mnist", "mnist:paper", "--config.regimes=D")
     calls = programs["mnist:paper decompose"]["library_calls"]
     for gradient in ("Filter", "Input"):  # For seeds, agents and layers. XLA leaves out the last layer's tiny maps.
         assert calls[f"__cudnn$convBackward{gradient}"] >= 5 * 2 * 3

@@ -52,3 +52,22 @@ def test_a_papers_folder_can_be_deleted(tmp_path):
     for name in ("ctd_jax", "configs"):
         shutil.copytree(root / name, tmp_path / name, ignore=left_out)
     subprocess.run([sys.executable, "-c", WITHOUT_PAPERS], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"game.kind": "recon"},
+        {"channel.kind": "continuous"},
+        {"agents.encoder": "conv4"},
+        {"game.kind": "diff", "channel.kind": "gumbel"},
+        {"decompose.oracle": False, "channel.message_length": 2},
+    ],
+    ids=str,
+)
+def test_another_game_or_no_oracle_brings_the_recipe_with_adam_and_a_key_that_is_set_still_wins(changes):
+    changes = changes | {"decompose.steps": 50}
+    brought = ctd_jax.load_config("mnist", changes)
+    assert brought.to_dict() == ctd_jax.load_config("mnist:adam", changes).to_dict()
+    assert (brought.training.optimiser, brought.decompose.steps) == ("adam", 50)
+    assert ctd_jax.load_config("mnist", {"game.kind": "mref"}).training.optimiser == "muon"

@@ -55,7 +55,8 @@ def test_every_game_trains_both_agents_through_every_channel(quick_compilation, 
 )
 @pytest.mark.slow
 def test_each_channel_and_game_learns_far_above_chance(tmp_path, overrides, least):
-    scores = run(tmp_path, {"regimes": "D", "decompose.steps": 600, **overrides})["regimes"]["D"]
+    short = {"regimes": "D", "decompose.steps": 600, "decompose.validations": 2, "evaluation.rounds": 100}
+    scores = run(tmp_path, short | {"evaluation.validation_rounds": 20} | overrides, "thing")["regimes"]["D"]
     assert scores["acc"][0] >= least
     assert (scores["cbm"] == [None]) == (overrides.get("channel.kind") == "continuous")
     assert (scores["acc_binary"] != [None]) == (overrides.get("game.kind") == "diff")
