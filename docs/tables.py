@@ -78,6 +78,10 @@ def results() -> Rows:
         cells = [(name + tag, regime) for regime, tag in regimes.items()]
         yield label, *(ours(*cell) + theirs(*cell) * (not label[0].isdigit()) for cell in cells)
     del regimes["CtD-ZS"]
+    for world, channel in (("MNIST", "Gumbel"), ("SHAPE", "Gumbel"), ("SHAPE", "Quantized")):
+        cells = [(f"{world}-{channel}-default{tag}".lower(), regime) for regime, tag in regimes.items()]
+        count = len(seeds(*cells[0], "acc"))
+        yield world, channel, count, *(f"{ours(*cell)} / {mean(*cell, 'exact')}{theirs(*cell)}" for cell in cells)
     for world, channel in itertools.product(("THING", "SHAPE", "MNIST", "QRC"), ("Codebook", "Gumbel", "Quantized")):
         cells = [(f"{world}-{channel}{tag}".lower(), regime) for regime, tag in regimes.items()]
         yield world, channel, *(f"{ours(*cell)} / {mean(*cell, 'exact')}{theirs(*cell)}" for cell in cells)
@@ -302,9 +306,7 @@ def performance() -> Rows:
         sides = [compared[key]["rounds_per_second"][side] for side in ("ctd-jax", compared[key]["against"])]
         form = ",.1f" if key.startswith("mnist_same_work") else ",.0f"
         speeds = [f"{side['median']:{form}} ({side['low']:{form}}–{side['high']:{form}})" for side in sides]
-        yield *speeds, f"{compared[key]['ratio']:.1f}×"
-    for count, entry in compared["scaling"].items():
-        yield count, f"{entry['seconds']:.0f} s", f"{entry['training']:.0f} s", f"{entry['peak_gigabytes']:.1f} GB"
+        yield *speeds, f"{compared[key]['ratio']:.1f}×", compared[key]["against"]
     for name, entry in result("end-to-end").items():
         label = "`{}`{}".format(name.removesuffix(" warm"), ", warm" * name.endswith(" warm"))
         times = [f"{run['seconds']:.1f} s, {run['gigabytes']:.2f} GB" for run in (entry, entry["against"])]
