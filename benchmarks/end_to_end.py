@@ -51,8 +51,9 @@ def machine() -> dict[str, Any]:
     return {"processor": [*re.findall(r"model name\s*: (.*)", described), platform.machine()][0], "cores": CORES}
 
 
-def timed(command: list[str], **environment: str) -> tuple[float, float]:
-    """Returns a process's seconds and its peak gigabytes."""
+def timed(command: list[str], root: Path = ROOT, **environment: str) -> tuple[float, float]:
+    """Returns the seconds and the peak gigabytes of a process, which imports the package in `root`."""
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(root), os.environ.get("PYTHONPATH")]))
     start = time.monotonic()
     process = subprocess.Popen(command, env=os.environ | environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
@@ -85,7 +86,7 @@ def measure(
             sys.exit(f"{workdir} exists, and a finished run would not be timed; give another --keep.")
         script = [str(PHASED), str(clock)] if phases else [str(root / RUN.relative_to(ROOT))]
         command = [sys.executable, *script, f"--config={config}", f"--workdir={workdir}", *flags]
-        seconds, memory = timed(command, CTD_CACHE_DIR=cache or scratch, PYTHONPATH=str(root))
+        seconds, memory = timed(command, root, CTD_CACHE_DIR=cache or scratch)
         spent = json.loads(clock.read_text()) if phases else {}
         spent |= {"The rest": seconds - sum(spent.values())} if phases else {}
         return Measured(seconds, memory, json.loads((workdir / "results.json").read_text()), spent)

@@ -35,7 +35,7 @@ def main() -> None:
                 write_corpus(path := Path(scratch) / "corpus.csv", rounds)
                 command = [sys.executable, "-P", "-m", "ctd_jax", "score", str(path), "--json"]
                 for label, root in roots.items():
-                    seconds, gigabytes = timed(command, PYTHONPATH=str(root))
+                    seconds, gigabytes = timed(command, root)
                     print(f"{rounds:,} rounds{label}: {seconds:.1f} s, {gigabytes:.2f} GB", flush=True)
 
 
