@@ -4,8 +4,8 @@
 
 Five seeds of CtD take under half a minute on two cores.
 Variants: `values.py:paper` is CtD's published recipe, and `values.py:smoke` takes seconds. `values.py:li-bowling`,
-`values.py:generalisation` and `values.py:zipf` are other papers' protocols, and `values.py:robustness` is a study's.
-docs/populations.md describes them.
+`values.py:generalisation`, `values.py:zipf` and `values.py:out-of-distribution` are other papers' protocols, and
+`values.py:robustness` is a study's. docs/results/ describes them.
 """
 
 from ml_collections import ConfigDict
@@ -78,6 +78,21 @@ ZIPF = REBUILDING | {
     "compose.rounds": 96,
     "evaluation.rounds": 300,
 }
+# A 0 hardly comes in COMPOSE, which would restart its words as dead ones. So COMPOSE trains only the receiver.
+OUT_OF_DISTRIBUTION = {
+    "data.values": "100,100",
+    "data.out_of_distribution": True,
+    "data.held_out": 0.1,
+    "game.kind": "attributes",
+    "game.distractors": 4,
+    "agents.hidden": 0,
+    "agents.latent": 256,
+    "decompose.rounds": 256,
+    "decompose.sender_pool": 512,
+    "decompose.receiver_pool": 256,
+    "compose.learning_rate": 3e-3,
+    "compose.freeze": "sender,codebook",
+}
 # One budget for every channel. The rate is constant, so that a receiver that comes late can still learn.
 ROBUSTNESS = {
     "data.values": "6,6,6",
@@ -102,7 +117,7 @@ ROBUSTNESS = {
     "compose.sender_pool": 64,
 }
 BY_CHANNEL = {"reinforce": REINFORCE_RECIPE}
-VARIANTS = with_shared(**{"li-bowling": LI_BOWLING}, generalisation=GENERALISATION, zipf=ZIPF, robustness=ROBUSTNESS)
+VARIANTS = with_shared(**{"li-bowling": LI_BOWLING, "out-of-distribution": OUT_OF_DISTRIBUTION}, generalisation=GENERALISATION, zipf=ZIPF, robustness=ROBUSTNESS)
 
 
 def get_config(variant: str = "") -> ConfigDict:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ctd_jax.settings import PopulationSettings, Settings
     from ctd_jax.settings.options import Options, PerSeed, is_on, one_of, tunable, within
     from ctd_jax.settings.reading import reads
+    from ctd_jax.sweeps.comparing import compare
     from ctd_jax.sweeps.overview import read_results, report
     from ctd_jax.sweeps.sweeping import sweep
     from ctd_jax.training.extension import EXTENSIONS, Burst, Extension, TrainingStep, Validation
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from ctd_jax.zoo.ctd.teaching import teach
     from ctd_jax.zoo.rule_raven.transfer import transfer
 
-__version__ = "0.1.0"
+__version__ = "1.0.0"
 __all__ = [
     "CURRICULA",
     "EXTENSIONS",
@@ -66,6 +67,7 @@ __all__ = [
     "UserError",
     "Validation",
     "channels",
+    "compare",
     "cross_play",
     "export",
     "fit",
@@ -104,6 +106,7 @@ _HOMES = {
     "settings": ("PopulationSettings", "Settings"),
     "settings.options": ("Options", "PerSeed", "is_on", "one_of", "tunable", "within"),
     "settings.reading": ("reads",),
+    "sweeps.comparing": ("compare",),
     "sweeps.overview": ("read_results", "report"),
     "sweeps.sweeping": ("sweep",),
     "training.extension": ("EXTENSIONS", "Burst", "Extension", "TrainingStep", "Validation"),

@@ -98,7 +98,7 @@ def resume(
     description = hosts.from_leader(folder.description)
     if hosts.from_leader(lambda: folder.finished) and flatten(overrides).keys().isdisjoint(LOCATIONS):
         warn_of_changed_code(folder.path, description)
-        return _reported([folder], [hosts.from_leader(folder.results)])[0]
+        return _reported([folder], [hosts.from_leader(folder.results)], progress)[0]
     require_parts(folder.path, description)
     return run(changed(to_settings(description["config"]), overrides).to_dict(), workdir, progress)
 
@@ -131,12 +131,12 @@ def _experiment(configs: Sequence[Config], folders: Sequence[RunFolder], changes
 
 
 def _run(experiment: Experiment, folders: list[RunFolder], progress: Progress | None) -> list[Results]:
-    return _reported(folders, experiment.run(folders, progress or default_progress()))
+    return _reported(folders, experiment.run(folders, progress or default_progress()), progress)
 
 
-def _reported(folders: list[RunFolder], results: list[dict]) -> list[Results]:
+def _reported(folders: list[RunFolder], results: list[dict], progress: Progress | None) -> list[Results]:
     for folder, run_results in zip(folders, results, strict=True) if hosts.leads() else ():
-        for caution in cautions(run_results):
+        for caution in () if progress and progress.summarises else cautions(run_results):
             log.warning("warning: %s%s", f"{folder.path.name}: " if len(folders) > 1 else "", caution.text)
         if not folder.report.exists():
             write_report([folder], folder.report)

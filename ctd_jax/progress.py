@@ -12,7 +12,13 @@ MIN_FOR_BAR = 16  # A shorter job gets no progress bar.
 
 
 class Progress:
-    """Ignores every event. Subclass it to show them."""
+    """Ignores every event. Subclass it to show them.
+
+    Attributes:
+        summarises: whether a summary follows that has the warnings about the scores, so that they need no logging.
+    """
+
+    summarises = False
 
     def opened(self, workdir: Path, data: str) -> None:
         """The run has its folder, and `data` says what it trains on."""

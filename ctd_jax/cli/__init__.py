@@ -12,7 +12,7 @@ from typing import Protocol
 
 import ctd_jax
 from ctd_jax import signals
-from ctd_jax.cli import agents, export, inspect, report, reproduce, resume, run, score, sweep
+from ctd_jax.cli import agents, compare, export, inspect, report, reproduce, resume, run, score, summary, sweep
 from ctd_jax.errors import Interrupted, UserError
 from ctd_jax.files import accessible
 from ctd_jax.progress import logging_to_stderr
@@ -32,7 +32,9 @@ COMMANDS: dict[str, Command] = {
     "resume": resume,
     "sweep": sweep,
     "reproduce": reproduce,
+    "summary": summary,
     "report": report,
+    "compare": compare,
     "score": score,
     "export": export,
     "describe": agents.Describe,
@@ -42,6 +44,18 @@ COMMANDS: dict[str, Command] = {
 }
 # Idle BLAS threads would spin on the cores that XLA needs, and JAX would note a Python traceback for every operation.
 QUICKER = {"OPENBLAS_THREAD_TIMEOUT": "16", "JAX_TRACEBACK_IN_LOCATIONS_LIMIT": "0"}
+
+
+def make_parser() -> argparse.ArgumentParser:
+    """Returns the parser of every command."""
+    parser = argparse.ArgumentParser(prog="ctd", description="Composition through Decomposition.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=ctd_jax.__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, command in COMMANDS.items():
+        command.add_flags(
+            commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
+        )
+    return parser
 
 
 def script(*command: str) -> int:
@@ -70,14 +84,7 @@ def main(argv: Sequence[str] | None = None, alone: bool = False) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and stream.errors != "backslashreplace":
             stream.reconfigure(errors="backslashreplace")  # A terminal that lacks a letter shows its escape.
-    parser = argparse.ArgumentParser(prog="ctd", description="Composition through Decomposition.", allow_abbrev=False)
-    parser.add_argument("--version", action="version", version=ctd_jax.__version__)
-    commands = parser.add_subparsers(dest="command", required=True)
-    for name, command in COMMANDS.items():
-        command.add_flags(
-            commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
-        )
-    flags, rest = parser.parse_known_args(argv, argparse.Namespace(alone=alone))
+    flags, rest = make_parser().parse_known_args(argv, argparse.Namespace(alone=alone))
     try:
         with logging_to_stderr(), signals.interrupting(), accessible():
             return COMMANDS[flags.command].main(flags, rest) or 0

@@ -51,11 +51,12 @@ def run_with_progress(flags: argparse.Namespace, run: Callable[[Progress], objec
     with _process_group(flags) as leads:
         console = Console(markup=False, highlight=False, emoji=False, quiet=not leads)
         with display(console) as progress:
+            progress.summarises = True
             run(progress)
     if leads:
-        from ctd_jax.reports.summary import print_summary
+        from ctd_jax.reports.summary import summary
 
-        print_summary(RunFolder(flags.workdir or progress.workdir), console)
+        print(*summary(RunFolder(flags.workdir or progress.workdir)), sep="\n")
 
 
 def _refuse_too_much_data(settings: Settings) -> None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ctd_jax.games import Game
     from ctd_jax.runs.experiment import Experiment
     from ctd_jax.runs.folder import RunFolder
+    from ctd_jax.runs.setups import Setup
     from ctd_jax.training.binding import Modules
     from ctd_jax.training.stage import Stage
 
@@ -34,6 +35,19 @@ class Caution(NamedTuple):
     seeds: list[int]
 
 
+class Score(NamedTuple):
+    """How a score is shown: its `heading`, its `meaning`, a few `plain` words, and a `claim` about a share."""
+
+    heading: str
+    meaning: str
+    plain: str = ""
+    claim: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.plain} ({self.heading})" if self.plain else self.heading
+
+
 def seeds_in_words(seeds: list[int]) -> str:
     rest = f" and {len(seeds) - LISTED:,} more" if len(seeds) > LISTED else ""
     return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds[:LISTED]))}{rest}"
@@ -43,21 +57,34 @@ def seeds_in_words(seeds: list[int]) -> str:
 @reads(training="optimiser schedule clip_norm weight_decay select_by", evaluation="split rounds validation_rounds")
 @reads(training="seed_batching seeds_at_once save_seconds deterministic allow_changed_code")
 class System:
-    """The first four methods load JAX, and no other does. It declares the keys that every run reads.
+    """The first five methods load JAX, and no other does. It declares the keys that every run reads.
 
     Attributes:
-        regimes: what the key `regimes` may list.
+        regimes: what the key `regimes` may list, each with a few words on what it scores.
         teaching: the function of `ctd_jax` that teaches its languages to new receivers.
         macros: a Jinja file in its package, whose `rounds` and `language` take the place of parts of the report.
         names_objects: whether a phrase lists concepts of one object, which a sender can then be asked about alone.
+        is_setup: whether its game has its own way of calling the agents, so that they can only play whole rounds.
+        scores: those that are its own, or that have their own meaning here.
+        main_scores: the keys that matter most, of those that a run has.
     """
 
-    regimes: tuple[str, ...] = ()
+    regimes: Mapping[str, str] = {}
     teaching = ""
     macros = ""
     names_objects = False
+    is_setup = False
+    scores: Mapping[str, Score] = {}
+    main_scores: tuple[str, ...] = (
+        *("acc_rebuilt", "acc_binary", "acc", "acc_same_object", "acc_pairs"),
+        *("cbm", "exact", "exact_ordered", "single_acc"),
+    )
 
     def experiment(self, *runs: Settings) -> "Experiment":
+        raise NotImplementedError
+
+    def setup(self, settings: Settings) -> "Setup":
+        """Returns the game, the agents, the data and the stages, if it `is_setup`."""
         raise NotImplementedError
 
     def curriculum(self, settings: Settings) -> list["Stage"]:
@@ -78,7 +105,7 @@ class System:
 
     def check(self, settings: Settings) -> None:
         """Refuses what this system cannot run."""
-        check_names("regimes", settings.regime_names, self.regimes)
+        check_names("regimes", settings.regime_names, list(self.regimes))
 
     def chance(self, config: Stored) -> float | None:
         """Returns the accuracy of a guess, if that is known."""

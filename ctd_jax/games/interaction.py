@@ -27,6 +27,7 @@ class Interaction:
         values: the game's own `[rounds]` values by name. They reach the curves, the transcripts and the results.
         channel_loss: `[rounds]`, any loss beside the task's. The channels' own losses are added to it after `play`.
         task_loss: `[rounds]`, the loss that `play` returned. The training code fills it in.
+        columns: further `[rounds, ...]` arrays by name, which reach only the transcripts.
     """
 
     turns: Sequence[Turn] = ()
@@ -36,6 +37,7 @@ class Interaction:
     values: Mapping[str, Rounds] = dataclasses.field(default_factory=dict)
     channel_loss: Rounds = None
     task_loss: Rounds = None
+    columns: Mapping[str, Rounds] = dataclasses.field(default_factory=dict)
 
     @property
     def message(self) -> Message:

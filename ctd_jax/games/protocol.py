@@ -19,6 +19,7 @@ class Game(Protocol):
     A subclass needs only `play`. It may also have any of these, which the training code looks for:
 
     - `batch_size`: the rows that the default `sample` draws.
+    - `concept_names`: what the numbers in the interaction's `phrases` stand for. A negative number is padding.
     - `epoch_batch(key, step, data)`: the batch from a shuffled epoch, or None to sample one. The key is the stage's.
     - `imitation_loss(agents, turn, message)`: how far a turn's speaker is from saying another's message.
     """

@@ -23,6 +23,7 @@ from ctd_jax.metrics.meanings import (
 )
 from ctd_jax.metrics.places import ambiguous_values, decode_one_hot, values_at_several_places
 from ctd_jax.metrics.reconstruction import reconstruction_errors
+from ctd_jax.metrics.structure import Distance, Method, phrase_distances, structure
 from ctd_jax.metrics.topography import DISTANCES, topsim, vector_topsim
 from ctd_jax.metrics.variation import information, variation
 
@@ -44,7 +45,10 @@ def score(
     *,
     shared_concepts: bool | None = None,
     end_token: Hashable = None,
-    distance: str = "hamming",
+    distance: str | Distance = "hamming",
+    correlation: str = "spearman",
+    edit_length: str = "mean",
+    permutations: int = 0,
 ) -> Scores:
     """Scores a language on every metric that docs/metrics.md defines.
 
@@ -55,7 +59,12 @@ def score(
             numbers its own values. It must be given if a value stands at several places and could be either.
         end_token: a word that is dropped, with all that follows it.
         distance: the distance between phrases in topsim. With `euclidean`, `manhattan` or `cosine`, a phrase is
-            measurements or a picture, and only `topsim`, `num_words` and `num_messages` are returned.
+            measurements or a picture. A list has one distance for each attribute: `equal`, `linear`, `linear:RANGE`
+            or `circular:PERIOD`. A function takes two phrases. With any of these, only topsim and the counts of words
+            and messages are returned.
+        correlation: topsim's, `spearman` or `pearson`.
+        edit_length: topsim divides the edit distance of two messages by their `mean` length, or by the `longer`.
+        permutations: adds Mantel's test of topsim with so many permutations, as `mantel_z` and `mantel_p`.
 
     Returns:
         Each metric by its name, with None for one that is undefined on these rounds.
@@ -65,13 +74,12 @@ def score(
     >>> scores["cbm"], scores["exact"], round(scores["ci"], 3), scores["num_words"]
     (1.0, 1.0, 1.0, 4)
     """
-    if choose("distance", distance, {"hamming": None, **DISTANCES}):
+    method = Method(correlation, edit_length, permutations).checked()
+    if distance != "hamming":
         if shared_concepts is False:
-            raise UserError(f"With the distance {distance} there are no concepts, so none can be told apart by place.")
-        words, vectors = _words(messages, end_token), as_vectors(phrases)
-        _check_counts(len(words.codes), len(vectors))
-        _check_size(words, Sequences(np.zeros((len(vectors), 1)), []))
-        return {"topsim": vector_topsim(words, vectors, distance), **_counts(words, row_ids(words.codes))}
+            raise UserError("With this distance there are no concepts, so none can be told apart by place.")
+        words = _words(messages, end_token)
+        return _topsim_by(distance, words, phrases, method) | _counts(words, row_ids(words.codes))
     words, concepts = _corpus(messages, phrases, shared_concepts, end_token)
     if len(words.codes) < THREADED_ROUNDS:
         before, after = _all_but_independence(words, concepts)
@@ -82,7 +90,9 @@ def score(
             independence, (before, after) = context_independence(words, concepts), rest.result()
     scores = {**before, "ci": independence, **after}
     if np.ptp(concepts.lengths) and values_at_several_places(concepts):  # Place j of such a phrase is not attribute j.
-        scores |= dict.fromkeys(NEED_ATTRIBUTES)
+        return scores | dict.fromkeys((*NEED_ATTRIBUTES, *method.keys))
+    if method != Method():
+        scores |= structure(words, phrase_distances(concepts.codes, ["equal"] * concepts.codes.shape[1]), method)
     return scores
 
 
@@ -103,6 +113,20 @@ def lexicon(
     words, concepts = _corpus(messages, phrases, shared_concepts, end_token)
     matching = zip(words.symbols, best_matching(words, concepts), strict=True)
     return {word: concepts.symbols[concept] for word, concept in matching if concept != ABSENT}
+
+
+def _topsim_by(distance: str | Distance, words: Sequences, phrases: Tensor, method: Method) -> Scores:
+    rows: Any
+    if isinstance(distance, str):
+        choose("distance", distance, {"hamming": None, **DISTANCES})
+        rows = as_vectors(phrases)
+    else:
+        rows = list(phrases.to_numpy() if hasattr(phrases, "to_numpy") else phrases)
+    _check_counts(len(words.codes), len(rows))
+    _check_size(words, Sequences(np.zeros((len(rows), 1)), []))
+    if isinstance(distance, str) and method == Method():
+        return {"topsim": vector_topsim(words, rows, distance)}
+    return structure(words, phrase_distances(rows, distance), method)
 
 
 def _all_but_independence(words: Sequences, concepts: Sequences) -> tuple[Scores, Scores]:

@@ -7,8 +7,6 @@ import numpy as np
 
 from ctd_jax.errors import UserError
 
-RESAMPLES = 10_000
-
 
 class Comparison(NamedTuple):
     """The first condition's mean minus the second's, and the ends of its confidence interval."""
@@ -21,9 +19,9 @@ class Comparison(NamedTuple):
 def compare(
     first: Iterable[float | None], second: Iterable[float | None], *, paired: bool = False, confidence: float = 0.95
 ) -> Comparison:
-    """Estimates the difference of two conditions' means, with a percentile bootstrap interval.
+    """Estimates the difference of two conditions' means, with Welch's t interval, or the paired one.
 
-    The same scores always give the same interval. With fewer than about ten seeds, it is too narrow.
+    It suits a handful of seeds, as long as their scores are roughly normal. One failed seed among good ones is not.
 
     Args:
         first: a score for each seed, as in `results["regimes"]["CtD"]["acc"]`. A diverged seed's None is left out.
@@ -34,10 +32,10 @@ def compare(
     Returns:
         The difference and its interval.
 
-    >>> compare([0.75, 1.0, None], [0.5, 0.5, 0.5])
-    Comparison(difference=0.375, low=0.25, high=0.5)
+    >>> [round(number, 2) for number in compare([0.7, 0.8, 0.9, None], [0.5, 0.5, 0.5])]
+    [0.3, 0.05, 0.55]
     """
-    from scipy import stats  # It takes longer to load than most files take to score.
+    from scipy.special import stdtrit  # It takes longer to load than most files take to score.
 
     samples = [_scores(first, "first"), _scores(second, "second")]
     if not 0 < confidence < 1:
@@ -47,21 +45,14 @@ def compare(
     samples = [scores[~np.isnan(sum(samples) if paired else scores)] for scores in samples]
     if (fewest := min(map(len, samples))) < 2:
         raise UserError(f"A condition has {fewest} scores; an interval needs at least two.")
-
-    def difference(left: np.ndarray, right: np.ndarray, axis: int = -1) -> np.ndarray:
-        return left.mean(axis) - right.mean(axis)
-
-    bootstrap = stats.bootstrap(
-        samples,
-        difference,
-        n_resamples=RESAMPLES,
-        batch=max(1, 10**7 // max(map(len, samples))),
-        paired=paired,
-        confidence_level=confidence,
-        method="percentile",
-        random_state=np.random.default_rng(0),
-    )
-    return Comparison(float(difference(samples[0], samples[1])), *map(float, bootstrap.confidence_interval))
+    difference = float(samples[0].mean() - samples[1].mean())
+    samples = [samples[0] - samples[1]] if paired else samples
+    variances, counts = np.array([(scores.var(ddof=1) / len(scores), len(scores)) for scores in samples]).T
+    if not variances.any():
+        return Comparison(difference, difference, difference)
+    freedom = 1 / np.sum((variances / variances.sum()) ** 2 / (counts - 1))
+    reach = float(stdtrit(freedom, (1 + confidence) / 2) * variances.sum() ** 0.5)
+    return Comparison(difference, difference - reach, difference + reach)
 
 
 def _scores(values: Iterable[float | None], name: str) -> np.ndarray:

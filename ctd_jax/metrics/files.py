@@ -1,10 +1,13 @@
 """Reads messages and phrases from a table of any system, or from one of our transcripts."""
 
+import collections
+import itertools
 import json
 import logging
 import shlex
 from collections.abc import Callable, Collection, Hashable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +22,24 @@ from ctd_jax.metrics.separators import find_separators, sample_of
 log = logging.getLogger(__name__)
 
 
+class Corpus(NamedTuple):
+    """One message and one phrase for each round, and the round's group if a column names one."""
+
+    messages: CodedRows
+    phrases: CodedRows
+    groups: Sequence[str] = ()
+
+    def by_group(self) -> dict[str, "Corpus"]:
+        """Returns each group's rounds, in the order in which the groups first come."""
+        rows = collections.defaultdict(list)
+        for row, group in enumerate(self.groups):
+            rows[group].append(row)
+        return {
+            group: Corpus(CodedRows(_subset(self.messages.sequences, kept, "messages")), CodedRows(_subset(self.phrases.sequences, kept, "phrases")))
+            for group, kept in rows.items()
+        }
+
+
 def read_corpus(
     path: str | Path,
     separator: str | None = None,
@@ -28,7 +49,8 @@ def read_corpus(
     phrase_separator: str | None = None,
     missing: Collection[str] | None = None,
     fold: bool = True,
-) -> tuple[CodedRows, CodedRows]:
+    group: str | None = None,
+) -> Corpus:
     """Reads a table's messages and phrases. A cell is a list, a printed list, or words between separators.
 
     Args:
@@ -40,12 +62,11 @@ def read_corpus(
         missing: the values that mean an unknown concept. Their rounds are left out. By default a value such as NA is
             refused, since it could be either.
         fold: whether concepts that differ only in case or width are one.
-
-    Returns:
-        The messages and the phrases, one of each per round.
+        group: a column that says to which language each round belongs.
     """
     message, phrase = column_name(message), [column_name(name) for name in phrase]
-    table = _read_columns(user_path(path), [message, *phrase])
+    grouping = [] if group is None else [column_name(group)]
+    table = _read_columns(user_path(path), [message, *phrase, *grouping])
     message_cells = table.columns[message]
     phrase_cells = table.columns[phrase[0]] if len(phrase) == 1 else _joined(table, phrase)
     message_sample, phrase_sample = sample_of(message_cells), sample_of(phrase_cells)
@@ -54,8 +75,11 @@ def read_corpus(
     phrases = _column(table, "phrase", phrase_cells, phrase_sample.printed, phrase_mark)
     if not (lengths := phrases.lengths).all():
         raise table.error(int(lengths.argmin()), "the phrase is empty; fill it in or remove the row.")
-    messages, phrases = _known_rounds(table, messages, phrases, missing)
-    return CodedRows(_merged(messages, plain)), CodedRows(_merged(phrases, folded if fold else plain))
+    groups = [plain(str(cell)) for (cell,) in _joined(table, grouping)]
+    if (known := _known_rounds(table, phrases, missing)) is not None:
+        messages, phrases = _subset(messages, known, "messages"), _subset(phrases, known, "phrases")
+        groups = list(itertools.compress(groups, known))
+    return Corpus(CodedRows(_merged(messages, plain)), CodedRows(_merged(phrases, folded if fold else plain)), groups)
 
 
 def is_transcript(path: Path) -> bool:
@@ -73,7 +97,7 @@ def is_transcript(path: Path) -> bool:
 
 def _read_columns(path: Path, names: Sequence[str]) -> Table:
     if len(set(names)) < len(names):
-        raise UserError(f"--message and --phrase name {max(names, key=names.count)!r} twice; name each column once.")
+        raise UserError(f"The flags name the column {max(names, key=names.count)!r} twice; name each column once.")
     try:
         return read_table(path, needed=names)
     except UserError as error:
@@ -103,9 +127,8 @@ def _joined(table: Table, names: Sequence[str]) -> list[list[Cell]]:
     return [list(cells) for cells in zip(*(table.columns[name] for name in names), strict=True)]
 
 
-def _known_rounds(
-    table: Table, messages: Sequences, phrases: Sequences, missing: Collection[str] | None
-) -> tuple[Sequences, Sequences]:
+def _known_rounds(table: Table, phrases: Sequences, missing: Collection[str] | None) -> np.ndarray | None:
+    """Marks the rounds that have no unknown concept, or returns None if that is all of them."""
     values = list(map(str, phrases.symbols))
     if missing is None:  # These are matched exactly, since `none` and `Na` are ordinary values.
         found = {code: value for code, value in enumerate(values) if value in MISSING}
@@ -113,7 +136,7 @@ def _known_rounds(
         marks = set(map(folded, missing))
         found = {code: value for code, value in enumerate(values) if folded(value) in marks}
     if not found:
-        return messages, phrases
+        return None
     unknown = np.asarray(np.isin(phrases.codes, list(found)).any(axis=1))
     if missing is None:
         raise table.error(
@@ -125,10 +148,10 @@ def _known_rounds(
     if unknown.all():
         raise UserError(f"Every phrase of {table.path} holds a mark in --missing, so there is nothing to score.")
     log.info("note: %d of %d rounds have an unknown concept, and are left out.", unknown.sum(), len(unknown))
-    return _subset(messages, ~unknown, "messages"), _subset(phrases, ~unknown, "phrases")
+    return ~unknown
 
 
-def _subset(rows: Sequences, kept: np.ndarray, name: str) -> Sequences:
+def _subset(rows: Sequences, kept: np.ndarray | list[int], name: str) -> Sequences:
     return encode(iter(CodedRows(Sequences(rows.codes[kept], rows.symbols))), name)
 
 

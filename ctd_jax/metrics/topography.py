@@ -53,18 +53,23 @@ def numeric_topsim(messages: Sequences, numbers: np.ndarray) -> float | None:
 
 def vector_topsim(messages: Sequences, vectors: np.ndarray, name: str) -> float | None:
     """Computes `topsim` for `[rounds, n]` measurements, with the distance `name` of `DISTANCES`."""
-    if name == "cosine":
-        if not (norms := np.linalg.norm(vectors, axis=1, keepdims=True)).all():
-            raise UserError(f"Phrase {norms.argmin() + 1} is all zeros, and has no cosine; choose another distance.")
-        vectors = vectors / norms
 
     def order(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        blocks = np.array_split(np.arange(len(first)), 1 + len(first) * vectors.shape[1] // BLOCK_VALUES)
-        distances = np.concatenate([DISTANCES[name](vectors[first[block]], vectors[second[block]]) for block in blocks])
+        distances = vector_distances(vectors, name, first, second)
         scale = 1.0 if name == "cosine" else distances.max(initial=0) or 1.0
         return np.unique((distances / scale).round(12), return_inverse=True)[1]  # Rounding must not break ties.
 
     return _correlation(messages, order)
+
+
+def vector_distances(vectors: np.ndarray, name: str, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Returns the distance between each row in `first` and the one in `second`."""
+    if name == "cosine":
+        if not (norms := np.linalg.norm(vectors, axis=1, keepdims=True)).all():
+            raise UserError(f"Phrase {norms.argmin() + 1} is all zeros, and has no cosine; choose another distance.")
+        vectors = vectors / norms
+    blocks = np.array_split(np.arange(len(first)), 1 + len(first) * vectors.shape[1] // BLOCK_VALUES)
+    return np.concatenate([DISTANCES[name](vectors[first[block]], vectors[second[block]]) for block in blocks])
 
 
 def _correlation(messages: Sequences, distance: Callable[[np.ndarray, np.ndarray], ArrayLike]) -> float | None:

@@ -1,6 +1,7 @@
 """Answers where a run fails: its accuracy by concept and by phrase, over all seeds, and what chance would give."""
 
 import collections
+import functools
 import random
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -64,6 +65,10 @@ def chance_levels(folder: RunFolder, regime: str, results: Mapping[str, Any]) ->
     seeds = [seed for seed in results["seeds"] if seed not in results["diverged"][regime]]
     rounds: Sequence[Any] = folder.transcript(regime, seeds[0])[:MAX_SHUFFLED] if seeds else ()
     if rounds and rounds[0]["phrase"] and rounds[0]["message"] is not None:
-        messages = random.Random(0).sample([row["message"] for row in rounds], len(rounds))
-        levels |= metrics.score(messages, [row["phrase"] for row in rounds], shared_concepts=True)
+        levels |= _shuffled(*(tuple(tuple(row[name]) for row in rounds) for name in ("message", "phrase")))
     return levels | {"single_acc": (folder.singles(regime) or {}).get("chance")}
+
+
+@functools.lru_cache(16)  # The report and the summary both ask.
+def _shuffled(messages: Sequence[tuple], phrases: Sequence[tuple]) -> dict[str, float | None]:
+    return metrics.score(random.Random(0).sample(messages, len(messages)), phrases, shared_concepts=True)

@@ -19,7 +19,8 @@ from ctd_jax.reports.conditions import conditions, protocol_notes
 from ctd_jax.reports.failures import chance_levels, failures_of
 from ctd_jax.reports.published import counterpart_of
 from ctd_jax.reports.spread import confidence_interval, format_spread, score_range
-from ctd_jax.reports.summary import MEANINGS, score_names, scored_rounds
+from ctd_jax.reports.scores import main_scores, scores_of
+from ctd_jax.reports.verdict import verdict
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.lexicon import read_lexicon
 from ctd_jax.runs.stages import label, stage_of
@@ -46,12 +47,12 @@ def write_report(folders: Sequence[RunFolder], out: Path) -> None:
     configs = [run["config"] for run in runs]
     keys = dict.fromkeys(key for config in configs for key in config)
     order = dict.fromkeys(regime for run in runs for regime in (*run["system"].regimes, *run["scores"]))
+    scored = {key for run in runs for scores in run["scores"].values() for key in scores}
     page = template("page.html").render(
         runs=runs,
-        regimes=[regime for regime in order if any(regime in run["scores"] for run in runs)],
-        names={key: name for run in runs for key, name in score_names(run["results"]).items()},
-        meanings=MEANINGS | {key: text for run in runs for key, text in run["results"].get("metrics", {}).items()},
-        scored={key for run in runs for scores in run["scores"].values() for key in scores},
+        columns=[(regime, run) for regime in order for run in runs if regime in run["scores"]],
+        known={key: score for run in runs for key, score in scores_of(run["results"]).items() if key in scored},
+        main=[key for key in dict.fromkeys(key for run in runs for key in main_scores(run["results"])) if key in scored],
         differing=[key for key in keys if any(config.get(key) != configs[0].get(key) for config in configs)],
     )
     write_text(out, page)
@@ -72,31 +73,32 @@ def _run(folder: RunFolder, name: str) -> dict[str, Any]:
     results = folder.results()
     config = defaults_of(results["config"]["world"]) | flatten(results["config"])
     system = system_of(config["world"])
-    scores = {}
+    scores, main = {}, folder.main_regime()
     for regime, values in results["regimes"].items():
         paper, chance = counterpart_of(results, regime), chance_levels(folder, regime, results)
         scores[regime] = {
             key: {"text": format_spread(values[key]), "interval": confidence_interval(values[key], score_range(key))}
             | {"paper": paper.get(key), "chance": chance.get(key)}
             | {"seeds": [format_spread([value]) for value in values[key]]}
-            for key in score_names(results)
+            for key in scores_of(results)
             if any(value is not None for value in values.get(key, []))
         }
     stages = [stage["name"] for stage in results["stages"]]
     levels = {stage_of(results, regime)["name"]: chance_of(results, regime) for regime in reversed(results["regimes"])}
-    languages = [_language(folder, regime, results) for regime in dict.fromkeys(("D", folder.main_regime()))]
+    languages = [_language(folder, regime, results) for regime in dict.fromkeys(("D", main))]
     return {
         "name": name,
         "config": config,
         "results": results,
         "scores": scores,
+        "verdict": verdict(results, main, {key: score["chance"] for key, score in scores[main].items()}),
         "comparisons": list(comparisons(results)),
         "cautions": cautions(results),
-        "scored": scored_rounds(results),
+        "scored": system.scored_rounds(results),
         "system": system,
         "conditions": list(conditions(config)),
         "kept": [*kept_starts(results), *protocol_notes(results)],
-        "failures": failures_of(folder, folder.main_regime(), results) if system.names_objects else None,
+        "failures": failures_of(folder, main, results) if system.names_objects else None,
         "populations": {regime: own for regime in results["regimes"] if (own := _population(folder, regime))},
         "curves": {label(name): _curves(folder, name, levels.get(name)) for name in stages if folder.has_curves(name)},
         "languages": [language for language in languages if language],

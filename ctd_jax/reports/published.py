@@ -2,7 +2,8 @@
 
 They are by Carmeli, Meir and Belinkov ("CtD: Composition through Decomposition") and, for the world `raven`, by Guo et
 al. ("Emergent Communication for Rules Reasoning"). The source `li-bowling` is Li and Bowling ("Ease-of-Teaching and
-Language Structure from Emergent Communication").
+Language Structure from Emergent Communication"). `mu-goodman` is "Emergent Communication of Generalizations", and
+`auersperger-pecina` is "Defending Compositionality in Emergent Languages".
 """
 
 import csv

@@ -1,12 +1,17 @@
 """Mean and spread over seeds."""
 
 import math
+import re
 import statistics
 from collections.abc import Iterable
 
 from scipy.special import stdtrit
 
 UNDEFINED = "–"
+SHARES = (
+    r"acc(_(no_mirror|same_object|hard|binary|rebuilt|pairs|vote))?|cbm|exact(_ordered|_repeated|_length_\d+)?|"
+    r"single_(acc|new|exact)(_classifier|_commonest)?|alikeness|posdis|bosdis|ci|equivalent|grounded|fit"
+)
 
 
 def mean_and_sd(values: Iterable[float | None]) -> tuple[float | None, float | None]:
@@ -23,8 +28,11 @@ def format_spread(values: Iterable[float | None], digits: int = 3) -> str:
 
 
 def score_range(key: str) -> tuple[float, float]:
-    """AMI and a correlation can be negative. The other scores are shares."""
-    return -1.0 if key.startswith(("ami", "topsim")) else 0.0, 1.0
+    """AMI and a correlation can be negative, and most of our scores are shares. Any other may be any number."""
+    name = re.sub(r"_turn_\d+$", "", key)
+    if name in ("ami", "ami_max", "ami_bag", "topsim", "topsim_panels"):
+        return -1.0, 1.0
+    return (0.0, 1.0) if re.fullmatch(SHARES, name) else (-math.inf, math.inf)
 
 
 def confidence_interval(

@@ -73,7 +73,7 @@ def cross_play(
         "receiver",
     )
     run = rows[0].run
-    if run.settings.setup or "speakers" in run.folder.transcript(run.regime, rows[0].seed)[0]:
+    if run.system.is_setup or "speakers" in run.folder.transcript(run.regime, rows[0].seed)[0]:
         accuracies = _play_together(rows, columns, translate)
     else:
         accuracies = _replay_messages(rows, columns, translate)

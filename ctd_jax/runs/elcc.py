@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ctd_jax.config.systems import system_of
 from ctd_jax.errors import UserError, choose
 from ctd_jax.files import accessible, user_path, write_text
 from ctd_jax.runs.folder import RunFolder
@@ -49,7 +50,7 @@ def export(
 
 def _system(results: Mapping[str, Any]) -> dict[str, Any]:
     """Describes the game. The collection's analysis makes a column of each key."""
-    if results["config"].get("setup"):
+    if system_of(results["config"]["world"]).is_setup:
         return {}  # Only its author can say what kind of game it is.
     sees_pictures = results["data"].get("input_kind") in ("pictures", "photographs")
     return {

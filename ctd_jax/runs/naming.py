@@ -1,12 +1,15 @@
 """What a trained run's agents do with single objects: name their concepts, and find those that fit a phrase."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
 
 from ctd_jax.data.concepts import FLAG, VALUE, Attribute
+from ctd_jax.data.logic import Formula
 from ctd_jax.errors import UserError
 from ctd_jax.metrics.glossary import NO_WORD, Glossary, named
 
@@ -74,6 +77,27 @@ class Namer(NamedTuple):
                     f"This seed has no word for {self.concepts[concept]}; try another, or train for longer."
                 )
         return [self.glossary.words[concept] for concept in concepts]
+
+    def log_chances(self, formula: Formula, listen: Callable[[int], ArrayLike], calibrated: bool) -> list[float]:
+        """Returns the log-probability that a formula holds of each object. Its three operations are given, not learned.
+
+        Args:
+            formula: over these concepts.
+            listen: returns the receiver's scores for one word. An attribute's values share a softmax of those.
+            calibrated: whether the scores are log-probabilities, which a tag needs.
+        """
+        chances, words = {}, self.glossary.words
+        for attribute in self.attributes:
+            named = sorted(formula.concepts.intersection(attribute.concepts))
+            if not self.message(named):
+                continue
+            if attribute.kind == VALUE:
+                named = [concept for concept in attribute.concepts if words[concept] != NO_WORD]
+            elif not calibrated:
+                raise UserError(f"This receiver cannot say how likely {self.concepts[named[0]]} is; a formula over tags needs a run of game.kind=naming.")
+            scores = np.array([listen(words[concept]) for concept in named], float)
+            chances.update(zip(named, softmax(scores, axis=0) if attribute.kind == VALUE else np.exp(scores), strict=True))
+        return np.log(formula.chances(chances, self.attributes).clip(np.finfo(float).tiny, 1)).tolist()
 
 
 def glossary_from(lexicon: dict[int, str], concepts: Sequence[str]) -> Glossary:

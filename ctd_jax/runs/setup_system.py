@@ -1,33 +1,45 @@
-"""A user's own setup, as the rest of the package sees it. Imports no JAX."""
+"""A setup, as the rest of the package sees it. It is a user's own, or a paper's. Imports no JAX."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from ctd_jax.config.systems import Stored, System, refuse_other_keys
+from ctd_jax.config.systems import Score, Stored, System, refuse_other_keys
 from ctd_jax.errors import UserError, choose
 from ctd_jax.settings import Settings
 from ctd_jax.settings.reading import reads
 
 if TYPE_CHECKING:
     from ctd_jax.games import Game
-    from ctd_jax.runs.setups import SetupExperiment
+    from ctd_jax.runs.setups import Setup, SetupExperiment
     from ctd_jax.training.binding import Modules
     from ctd_jax.training.stage import Stage
+
+WON = Score("ACC", "The share of rounds that the game counts as won.", "rounds won", "the agents win {} of the rounds")
 
 
 @reads(System, evaluation="curves")
 class SetupSystem(System):
+    """A paper's subclass overrides `setup` and `check`."""
+
     macros = "conversations.html"
+    is_setup = True
+    scores: Mapping[str, Score] = {"acc": WON}
+    main_scores: tuple[str, ...] = ("acc", "acc_pairs", "cbm", "exact", "topsim")
 
     def experiment(self, *runs: Settings) -> "SetupExperiment":
         from ctd_jax.runs.setups import SetupExperiment
 
         return SetupExperiment(*runs)
 
-    def curriculum(self, settings: Settings) -> list["Stage"]:
-        from ctd_jax.runs.setups import setup_of
+    def setup(self, settings: Settings) -> "Setup":
+        from ctd_jax.runs.setups import registered
 
-        return list(setup_of(settings).stages)
+        return registered(settings)
+
+    def curriculum(self, settings: Settings) -> list["Stage"]:
+        from ctd_jax.runs.setups import completed
+
+        return list(completed(self.setup(settings)).stages)
 
     def players(self, settings: Settings, data: Stored, stage: str, rounds: str) -> tuple["Game", "Modules"]:
         played = choose("The run's stage", stage, {stage.name: stage for stage in self.curriculum(settings)})

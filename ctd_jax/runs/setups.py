@@ -9,6 +9,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from ctd_jax.config.systems import system_of
 from ctd_jax.errors import UserError, choose
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.games import Game, Interaction
@@ -42,11 +43,16 @@ SETUPS: Registry[Callable[..., Setup]] = Registry(
 )
 
 
-def setup_of(settings: Settings) -> Setup:
-    """Returns the setup that a config names. Each of its stages has its game and its agents."""
+def registered(settings: Settings) -> Setup:
+    """Returns the setup that the key `setup` names."""
     setup = with_options(SETUPS.choose(settings.setup), settings.options_of(settings.setup))()
     if not isinstance(setup, Setup):
         raise UserError(f"The setup {settings.setup} must return ctd_jax.Setup(game, agents, data, stages).")
+    return setup
+
+
+def completed(setup: Setup) -> Setup:
+    """Checks a setup, and gives each of its stages its game and its agents."""
     check_curriculum(setup.stages)
     stages = [
         dataclasses.replace(stage, game=stage.game or setup.game, agents=stage.agents or setup.agents)
@@ -57,12 +63,25 @@ def setup_of(settings: Settings) -> Setup:
 
 
 class SetupExperiment(Experiment):
-    def prepare(self) -> None:
-        self._setup, digest = setup_of(self.settings), hashlib.sha256()
-        for name in sorted(self._setup.data) if isinstance(self._setup.data, Mapping) else ():
-            for array in map(np.ascontiguousarray, jax.tree.leaves(set_of(self._setup.data, name))):
+    """A paper's subclass may override `load` and `further_scores`."""
+
+    def load(self) -> tuple[Setup, dict[str, Json]]:
+        """Returns the setup, and what config.json says of its data."""
+        settings, digest = self.settings, hashlib.sha256()
+        setup = completed(system_of(settings.world).setup(settings))
+        for name in sorted(setup.data):
+            for array in map(np.ascontiguousarray, jax.tree.leaves(set_of(setup.data, name))):
                 digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
-        self.data = {"source": self.settings.setup, "fingerprint": digest.hexdigest()[:16], "concepts": []}
+        concepts = list(getattr(setup.game, "concept_names", ()))
+        source = settings.setup or "generated"
+        return setup, {"source": source, "fingerprint": digest.hexdigest()[:16], "concepts": concepts}
+
+    def further_scores(self, regime: str, transcript: Transcript) -> Scores:
+        """Returns the scores that one seed's transcript gets beside those of any game."""
+        return {}
+
+    def prepare(self) -> None:
+        self._setup, self.data = self.load()
         self.data["scored_rounds"] = {
             regime: self._rounds(regime).count(stage.game or self._setup.game)
             for stage in self._setup.stages
@@ -74,12 +93,13 @@ class SetupExperiment(Experiment):
 
     def task(self, stage: Stage) -> Task:
         data, rounds = self._setup.data, self.settings.evaluation.validation_rounds
-        validation = SampledRounds(str(stage.validation), set_of(data, str(stage.validation)), rounds)
         assert stage.game and stage.agents
+        validation = SampledRounds(stage.game, str(stage.validation), set_of(data, str(stage.validation)), rounds)
         return Task(stage.game, stage.agents, set_of(data, stage.rounds), validation)
 
     def outline(self) -> str:
-        return f"{self.settings.setup}: {type(self._setup.game).__name__}, played by {', '.join(self._setup.agents)}"
+        game, agents, *_ = self._setup
+        return f"{self.settings.setup or self.settings.world}: {type(game).__name__}, played by {', '.join(agents)}"
 
     def played(self, regime: str, pair: AgentStates, agents: Modules | None = None) -> Interaction:
         trainer = self.plans[self.scored[regime].name].trainer
@@ -96,7 +116,7 @@ class SetupExperiment(Experiment):
                 folder.write_transcript(regime, seed, transcript)
                 if not any(scores):
                     folder.write_gallery(regime, sample_gallery(seed, transcript))
-                scores[row] = score_rounds(interaction, transcript)
+                scores[row] = score_rounds(interaction, transcript) | self.further_scores(regime, transcript)
             return by_key(scores, ("acc",))
 
         return score
@@ -105,7 +125,8 @@ class SetupExperiment(Experiment):
         stages = {name: stage for stage in self._setup.stages for name in stage.regimes}
         stage, evaluation = choose("The regime", regime, stages), self.settings.evaluation
         name = stage.regimes[regime] if evaluation.split == "test" else str(stage.validation)
-        return SampledRounds(name, set_of(self._setup.data, name), evaluation.rounds, every_row=True)
+        game, data = stage.game or self._setup.game, set_of(self._setup.data, name)
+        return SampledRounds(game, name, data, evaluation.rounds, every_row=True)
 
 
 def sample_gallery(seed: int, transcript: Transcript, shown: int = SHOWN) -> dict[str, Json]:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ctd_jax.config.systems import system_of
+
 STAGE_LABELS = {"decompose": "DECOMPOSE", "compose": "COMPOSE", "scratch": "C/D"}
 _PREFERRED = ("CtD", "CtD-ZS", "C/D", "D")
 
@@ -24,7 +26,8 @@ def rounds_of(results: Mapping[str, Any], regime: str) -> str:
 def by_preference(results: Mapping[str, Any]) -> list[str]:
     """Returns the regimes, the most advanced first. Those of a user's own stages lead, from the last."""
     added_stages = [stage for stage in reversed(results["stages"]) if stage["name"] not in STAGE_LABELS]
-    added = [name for stage in added_stages for name in stage["regimes"]]
+    standard = system_of(results["config"]["world"]).regimes
+    added = [name for stage in added_stages for name in stage["regimes"] if name not in standard]
     return [name for name in dict.fromkeys([*added, *_PREFERRED, *results["regimes"]]) if name in results["regimes"]]
 
 

@@ -15,6 +15,7 @@ from ctd_jax.channels import Channel
 from ctd_jax.config.systems import system_of
 from ctd_jax.data.concepts import attributes_of, seeds_differ_in_concepts
 from ctd_jax.data.inputs import to_inputs
+from ctd_jax.data.logic import Formula, read_formula
 from ctd_jax.data.naming import find_concepts, find_phrase
 from ctd_jax.errors import UserError, choose
 from ctd_jax.files import accessible
@@ -181,14 +182,26 @@ class TrainedReceiver(_Trained):
     def find(self, phrase: str | Sequence[str], candidates: Objects) -> list[tuple[int, float]]:
         """Returns each candidate's index and score, the best first, for the words of a phrase such as `red striped`.
 
-        With `channel.roles` the phrase is a lone concept or a whole one, in order, as in `2 9`.
+        With `channel.roles` the phrase is a lone concept or a whole one, in order, as in `2 9`. A phrase may also be
+        a formula, as in `red and not (striped or oval)`. Its score is then the log-probability that it holds.
         """
-        scores = self.scores(self.run.namer(self.seed).message(self.run.concepts_in(phrase, self.seed)), candidates)
+        namer = self.run.namer(self.seed)
+        if isinstance(phrase, str) and (formula := read_formula(phrase, namer.concepts, namer.attributes)):
+            scores = [score for part in self.run.inputs_in_parts(candidates) for score in self._fit(formula, part)]
+        else:
+            scores = self.scores(namer.message(self.run.concepts_in(phrase, self.seed)), candidates)
         return sorted(enumerate(scores), key=lambda pair: -pair[1])
 
     def choose(self, message: Sequence[int], candidates: Objects) -> int:
         """Returns the index of the candidate that fits the message best."""
         return int(np.argmax(self.scores(message, candidates)))
+
+    def _fit(self, formula: Formula, inputs: np.ndarray) -> list[float]:
+        run = self.run
+        listen = functools.partial(run.talker.listen, self.variables, ended=run.has_ended(1), candidates=inputs)
+        return run.namer(self.seed).log_chances(
+            formula, lambda word: listen(np.array([word], np.int32)), getattr(run.game, "names_objects", False)
+        )
 
 
 class Agents(NamedTuple):
@@ -228,14 +241,14 @@ class TrainedRun(Mapping[int, Agents]):
         description = folder.description()
         require_parts(folder.path, description, ("agents.", "channel.kind", "game.kind", "setup"))
         warn_of_changed_code(folder.path, description)
-        self.settings, self._system = of_stored(description["config"]), system_of(results["config"]["world"])
+        self.settings, self.system = of_stored(description["config"]), system_of(results["config"]["world"])
         self._data = description["data"]  # Unlike the results, it follows a backbone that has moved.
         self.regime = regime or folder.main_regime()
         diverged = choose("The regime", self.regime, results["diverged"])
         self._rows = {seed: row for row, seed in enumerate(results["seeds"]) if seed not in diverged}
         self.rounds, stage = rounds_of(results, self.regime), stage_of(results, self.regime)["name"]
-        self.game, self.agents = self._system.players(self.settings, results["data"], stage, self.rounds)
-        if not self.settings.setup and not self.channel.has_words:
+        self.game, self.agents = self.system.players(self.settings, results["data"], stage, self.rounds)
+        if not self.system.is_setup and not self.channel.has_words:
             raise UserError(f"The channel {self.settings.channel.kind} has no words; read {folder.path}/results.json.")
         self.selected = read_selected(folder.checkpoint(stage), self.agents)
         self._lexicons: dict[int, dict[int, str]] = {}
@@ -244,10 +257,7 @@ class TrainedRun(Mapping[int, Agents]):
     @functools.cached_property
     def talker(self) -> Talker:
         """Has the sender or the receiver play alone."""
-        if self.settings.setup:
-            raise UserError(
-                f"Only the game of {self.settings.setup} knows how to call its agents; use load(DIR)[seed].play."
-            )
+        self._refuse_setup()
         return Talker(self.game, self.agents)  # type: ignore[arg-type]
 
     @property
@@ -295,12 +305,9 @@ class TrainedRun(Mapping[int, Agents]):
 
     def inputs(self, objects: Objects) -> np.ndarray:
         """Returns objects as the arrays that the agents see."""
-        if self.settings.setup:
-            raise UserError(
-                f"Only the game of {self.settings.setup} knows how to call its agents; use load(DIR)[seed].play."
-            )
+        self._refuse_setup()
         inputs = to_inputs(objects, self._data, self.settings.data)
-        return self._system.checked_inputs(inputs, self.settings)
+        return self.system.checked_inputs(inputs, self.settings)
 
     def inputs_in_parts(self, objects: Objects) -> Iterator[np.ndarray]:
         """Is `inputs`, for any number of pictures: it scales only so many at a time."""
@@ -345,7 +352,7 @@ class TrainedRun(Mapping[int, Agents]):
 
     def single_length(self, length: int | None = None) -> int:
         """Checks the length of a message about one object. By default it is as long as a phrase."""
-        if not self._system.names_objects:
+        if not self.system.names_objects:
             raise UserError(f"The senders of {self.settings.world} do not describe single objects; use `describe`.")
         length = self.channel.longest_message(self.results["data"]["phrase_length"]) if length is None else length
         self.check_length(length)
@@ -365,10 +372,15 @@ class TrainedRun(Mapping[int, Agents]):
         """Loads the run's data, which its agents alone do not need. With a `seed`, it is a run of just that one."""
         require_parts(self.folder.path, self.folder.description(), ("world",))
         settings = self.settings if seed is None else replace(self.settings, first_seed=seed, num_seeds=1)
-        experiment = self._system.experiment(settings)
+        experiment = self.system.experiment(settings)
         if not experiment.same_data(self.results["data"]):
             raise other_data(self.folder)
         return experiment
+
+    def _refuse_setup(self) -> None:
+        if self.system.is_setup:
+            name = self.settings.setup or self.settings.world
+            raise UserError(f"Only the game of {name} knows how to call its agents; use load(DIR)[seed].play.")
 
     def __repr__(self) -> str:
         return f"<TrainedRun {self.folder.path.name}, {self.regime}, {len(self)} seeds>"

@@ -82,3 +82,6 @@ class DataSettings:
     """Custom: the pictures or sounds to [leave out](data-files.md#paths), by their names, between commas."""
     min_count: int = within(1, 1, 10**6)
     """Custom: a [value or tag](data-files.md#rare-values) that fewer objects have is no concept."""
+    out_of_distribution: bool = False
+    """Values: tests on the pairs that contain a 0, which [no stage trains on](out-of-distribution.md). All of
+    `data.held_out` is then for validation."""

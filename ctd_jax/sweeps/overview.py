@@ -1,7 +1,6 @@
 """Reads a sweep's folder as a table, and shows it as one page. Imports no JAX."""
 
 import collections
-import csv
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,10 +11,10 @@ from ctd_jax.errors import UserError
 from ctd_jax.files import accessible, user_path, write_text
 from ctd_jax.reports.page import template, write_report
 from ctd_jax.reports.spread import format_spread
-from ctd_jax.reports.summary import NAMES, score_names
+from ctd_jax.reports.scores import main_scores, scores_of
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.results import Results, frame
-from ctd_jax.sweeps.tidy import TEXT, as_written
+from ctd_jax.sweeps.tidy import TEXT, is_a_sweep, read_tidy
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -30,9 +29,9 @@ def read_results(folder: str | Path) -> "DataFrame":
     Args:
         folder: a run's or a sweep's.
     """
-    if not _is_a_sweep(path := user_path(folder)):
+    if not is_a_sweep(path := user_path(folder)):
         return Results(RunFolder(path).results()).to_frame()
-    return frame(_read(path)[1], TEXT)
+    return frame(read_tidy(path)[1], TEXT)
 
 
 @accessible()
@@ -49,9 +48,9 @@ def report(folders: str | Path | Sequence[str | Path], out: str | Path | None = 
     )
     if page.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"--out is {page}; give a file name that ends in .html.")
-    if not paths or (len(paths) > 1 and any(map(_is_a_sweep, paths))):
+    if not paths or (len(paths) > 1 and any(map(is_a_sweep, paths))):
         raise UserError("A report shows one sweep or at least one run. A sweep's runs are in its folder runs/.")
-    if _is_a_sweep(paths[0]):
+    if is_a_sweep(paths[0]):
         write_overview(paths[0], page)
     else:
         write_report(list(map(RunFolder, paths)), page)
@@ -65,14 +64,17 @@ def write_overview(folder: Path, page: Path) -> None:
         folder: the sweep's.
         page: the HTML file to write.
     """
-    keys, rows = _read(folder)
+    from ctd_jax.sweeps.pictures import plots_of  # Matplotlib takes a while to load.
+
+    keys, rows = read_tidy(folder)
     groups: dict[str, dict[str, list[dict[str, Any]]]] = collections.defaultdict(lambda: collections.defaultdict(list))
     for row in rows:
         groups[row.get("regime") or ""][row["cell"]].append(row)
-    names = dict(NAMES)
-    for run in (RunFolder(folder / "runs" / cell) for cell in dict.fromkeys(row["cell"] for row in rows)):
-        names |= score_names(run.results()) if run.finished else {}
-    shown = {key: name for key, name in names.items() if any(row.get(key) is not None for row in rows)}
+    runs = (RunFolder(folder / "runs" / cell) for cell in dict.fromkeys(row["cell"] for row in rows))
+    shown, regime = {}, ""
+    for run in (run for run in runs if run.finished):
+        results, regime = run.results(), regime or run.main_regime()
+        shown |= {key: scores_of(results)[key] for key in main_scores(results)}
 
     def line(cell: str, cell_rows: list[dict[str, Any]]) -> dict[str, Any]:
         notes = collections.Counter(note for row in cell_rows for note in (row["status"], row.get("warning")) if note)
@@ -90,23 +92,8 @@ def write_overview(folder: Path, page: Path) -> None:
         "name": folder.absolute().name,
         "keys": keys,
         "scores": list(shown.values()),
+        "regime": regime,
+        "plots": plots_of(keys, list(groups[regime].values()), shown) if regime else {},
         "missing": tables.pop("", []),
     }
     write_text(page, template("sweep.html").render(**context, tables=tables))
-
-
-def _is_a_sweep(path: Path) -> bool:
-    return (path / "results.csv").is_file() and not (path / "config.json").exists()
-
-
-def _read(folder: Path) -> tuple[list[str], list[dict[str, Any]]]:
-    """Returns the swept keys, and the rows of results.csv."""
-    try:
-        with (folder / "results.csv").open(encoding="utf-8-sig", newline="") as file:
-            names = list((reader := csv.DictReader(file)).fieldnames or ())
-            keys = names[names.index("cell") + 1 : names.index("status")]
-            return keys, [{name: as_written(name, row[name], name in keys) for name in names} for row in reader]
-    except (ValueError, TypeError, csv.Error) as error:
-        raise UserError(
-            f"{folder / 'results.csv'} is not as a sweep wrote it; give the sweep's command again."
-        ) from error

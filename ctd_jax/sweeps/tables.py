@@ -1,5 +1,6 @@
 """Writes a study as Markdown, CSV, LaTeX and a figure, with the published value beside each of ours."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ from matplotlib.figure import Figure
 from ctd_jax.files import replacing, writable, write_text
 from ctd_jax.reports.cautions import cautions
 from ctd_jax.reports.spread import format_spread, mean_and_sd
-from ctd_jax.reports.summary import NAMES
+from ctd_jax.reports.latex import tabular
+from ctd_jax.reports.scores import NAMES, with_exact
 from ctd_jax.sweeps.studies import Record, Records, Row, Study
 
 NOT_RUN = "not run"
@@ -28,7 +30,6 @@ HEADINGS = NAMES | {
     "cbm_paraphrase": "paraphrase",
 }
 _NOTES = {OUTDATED: OUTDATED_NOTE, TRIAL: TRIAL_NOTE}
-_LATEX = str.maketrans({"±": r"$\pm$", "–": "--"} | {character: "\\" + character for character in "&%_#"})
 
 
 def _seed_values(record: Record, regime: str, key: str) -> list[Any]:
@@ -60,6 +61,7 @@ def write_tables(name: str, study: Study, records: Records, out: Path) -> str:
         records: those of the finished cells. Other rows are marked as not run.
         out: the folder.
     """
+    study = replace(study, keys=tuple(with_exact(study.keys)))
     labels, headings = _labels(study), {**HEADINGS, **study.headings}
     header = [*labels[0], "seeds", *(headings.get(key, key.removeprefix("share_")) for key in study.keys)]
     body = [
@@ -71,7 +73,7 @@ def write_tables(name: str, study: Study, records: Records, out: Path) -> str:
     note += "".join(dict.fromkeys(f" {row.caveat.note}" for row in study.rows if row.caveat))
     markdown = f"# {study.title}\n\n{CAPTION}{note}\n\n{table}"
     write_text(out / f"{name}.md", markdown)
-    write_text(out / f"{name}.tex", _latex(study.title, header, body))
+    write_text(out / f"{name}.tex", tabular(header, body, notes=[f"{study.title}. {CAPTION}{note}"]))
     write_text(
         out / f"{name}.csv", _frame(study, records).to_csv(index=False, float_format="%.6g", lineterminator="\n")
     )
@@ -140,14 +142,3 @@ def _frame(study: Study, records: Records) -> pd.DataFrame:
                 | (_marks(record) if record else dict.fromkeys(_NOTES))
             )
     return pd.DataFrame(lines)
-
-
-def _latex(title: str, header: list[str], body: list[list[str]]) -> str:
-    def line(entries: list[str]) -> str:
-        return " & ".join(entry.translate(_LATEX) for entry in entries) + r" \\"
-
-    tabular = [rf"\begin{{tabular}}{{{'l' * len(header)}}}", r"\toprule", line(header), r"\midrule"]
-    tabular += [*map(line, body), r"\bottomrule", r"\end{tabular}"]
-    return "\n".join(
-        [f"% {title}. Mean and sd over seeds, the paper's value in brackets. Needs booktabs.", *tabular, ""]
-    )

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ctd_jax.errors import UserError
 from ctd_jax.files import as_text, write_text
 from ctd_jax.reports.cautions import cautions
 from ctd_jax.settings.keys import known_keys
@@ -43,6 +44,23 @@ def write_tidy(path: Path, cells: Sequence[GridCell], failures: Mapping[Path, st
     writer.writeheader()
     writer.writerows({key: as_text(value) for key, value in row.items()} for row in rows)
     write_text(path, text.getvalue())
+
+
+def is_a_sweep(path: Path) -> bool:
+    return (path / "results.csv").is_file() and not (path / "config.json").exists()
+
+
+def read_tidy(folder: Path) -> tuple[list[str], list[dict[str, Any]]]:
+    """Returns the swept keys, and the rows of results.csv."""
+    try:
+        with (folder / "results.csv").open(encoding="utf-8-sig", newline="") as file:
+            names = list((reader := csv.DictReader(file)).fieldnames or ())
+            keys = names[names.index("cell") + 1 : names.index("status")]
+            return keys, [{name: as_written(name, row[name], name in keys) for name in names} for row in reader]
+    except (ValueError, TypeError, csv.Error) as error:
+        raise UserError(
+            f"{folder / 'results.csv'} is not as a sweep wrote it; give the sweep's command again."
+        ) from error
 
 
 def _rows(cell: GridCell, failure: str) -> Iterator[dict[str, Any]]:

@@ -84,6 +84,9 @@ def check_interaction(game: str, interaction: Interaction, sent: Sequence[Turn])
         shape, dtype = jnp.shape(array), jnp.result_type(array)
         if len(shape) not in axes or shape[0] != rounds or not jnp.issubdtype(dtype, kind):
             raise UserError(f"{game}.play gave {name} as {dtype} of shape {shape} for {rounds} rounds; give {wanted}.")
-    for name in interaction.values:
+    for name, array in interaction.columns.items():
+        if jnp.shape(array)[:1] != (rounds,):
+            raise UserError(f"{game}.play gave the column {name} of shape {jnp.shape(array)} for {rounds} rounds.")
+    for name in (*interaction.values, *interaction.columns):
         if name in (*COLUMNS, *SCORES) or re.fullmatch(r"(\w+_)?turn_\d+", name):
             raise UserError(f"A game's value is named {name}, as a score or a column of the transcript is; rename it.")

@@ -3,13 +3,14 @@
 import itertools
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
 from jax.typing import ArrayLike
 
+from ctd_jax.errors import UserError
 from ctd_jax.functional.types import Key, Variables
 from ctd_jax.functional.vectors import PyTree
 from ctd_jax.games import Game, Interaction
@@ -26,6 +27,8 @@ ROUNDS = 1000
 class EvaluationRounds:
     """Rounds that are the same for every seed and at every validation."""
 
+    concept_names: Sequence[str] = ()
+
     def play(self, trainer: "Trainer", variables: Variables) -> Interaction:
         """Plays them with every seed's variables, which are on the devices. Returns `[seeds, rounds]` on the host."""
         raise NotImplementedError
@@ -39,6 +42,10 @@ class EvaluationRounds:
         if interaction.phrases is None:
             return None
         rows = np.reshape(interaction.phrases, (len(interaction.phrases), -1)).tolist()
+        if names := self.concept_names:
+            if (largest := np.max(interaction.phrases)) >= len(names):
+                raise UserError(f"A phrase holds {largest}, but the game has only {len(names)} concept_names.")
+            return [[names[concept] for concept in concepts if concept >= 0] for concepts in rows]
         return [[f"a{number}={value}" for number, value in enumerate(values, 1)] for values in rows]
 
 
@@ -49,7 +56,8 @@ class SampledRounds(EvaluationRounds):
     the same. Of a set that is larger than `count`, only so many rows are played, unless `every_row` is set.
     """
 
-    def __init__(self, name: str, data: PyTree, count: int = ROUNDS, every_row: bool = False) -> None:
+    def __init__(self, game: Game, name: str, data: PyTree, count: int = ROUNDS, every_row: bool = False) -> None:
+        self.concept_names = tuple(getattr(game, "concept_names", ()))
         self._stream, self._data = np.uint32(zlib.crc32(name.encode())), data
         self._count, self._every_row = count, every_row
 

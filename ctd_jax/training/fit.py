@@ -131,7 +131,7 @@ def make_plans(
             set_of(data, name)
         validation = stage.validation
         if not isinstance(validation, EvaluationRounds):
-            validation = SampledRounds(validation, set_of(data, validation))
+            validation = SampledRounds(trainer.game, validation, set_of(data, validation))
         trainer.validations.append(validation)
         plans.append(Plan(stage, trainer, validation))
         plans[-1].check()

@@ -115,7 +115,7 @@ class Trained:
 
     def _play_regime(self, regime: str) -> tuple[SampledRounds, Interaction]:
         plan = choose("The regime", regime, self._regimes)
-        rounds = SampledRounds(name := plan.stage.regimes[regime], self._data[name], every_row=True)
+        rounds = SampledRounds(plan.trainer.game, name := plan.stage.regimes[regime], self._data[name], every_row=True)
         return rounds, plan.trainer.play(rounds, self.selected[plan.stage.name].pair())
 
     def _transcribed(self, regime: str, row: int) -> tuple[Interaction, Transcript]:

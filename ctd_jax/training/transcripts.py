@@ -22,7 +22,7 @@ Scores = dict[str, float | None]
 Metric = Callable[["DataFrame"], float | None]
 
 GALLERY_WORDS = 100
-TURN_KEYS = ("cbm", "ami", "topsim")  # The scores that each turn of a conversation also gets alone.
+TURN_KEYS = ("cbm", "exact", "ami", "topsim")  # The scores that each turn of a conversation also gets alone.
 
 METRICS: Registry[Callable[..., float | None]] = Registry(
     "metrics", {}, "The scores that the key `metrics` may list. Each is a function of one seed's transcript."
@@ -62,7 +62,7 @@ def transcribe(
             table[f"turn_{number}"] = turn.word_lists if agents[turn.channel].has_words else [None] * count
     if interaction.scores is not None:
         table["choice"] = np.where(correct, 0, 1 + interaction.scores[:, 1:].argmax(axis=1)).tolist()
-    for name, column in {**interaction.values, **(further or {})}.items():
+    for name, column in (*interaction.values.items(), *interaction.columns.items(), *(further or {}).items()):
         if name in table:
             raise UserError(f"A game's value is named {name}, as a column of the transcript is; rename it.")
         table[name] = column.tolist()

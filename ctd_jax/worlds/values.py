@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from ctd_jax.data.kinds import first_of_each
-from ctd_jax.data.splits import SPLITS, hold_out
+from ctd_jax.data.splits import SPLITS, Phrases, hold_out
 from ctd_jax.errors import UserError
-from ctd_jax.settings import Settings
+from ctd_jax.settings import DataSettings, Settings
 from ctd_jax.settings.reading import When, is_set, reads
 from ctd_jax.worlds.base import PAPER_PROTOCOL, World, all_combinations, attributes_in_turn, refuse_source
 from ctd_jax.worlds.stimuli import OneHots
@@ -15,17 +15,20 @@ from ctd_jax.worlds.stimuli import OneHots
 MAX_OBJECTS = 10**6  # A world with more combinations has a random sample of them.
 MAX_ATTRIBUTES, MAX_CONCEPTS = 64, 2000
 SEVERAL = When("there are several attributes", lambda run: "," in run.settings.data.values)
+AT_RANDOM = When("data.out_of_distribution is off", lambda run: not run.settings.data.out_of_distribution)
 
 
-@reads(data="values")
+@reads(data="values out_of_distribution")
 @reads(data="held_out", when=SEVERAL)
-@reads(PAPER_PROTOCOL, when=(SEVERAL, is_set("data.held_out")))
+@reads(PAPER_PROTOCOL, when=(SEVERAL, is_set("data.held_out"), AT_RANDOM))
 def load(settings: Settings) -> World:
     refuse_source(settings)
     data, sizes = settings.data, sizes_of(settings.data.values)
     objects = all_combinations(sizes) if math.prod(sizes) <= MAX_OBJECTS else _sample(sizes, data.seed)
     phrases, holds_out = dict.fromkeys(SPLITS, objects), data.held_out > 0 and len(sizes) > 1
-    if holds_out:
+    if data.out_of_distribution:
+        phrases = _without_zeros(objects, sizes, data)
+    elif holds_out:
         phrases = hold_out(objects, data.seed, count=max(2, round(data.held_out * len(objects))))
     attributes = {f"a{number}": size for number, size in enumerate(sizes, 1)}
     return World(
@@ -37,7 +40,7 @@ def load(settings: Settings) -> World:
         attributes=attributes_in_turn(attributes),
         notes=() if holds_out else ("Nothing is held out, so every split has all the phrases.",),
         holds_out=holds_out,
-        paper_protocol=True,
+        paper_protocol=not data.out_of_distribution,
     )
 
 
@@ -53,6 +56,20 @@ def sizes_of(text: str) -> tuple[int, ...]:
             f"the limits are {MAX_ATTRIBUTES} and {MAX_CONCEPTS:,}."
         )
     return sizes
+
+
+def _without_zeros(objects: np.ndarray, sizes: tuple[int, ...], data: DataSettings) -> Phrases:
+    """Auersperger and Pecina's split. Of the pairs that contain a 0, training has only (0, 0), (0, 1) and (1, 0)."""
+    if len(sizes) != 2 or min(sizes) < 4 or not data.held_out:
+        raise UserError("data.out_of_distribution needs two attributes of at least 4 values, and data.held_out above 0.")
+    values = objects - (0, sizes[0])
+    has_zero = (values == 0).any(axis=1)
+    others = hold_out(objects[~has_zero], data.seed, count=max(2, round(data.held_out * np.sum(~has_zero))))
+    return {
+        "train": np.concatenate([others["train"], objects[values.sum(axis=1) <= 1]]),
+        "validation": np.concatenate([others["validation"], others["test"]]),
+        "test": objects[has_zero & (values.sum(axis=1) > 1)],
+    }
 
 
 def _sample(sizes: tuple[int, ...], seed: int) -> np.ndarray:

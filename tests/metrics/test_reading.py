@@ -65,7 +65,7 @@ def test_a_reported_file_scores_as_a_perfect_language(capsys, path):
 def test_concepts_lose_their_case_and_width_and_words_keep_theirs(tmp_path, capsys):
     assert scored(capsys, FAULTS / "score-case.csv")[0]["ami"] == 1
     path = written(tmp_path, ["a", "a", "a", "A", "A"], ["Red", "RED", "\uff52ed", "blue", "Blue"])
-    assert tuple(map(list, read_corpus(path))) == ([["a"]] * 3 + [["A"]] * 2, [["Red"]] * 3 + [["blue"]] * 2)
+    assert tuple(map(list, read_corpus(path)[:2])) == ([["a"]] * 3 + [["A"]] * 2, [["Red"]] * 3 + [["blue"]] * 2)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -73,7 +73,7 @@ def test_sequences_read_alike_however_they_are_written(tmp_path, form):
     write, spaced = FORMS[form], lambda row: " ".join(map(str, row))
     for messages, phrases in ((write, spaced), (spaced, write), (write, write)):
         path = written(tmp_path, map(messages, MESSAGES), map(phrases, PHRASES))
-        assert tuple(map(list, read_corpus(path))) == ([list(map(str, row)) for row in MESSAGES], PHRASES)
+        assert tuple(map(list, read_corpus(path)[:2])) == ([list(map(str, row)) for row in MESSAGES], PHRASES)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_sequences_read_alike_however_they_are_written(tmp_path, form):
 )
 def test_words_that_only_look_like_sequences_stay_whole(tmp_path, messages, phrases):
     expected = tuple([cell.split() for cell in column] for column in (messages, phrases))
-    assert tuple(map(list, read_corpus(written(tmp_path, messages, phrases)))) == expected
+    assert tuple(map(list, read_corpus(written(tmp_path, messages, phrases))[:2])) == expected
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_words_that_only_look_like_sequences_stay_whole(tmp_path, messages, phra
 )
 def test_a_separator_for_one_column_leaves_the_other_to_be_found(tmp_path, separator, words, concepts):
     path = written(tmp_path, [words.format(*row) for row in MESSAGES], [concepts.format(*row) for row in PHRASES])
-    assert tuple(map(list, read_corpus(path, separator))) == ([list(map(str, row)) for row in MESSAGES], PHRASES)
+    assert tuple(map(list, read_corpus(path, separator)[:2])) == ([list(map(str, row)) for row in MESSAGES], PHRASES)
 
 
 def test_of_two_marks_in_the_phrases_the_even_one_parts_them(tmp_path):

@@ -1,10 +1,12 @@
-"""Two experiments of Chaabouni et al., on variants of the config `values`. docs/populations.md has the protocols."""
+"""Three experiments on the game of Chaabouni et al., as variants of the config `values`. See docs/results/."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from ctd_jax.sweeps.measures import Curves, Scores, Transcript, each_seed, language_of, spearman
+from ctd_jax.reports.published import published
+from ctd_jax.sweeps.pictures import every_seed
 from ctd_jax.sweeps.studies import Cell, Row, Study
 
 WORLD = "values"
@@ -60,7 +62,23 @@ def _zipf() -> Iterator[Row]:
         yield Row(Cell(name, WORLD, "reinforce", changes, "zipf", measure=each_seed(length_by_frequency)), "C/D", cost)
 
 
+def _out_of_distribution() -> Iterator[Row]:
+    """C/D is the control: the same codebook and steps, and no DECOMPOSE."""
+    ours = Cell("values-out-of-distribution", WORLD, "codebook", {"regimes": "CtD-ZS,CtD,C/D"}, "out-of-distribution")
+    theirs = published("auersperger-pecina", WORLD, "", "")
+    for regime, name in {"CtD": "CtD", "CtD-ZS": "After DECOMPOSE alone", "C/D": "Without DECOMPOSE"}.items():
+        yield Row(ours, regime, name, theirs if regime == "CtD" else None)
+
+
 STUDIES = {
+    "out-of-distribution": Study(
+        "Auersperger and Pecina (2022): pairs with a value that training hardly shows",
+        ("acc_rebuilt", "exact"),
+        tuple(_out_of_distribution()),
+        "agents",
+        {"acc_rebuilt": "both values named", "exact": "exact messages"},
+        every_seed,
+    ),
     "generalisation": Study(
         "Chaabouni et al. (2020): accuracy on held-out objects, as the world grows",
         ("acc_rebuilt", "fit"),

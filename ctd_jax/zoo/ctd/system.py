@@ -17,7 +17,12 @@ if TYPE_CHECKING:
     from ctd_jax.training.stage import Stage
     from ctd_jax.zoo.ctd.experiment import CtdExperiment
 
-REGIMES = ("D", "CtD-ZS", "CtD", "C/D")
+REGIMES = {
+    "D": "single concepts, after training on those",
+    "CtD-ZS": "held-out combinations, after training on single concepts alone",
+    "CtD": "held-out combinations, after training on single concepts and then on other combinations",
+    "C/D": "held-out combinations, after training on other combinations alone",
+}
 # On MNIST the paper's figures suggest that 73 is a distractor for 37, and that the numbers are split at random.
 HARDER_RULE = {"data.mirror_distractors": True, "data.split_mirrors": True}
 EASIER_RULE = dict.fromkeys(HARDER_RULE, False)

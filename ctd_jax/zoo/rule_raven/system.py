@@ -22,7 +22,12 @@ if TYPE_CHECKING:
     from ctd_jax.zoo.rule_raven.experiment import RavenExperiment
 
 ORDERED = 0.5  # `value_order` ends near 1 where a sender learns the order of the values, and near 0 where not.
-REGIMES = ("ID", "Inpo-ood", "Expo-ood-L2", "Expo-ood-L1")
+REGIMES = {
+    "ID": "new problems with the rules of training",
+    "Inpo-ood": "new combinations of those rules",
+    "Expo-ood-L2": "a rule that training never showed",
+    "Expo-ood-L1": "a rule that training showed only on other attributes",
+}
 
 SPEAKS = When("the channel is not silent", lambda run: run.settings.channel.kind != "silent")
 CODEBOOK = When("the channel is a codebook", lambda run: run.settings.channel.kind not in ("reinforce", "silent"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ctd_jax.reports.summary import NAMES
+from ctd_jax.reports.scores import NAMES
 from ctd_jax.sweeps.studies import Cell, Row, Study
 from ctd_jax.zoo.ctd.studies.numbers import further_numbers
 
