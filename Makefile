@@ -27,7 +27,7 @@ lint: install
 	$(BIN)/lint-imports
 
 docs: install
-	$(BIN)/python docs/reference.py build/api
+	$(BIN)/mkdocs build --config-file docs/tools/mkdocs.yml
 
 # Lets benchmarks/gpu_programs.py and its tests compile for a GPU on a machine without one. It is 700 MB.
 cuda-compiler: install

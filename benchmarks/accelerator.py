@@ -1,4 +1,4 @@
-"""Measures this machine's accelerator within ten minutes, and writes results/accelerator.json and docs/accelerator.md.
+"""Measures this machine's accelerator within ten minutes, and writes results/accelerator.json and accelerator.md.
 
 python benchmarks/accelerator.py
 python benchmarks/accelerator.py --quick --out FOLDER    # tries every part on small runs, as on a CPU
@@ -138,7 +138,7 @@ def main() -> None:
                 print(error)
         print(*describe(name, report["parts"][name]).values(), sep=": ", flush=True)
         write_text((flags.out or ROOT / "results") / "accelerator.json", json.dumps(report, indent=1) + "\n")
-        write_text((flags.out or ROOT / "docs") / "accelerator.md", page(report))
+        write_text((flags.out or ROOT / "results") / "accelerator.md", page(report))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""ctd-jax beside our own PyTorch reference, with five seeds. docs/performance.md explains each figure.
+"""ctd-jax beside our own PyTorch reference, with five seeds. docs/results/performance.md explains each figure.
 
 python benchmarks/compare.py [--quick] [--json FILE] [--only KEY ...]
 """

@@ -1,9 +1,9 @@
-"""Your own objects, from pictures, texts, sounds, a table or arrays. docs/own-data.md describes them.
+"""Your own objects, from pictures, texts, sounds, a table or arrays. docs/how-to/own-data.md describes them.
 
     python experiments/run.py --config=configs/custom.py --config.data.source=examples/drinks.csv
 
-It plays the game `naming`, which is ours and trains until validation stops improving; see docs/naming.md. To tune it,
-add --config.evaluation.split=validation.
+It plays the game `naming`, which is ours and trains until validation stops improving; see
+docs/explanation/naming.md. To tune it, add --config.evaluation.split=validation.
 Variants: `custom.py:codebook` is the paper's game with our fast recipe, `custom.py:paper` has the published recipe,
 and `custom.py:smoke` takes seconds.
 `custom.py:unlabelled` needs no labels; tell it an object's number of concepts with --config.channel.message_length.

@@ -2,11 +2,11 @@
 
     python experiments/run.py --config=configs/mnist.py
 
-Five seeds take about 20 seconds on two cores; docs/results.md has the scores to expect. 73 is a distractor for 37.
+Five seeds take about 20 seconds on two cores; docs/results/paper.md has the scores. 73 is a distractor for 37.
 Variants: `mnist.py:best` adds our own methods, and `mnist.py:adam` has Adam in place of Muon, with more steps.
 `mnist.py:paper` is the published recipe, and `mnist.py:smoke` takes seconds. `mnist.py:full` trains
 longer, for all 70,000 digits: add --config.data.source=FOLDER, or it reads them from tensorflow-datasets.
-`mnist.py:ordered` tells 29 from 92 with ten words, by the roles of docs/roles.md, which are ours.
+`mnist.py:ordered` tells 29 from 92 with ten words, by the roles of docs/explanation/roles.md, which are ours.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,7 @@
 
     python experiments/run.py --config=configs/qrc.py --config.regimes=D,CtD-ZS,CtD,C/D
 
-Five seeds take a few minutes on two cores; docs/results.md has the scores to expect.
+Five seeds take a few minutes on two cores; docs/results/paper.md has the scores to expect.
 Variants: `qrc.py:paper` is the published recipe, and `qrc.py:smoke` takes seconds.
 """
 

@@ -1,4 +1,4 @@
-"""rule-RAVEN: a language for the rules of a matrix of panels (Guo et al.). docs/raven.md has the results.
+"""rule-RAVEN: a language for the rules of a matrix of panels (Guo et al.). See docs/explanation/raven.md.
 
     python experiments/run.py --config=configs/raven.py
 

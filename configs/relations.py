@@ -2,7 +2,7 @@
 
     python experiments/run.py --config=configs/relations.py
 
-Five seeds take about four minutes on two cores; docs/roles.md has the scores to expect. The recipe has `channel.roles`.
+Five seeds take about four minutes on two cores; docs/results/additions.md has the scores. The recipe has roles.
 Variants: `relations.py:paper` is the published recipe, with a bag, and `relations.py:smoke` takes seconds.
 """
 

@@ -2,7 +2,7 @@
 
     python experiments/run.py --config=configs/shape.py
 
-Five seeds take under a minute on two cores; docs/results.md has the scores to expect.
+Five seeds take under a minute on two cores; docs/results/paper.md has the scores to expect.
 Variants: `shape.py:best` adds our own methods, and `shape.py:adam` has Adam in place of Muon, with more steps.
 `shape.py:paper` is the published recipe, and `shape.py:smoke` takes seconds.
 """

@@ -43,7 +43,7 @@ CODEBOOK = {
     "compose.rounds": 128,
 }
 CTD = LARGE | CODEBOOK | {"task_and_talk.memory": True, "regimes": "CtD-ZS,CtD,CtD-seen,C/D,C/D-seen"}
-VARIANTS = {"large": LARGE, "ctd": CTD, "smoke": SMOKE_RECIPE}
+VARIANTS: dict[str, dict] = {"large": LARGE, "ctd": CTD, "smoke": SMOKE_RECIPE}
 
 
 def get_config(variant: str = "") -> ConfigDict:

@@ -5,7 +5,7 @@
 Five seeds take about ten seconds on two cores, and reach ACC and CBM of 1.00 in D, CtD-ZS and CtD.
 Variants: `thing.py:best` adds our own methods, and `thing.py:adam` has Adam in place of Muon, with more steps.
 `thing.py:paper` is the published recipe, and `thing.py:smoke` takes seconds.
-`thing.py:indices` sends word ids in place of vectors; see docs/beyond.md.
+`thing.py:indices` sends word ids in place of vectors; see docs/explanation/beyond.md.
 """
 
 from ml_collections import ConfigDict

@@ -117,7 +117,12 @@ ROBUSTNESS = {
     "compose.sender_pool": 64,
 }
 BY_CHANNEL = {"reinforce": REINFORCE_RECIPE}
-VARIANTS = with_shared(**{"li-bowling": LI_BOWLING, "out-of-distribution": OUT_OF_DISTRIBUTION}, generalisation=GENERALISATION, zipf=ZIPF, robustness=ROBUSTNESS)
+VARIANTS = with_shared(
+    **{"li-bowling": LI_BOWLING, "out-of-distribution": OUT_OF_DISTRIBUTION},
+    generalisation=GENERALISATION,
+    zipf=ZIPF,
+    robustness=ROBUSTNESS,
+)
 
 
 def get_config(variant: str = "") -> ConfigDict:

@@ -1,6 +1,6 @@
 """From photographs of SET cards to a sender that names them: python examples/set_cards.py FOLDER
 
-FOLDER holds cards.csv and the pictures that it lists. docs/own-data.md says where they come from.
+FOLDER holds cards.csv and the pictures that it lists. docs/how-to/own-data.md says where they come from.
 """
 
 import sys

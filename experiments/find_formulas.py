@@ -1,4 +1,4 @@
-"""How well `ctd find` ranks SET cards by formulas of two literals. docs/logical-concepts.md has the outcome.
+"""How well `ctd find` ranks SET cards by formulas of two literals. docs/results/logical-concepts.md has the outcome.
 
 python experiments/find_formulas.py FOLDER [--out=DIR]
 
@@ -24,7 +24,11 @@ def main() -> None:
     parser.add_argument("folder", type=user_path)
     parser.add_argument("--out", type=user_path, default=Path("runs/find-formulas"))
     flags = parser.parse_args()
-    keys = {"data.source": flags.folder / "cards.csv", "data.group": "photograph", "data.backbone": "facebook/dinov2-small"}
+    keys = {
+        "data.source": flags.folder / "cards.csv",
+        "data.group": "photograph",
+        "data.backbone": "facebook/dinov2-small",
+    }
     ctd_jax.run(ctd_jax.load_config("custom", keys), flags.out / "run")
     run = ctd_jax.load(flags.out / "run")
     world = run.experiment().world  # type: ignore[attr-defined]

@@ -1,4 +1,4 @@
-"""The default recipe for users' data beside logistic regression, on seven data sets. docs/naming.md has the outcome.
+"""The default recipe for users' data beside logistic regression, on seven data sets. See docs/results/real-data.md.
 
 python experiments/naming.py FOLDER LONG_TAIL [--out=DIR] [--only NAME ...]
 

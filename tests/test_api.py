@@ -160,13 +160,12 @@ def test_a_users_mypy_sees_real_signatures(tmp_path):
     assert re.findall(r"mine.py:(\d+): error", said) == ["5", "6", "7"]
 
 
-@pytest.mark.slow
-def test_the_reference_documents_every_public_name(tmp_path):
-    subprocess.run([sys.executable, ROOT / "docs" / "reference.py", tmp_path], check=True)
-    missing = []
-    for (home, name), value in NAMES.items():
-        page = (tmp_path / f"{home.replace('.', '/')}.html").read_text("utf-8")
-        section = page.partition(f'<section id="{name}">')[2].partition("</section>")[0]
-        described = re.match(r'(?:(?!class="classattr").)*?<div class="docstring">', section, re.DOTALL)
-        missing += [] if described or inspect.ismodule(value) else [f"{home}.{name}"]
-    assert missing == []
+def test_the_reference_documents_every_public_name():
+    parts = (ROOT / "docs" / "reference" / "api.md").read_text("utf-8").split("\n## ")[1:]
+    pages = {part.partition("\n")[0]: part for part in parts}
+    described = {
+        (home, name)
+        for home, page in pages.items()
+        for name in re.findall(r"### (\w+)\n\n(?:```.*\n.*\n```\n\n)?[^#<`]", page)
+    }
+    assert [name for name, value in NAMES.items() if name not in described and not inspect.ismodule(value)] == []

@@ -1,4 +1,4 @@
-"""The scripts in examples/, run as a user would run them, and the tutorial."""
+"""The scripts in examples/, run as a user would run them."""
 
 import ast
 import importlib
@@ -34,7 +34,7 @@ def test_each_is_short_uses_public_names_and_stands_in_the_docs(name):
         elif isinstance(node, ast.Attribute) and ast.unparse(node.value) == "ctd_jax":
             used.append(("ctd_jax", node.attr))
     assert used and all(home.count(".") < 2 and own in importlib.import_module(home).__all__ for home, own in used)
-    assert source.count("\n") <= 40 and source in (ROOT / "docs" / "examples.md").read_text("utf-8")
+    assert source.count("\n") <= 40 and f"[{name}.py]" in (ROOT / "docs" / "how-to" / "examples.md").read_text("utf-8")
 
 
 def test_the_codebook_in_a_users_own_model_learns_a_word_for_each_point(script):
@@ -146,13 +146,13 @@ def test_five_seeds_understand_one_another_only_in_translation(script):
 
 
 @pytest.mark.slow
-def test_the_tutorial_runs_as_a_notebook_and_shows_progress(tmp_path):
+def test_a_notebook_shows_progress_and_a_short_result(tmp_path):
     import nbclient
     import nbformat
 
-    notebook = nbformat.read(ROOT / "docs" / "tutorial.ipynb", as_version=4)
-    nbclient.execute(notebook, cwd=str(tmp_path), timeout=600)
-    shown = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert any("DECOMPOSE: step" in output.get("text", "") for output in shown)
-    assert max(len(output["data"]["text/plain"]) for output in shown if "data" in output) < 3000
-    assert not any("warning" in output.get("text", "") for output in shown)
+    cell = nbformat.v4.new_code_cell(
+        "import ctd_jax; ctd_jax.run(ctd_jax.load_config('thing:smoke', {'regimes': 'D'}))"
+    )
+    nbclient.execute(nbformat.v4.new_notebook(cells=[cell]), cwd=str(tmp_path), timeout=600)
+    assert any("DECOMPOSE: step" in output.get("text", "") for output in cell.outputs)
+    assert cell.outputs[-1]["data"]["text/plain"].startswith("<Results of 2 seeds: D ACC")

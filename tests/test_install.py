@@ -19,6 +19,8 @@ CASES = {
     "inspect": ("drinks.csv", "coffee"),
     "sweep": (f"--config=mnist:smoke {TINY} --grid data.seed=0 --out=sweep", Path("sweep/results.csv")),
     "reproduce": ("table2 --no-train --out=paper", "0 of 11 cells are finished"),
+    "summary": ("run --all", "context independence"),
+    "compare": ("run --out=figures", Path("figures/scores.pdf")),
     "report": ("run", Path("run/report.html")),
     "score": ("run/transcripts/D/seed-0.jsonl", "Lexicon"),
     "export": ("run --out=corpus", Path("corpus/system.json")),

@@ -1,4 +1,4 @@
-"""The codebook channel (section 3.2), with the four keys of docs/beyond.md that lift the paper's limits."""
+"""The codebook channel (section 3.2), with the four keys of docs/explanation/beyond.md that lift the paper's limits."""
 
 from collections.abc import Mapping
 from typing import ClassVar

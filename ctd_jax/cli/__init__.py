@@ -46,18 +46,6 @@ COMMANDS: dict[str, Command] = {
 QUICKER = {"OPENBLAS_THREAD_TIMEOUT": "16", "JAX_TRACEBACK_IN_LOCATIONS_LIMIT": "0"}
 
 
-def make_parser() -> argparse.ArgumentParser:
-    """Returns the parser of every command."""
-    parser = argparse.ArgumentParser(prog="ctd", description="Composition through Decomposition.", allow_abbrev=False)
-    parser.add_argument("--version", action="version", version=ctd_jax.__version__)
-    commands = parser.add_subparsers(dest="command", required=True)
-    for name, command in COMMANDS.items():
-        command.add_flags(
-            commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
-        )
-    return parser
-
-
 def script(*command: str) -> int:
     """Is `main` for a process that does nothing else, and returns its exit status.
 
@@ -84,7 +72,14 @@ def main(argv: Sequence[str] | None = None, alone: bool = False) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and stream.errors != "backslashreplace":
             stream.reconfigure(errors="backslashreplace")  # A terminal that lacks a letter shows its escape.
-    flags, rest = make_parser().parse_known_args(argv, argparse.Namespace(alone=alone))
+    parser = argparse.ArgumentParser(prog="ctd", description="Composition through Decomposition.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=ctd_jax.__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, command in COMMANDS.items():
+        command.add_flags(
+            commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
+        )
+    flags, rest = parser.parse_known_args(argv, argparse.Namespace(alone=alone))
     try:
         with logging_to_stderr(), signals.interrupting(), accessible():
             return COMMANDS[flags.command].main(flags, rest) or 0

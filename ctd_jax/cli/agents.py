@@ -76,7 +76,9 @@ class Find:
     def add_flags(parser: argparse.ArgumentParser) -> None:
         _add_run_flags(parser)
         parser.add_argument("objects", nargs="+", metavar="OBJECT", help=OBJECT)
-        parser.add_argument("phrase", metavar="PHRASE", help='concepts or their values, as in "red striped" or "red and not striped"')
+        parser.add_argument(
+            "phrase", metavar="PHRASE", help='concepts or their values, as in "red striped" or "red and not striped"'
+        )
         parser.add_argument("--top", type=int, metavar="N", help="only the best N")
 
     @staticmethod

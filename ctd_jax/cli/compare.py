@@ -11,7 +11,9 @@ from ctd_jax.settings import listed
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workdirs", nargs="+", metavar="DIR", help="finished runs, or one sweep")
     parser.add_argument("--out", type=user_path, required=True, metavar="FOLDER", help="where the files go")
-    parser.add_argument("--scores", type=listed, metavar="A,B", help="keys such as acc,topsim; by default the main ones")
+    parser.add_argument(
+        "--scores", type=listed, metavar="A,B", help="keys such as acc,topsim; by default the main ones"
+    )
     parser.add_argument("--regimes", type=listed, metavar="A,B", help="by default each run's most advanced")
     parser.add_argument("--name", action="append", metavar="TEXT", help="what to call a run; give one for each DIR")
 

@@ -7,8 +7,8 @@ from ctd_jax.errors import UserError
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("workdir", metavar="DIR")
-    parser.add_argument("--out", metavar="FOLDER", required=True)
+    parser.add_argument("workdir", metavar="DIR", help="a finished run")
+    parser.add_argument("--out", metavar="FOLDER", required=True, help="where the corpus goes")
     parser.add_argument("--regime", help="by default the most advanced")
     parser.add_argument("--seed", type=int, nargs="+", help="by default the first; several each get a folder")
 

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from ctd_jax.errors import UserError
 
 PREFIX = "--config."
-HELP = "Set any config key with --config.KEY=VALUE, as in --config.num_seeds=3; docs/config.md lists the keys."
+HELP = (
+    "Set any config key with --config.KEY=VALUE, as in --config.num_seeds=3; docs/reference/config.md lists the keys."
+)
 
 
 def add_extensions(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from ctd_jax.errors import UserError
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("workdirs", nargs="+", metavar="DIR")
+    parser.add_argument("workdirs", nargs="+", metavar="DIR", help="finished runs, or one sweep")
     parser.add_argument("--out", help="DIR/report.html by default, or comparison.html for several")
 
 

@@ -9,7 +9,7 @@ from ctd_jax.settings.keys import INCIDENTAL, LOCATIONS
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("workdir", metavar="DIR")
+    parser.add_argument("workdir", metavar="DIR", help="the run's folder")
     overrides.add_extensions(parser)
     run.add_process_flags(parser)
     parser.epilog = f"Only these may change, as in --config.data.source=MOVED: {', '.join(INCIDENTAL + LOCATIONS)}."

@@ -32,9 +32,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def add_process_flags(parser: argparse.ArgumentParser) -> None:
     several = parser.add_argument_group("several machines", "Start the same command in every process.")
     several.add_argument("--distributed", action="store_true", help="find the others through Slurm, MPI or a TPU pod")
-    several.add_argument("--coordinator", metavar="HOST:PORT", help="or give where process 0 listens,")
-    several.add_argument("--num-processes", type=int, help="how many there are,")
-    several.add_argument("--process-id", type=int, help="and which this is, from 0")
+    several.add_argument(
+        "--coordinator", metavar="HOST:PORT", help="where process 0 listens, in place of --distributed"
+    )
+    several.add_argument("--num-processes", type=int, help="how many processes there are, with --coordinator")
+    several.add_argument("--process-id", type=int, help="which of them this is, from 0")
 
 
 def main(flags: argparse.Namespace, rest: list[str]) -> None:

@@ -28,7 +28,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         help="between phrases: hamming; euclidean, manhattan or cosine for measurements; or one for each attribute, "
         "between commas, of equal, linear, linear:RANGE and circular:PERIOD",
     )
-    topsim.add_argument("--correlation", choices=("spearman", "pearson"), default="spearman")
+    topsim.add_argument(
+        "--correlation", choices=("spearman", "pearson"), default="spearman", help="spearman by default"
+    )
     topsim.add_argument(
         "--edit-length", choices=("mean", "longer"), default="mean", help="which length divides an edit distance"
     )

@@ -1,5 +1,6 @@
 """Reads a formula such as "red and not (striped or oval)", and works out how likely it is to hold. Imports no JAX."""
 
+import functools
 import itertools
 import math
 import re
@@ -56,7 +57,8 @@ class Formula(NamedTuple):
         cases = [case for case in itertools.product(*groups) if self.holds(case)]
         if not cases:
             raise UserError("No object can fit this formula; check it for `and` between two values of one attribute.")
-        return sum(np.prod([group[one] for group, one in zip(groups, case, strict=True)], axis=0) for case in cases)
+        products = (np.prod([group[one] for group, one in zip(groups, case, strict=True)], axis=0) for case in cases)
+        return functools.reduce(np.add, products)
 
 
 def read_formula(text: str, concepts: Sequence[str], attributes: Sequence[Attribute]) -> Formula | None:
@@ -69,7 +71,9 @@ def read_formula(text: str, concepts: Sequence[str], attributes: Sequence[Attrib
     >>> [formula.holds(has) for has in ([], [0], [1])]
     [False, True, True]
     """
-    names = {form for column in attributes for n in column.concepts for form in (concepts[n], column.value_of(concepts[n]))}
+    names = {
+        form for column in attributes for n in column.concepts for form in (concepts[n], column.value_of(concepts[n]))
+    }
     pieces = [] if text.lstrip().startswith('["') else list(_pieces(plain(text), names))
     if not any(is_sign for _, is_sign in pieces):
         return None
@@ -84,7 +88,11 @@ def read_formula(text: str, concepts: Sequence[str], attributes: Sequence[Attrib
 
 def _pieces(text: str, names: Collection[str]) -> Iterator[tuple[str, bool]]:
     """Yields the longest name at each place, or else a sign. A name that is spelt as a sign must match in its case."""
-    spans, exact, any_case = [found.span() for found in _PIECES.finditer(text)], set(map(plain, names)), set(map(folded, names))
+    spans, exact, any_case = (
+        [found.span() for found in _PIECES.finditer(text)],
+        set(map(plain, names)),
+        set(map(folded, names)),
+    )
     longest, end = max(map(len, names)), 0
     for number, (start, stop) in enumerate(spans):
         if start >= end:

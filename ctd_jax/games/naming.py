@@ -1,4 +1,4 @@
-"""The game for real data, whose concepts are skewed and come together. It is ours; docs/naming.md describes it."""
+"""The game for real data, whose concepts are skewed and come together. It is ours; see docs/explanation/naming.md."""
 
 from typing import ClassVar
 

@@ -50,7 +50,7 @@ def score(
     edit_length: str = "mean",
     permutations: int = 0,
 ) -> Scores:
-    """Scores a language on every metric that docs/metrics.md defines.
+    """Scores a language on every metric that docs/reference/metrics.md defines.
 
     Args:
         messages: one sequence of words per round. Words are any hashable values, and lengths may differ.

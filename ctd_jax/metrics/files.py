@@ -35,7 +35,10 @@ class Corpus(NamedTuple):
         for row, group in enumerate(self.groups):
             rows[group].append(row)
         return {
-            group: Corpus(CodedRows(_subset(self.messages.sequences, kept, "messages")), CodedRows(_subset(self.phrases.sequences, kept, "phrases")))
+            group: Corpus(
+                CodedRows(_subset(self.messages.sequences, kept, "messages")),
+                CodedRows(_subset(self.phrases.sequences, kept, "phrases")),
+            )
             for group, kept in rows.items()
         }
 

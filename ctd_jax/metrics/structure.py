@@ -58,9 +58,8 @@ def attribute_distances(values: Sequence[Any], form: str) -> np.ndarray:
     [0.0, 0.5, 0.17]
     """
     name, colon, text = form.partition(":")
-    size = as_number(text)
-    has_size = isinstance(size, float) and size > 0
-    if not {"equal": not colon, "linear": has_size or not colon, "circular": has_size}.get(name):
+    size = number if isinstance(number := as_number(text), float) and number > 0 else 0.0
+    if not {"equal": not colon, "linear": size or not colon, "circular": size}.get(name):
         raise UserError(f"An attribute's distance is {form!r}; give {FORMS}, as in circular:360.")
     if name == "equal":
         codes = np.array([*map({value: code for code, value in enumerate(values)}.get, values)])
@@ -83,7 +82,9 @@ def phrase_distances(phrases: Any, distance: str | Distance) -> np.ndarray:
         return vector_distances(phrases, distance, *pairs)
     if callable(distance):
         try:
-            found = np.array([float(distance(one, other)) for n, one in enumerate(phrases) for other in phrases[n + 1 :]])
+            found = np.array(
+                [float(distance(one, other)) for n, one in enumerate(phrases) for other in phrases[n + 1 :]]
+            )
         except TypeError as error:
             raise UserError(f"The distance must take two phrases and return a number ({error}).") from error
         if not np.isfinite(found).all():
@@ -92,13 +93,15 @@ def phrase_distances(phrases: Any, distance: str | Distance) -> np.ndarray:
     if odd := {len(phrase) for phrase in phrases} - {len(distance)}:
         raise UserError(f"There are {len(distance)} distances for a phrase of {min(odd)} values; give one for each.")
     columns = zip(*phrases, strict=True)
-    return sum(attribute_distances(*column)[pairs] for column in zip(columns, distance, strict=True))
+    parts = (attribute_distances(*column)[pairs] for column in zip(columns, distance, strict=True))
+    return sum(parts, np.zeros(len(pairs[0])))
 
 
 def structure(messages: Sequences, distances: np.ndarray, method: Method) -> dict[str, float | None]:
     """Correlates the distances between phrases with the edit distances between their messages.
 
-    Mantel's test deals the messages to the phrases at random. Its p is one-sided. All is None if a distance never varies.
+    Mantel's test deals the messages to the phrases at random. Its p is one-sided. If either distance never varies,
+    every score is None.
     """
     from scipy import stats  # These take a second to load, which the usual scores need not wait for.
     from scipy.spatial.distance import squareform

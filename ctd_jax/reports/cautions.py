@@ -32,7 +32,7 @@ def kept_starts(results: Mapping[str, Any]) -> Iterator[str]:
         stage = stage_of(results, regime)
         warned = {seed for caution in untrained if regime in caution.regimes for seed in caution.seeds}
         seeds = [seed for seed in _kept_step_0(results, regime) if seed not in warned]
-        if seeds and stage["start"]:
+        if seeds and stage["start"] and stage["steps"]:
             yield (
                 f"{label(stage['name'])} kept step 0 in {seeds_in_words(seeds)}: no later step did better on "
                 f"validation, so there {regime} scores the agents as {label(stage['start'])} left them."

@@ -18,8 +18,8 @@ from ctd_jax.reports.charts import line_chart
 from ctd_jax.reports.conditions import conditions, protocol_notes
 from ctd_jax.reports.failures import chance_levels, failures_of
 from ctd_jax.reports.published import counterpart_of
-from ctd_jax.reports.spread import confidence_interval, format_spread, score_range
 from ctd_jax.reports.scores import main_scores, scores_of
+from ctd_jax.reports.spread import confidence_interval, format_spread, score_range
 from ctd_jax.reports.verdict import verdict
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.lexicon import read_lexicon
@@ -52,7 +52,9 @@ def write_report(folders: Sequence[RunFolder], out: Path) -> None:
         runs=runs,
         columns=[(regime, run) for regime in order for run in runs if regime in run["scores"]],
         known={key: score for run in runs for key, score in scores_of(run["results"]).items() if key in scored},
-        main=[key for key in dict.fromkeys(key for run in runs for key in main_scores(run["results"])) if key in scored],
+        main=[
+            key for key in dict.fromkeys(key for run in runs for key in main_scores(run["results"])) if key in scored
+        ],
         differing=[key for key in keys if any(config.get(key) != configs[0].get(key) for config in configs)],
     )
     write_text(out, page)
@@ -73,7 +75,8 @@ def _run(folder: RunFolder, name: str) -> dict[str, Any]:
     results = folder.results()
     config = defaults_of(results["config"]["world"]) | flatten(results["config"])
     system = system_of(config["world"])
-    scores, main = {}, folder.main_regime()
+    main = folder.main_regime()
+    scores: dict[str, dict[str, dict[str, Any]]] = {}
     for regime, values in results["regimes"].items():
         paper, chance = counterpart_of(results, regime), chance_levels(folder, regime, results)
         scores[regime] = {

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -14,7 +15,13 @@ from ctd_jax.reports.spread import confidence_interval, mean_and_sd, score_range
 
 Seeds = Sequence[float | None]  # One score for each seed.
 # Names are users' text, in which a dollar sign begins no formula. Publishers want TrueType fonts in a PDF.
-STYLE = {"text.parse_math": False, "pdf.fonttype": 42, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+STYLE: Any = {
+    "text.parse_math": False,
+    "pdf.fonttype": 42,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 MAX_LABELLED_CELLS = 49
 MAX_TICKS = 12
 
@@ -57,7 +64,9 @@ def draw_line(axes: Axes, key: str, places: Sequence[float], values: Sequence[Se
     return axes.plot(places, means, "o", linestyle=style, color=color, markersize=3 * (len(places) < MAX_TICKS))[0]
 
 
-def draw_heat_map(axes: Axes, cells: Mapping[tuple[int, int], Seeds], rows: Sequence[str], columns: Sequence[str]) -> None:
+def draw_heat_map(
+    axes: Axes, cells: Mapping[tuple[int, int], Seeds], rows: Sequence[str], columns: Sequence[str]
+) -> None:
     """Colours each `(row, column)` by its mean. Where there is room, it writes the mean and half its interval."""
     means = np.full((len(rows), len(columns)), np.nan)
     for place, seeds in cells.items():
@@ -68,7 +77,7 @@ def draw_heat_map(axes: Axes, cells: Mapping[tuple[int, int], Seeds], rows: Sequ
         if not math.isnan(mean := means[row, column]):
             interval = confidence_interval(seeds)
             text = f"{mean:z.2f}" + (f"\n±{interval[1] - mean:.2f}" if interval else "")
-            color = "white" if image.norm(mean) > 0.6 else "black"
+            color = "white" if np.greater(image.norm(mean), 0.6) else "black"
             axes.text(column, row, text, ha="center", va="center", fontsize=8, color=color)
     label_ticks(axes.xaxis, columns)
     label_ticks(axes.yaxis, rows)

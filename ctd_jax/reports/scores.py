@@ -43,7 +43,7 @@ SCORES = {
     "alikeness": Score("alikeness", "The share of their words on which two senders agree, about the same rounds."),
     "cbm": Score(
         "CBM",
-        "Concept best matching: the share of words that name a concept of the phrase, under the best one-to-one matching.",
+        "Concept best matching: the share of words that name a concept of the phrase, with one word for each concept.",
         "words that fit",
     ),
     "exact": Score(
@@ -77,7 +77,8 @@ SCORES = {
         "one message a phrase",
     ),
     "posdis": Score(
-        "posdis", "How far each place in the message is about one attribute. A bag of words has no reason to score here."
+        "posdis",
+        "How far each place in the message is about one attribute. A bag of words has no reason to score here.",
     ),
     "bosdis": Score("bosdis", "How far each word, wherever it stands, is about one attribute."),
     "ci": Score("context independence", "How far a word keeps its meaning whatever else is said."),

@@ -1,7 +1,7 @@
 """What a run prints when it ends: its main scores beside chance and the paper's, and a few of its messages."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ctd_jax.config.systems import system_of
@@ -41,7 +41,10 @@ def _scores(folder: RunFolder, results: dict[str, Any], every_score: bool) -> It
     width = max(len(known[key].label) for key in keys)
     for regime, scores in results["regimes"].items():
         yield f"\n{regime}: {regimes[regime]}" if regime in regimes else f"\n{regime}"
-        beside = {"chance": chance_levels(folder, regime, results), "paper": counterpart_of(results, regime)}
+        beside: dict[str, Mapping[str, float | None]] = {
+            "chance": chance_levels(folder, regime, results),
+            "paper": counterpart_of(results, regime),
+        }
         for key in keys:
             if (spread := format_spread(scores.get(key, []))) != UNDEFINED or key == "acc":
                 others = (f"{name} {row[key]:z.2f}" for name, row in beside.items() if row.get(key) is not None)

@@ -26,7 +26,9 @@ def verdict(results: Mapping[str, Any], regime: str, chance: Mapping[str, float 
     first, *others = list(claims.values()) or ["there is no accuracy to give"]
     sentences = [f"{opening}, {first}.", *(f"{claim[0].upper()}{claim[1:]}." for claim in others)]
 
-    failed = {seed for one in cautions(results) if one.label in FAILURES and regime in one.regimes for seed in one.seeds}
+    failed = {
+        seed for one in cautions(results) if one.label in FAILURES and regime in one.regimes for seed in one.seeds
+    }
     if failed := failed | set(results["diverged"][regime]):
         sentences.append(f"Training failed in {len(failed)} of {len(results['seeds'])} seeds.")
     return " ".join(sentences)

@@ -1,4 +1,4 @@
-"""A run folder: where each file lives and how it is read. docs/runs.md describes the format. Imports no JAX."""
+"""A run folder: where each file lives and how it is read. See docs/reference/run-folder.md. Imports no JAX."""
 
 import contextlib
 import csv

@@ -78,15 +78,16 @@ class Namer(NamedTuple):
                 )
         return [self.glossary.words[concept] for concept in concepts]
 
-    def log_chances(self, formula: Formula, listen: Callable[[int], ArrayLike], calibrated: bool) -> list[float]:
+    def log_chances(self, formula: Formula, listen: Callable[[list[int]], ArrayLike], calibrated: bool) -> list[float]:
         """Returns the log-probability that a formula holds of each object. Its three operations are given, not learned.
 
         Args:
             formula: over these concepts.
-            listen: returns the receiver's scores for one word. An attribute's values share a softmax of those.
+            listen: returns the receiver's scores for each word alone. An attribute's values share a softmax of those.
             calibrated: whether the scores are log-probabilities, which a tag needs.
         """
-        chances, words = {}, self.glossary.words
+        words = self.glossary.words
+        chances: dict[int, np.ndarray] = {}
         for attribute in self.attributes:
             named = sorted(formula.concepts.intersection(attribute.concepts))
             if not self.message(named):
@@ -94,9 +95,14 @@ class Namer(NamedTuple):
             if attribute.kind == VALUE:
                 named = [concept for concept in attribute.concepts if words[concept] != NO_WORD]
             elif not calibrated:
-                raise UserError(f"This receiver cannot say how likely {self.concepts[named[0]]} is; a formula over tags needs a run of game.kind=naming.")
-            scores = np.array([listen(words[concept]) for concept in named], float)
-            chances.update(zip(named, softmax(scores, axis=0) if attribute.kind == VALUE else np.exp(scores), strict=True))
+                raise UserError(
+                    f"This receiver cannot say how likely {self.concepts[named[0]]} is; a formula over tags needs a "
+                    "run of game.kind=naming."
+                )
+            scores = np.asarray(listen(self.message(named)), float)
+            chances.update(
+                zip(named, softmax(scores, axis=0) if attribute.kind == VALUE else np.exp(scores), strict=True)
+            )
         return np.log(formula.chances(chances, self.attributes).clip(np.finfo(float).tiny, 1)).tolist()
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Results(dict[str, Json]):
-    """What a run wrote to results.json, as a dict with a short repr. docs/runs.md lists its keys."""
+    """What a run wrote to results.json, as a dict with a short repr. docs/reference/run-folder.md lists its keys."""
 
     @overload
     def __getitem__(self, key: Literal["regimes"], /) -> dict[str, dict[str, list[float | None]]]: ...

@@ -49,7 +49,8 @@ class Talker:
         self._channel, self._hyperparameters = agents[CHANNEL], Hyperparameters.of(self._parts, seeds)
         self._speak = jax.jit(self._said, static_argnums=2, compiler_options=dict(flags) if flags else None)
         self._features = jax.jit(self._seen, compiler_options=dict(flags) if flags else None)
-        self.listen = jax.jit(self.scores, static_argnames="ended")
+        self.listen = jax.jit(self.scores, static_argnums=2)
+        self.listen_to_each = jax.jit(jax.vmap(self.scores, (None, 0, None, None)), static_argnums=2)
 
     def speak(self, variables: Variables, inputs: np.ndarray, targets: int, length: int) -> list[int]:
         """Returns one message about the first so many inputs. Any others are distractors."""

@@ -197,11 +197,13 @@ class TrainedReceiver(_Trained):
         return int(np.argmax(self.scores(message, candidates)))
 
     def _fit(self, formula: Formula, inputs: np.ndarray) -> list[float]:
+        def listen(words: list[int]) -> ArrayLike:
+            return run.talker.listen_to_each(
+                self.variables, np.array(words, np.int32)[:, None], run.has_ended(1), inputs
+            )
+
         run = self.run
-        listen = functools.partial(run.talker.listen, self.variables, ended=run.has_ended(1), candidates=inputs)
-        return run.namer(self.seed).log_chances(
-            formula, lambda word: listen(np.array([word], np.int32)), getattr(run.game, "names_objects", False)
-        )
+        return run.namer(self.seed).log_chances(formula, listen, getattr(run.game, "names_objects", False))
 
 
 class Agents(NamedTuple):

@@ -55,7 +55,7 @@ def defaults_of(world: str) -> dict[str, Any]:
 
 def unknown_key(key: str) -> UserError:
     """Returns the error for a dotted key that nothing declares, with the nearest one that exists."""
-    return UserError(f"{key} is not a config key.{suggest(key, known_keys())} docs/config.md lists them all.")
+    return UserError(f"{key} is not a config key.{suggest(key, known_keys())} docs/reference/config.md lists them all.")
 
 
 def tunable_keys(settings: Settings) -> list[str]:

@@ -63,7 +63,7 @@ class Settings:
     metrics: str = ""
     """[Metrics of your own](extending.md#a-metric): entries of `ctd_jax.METRICS`, between commas."""
     setup: str = ""
-    """[Your own game, agents and data](extending.md#a-run-folder-for-your-game) in place of a world: an entry of
+    """[Your own game, agents and data](games.md#a-run-folder-for-your-game) in place of a world: an entry of
     `ctd_jax.SETUPS`."""
     sections: tuple[tuple[str, Options], ...] = field(default=(), metadata=NO_KEY)  # Those that parts declare.
     population: PopulationSettings = PopulationSettings()

@@ -1,6 +1,6 @@
 """The sections of the config about agents and their training, with each key's type, default, range and meaning.
 
-docs/config_keys.py makes the tables of docs/config.md from these, so the links in the meanings start from docs/.
+docs/tools/generate.py makes docs/reference/config.md from these. A link may name a page without its folder.
 """
 
 from collections.abc import Callable
@@ -110,7 +110,7 @@ class ChannelSettings:
     """REINFORCE: weight of the entropy of each word's choice."""
     diversity_bonus: float = tunable(0.0, 0)
     """REINFORCE: weight of the entropy of a whole batch's words, which [keeps them all in
-    use](populations.md#networks-and-reinforce)."""
+    use](recipes.md#networks-and-reinforce)."""
     baseline_decay: float = tunable(0.9, 0, 1)
     """REINFORCE: how much of its running mean of the loss a batch leaves in place. 1 gives the mean of all batches so
     far."""
@@ -205,7 +205,7 @@ class TrainingSettings:
     balanced: bool = False
     """DECOMPOSE's pools mix the concepts evenly. In the game `naming`, common combinations count for less."""
     optimiser: str = one_of("adam", "muon")
-    """`adam`, or [`muon`](method.md#muon), which needs fewer steps."""
+    """`adam`, or [`muon`](recipes.md#muon), which needs fewer steps."""
     schedule: str = one_of("cosine", "constant", "cycles")
     """`cosine`, after a warm-up over 5% of the steps; `constant`; or `cycles`, a cosine that starts again every 100
     steps."""

@@ -77,10 +77,14 @@ def _headings(conditions: Sequence[Condition], keys: Sequence[str] | None) -> di
         if any(value is not None for value in values)
     }
     if absent := [key for key in keys or () if key not in defined]:
-        raise UserError(f"No condition has the score {absent[0]}.{suggest(absent[0], defined)} They have {', '.join(defined)}.")
+        raise UserError(
+            f"No condition has the score {absent[0]}.{suggest(absent[0], defined)} They have {', '.join(defined)}."
+        )
     keys = with_exact(keys or [key for one in conditions for key in main_scores(one.results)])
     if not (headings := {key: defined[key] for key in keys if key in defined}):
-        raise UserError(f"These runs have none of the main scores; name some of theirs: {', '.join(defined) or 'none'}.")
+        raise UserError(
+            f"These runs have none of the main scores; name some of theirs: {', '.join(defined) or 'none'}."
+        )
     return headings
 
 
@@ -108,7 +112,9 @@ def _differences(conditions: Sequence[Condition], keys: Mapping[str, str]) -> It
         yield row | dict(zip(("mean", "low", "high"), found, strict=True))
 
 
-def _write(out: Path, conditions: Sequence[Condition], headings: Mapping[str, str], table: pd.DataFrame, notes: list[str]) -> None:
+def _write(
+    out: Path, conditions: Sequence[Condition], headings: Mapping[str, str], table: pd.DataFrame, notes: list[str]
+) -> None:
     means, against_first = (table[table["minus"] == name] for name in ("", conditions[0].name))
     header = ["Condition", "Seeds", *headings.values()]
     write_text(out / "table.tex", tabular(header, _rows(means), _rows(against_first), notes=[CAPTION, *notes]))
@@ -134,7 +140,11 @@ def _rows(table: pd.DataFrame) -> list[list[str]]:
         return (text if math.isnan(low) else f"{text} [{low:z.3f}, {high:z.3f}]").replace("-", "−")
 
     return [
-        [f"{name} − {other}" if other else name, str(rows["seeds"].max()), *map(cell, rows["mean"], rows["low"], rows["high"])]
+        [
+            f"{name} − {other}" if other else name,
+            str(rows["seeds"].max()),
+            *map(cell, rows["mean"], rows["low"], rows["high"]),
+        ]
         for (name, other), rows in table.groupby(["condition", "minus"], sort=False)
     ]
 
@@ -142,7 +152,9 @@ def _rows(table: pd.DataFrame) -> list[list[str]]:
 def _panels(titles: Sequence[str], rows: Sequence[str]) -> tuple[Figure, Sequence]:
     labels = [textwrap.fill(row, LABEL_WIDTH) for row in rows]
     height = 0.9 + len(rows) * (0.2 + 0.15 * max(label.count("\n") + 1 for label in labels))
-    figure = Figure((0.08 * min(max(map(len, rows)), LABEL_WIDTH) + 0.4 + 2.1 * len(titles), height), layout="constrained")
+    figure = Figure(
+        (0.08 * min(max(map(len, rows)), LABEL_WIDTH) + 0.4 + 2.1 * len(titles), height), layout="constrained"
+    )
     panels = figure.subplots(1, len(titles), sharey=True, squeeze=False)[0]
     panels[0].set_yticks(range(len(rows)), labels)
     for axes, title in zip(panels, titles, strict=True):
@@ -176,16 +188,18 @@ def _curves(conditions: Sequence[Condition]) -> Figure | None:
         stages, lineage = {stage["name"]: stage for stage in one.results["stages"]}, [stage_of(one.results, one.regime)]
         while lineage[0]["start"]:
             lineage.insert(0, stages[lineage[0]["start"]])
-        for stage in lineage:
-            if stage["steps"] and one.folder.has_curves(stage["name"]):
-                by_stage[stage["name"]].setdefault(one.folder.path, one)
+        for earlier in lineage:
+            if earlier["steps"] and one.folder.has_curves(earlier["name"]):
+                by_stage[earlier["name"]].setdefault(one.folder.path, one)
     if not by_stage:
         return None
     runs = list(dict.fromkeys(one.folder.path for one in conditions))
     names = {one.folder.path: one.name.removesuffix(f", {one.regime}") for one in conditions}
     figure = Figure((max(5, 0.6 + 3 * len(by_stage)), 2.6 + 0.18 * len(runs) * (len(runs) > 1)), layout="constrained")
     lines = {}
-    for axes, (stage, trained) in zip(figure.subplots(1, len(by_stage), squeeze=False)[0], by_stage.items(), strict=True):
+    for axes, (stage, trained) in zip(
+        figure.subplots(1, len(by_stage), squeeze=False)[0], by_stage.items(), strict=True
+    ):
         curves = {path: pd.DataFrame(one.folder.curves(stage), dtype=float) for path, one in trained.items()}
         has_accuracy = all(frame["validation_acc"].notna().any() for frame in curves.values())
         key, title = ("acc", "ACC") if has_accuracy else ("task_loss", "task loss")

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from ctd_jax.config.systems import Score
 from ctd_jax.errors import UserError
 from ctd_jax.files import accessible, user_path, write_text
 from ctd_jax.reports.page import template, write_report
-from ctd_jax.reports.spread import format_spread
 from ctd_jax.reports.scores import main_scores, scores_of
+from ctd_jax.reports.spread import format_spread
 from ctd_jax.runs.folder import RunFolder
 from ctd_jax.runs.results import Results, frame
 from ctd_jax.sweeps.tidy import TEXT, is_a_sweep, read_tidy
@@ -71,7 +72,8 @@ def write_overview(folder: Path, page: Path) -> None:
     for row in rows:
         groups[row.get("regime") or ""][row["cell"]].append(row)
     runs = (RunFolder(folder / "runs" / cell) for cell in dict.fromkeys(row["cell"] for row in rows))
-    shown, regime = {}, ""
+    shown: dict[str, Score] = {}
+    regime = ""
     for run in (run for run in runs if run.finished):
         results, regime = run.results(), regime or run.main_regime()
         shown |= {key: scores_of(results)[key] for key in main_scores(results)}

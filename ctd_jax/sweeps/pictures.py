@@ -27,9 +27,13 @@ def every_seed(figure: Figure, study: Study, records: Records) -> None:
     """
     figure.set_size_inches(9, 1.5 + 0.35 * len(study.rows))
     panels = figure.subplots(1, len(study.keys), sharey=True, squeeze=False)[0]
-    scores = [records[row.cell.name]["regimes"][row.regime] if row.cell.name in records else {} for row in study.rows]
+    scores: list[dict] = [
+        records[row.cell.name]["regimes"][row.regime] if row.cell.name in records else {} for row in study.rows
+    ]
     for axes, key in zip(panels, study.keys, strict=True):
-        plots.draw_scores(axes, key, [own.get(key, []) for own in scores], [(row.paper or {}).get(key) for row in study.rows])
+        plots.draw_scores(
+            axes, key, [own.get(key, []) for own in scores], [(row.paper or {}).get(key) for row in study.rows]
+        )
         axes.set(xlim=(-0.04, 1.04), title={**NAMES, **study.headings}.get(key, key))
     panels[0].set_yticks(range(len(study.rows)), [str(row.setting) for row in study.rows])
     crosses = " A cross is the published value." * any(row.paper for row in study.rows)

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from ctd_jax.files import replacing, writable, write_text
 from ctd_jax.reports.cautions import cautions
-from ctd_jax.reports.spread import format_spread, mean_and_sd
 from ctd_jax.reports.latex import tabular
 from ctd_jax.reports.scores import NAMES, with_exact
+from ctd_jax.reports.spread import format_spread, mean_and_sd
 from ctd_jax.sweeps.studies import Record, Records, Row, Study
 
 NOT_RUN = "not run"

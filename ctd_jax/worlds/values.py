@@ -61,7 +61,9 @@ def sizes_of(text: str) -> tuple[int, ...]:
 def _without_zeros(objects: np.ndarray, sizes: tuple[int, ...], data: DataSettings) -> Phrases:
     """Auersperger and Pecina's split. Of the pairs that contain a 0, training has only (0, 0), (0, 1) and (1, 0)."""
     if len(sizes) != 2 or min(sizes) < 4 or not data.held_out:
-        raise UserError("data.out_of_distribution needs two attributes of at least 4 values, and data.held_out above 0.")
+        raise UserError(
+            "data.out_of_distribution needs two attributes of at least 4 values, and data.held_out above 0."
+        )
     values = objects - (0, sizes[0])
     has_zero = (values == 0).any(axis=1)
     others = hold_out(objects[~has_zero], data.seed, count=max(2, round(data.held_out * np.sum(~has_zero))))

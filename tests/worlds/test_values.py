@@ -39,3 +39,15 @@ def test_training_draws_phrases_by_the_power_law_and_scoring_evenly(pooled):
 def test_what_cannot_be_played_is_refused(changes, cause):
     with pytest.raises(ctd_jax.UserError, match=cause):
         experiment("values", changes)
+
+
+def test_no_stage_trains_on_a_pair_that_is_out_of_distribution():
+    made = experiment("values:out-of-distribution")
+    values = {split: set(map(tuple, (rows - (0, 100)).tolist())) for split, rows in made.world.phrases.items()}
+    assert values["test"] == {pair for other in range(2, 100) for pair in ((0, other), (other, 0))}
+    assert list(map(len, values.values())) == [8824, 980, 196] and {(0, 0), (0, 1), (1, 0)} < values["train"]
+    for rounds in ("single", "composite"):
+        sampler = made.scored_task(rounds).samplers["train"]
+        assert set(map(tuple, (sampler.objects[sampler.visible] - (0, 100)).tolist())) == values["train"]
+    with pytest.raises(ctd_jax.UserError, match="needs two attributes"):
+        experiment("values:out-of-distribution", {"data.values": "5,5,5"})

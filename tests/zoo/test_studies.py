@@ -61,18 +61,21 @@ def test_every_study_is_written_and_the_committed_tables_follow_from_the_records
         shutil.copytree(RESULTS / "cells", tmp_path / "cells")
     assert main(["reproduce", "all", "--no-train", f"--out={tmp_path}"]) == 0
     assert {path.stem for path in tmp_path.glob("*.tex")} == set(STUDIES)
-    assert {path.stem for path in tmp_path.glob("*.png")} == {path.stem for path in RESULTS.glob("*.png")} - {"labels"}
-    for committed in RESULTS.glob("*.md"):
-        alike = with_records or committed.stem == "coco"  # No cell on the full COCO has a record.
-        assert (committed.read_bytes() == (tmp_path / committed.name).read_bytes()) == alike
+    pictured = {name for name, study in STUDIES.items() if study.plot}
+    assert {path.stem for path in tmp_path.glob("*.png")} == pictured
+    assert {path.stem for path in RESULTS.glob("*.png")} == pictured | {"labels"}
+    for name in STUDIES.keys() - pictured:
+        alike = with_records or name == "coco"  # No cell on the full COCO has a record.
+        assert ((RESULTS / f"{name}.md").read_bytes() == (tmp_path / f"{name}.md").read_bytes()) == alike
 
 
 @pytest.mark.slow
 def test_a_paper_that_is_deleted_takes_only_its_studies_along(tmp_path):
     package = shutil.copytree(Path(ctd_jax.__file__).parent, tmp_path / "ctd_jax")
-    for paper in ("rule_raven", "chaabouni"):
+    for paper in ("rule_raven", "chaabouni", "kottur", "mu_goodman"):
         shutil.rmtree(package / "zoo" / paper)
     program = "from ctd_jax.zoo.studies import find_studies; print(*find_studies())"
     found = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True)
     lost = {"generalisation", "zipf", "raven-table5", "raven-published", "raven-controls", "raven-channels"}
+    lost |= {"out-of-distribution", "task-and-talk", "logical-concepts"}
     assert set(found.stdout.split()) == STUDIES.keys() - lost

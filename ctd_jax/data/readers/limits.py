@@ -1,4 +1,4 @@
-"""How large a user's data set may be. docs/own-data.md lists the limits."""
+"""How large a user's data set may be. docs/how-to/own-data.md lists the limits."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ctd_jax.sweeps.measures import Curves, Scores, Transcript, each_seed, language_of, spearman
 from ctd_jax.reports.published import published
+from ctd_jax.sweeps.measures import Curves, Scores, Transcript, each_seed, language_of, spearman
 from ctd_jax.sweeps.pictures import every_seed
 from ctd_jax.sweeps.studies import Cell, Row, Study
 

@@ -15,7 +15,7 @@ XAVIER = nn.initializers.xavier_uniform()
 
 
 class State(NamedTuple):
-    """An LSTM's `[states, 100]` hidden states and cells, and which each round is in. With no `rows`, each has its own."""
+    """An LSTM's `[states, 100]` hidden states and cells, and each round's row of them, unless it has its own."""
 
     hidden: Array
     cell: Array
@@ -34,7 +34,9 @@ class State(NamedTuple):
 
 class Lstm(nn.Module):
     @nn.compact
-    def __call__(self, state: State, embeddings: Array, tokens: Array | None = None, seen: Array | None = None) -> State:
+    def __call__(
+        self, state: State, embeddings: Array, tokens: Array | None = None, seen: Array | None = None
+    ) -> State:
         """Takes one step.
 
         Args:

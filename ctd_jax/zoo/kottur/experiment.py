@@ -3,6 +3,7 @@
 import collections
 import statistics
 from dataclasses import replace
+from typing import Any
 
 import flax.linen as nn
 import optax
@@ -10,14 +11,13 @@ from jax import Array
 
 from ctd_jax import Settings, Setup, Stage, metrics
 from ctd_jax.channels import Channel, Codebook
-from ctd_jax.settings import StageSettings
 from ctd_jax.runs.setups import SetupExperiment
+from ctd_jax.settings import StageSettings
 from ctd_jax.training.transcripts import Scores, Transcript
 from ctd_jax.zoo.kottur.agents import EMBEDDING, Answerer, Questioner
 from ctd_jax.zoo.kottur.game import Decomposing, OneWord, TaskAndTalk
 from ctd_jax.zoo.kottur.settings import dialogue_of
 from ctd_jax.zoo.kottur.world import episodes
-
 
 CLAMP = 5 / (100 * 1000)  # Theirs is 5, on a sum over 1,000 rounds of 100 times the reward.
 
@@ -52,8 +52,12 @@ def _agents(settings: Settings) -> dict[str, nn.Module]:
     keys, has_codebook = dialogue_of(settings), settings.channel.kind == "codebook"
     questions, answers = keys.question_words, keys.answer_words
 
-    def channel(words: int, **ends: str) -> Channel:
-        return Codebook(words, EMBEDDING, settings=settings.channel, **ends) if has_codebook else OneWord(words, words, **ends)
+    def channel(words: int, **ends: Any) -> Channel:
+        return (
+            Codebook(words, EMBEDDING, settings=settings.channel, **ends)
+            if has_codebook
+            else OneWord(words, words, **ends)
+        )
 
     return {
         "sender": Answerer(answers, questions, has_codebook),

@@ -75,7 +75,7 @@ class TaskAndTalk(Game):
         losses = -jnp.where(record.correct, REWARD, PENALTY)
         if not training:
             return losses, record
-        choices = log_probs.sum(axis=1) + sum(turn.message.log_prob for turn in turns)
+        choices = sum((jnp.asarray(turn.message.log_prob) for turn in turns), log_probs.sum(axis=1))
         return losses, record.replace(channel_loss=choices * losses)
 
     def draw(self, agents: BoundAgents, episodes: Array, key: Key) -> tuple[Array, Array]:

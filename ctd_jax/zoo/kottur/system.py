@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ctd_jax.config.systems import Score, Stored, System, refuse_other_keys
-from ctd_jax.errors import choose
+from ctd_jax.errors import UserError, choose
 from ctd_jax.runs.setup_system import SetupSystem
 from ctd_jax.settings import Settings
 from ctd_jax.settings.reading import When, reads
@@ -61,6 +61,8 @@ class Dialogue(SetupSystem):
     def check(self, settings: Settings) -> None:
         System.check(self, settings)
         choose("channel.kind", settings.channel.kind, dict.fromkeys(("reinforce", "codebook")))
+        if settings.evaluation.split == "validation":
+            raise UserError(f"{WORLD} has no validation objects; tune on another data.seed, and leave that key out.")
         refuse_other_keys(settings, Dialogue, f"the world {WORLD}")
 
     def chance(self, config: Stored) -> float:  # type: ignore[override]
@@ -69,7 +71,8 @@ class Dialogue(SetupSystem):
     def played(self, config: Stored) -> str:
         keys = config[WORLD]
         memory = "remembers" if keys["memory"] else "has no memory"
-        return f"Questions from {keys['question_words']} words, answers from {keys['answer_words']}, and an answerer that {memory}"
+        words = f"Questions from {keys['question_words']} words, answers from {keys['answer_words']}"
+        return f"{words}, channel {config['channel']['kind']}, and an answerer that {memory}"
 
 
 SYSTEM = Dialogue()

@@ -1,4 +1,4 @@
-"""The experiment of Li and Bowling (2019) on ease of teaching. docs/populations.md has the protocol."""
+"""The experiment of Li and Bowling (2019) on ease of teaching. See docs/results/other-papers.md."""
 
 from collections.abc import Iterator
 

@@ -25,11 +25,13 @@ def stages(settings: Settings, concept_names: Sequence[str], style_size: int = 0
     """Returns the stages that the key `regimes` needs.
 
     Args:
-        settings: the run's.
+        settings: the run's. Validation rounds stand in for the unseen formulas, and for no others.
         concept_names: the features, followed by the three operations.
         style_size: of the world's stimuli, for training.
     """
     names, wanted = tuple(concept_names), set(settings.regime_names)
+    if settings.evaluation.split == "validation":
+        wanted -= {name for name in wanted if name.endswith(("-seen", "-3"))}
     needed: list[Stage] = []
     for stage in reversed([*_ours(settings, names, style_size), *_theirs(settings, names)]):
         regimes = {regime: rounds for regime, rounds in stage.regimes.items() if regime in wanted}
@@ -45,7 +47,12 @@ def _ours(settings: Settings, names: tuple[str, ...], style_size: int) -> list[S
 
     def agents(tables: str, length: int = LENGTH) -> dict:
         spare = {"learned": keys.connectives, "given": len(OPERATIONS), "and": 1}[tables]
-        options = {"tables": tables, "word_cost": keys.word_cost, "exploration": keys.exploration, "start": keys.start}
+        options: dict = {
+            "tables": tables,
+            "word_cost": keys.word_cost,
+            "exploration": keys.exploration,
+            "start": keys.start,
+        }
         return perception | {"channel": Connectives(features + spare, features, length, features=features, **options)}
 
     def scoring(name: str, start: str, players: dict, regimes: dict[str, str]) -> Stage:

@@ -90,7 +90,9 @@ class Connectives(Channel):
         repeats = jnp.tril(jnp.abs(tables[:, None] - tables).max(axis=-1) < SAME_TABLE, -1).any(axis=1)
         usage = self.usage.value + USAGE_RATE * (said.any(axis=1).mean(axis=0) * ~repeats - self.usage.value)
         dead = (usage < DEAD_USAGE) & (progress < LAST_RESTART)
-        self.logits.value = jnp.where(dead[:, None, None], self._new_logits(self.make_rng("channel")), self.logits.value)
+        self.logits.value = jnp.where(
+            dead[:, None, None], self._new_logits(self.make_rng("channel")), self.logits.value
+        )
         self.usage.value = jnp.where(dead, 1.0, usage)
 
     def _new_logits(self, key: Array) -> Array:
@@ -99,7 +101,11 @@ class Connectives(Channel):
 
     def truth_tables(self) -> Array:
         """Returns the spare words' `[words, 2, 2]` tables."""
-        return jax.nn.sigmoid(self.logits.value) if self.tables == "learned" else jnp.array(FIXED_TABLES[self.tables], float)
+        return (
+            jax.nn.sigmoid(self.logits.value)
+            if self.tables == "learned"
+            else jnp.array(FIXED_TABLES[self.tables], float)
+        )
 
     def send(self, latents: Array, length: int, blend: Array, training: bool) -> Message:
         keys = jax.random.split(self.make_rng("channel"), len(latents)) if training else None
@@ -162,7 +168,7 @@ class Search(NamedTuple):
         return Candidates(words.reshape(-1, 2), values.reshape(-1, len(IS_TARGET)))
 
     def _extended(self, heads: Candidates, tails: Candidates, features: int) -> tuple[Candidates, Array]:
-        """Joins each head to each tail by each spare word. The first two features must be in the order of their words."""
+        """Joins each head to each tail by each spare word. The first two features keep the order of their words."""
         shape = len(heads.words), len(self.tables), len(tails.words)
         spares = features + np.arange(len(self.tables))[:, None, None]
         parts = heads.words[:, None, None], spares, tails.words

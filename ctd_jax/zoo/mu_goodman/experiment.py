@@ -1,8 +1,10 @@
 """A run of the concept game: its world, its sets of formulas, and its score for equivalent messages."""
 
+import logging
+
 import numpy as np
 
-from ctd_jax import Setup
+from ctd_jax import Setup, UserError
 from ctd_jax.games.batches import WorldData
 from ctd_jax.games.sampling.every_concept import evened
 from ctd_jax.games.sampling.samplers import make_sampler
@@ -35,14 +37,22 @@ class ConceptExperiment(SetupExperiment):
         self._has = has_features(world, np.unique(world.objects[labelled(world)], axis=0))
         formulas, names = all_formulas(self._has, settings.data.seed), [*world.concepts, *OPERATIONS]
         curriculum = stages(settings, names, world.stimuli.style_size)
+        if unscored := [name for name in settings.regime_names if not any(name in one.regimes for one in curriculum)]:
+            text = f"Validation has no formulas for {', '.join(unscored)}"
+            if not curriculum:
+                raise UserError(f"{text}; list other regimes, such as CtD.")
+            logging.getLogger(__name__).warning("warning: %s, so those regimes are left out.", text)
 
-        used = {name for stage in curriculum for name in (stage.rounds, stage.validation, *stage.regimes.values())}
+        used = {name for stage in curriculum for name in (stage.rounds, str(stage.validation), *stage.regimes.values())}
         data: dict = {name: formula_set(world, formulas[SETS[name][0]], SETS[name][1]) for name in used & SETS.keys()}
         if "train" in used:
             data["train"] = data["train"].replace(rounds=settings.compose.rounds, pool=settings.compose.sender_pool)
         if "naming" in used:
             data["naming"] = WorldData(world.stimuli, evened(make_sampler(world, False, "train", settings.data)))
-        description = {"source": world.source, "fingerprint": f"{world.fingerprint()}-{settings.data.seed}"}
+        description: dict[str, Json] = {
+            "source": world.source,
+            "fingerprint": f"{world.fingerprint()}-{settings.data.seed}",
+        }
         description |= {"concepts": names, "formulas": {name: len(listed) for name, listed in formulas.items()}}
         description |= {"input_shape": list(world.input_shape), "input_kind": getattr(world.stimuli, "kind", "arrays")}
         last = curriculum[-1]

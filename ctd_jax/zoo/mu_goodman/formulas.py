@@ -34,7 +34,9 @@ class Formula(NamedTuple):
         >>> Formula((0, 1), (False, True), ("and",)).truth(np.array([[1, 0], [1, 1]], bool)).tolist()
         [True, False]
         """
-        truth, *others = (has[:, feature] != negated for feature, negated in zip(self.features, self.negated, strict=True))
+        truth, *others = (
+            has[:, feature] != negated for feature, negated in zip(self.features, self.negated, strict=True)
+        )
         for operation, literal in zip(self.operations, others, strict=True):
             truth = truth & literal if operation == AND else truth | literal
         return truth
@@ -54,11 +56,16 @@ def parse(tokens: Sequence[int | None], features: int) -> Formula | None:
     >>> parse([4, 0, 3, 1], features=2), parse([0, 1], features=2)
     (Formula(features=(0, 1), negated=(True, False), operations=('or',)), None)
     """
-    literals, operations, negated = [], [], False
+    literals: list[tuple[int, bool]] = []
+    operations: list[str] = []
+    negated = False
     for token in tokens:
         if token is None:
             return None
-        word, wants_literal = OPERATIONS[token - features] if token >= features else "", len(literals) == len(operations)
+        word, wants_literal = (
+            OPERATIONS[token - features] if token >= features else "",
+            len(literals) == len(operations),
+        )
         if wants_literal == (word in (AND, OR)):
             return None
         if word == NOT:
@@ -140,7 +147,10 @@ def equivalent_share(rounds: Sequence[Mapping[str, list]], names: Sequence[str],
         has: `[objects, features]` booleans.
     """
     numbers, features = {name: number for number, name in enumerate(names)}, has.shape[1]
-    messages, phrases = [row["message"] for row in rounds], [[numbers[name] for name in row["phrase"]] for row in rounds]
+    messages, phrases = (
+        [row["message"] for row in rounds],
+        [[numbers[name] for name in row["phrase"]] for row in rounds],
+    )
     lexicon: dict = metrics.lexicon(messages, phrases, shared_concepts=True)
 
     def is_equivalent(message: list[int], phrase: list[int]) -> bool:

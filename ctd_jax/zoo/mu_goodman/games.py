@@ -26,7 +26,9 @@ class ConceptGame(Game):
     def sample(self, key: Key, data: FormulaSet) -> FormulaRounds:
         return data.draw(key)
 
-    def play(self, agents: BoundAgents, batch: FormulaRounds, key: Key, *, training: bool) -> tuple[Losses, Interaction]:
+    def play(
+        self, agents: BoundAgents, batch: FormulaRounds, key: Key, *, training: bool
+    ) -> tuple[Losses, Interaction]:
         def truths(agent: str, shown: Shown) -> Array:
             log_odds = agents["words"].log_odds(agents[agent](shown.inputs, training))
             return jax.nn.sigmoid(log_odds)[:, shown.rows].swapaxes(0, 1)
@@ -54,7 +56,9 @@ class Decomposing(ConceptGame):
     def sample(self, key: Key, data: FormulaSet | WorldData) -> FormulaRounds | ShownRounds:  # type: ignore[override]
         return self.naming.sample(key, data) if isinstance(data, WorldData) else data.draw(key)
 
-    def play(self, agents: BoundAgents, batch: FormulaRounds | ShownRounds, key: Key, *, training: bool) -> tuple[Losses, Interaction]:
+    def play(
+        self, agents: BoundAgents, batch: FormulaRounds | ShownRounds, key: Key, *, training: bool
+    ) -> tuple[Losses, Interaction]:
         if isinstance(batch, FormulaRounds):
             return super().play(agents, batch, key, training=training)
         return self.naming.play(agents | {"channel": agents["words"]}, batch, key, training=training)

@@ -34,7 +34,7 @@ ABSENT = -2  # In place of a feature. No object has it, since objects are padded
 
 
 class Shown(NamedTuple):
-    """What one agent sees: some `inputs`, and the `[rounds, 20]` rows of those that are in each round, targets first."""
+    """What one agent sees: some `inputs`, and the `[rounds, 20]` rows of them in each round, targets first."""
 
     inputs: Inputs
     rows: Array
@@ -85,16 +85,18 @@ class FormulaSet:
         pool_key, row_key, style_key = jax.random.split(key, 3)
         objects, concepts = jnp.asarray(self.objects[side]), jnp.asarray(self.concepts[side])
         if self.pool:  # The objects are sorted, so this spreads a pool evenly over their combinations.
-            pool = to_index((jnp.arange(self.pool) + jax.random.uniform(pool_key, (self.pool,))) / self.pool, len(objects))
+            pool = to_index(
+                (jnp.arange(self.pool) + jax.random.uniform(pool_key, (self.pool,))) / self.pool, len(objects)
+            )
             objects, concepts = objects[pool], concepts[pool]
         features, fits = jnp.asarray(self.features)[chosen], jnp.asarray(self.fits)[chosen]
         draws = jax.random.uniform(row_key, (self.rounds, 2 * TARGETS + 1))
         rows, playable = jax.vmap(hard_cases, (0, 0, None, 0))(features, fits, concepts, draws)
         if not self.pool:
-            objects, rows = objects[rows.ravel()], np.arange(rows.size).reshape(rows.shape)
+            objects, rows = objects[rows.ravel()], jnp.arange(rows.size).reshape(rows.shape)
         styles = jax.random.uniform(style_key, (len(objects), self.stimuli.style_size))
         inputs = self.stimuli.observe(Observations(objects, styles, jnp.zeros_like(objects)), bool(self.pool))
-        return Shown(inputs, jnp.asarray(rows)), playable
+        return Shown(inputs, rows), playable
 
 
 def hard_cases(features: Array, fits: Array, concepts: Array, draws: Array) -> tuple[Array, Array]:
@@ -138,7 +140,9 @@ def formula_set(world: World, formulas: Sequence[Formula], split: str) -> Formul
     sides = [has_features(world, np.unique(world.objects[ids], axis=0)) for ids in objects]
     formulas = [one for one in formulas if all(0 < one.truth(has).sum() < len(has) for has in sides)]
     if not formulas:
-        raise UserError(f"The {objects.size} objects of the {split} split give no round about a formula; add more data.")
+        raise UserError(
+            f"The {objects.size} objects of the {split} split give no round about a formula; add more data."
+        )
     attribute_of = {concept: column.name for column in world.attributes for concept in column.concepts}
     kinds = [(one.operations, *sorted(attribute_of[feature] for feature in one.features)) for one in formulas]
     sizes = collections.Counter(kinds)
@@ -154,7 +158,7 @@ def formula_set(world: World, formulas: Sequence[Formula], split: str) -> Formul
 
 
 def _objects(world: World, split: str) -> np.ndarray:
-    """Of fixed inputs such as photographs, each agent gets its own half. A generated object is new whenever it is seen."""
+    """Of fixed inputs such as photographs, each agent gets its own half. A generated object is always new."""
     if world.homes is None:
         return np.tile(np.arange(len(world.objects), dtype=np.int32), (2, 1))
     shown = labelled(world) & (world.homes == SPLITS.index(split))

@@ -39,15 +39,16 @@ def render(color: Array, shape: Array, style: Array) -> Array:
     """Draws one object as `[64, 64, 3]`, given the numbers of its colour and its shape, and nine uniform draws."""
     first, least, most = jnp.array(list(SHAPES.values()))[shape, to_index(style[0], 6)]
     second = least + to_index(style[1], most - least + 1)
-    sizes = jnp.where(style[2] < 0.5, jnp.array([first, second]), jnp.array([second, first]))
-    patch = _coverage(shape, *sizes, jnp.pi / 2 * style[3])[..., None] * _paint(color, style[4:7])
+    width, height = jnp.where(style[2] < 0.5, jnp.array([first, second]), jnp.array([second, first]))
+    patch = _coverage(shape, width, height, jnp.pi / 2 * style[3])[..., None] * _paint(color, style[4:7])
     return jax.lax.dynamic_update_slice(jnp.zeros((SIDE, SIDE, 3)), patch, (*to_index(style[7:], PLACES), 0))
 
 
 def _coverage(shape: Array, width: Array, height: Array, angle: Array) -> Array:
     """Returns how much of each pixel of a patch the shape covers, from how far the pixel lies outside it."""
     x = jnp.arange(PATCH) + 0.5 - PATCH / 2
-    along, across = jnp.abs(jnp.cos(angle) * x + jnp.sin(angle) * x[:, None]), jnp.cos(angle) * x[:, None] - jnp.sin(angle) * x
+    cos, sin = jnp.cos(angle), jnp.sin(angle)
+    along, across = jnp.abs(cos * x + sin * x[:, None]), cos * x[:, None] - sin * x
     reach = jnp.hypot(along / width, across / height)
     oval = (reach - 1) * reach / jnp.hypot(along / width**2, across / height**2)
     box = jnp.maximum(along - width / 2, jnp.abs(across) - height / 2)

@@ -6,7 +6,9 @@ from ctd_jax.sweeps.studies import Cell, Row, Study
 from ctd_jax.zoo.mu_goodman.settings import WORLD
 
 OURS = Cell("concepts", WORLD, "connectives", {})
-RANDOM = Cell("concepts-random-start", WORLD, "connectives", {"concepts.start": "random", "regimes": "CtD"}, borrows=OURS.name)
+RANDOM = Cell(
+    "concepts-random-start", WORLD, "connectives", {"concepts.start": "random", "regimes": "CtD"}, borrows=OURS.name
+)
 THEIRS = Cell("concepts-gumbel", WORLD, "gumbel", {}, "gumbel")
 SETTINGS = (
     (OURS, "CtD", "CtD, unseen formulas"),
@@ -25,7 +27,10 @@ STUDIES = {
     "logical-concepts": Study(
         "Mu and Goodman (2021): concepts with and, or and not",
         ("acc_binary", "ami", "equivalent"),
-        tuple(Row(cell, regime, name, published("mu-goodman", WORLD, cell.channel, regime)) for cell, regime, name in SETTINGS),
+        tuple(
+            Row(cell, regime, name, published("mu-goodman", WORLD, cell.channel, regime))
+            for cell, regime, name in SETTINGS
+        ),
         "agents",
         {"acc_binary": "pictures judged rightly", "equivalent": "equivalent messages"},
         every_seed,

@@ -83,7 +83,10 @@ class Concepts(SetupSystem):
         from ctd_jax.worlds import keys_read_by
 
         name, is_custom = run.settings.agents.encoder, concepts_of(run.settings).objects == "custom"
-        parts = {RUN: declaration_of(Concepts), f"the encoder {name}": declaration_of(ENCODERS.choose(name), reads("agents"))}
+        parts = {
+            RUN: declaration_of(Concepts),
+            f"the encoder {name}": declaration_of(ENCODERS.choose(name), reads("agents")),
+        }
         return parts | ({"your data": keys_read_by("custom")} if is_custom else {})
 
     def check(self, settings: Settings) -> None:

@@ -8,7 +8,7 @@ from ctd_jax.reports.published import published
 from ctd_jax.sweeps.studies import Cell, Row, Study
 from ctd_jax.zoo.rule_raven.system import WORLD, table5_row
 
-SEEDS = 2  # For every cell but the default and those that docs/raven.md sets beside it.
+SEEDS = 2  # For every cell but the default and those that the manual sets beside it.
 SETS = ("ID", "Inpo-ood", "Expo-ood-L2")
 NO_RESTARTS = {"raven.restarts": 0}  # Most cells show what a single pre-training comes to.
 L1 = {"regimes": "ID,Inpo-ood,Expo-ood-L1"}

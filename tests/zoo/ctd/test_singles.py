@@ -77,6 +77,15 @@ def test_a_phrase_that_no_stage_trained_on_finds_its_pictures(patches_run, capsy
 
 
 @pytest.mark.slow
+def test_a_formula_finds_its_pictures(patches_run, capsys):
+    table, workdir = patches_run
+    fits = truth(table).eval("tint == 'red' and not (place == 'left' or place == 'right')")
+    assert main(["find", str(workdir), str(table.parent), "red and not (left or right)", f"--top={fits.sum()}"]) == 0
+    found = [line.split("\t")[0].removeprefix(f"{table.parent}/") for line in capsys.readouterr().out.splitlines()]
+    assert fits[found].mean() > 0.9
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [

@@ -1,6 +1,6 @@
 """Offers the baselines the default recipe, which has Muon. It goes on from the search under Adam.
 
-The codebook's own CtD was tuned by hand, so only its C/D is searched here. docs/method.md has the rules.
+The codebook's own CtD was tuned by hand, so only its C/D is searched here. docs/explanation/recipes.md has the rules.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Whether CtD's words survive noise, resets and a population. docs/populations.md has the protocol."""
+"""Whether CtD's words survive noise, resets and a population. See docs/results/other-papers.md."""
 
 from collections.abc import Iterator
 from typing import Any

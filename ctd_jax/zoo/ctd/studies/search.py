@@ -1,6 +1,6 @@
 """The small search on validation rounds that gives each channel of a world, and its C/D, a recipe.
 
-Every channel starts from the same values and is offered the same moves in turn. docs/method.md has the rules.
+Every channel starts from the same values and is offered the same moves in turn. See docs/explanation/recipes.md.
 """
 
 from collections.abc import Callable, Iterator, Mapping
