@@ -66,7 +66,7 @@ def api(package: str) -> str:
     """Returns the signature and the docstring of each of a package's public names, and of their public methods."""
     module, parts = importlib.import_module(package), []
     for name in sorted(module.__all__, key=str.lower):
-        member = getattr(module, name)
+        member = inspect.unwrap(getattr(module, name))
         if isinstance(member, Registry):
             parts += [f"### {name}", str(member.__doc__)]
         elif inspect.isclass(member) or inspect.isfunction(member):
