@@ -21,7 +21,7 @@ from ctd_jax.channels import Channel, Message, Reading
 from ctd_jax.zoo.mu_goodman.rounds import IS_TARGET
 
 SHORTLIST = 12  # The sender considers so many features: those on which its targets and distractors differ most.
-BEAM = 64  # It tries a third literal after so many messages of two.
+BEAM = 512  # It tries a third literal after so many messages of two. Many of the best ones say the same.
 SILENT = -1  # In an empty slot.
 NEVER = 1e9
 USAGE_RATE = 0.2  # Of the running share of messages that hold a word.
