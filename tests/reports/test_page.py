@@ -72,11 +72,27 @@ def test_a_report_says_where_a_run_fails_and_what_it_was_warned_of(browser, draw
     )
     chance = RunFolder(drawn_run).results()["regimes"]["D"]["acc_chance"][0]
     assert f"chance {chance:.2f}" in texts(browser, "#results td")[0] and "paper" not in texts(browser, "#results")[0]
-    assert texts(browser, "dt") == texts(browser, "#results > .runs tr:first-child th")[1:]
+    assert texts(browser, "dt") == texts(browser, ".scores tr:first-child")[0].split()[1:]
     browser.get((patches_run[1] / "report.html").as_uri())
     assert texts(browser, ".disputed .name")[0] == "day17/3.png"
-    assert "chance 0.06" in texts(browser, "#results td")[texts(browser, "dt").index("single ACC")]
+    assert "chance 0.06" in next(row for row in texts(browser, ".scores tr") if "(single ACC)" in row)
     assert any("only 2 phrases are held out" in text for text in texts(browser, ".warning"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [390, 1300])
+def test_a_report_opens_with_a_verdict_and_contents_and_fits_the_window(browser, width, drawn_run, smoke_run):
+    metrics = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+    for run in (drawn_run, smoke_run[0]):
+        browser.get((run / "report.html").as_uri())
+        assert texts(browser, "h1 + p")[0].startswith("In CtD") and "where chance is" in texts(browser, "h1 + p")[0]
+        links = [link.get_dom_attribute("href") for link in browser.find_elements("css selector", "nav a")]
+        assert links == [f"#{one.get_dom_attribute('id')}" for one in browser.find_elements("tag name", "section")]
+        assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+        right = browser.execute_script("return document.querySelector('.scores').getBoundingClientRect().right")
+        assert right < 1300
+    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
 def test_a_stage_that_kept_its_start_is_named(smoke_run):
