@@ -50,7 +50,7 @@ SCORES = {
         "exact",
         "The share of messages whose words are just the phrase's concepts, under that matching.",
         "whole messages right",
-        "{} of the messages name exactly the concepts that they are about",
+        "the words name exactly the right concepts in {} of the messages",
     ),
     "exact_ordered": Score(
         "exact ordered", "The share of messages that also give each concept its right role.", "in the right order too"

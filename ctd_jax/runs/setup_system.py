@@ -58,11 +58,11 @@ class SetupSystem(System):
         return "The game and the agents are the setup's own"
 
     def scored_rounds(self, results: Stored) -> str:
-        evaluation = results["config"]["evaluation"]
-        sets = (name for stage in results["stages"] for name in stage["regimes"].values())
-        names = ", ".join(dict.fromkeys(sets)) if evaluation["split"] == "test" else "validation"
-        counts = " or ".join(f"{count:,}" for count in dict.fromkeys(results["data"]["scored_rounds"].values()))
-        return f"{counts} rounds from {names}"
+        tested = results["config"]["evaluation"]["split"] == "test"
+        sets = {regime: name for stage in results["stages"] for regime, name in stage["regimes"].items()}
+        counts = results["data"]["scored_rounds"]
+        parts = (f"{counts[regime]:,} rounds from {name if tested else 'validation'}" for regime, name in sets.items())
+        return " and ".join(dict.fromkeys(parts))
 
     def published_rows(self, results: Stored, regime: str) -> Iterator[tuple[str, ...]]:
         return iter(())

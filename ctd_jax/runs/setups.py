@@ -63,7 +63,7 @@ def completed(setup: Setup) -> Setup:
 
 
 class SetupExperiment(Experiment):
-    """A paper's subclass may override `load` and `further_scores`."""
+    """A paper's subclass may override `load`, `rewritten` and `further_scores`."""
 
     def load(self) -> tuple[Setup, dict[str, Json]]:
         """Returns the setup, and what config.json says of its data."""
@@ -75,6 +75,10 @@ class SetupExperiment(Experiment):
         concepts = list(getattr(setup.game, "concept_names", ()))
         source = settings.setup or "generated"
         return setup, {"source": source, "fingerprint": digest.hexdigest()[:16], "concepts": concepts}
+
+    def rewritten(self, transcript: Transcript) -> Transcript:
+        """Returns one seed's transcript as it is stored and scored."""
+        return transcript
 
     def further_scores(self, regime: str, transcript: Transcript) -> Scores:
         """Returns the scores that one seed's transcript gets beside those of any game."""
@@ -112,7 +116,8 @@ class SetupExperiment(Experiment):
             scores: list[Scores] = [{} for _ in self.settings.seeds]
             for row in np.flatnonzero(~outcome.diverged).tolist():
                 interaction, seed = take(take(played, rows), row), self.settings.seeds[row]
-                transcript = transcribe(interaction, agents, self._rounds(regime).phrases(interaction, row))
+                phrases = self._rounds(regime).phrases(interaction, row)
+                transcript = self.rewritten(transcribe(interaction, agents, phrases))
                 folder.write_transcript(regime, seed, transcript)
                 if not any(scores):
                     folder.write_gallery(regime, sample_gallery(seed, transcript))

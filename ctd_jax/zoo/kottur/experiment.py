@@ -80,6 +80,10 @@ def grounded(transcript: Transcript) -> float:
 
 
 class DialogueExperiment(SetupExperiment):
+    def rewritten(self, transcript: Transcript) -> Transcript:
+        """The message is the two answers. A question names no value, so it has no place in the lexicon."""
+        return [row | {"message": row["turn_2"] + row["turn_4"]} for row in transcript]
+
     def further_scores(self, regime: str, transcript: Transcript) -> Scores:
         """The 13 unseen objects are too few to fit a lexicon on."""
         is_seen = self.scored[regime].regimes[regime] == "train"

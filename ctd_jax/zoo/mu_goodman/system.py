@@ -43,7 +43,7 @@ SCORES = {
         "equivalent",
         "The share of messages that, under one lexicon, say a formula which is true of the same objects.",
         "formulas said rightly",
-        "{} of the messages say the formula that they are about",
+        "the words say the right formula in {} of the messages",
     ),
 }
 LEARNS = _scores("connectives that are learned", ("CtD", "CtD-seen", "CtD-3"))

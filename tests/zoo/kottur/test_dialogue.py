@@ -96,7 +96,8 @@ def test_agents_that_decompose_first_answer_about_unseen_objects_and_the_report_
     assert played.correct.mean() == pytest.approx(scores["CtD"]["acc"][0])
     assert [turn.speaker for turn in played.turns] == ["receiver", "sender"] * 2
     row = ctd_jax.read_transcript(tmp_path).iloc[0]
-    assert "<td>q{}<td>a{}<td>q{}<td>a{}".format(*(row[f"turn_{n}"][0] for n in range(1, 5))) in (
+    assert {ctd_jax.load(tmp_path)[0].lexicon[word] for word in row.turn_2 + row.turn_4} == set(row.phrase)
+    assert "<td>q{}<td>w{}<td>q{}<td>w{}".format(*(row[f"turn_{n}"][0] for n in range(1, 5))) in (
         tmp_path / "report.html"
     ).read_text("utf-8")
 
