@@ -88,7 +88,7 @@ class Find:
         receiver = _load_agents(flags, rest).receiver
         inputs = _gather(flags.objects, receiver.run)
         for row, score in receiver.find(flags.phrase, inputs.objects)[: flags.top]:
-            print(inputs.names[row], f"{score:.3f}", sep="\t")
+            print(inputs.names[row], f"{score:z.3f}", sep="\t")
 
 
 class Choose:
@@ -169,7 +169,7 @@ def _write_labels(agents: "ctd_jax.Agents", inputs: "Objects", path: Path, decli
     declined = int((table.filter(regex="_confidence_*$") == 0).all(axis=1).sum())
     print(f"Labelled {len(table) - declined:,} in {path}")
     if declined:
-        print(f"{declined:,} more are unlike the training objects, and are left blank. --decline=0 labels them too.")
+        print(f"Left {declined:,} blank, as unlike the training objects. --decline=0 labels everything.")
 
 
 def _word_ids(message: str) -> list[int]:

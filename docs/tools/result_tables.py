@@ -62,7 +62,7 @@ def study(name: str) -> str:
     """A study that has a picture in results/, in place of a table."""
     chosen, rows = find_studies()[name], []
     for row in chosen.rows:
-        paper = {key: f" (published: {value:g})" for key, value in (row.paper or {}).items()}
+        paper = {key: f" (their agents: {value:g})" for key, value in (row.paper or {}).items()}
         cells = (format_spread(_seeds(row.cell.name, row.regime, key)) + paper.get(key, "") for key in chosen.keys)
         rows.append((row.setting, *cells))
     headings = [chosen.setting, *(chosen.headings.get(key, key.upper()) for key in chosen.keys)]

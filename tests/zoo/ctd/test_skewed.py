@@ -68,7 +68,7 @@ def test_a_sender_says_that_it_does_not_know_an_object_from_elsewhere(run, tmp_p
     command = ["describe", str(run[0]), str(tmp_path / "new.npy"), "--each"]
     assert main(command) == 0 and main([*command, "--csv", str(tmp_path / "labels.csv")]) == 0
     lines, table = capsys.readouterr().out.splitlines(), pd.read_csv(tmp_path / "labels.csv")
-    assert ["I don't know" in line for line in lines[:2]] == [False, True] and "1 more are unlike" in lines[3]
+    assert ["I don't know" in line for line in lines[:2]] == [False, True] and "Left 1 blank" in lines[3]
     assert table.a.isna().tolist() == [False, True] and table.loc[1, ["a_confidence", "familiarity"]].tolist() == [0, 0]
     assert main([*command, "--decline=5"]) == 2 and "from 0 to below 1" in capsys.readouterr().err
 
