@@ -86,7 +86,7 @@ def test_a_metric_reaches_the_results_the_reports_and_the_table(script):
     assert best.top_word_share.tolist() == [0.084] * 5  # Each of 12 concepts has 83 or 84 of the 1,000 rounds.
     run = Path("runs/top-word/runs") / best.cell.iloc[0]
     assert json.loads((run / "results.json").read_text())["regimes"]["D"]["top_word_share"] == [0.084] * 5
-    assert "<dt>top_word_share<dd>The share of all sent words" in (run / "report.html").read_text("utf-8")
+    assert "top_word_share<br><small>The share of all sent words" in (run / "report.html").read_text("utf-8")
     assert all(
         "top_word_share" in Path(f"runs/top-word/{name}").read_text("utf-8") for name in ("results.csv", "report.html")
     )

@@ -121,10 +121,12 @@ def _stages_of_format_1(stored: Mapping[str, Json]) -> list[dict[str, Json]]:
     """Returns all three stages that format 1 had, whether or not the run trained them."""
     regimes = stored.get("regimes") or listed(stored["config"]["regimes"])
     scored = {regime: _SCORED_IN_FORMAT_1.get(regime, ("compose", regime)) for regime in regimes}
+    steps = {name: stored["config"][name]["steps"] for name in ("decompose", "compose")}
+    steps["scratch"] = sum(steps.values())
     return [
-        {"name": name, "start": "decompose" if name == "compose" else None, "reset": []}
+        {"name": name, "steps": steps[name], "start": "decompose" if name == "compose" else None, "reset": []}
         | {"regimes": {regime: rounds for regime, (stage, rounds) in scored.items() if stage == name}}
-        for name in ("decompose", "compose", "scratch")
+        for name in steps
     ]
 
 

@@ -33,8 +33,8 @@ def test_the_script_picks_a_folder_and_ends_with_scores_and_messages(tmp_path):
     assert results["seeds"] == [7, 8]
     assert f"Run folder: {workdir}" in done.stdout and "\x1b" not in done.stdout
     assert re.search(r"DECOMPOSE: step 40 of 40, \d:\d\d:\d\d left", done.stdout)
-    assert re.search(rf"ACC +{sum(results['regimes']['D']['acc']) / 2:.3f} ± \d\.\d{{3}}", done.stdout)
-    assert re.search(r"no message +0\.0\d\d", done.stdout) and not re.search(r"D +paper", done.stdout)
+    assert re.search(rf"\(ACC\) +{sum(results['regimes']['D']['acc']) / 2:.3f} ± \d\.\d{{3}}", done.stdout)
+    assert "chance 0.05" in done.stdout and not re.search(r"paper \d", done.stdout)
     first = json.loads((workdir / "transcripts/CtD/seed-7.jsonl").read_text().splitlines()[0])
     assert f"{' '.join(first['phrase'])}: w{first['message'][0]} " in done.stdout
 

@@ -9,7 +9,7 @@ from helpers import DRINKS
 
 def blocks(text):
     """Returns each regime's lines of scores."""
-    return {name: lines for name, lines in re.findall(r"^(\S+): .*\n((?:  .*\n)+)", text, re.MULTILINE)}
+    return dict(re.findall(r"^(\S+): .*\n((?:  .*\n)+)", text, re.MULTILINE))
 
 
 def test_the_summary_has_few_scores_with_chance_and_the_rest_on_request(smoke_run, capsys):

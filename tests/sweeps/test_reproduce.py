@@ -31,7 +31,7 @@ def test_our_numbers_stand_beside_the_published_ones_in_three_formats(out):
     values = record(out, "thing-codebook-scratch")["regimes"]["C/D"]["cbm"]
     mean, sd = statistics.fmean(values), statistics.stdev(values)
     assert f"{mean:.3f} ± {sd:.3f} [0.25] |" in (out / "table2.md").read_text("utf-8")
-    assert rf"{mean:.3f} $\pm$ {sd:.3f} [0.25] & " in (out / "table2.tex").read_text()
+    assert rf"{mean:.3f} $\pm$ {sd:.3f} {{[}}0.25] & " in (out / "table2.tex").read_text()
     rows = {
         (row["world"], row["regime"], row["metric"]): row
         for row in csv.DictReader((out / "table2.csv").read_text().splitlines())

@@ -123,7 +123,7 @@ def test_a_run_says_plainly_when_it_lost():
     scores = {"single_acc": [0.4, 0.6], "single_acc_classifier": [0.7] * 2, "single_acc_commonest": [0.502] * 2}
     scores |= {"single_new": [0.1, None], "single_new_classifier": [0.05] * 2, "single_new_commonest": [0.2] * 2}
     results = {"regimes": {"D": scores | {"single_acc": [1, 1]}, "CtD": scores}, "stages": [], "seeds": [0, 1]}
-    results |= {"data": {"input_shape": [8]}, "config": {"decompose": {"oracle": True}}}
+    results |= {"data": {"input_shape": [8]}, "config": {"world": "custom", "decompose": {"oracle": True}}}
     assert [caution.text for caution in defeats(results)] == [
         "The agents lost to logistic regression on single objects: 0.50 against 0.70.",
         "The agents lost to always naming the commonest value on new combinations: 0.10 against 0.20.",
