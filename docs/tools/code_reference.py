@@ -97,7 +97,8 @@ def _signature(node: ast.ClassDef | ast.FunctionDef) -> str:
     for argument in ast.walk(node.args):
         if isinstance(argument, ast.arg):
             argument.annotation = None
-    return f"{node.name}({re.sub(r'^(self|cls)(, )?', '', ast.unparse(node.args))})"
+    arguments = re.sub(r"^(self|cls)(, )?", "", ast.unparse(node.args)).replace("'", '"')  # As ruff wants.
+    return f"{node.name}({arguments})"
 
 
 def _prose(docstring: str) -> Iterator[str]:
