@@ -1,4 +1,7 @@
-"""Stores one training step of each channel and game in cases.json. Run it in a checkout of commit 58c9f90."""
+"""Stores one training step of each channel and game in cases.json. Run it in a checkout of commit 58c9f90.
+
+A case needs a batch in which every round has a target. Otherwise all words tie, and the processor's rounding picks one.
+"""
 
 import json
 from pathlib import Path
