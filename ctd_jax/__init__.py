@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from ctd_jax.runs.naming import Description
     from ctd_jax.runs.results import Results, read_curves, read_transcript
     from ctd_jax.runs.setups import SETUPS, Setup
-    from ctd_jax.runs.trained import Agents, TrainedReceiver, TrainedRun, TrainedSender, load
+    from ctd_jax.runs.trained import TrainedRun, load
+    from ctd_jax.runs.trained_agents import Agents, TrainedReceiver, TrainedSender
     from ctd_jax.settings import PopulationSettings, Settings
     from ctd_jax.settings.options import Options, PerSeed, is_on, one_of, tunable, within
     from ctd_jax.settings.reading import reads
@@ -102,7 +103,8 @@ _HOMES = {
     "runs.naming": ("Description",),
     "runs.results": ("Results", "read_curves", "read_transcript"),
     "runs.setups": ("SETUPS", "Setup"),
-    "runs.trained": ("Agents", "TrainedReceiver", "TrainedRun", "TrainedSender", "load"),
+    "runs.trained": ("TrainedRun", "load"),
+    "runs.trained_agents": ("Agents", "TrainedReceiver", "TrainedSender"),
     "settings": ("PopulationSettings", "Settings"),
     "settings.options": ("Options", "PerSeed", "is_on", "one_of", "tunable", "within"),
     "settings.reading": ("reads",),

@@ -21,7 +21,8 @@ from ctd_jax.functional.vectors import Data
 from ctd_jax.games.interaction import wins
 from ctd_jax.runs.experiment import Experiment
 from ctd_jax.runs.talking import Talker
-from ctd_jax.runs.trained import TrainedReceiver, TrainedRun, TrainedSender
+from ctd_jax.runs.trained import TrainedRun
+from ctd_jax.runs.trained_agents import TrainedReceiver, TrainedSender
 from ctd_jax.training import binding
 from ctd_jax.training.state import take
 
